@@ -1,0 +1,69 @@
+# make           the programs, libraries and examples, in build/; installs nothing
+# make check     the unit tests; no root (make test is the same)
+# make verify    every test, the lab included; installs the Debian packages that it lacks
+# make demo      a daemon in a temporary folder, and some lookups; installs what it lacks
+# make lab       a shell in a guest with live RDMA devices and the daemon running
+# make bench, soak, fuzz, lint, format, install, uninstall, clean
+# Settings: PREFIX, DESTDIR, LIBDIR, BUILD, V=1, WERROR=1, CC, CFLAGS, LDFLAGS
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+LDFLAGS ?= -Wl,-z,relro,-z,now
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wwrite-strings -Wundef -Wvla -Wpointer-arith -Wold-style-definition $(if $(WERROR),-Werror)
+PACKAGES := libnl-3.0 libibverbs librdmacm libevent_core libsystemd json-c inih
+INCLUDES := -D_GNU_SOURCE -Iinclude -Isrc -DRDMAMAP_VERSION='"$(VERSION)"' \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES) 2>/dev/null))
+COMPILE = $(CC) -std=gnu11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -fPIC -ffunction-sections \
+	-fdata-sections -fno-semantic-interposition $(CFLAGS) $(SANITIZE)
+LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed,--gc-sections
+LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lm
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-5s %s\n' $(1) $@)
+
+# The objects of whole folders under src/.
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard $(1:%=src/%/*.c))))
+
+# Everything that programs share. Each takes from this archive only what it calls.
+COMMON := $(BUILD)/obj/common.a
+
+.PHONY: all clean packages-present
+.DELETE_ON_ERROR:
+.SECONDARY:
+all:
+
+packages-present:
+	@$(PKG_CONFIG) --exists --print-errors --short-errors $(PACKAGES) || { \
+		echo 'Libraries are missing. On Debian, run: scripts/need-packages build' >&2; exit 1; }
+
+$(BUILD)/obj/%.o: %.c Makefile | packages-present
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(COMMON): $(call objects,util host config scan map snapshot query lib)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+# Recipes for the files under mk/. A library needs a version script among its prerequisites.
+define link_program
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -o $@ $(filter %.o %.a %.so,$^) $(1)
+endef
+
+define link_library
+	$(call link_program,-shared -Xlinker -soname=$(@F) $(if $(SANITIZE),,-z defs) \
+		-Xlinker --version-script=$(filter %.map,$^) $(1))
+endef
+
+clean:
+	rm -rf $(BUILD)
+
+include $(sort $(wildcard mk/*.mk))
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -1,0 +1,57 @@
+# Tests and benchmarks. docs/testing.md describes the suites.
+
+.PHONY: check test check-sanitized tools verify demo lab bench soak
+
+UNIT := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c tests/bench/*.c))
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+SUBMAKE = $(MAKE) --no-print-directory $(JOBS)
+export RDMAMAP_TEST_BUILD = $(abspath $(BUILD))
+
+# The programs' own code, less main(), for the tests that call it.
+$(BUILD)/obj/programs.a: $(filter-out %/main.o,$(call objects,mapd listend ctl ctl/* ulp ulp/*))
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/obj/programs.a $(COMMON)
+	$(call link_program,$(LIBS) $(shell $(PKG_CONFIG) --libs check))
+
+$(TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/librdmamap-ulp.so $(BUILD)/librdmamap.so $(COMMON)
+	$(call link_program,-Xlinker -rpath='$$ORIGIN/../..' $(LIBS))
+
+tools: all $(TOOLS)
+
+check test: $(UNIT)
+	@failed=0; for program in $^; do $$program || failed=1; done; exit $$failed
+
+check-sanitized:
+	+$(Q)$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
+		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' check
+
+verify:
+	@scripts/need-packages build test lab
+	+$(Q)$(SUBMAKE) tools check
+	+$(Q)$(SUBMAKE) check-sanitized
+	tests/run cli netns
+	tests/lab/run-all
+
+demo:
+	@scripts/need-packages build
+	+$(Q)$(SUBMAKE) -s all
+	@scripts/demo $(BUILD)
+
+lab:
+	@scripts/need-packages build lab
+	+$(Q)$(SUBMAKE) -s all
+	@tests/lab/labvm shell tests/lab/playground $(abspath $(BUILD))
+
+bench:
+	@scripts/need-packages build test lab
+	+$(Q)$(SUBMAKE) -s tools
+	tests/bench/run $(BENCH)
+
+soak:
+	@scripts/need-packages build test lab
+	+$(Q)$(SUBMAKE) -s tools
+	tests/lab/soak $(SEED)

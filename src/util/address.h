@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* IP addresses, MACs and GIDs: between bytes, socket addresses and text. */
+#ifndef UTIL_ADDRESS_H
+#define UTIL_ADDRESS_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#define GID_BYTES 16
+#define MAC_MAX_BYTES 20
+#define MAC_TEXT_SIZE (3 * MAC_MAX_BYTES)
+
+/* Unused bytes are zero and there is no padding, so equal addresses are equal in memory. */
+struct ip_address {
+	int32_t family; /* AF_INET, AF_INET6, or 0 for none */
+	uint8_t bytes[16];
+};
+
+struct mac_address {
+	uint32_t length;
+	uint8_t bytes[MAC_MAX_BYTES];
+};
+
+/* @bytes holds 4 or 16 bytes, as @family demands. */
+struct ip_address ip_from_bytes(int32_t family, const void *bytes);
+size_t ip_length(const struct ip_address *address);
+bool ip_equal(const struct ip_address *a, const struct ip_address *b);
+bool ip_is_link_local(const struct ip_address *address); /* IPv6 only */
+bool ip_is_loopback(const struct ip_address *address);
+bool ip_is_multicast(const struct ip_address *address);
+bool ip_is_unspecified(const struct ip_address *address);
+bool ip_in_subnet(const struct ip_address *address, const struct ip_address *subnet,
+		  int32_t prefix_len);
+/* @address with the bits beyond @prefix_len cleared. */
+struct ip_address ip_network(const struct ip_address *address, int32_t prefix_len);
+
+/* Turns ::ffff:a.b.c.d into a.b.c.d. Returns whether it did. */
+bool ip_unmap(struct ip_address *address);
+
+/*
+ * Unmaps, and stores the ifindex of a link-local address (else 0) in @scope. Returns 0 or
+ * -EAFNOSUPPORT.
+ */
+int ip_from_sockaddr(struct ip_address *address, int32_t *scope, const struct sockaddr *from);
+/* @port is in host order; @scope counts only for a link-local address. Returns the length. */
+socklen_t ip_to_sockaddr(const struct ip_address *address, int32_t scope, uint16_t port,
+			 struct sockaddr_storage *to);
+
+/* Plain IPv4 or IPv6 text, with no scope or prefix. Does not unmap. */
+bool ip_parse(struct ip_address *address, const char *text);
+/* Returns @text, which is empty for no address. */
+const char *ip_format(const struct ip_address *address, char text[INET6_ADDRSTRLEN]);
+/* Valid until the end of the enclosing block. */
+#define IP_TEXT(address) ip_format(address, (char[INET6_ADDRSTRLEN]){ 0 })
+
+/* The GID that RoCE gives @address. */
+void gid_from_ip(uint8_t gid[GID_BYTES], const struct ip_address *address);
+/* As an IPv6 address, or as 32 hex digits, bare or in colon-separated bytes. */
+bool gid_parse(uint8_t gid[GID_BYTES], const char *text);
+const char *gid_format(const uint8_t gid[GID_BYTES], char text[INET6_ADDRSTRLEN]);
+#define GID_TEXT(gid) gid_format(gid, (char[INET6_ADDRSTRLEN]){ 0 })
+
+/* Any number of bytes, as aa:bb:cc, AA-BB-CC, a:b:c, aabb.ccdd or aabbcc. */
+bool mac_parse(struct mac_address *mac, const char *text);
+const char *mac_format(const uint8_t *bytes, size_t length, char text[MAC_TEXT_SIZE]);
+#define MAC_TEXT(bytes, length) mac_format(bytes, length, (char[MAC_TEXT_SIZE]){ 0 })
+
+#endif

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Fixed and growing arrays. */
+#ifndef UTIL_ARRAY_H
+#define UTIL_ARRAY_H
+
+#include <stddef.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A growing array. All zeros is the empty one; free(array.items) releases it. */
+#define ARRAY(type)              \
+	struct {                 \
+		type *items;     \
+		size_t count;    \
+		size_t capacity; \
+	}
+
+/* Appends an item of all zeros and points to it, or is NULL if memory ran out. */
+#define ARRAY_ADD(array)                                                                     \
+	((typeof((array).items))array_add(&(array).items, &(array).count, &(array).capacity, \
+					  sizeof(typeof(*(array).items))))
+
+/* Declares @item and points it at each item in turn. */
+#define ARRAY_FOR_EACH(item, array)                       \
+	for (typeof((array).items)(item) = (array).items; \
+	     (item) && (item) < (array).items + (array).count; (item)++)
+
+void *array_add(void *items, size_t *count, size_t *capacity, size_t item_size);
+
+/* qsort() that accepts the NULL of an empty array. */
+void array_sort(void *items, size_t count, size_t item_size,
+		int (*compare)(const void *, const void *));
+
+/* -1, 0 or 1, for comparison functions. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#endif

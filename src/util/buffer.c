@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "util/buffer.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/error.h"
+
+/* Makes room for @length more bytes and a NUL. */
+static bool reserve(struct buffer *buffer, size_t length)
+{
+	if (buffer->failed)
+		return false;
+	if (length < buffer->capacity - buffer->length)
+		return true;
+
+	const size_t capacity = buffer->capacity * 2 + length + 256;
+	char *data = realloc(buffer->data, capacity);
+
+	if (!data) {
+		buffer->failed = true;
+		return false;
+	}
+	buffer->data = data;
+	buffer->capacity = capacity;
+	return true;
+}
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
+{
+	if (!reserve(buffer, length))
+		return;
+	memcpy(buffer->data + buffer->length, bytes, length);
+	buffer->length += length;
+	buffer->data[buffer->length] = '\0';
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, text, strlen(text));
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const int length = vsnprintf(NULL, 0, format, arguments);
+	va_end(arguments);
+	if (length < 0 || !reserve(buffer, (size_t)length))
+		return;
+	va_start(arguments, format);
+	vsnprintf(buffer->data + buffer->length, (size_t)length + 1, format, arguments);
+	va_end(arguments);
+	buffer->length += (size_t)length;
+}
+
+const char *buffer_text(const struct buffer *buffer)
+{
+	return buffer->length ? buffer->data : "";
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+	buffer->length = 0;
+	buffer->failed = false;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){ 0 };
+}
+
+static int read_all(struct buffer *buffer, int fd, size_t limit)
+{
+	char chunk[16384];
+
+	for (;;) {
+		const ssize_t length = read(fd, chunk, sizeof(chunk));
+
+		if (length == 0)
+			return buffer->failed ? -ENOMEM : 0;
+		if (length < 0 && errno == EINTR)
+			continue;
+		if (length < 0)
+			return negative_errno();
+		if ((size_t)length > limit)
+			return -EFBIG;
+		limit -= (size_t)length;
+		buffer_add(buffer, chunk, (size_t)length);
+	}
+}
+
+int buffer_read_file(struct buffer *buffer, const char *path, size_t limit)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return negative_errno();
+
+	const int err = read_all(buffer, fd, limit);
+
+	close(fd);
+	return err;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "util/encoding.h"
+
+#include <iconv.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "util/error.h"
+
+static int convert(iconv_t converter, const struct buffer *from, struct buffer *to)
+{
+	char *in = from->data;
+	size_t left = from->length;
+
+	while (left) {
+		char chunk[4096];
+		char *out = chunk;
+		size_t room = sizeof(chunk);
+
+		if (iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno != E2BIG)
+			return -EILSEQ;
+		buffer_add(to, chunk, sizeof(chunk) - room);
+	}
+	return to->failed ? -ENOMEM : 0;
+}
+
+static int from_utf16(struct buffer *text)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	struct buffer converted = { 0 };
+
+	if ((intptr_t)converter == -1)
+		return -EILSEQ;
+
+	const int err = convert(converter, text, &converted);
+
+	iconv_close(converter);
+	buffer_free(text);
+	*text = converted;
+	return err;
+}
+
+int encoding_to_utf8(struct buffer *text)
+{
+	const char *start = buffer_text(text);
+
+	if (strncmp(start, "\xff\xfe", 2) == 0 || strncmp(start, "\xfe\xff", 2) == 0)
+		return from_utf16(text);
+	if (strncmp(start, "\xef\xbb\xbf", 3) == 0) {
+		text->length -= 3;
+		memmove(text->data, text->data + 3, text->length + 1);
+	}
+	return 0;
+}

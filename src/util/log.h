@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The daemons' log: the journal if standard error leads there, else standard error. */
+#ifndef UTIL_LOG_H
+#define UTIL_LOG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <syslog.h>
+
+struct log_field {
+	const char *name; /* a journal field, in upper case */
+	const char *value;
+};
+
+#define LOG_MAX_FIELDS 24
+
+/* Without @verbose, LOG_DEBUG is dropped. */
+void log_open(const char *program, bool verbose);
+
+/* One line, whatever the arguments hold. @priority is syslog's. */
+void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The same, with fields that only the journal keeps. Those with an empty value are left out. */
+void log_structured(int priority, const char *message, const struct log_field *fields,
+		    size_t count);
+
+#endif

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "util/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool text_copy(char *to, size_t size, const char *from)
+{
+	const size_t length = strnlen(from, size - 1);
+
+	memcpy(to, from, length);
+	memset(to + length, 0, size - length);
+	return from[length] == '\0';
+}
+
+size_t text_character_length(const char *text)
+{
+	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)text;
+
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return 0;
+
+	const size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	uint32_t code = bytes[0] & (0x7fU >> length);
+
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3fU);
+	}
+	if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+int text_hex_digit(char digit)
+{
+	if (digit >= '0' && digit <= '9')
+		return digit - '0';
+	if (digit >= 'a' && digit <= 'f')
+		return digit - 'a' + 10;
+	if (digit >= 'A' && digit <= 'F')
+		return digit - 'A' + 10;
+	return -1;
+}
+
+/* The byte that an escape at @text stands for, or 0 if there is no escape. */
+static int escaped_byte(const char *text)
+{
+	if (text[0] != '\\' || text[1] != 'x' || text_hex_digit(text[2]) < 0 ||
+	    text_hex_digit(text[3]) < 0)
+		return 0;
+	return text_hex_digit(text[2]) * 16 + text_hex_digit(text[3]);
+}
+
+static bool is_control(const char *text)
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+
+	return bytes[0] < 0x20 || bytes[0] == 0x7f ||
+	       (bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] < 0xa0);
+}
+
+static bool needs_escape(const char *text, size_t length, unsigned int escapes)
+{
+	if (length == 0)
+		return escapes & TEXT_INVALID;
+	return ((escapes & TEXT_CONTROL) && is_control(text)) ||
+	       ((escapes & TEXT_SPACE) && *text == ' ') ||
+	       ((escapes & TEXT_INVALID) && escaped_byte(text));
+}
+
+const char *text_escape(char *to, size_t size, const char *from, unsigned int escapes)
+{
+	size_t used = 0;
+
+	while (*from) {
+		size_t length = text_character_length(from);
+
+		if (needs_escape(from, length, escapes)) {
+			if (used + 4 >= size)
+				break;
+			used += (size_t)snprintf(to + used, 5, "\\x%02x", (uint8_t)*from++);
+			continue;
+		}
+		length = length ? length : 1;
+		if (used + length >= size)
+			break;
+		while (length--)
+			to[used++] = *from++;
+	}
+	to[used] = '\0';
+	return to;
+}
+
+bool text_unescape(char *to, size_t size, const char *from)
+{
+	size_t used = 0;
+
+	memset(to, 0, size);
+	while (*from && used + 1 < size) {
+		const int byte = escaped_byte(from);
+
+		to[used++] = byte ? (char)byte : *from;
+		from += byte ? 4 : 1;
+	}
+	return *from == '\0';
+}
+
+const char *text_shell_word(char *to, size_t size, const char *from)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-.,:/+@%";
+	size_t used = 0;
+
+	if (*from && from[strspn(from, plain)] == '\0') {
+		snprintf(to, size, "%s", from);
+		return to;
+	}
+	to[used++] = '\'';
+	for (; *from && used + 6 <= size; from++) {
+		if (*from == '\'')
+			used += (size_t)snprintf(to + used, 5, "'\\''");
+		else
+			to[used++] = *from;
+	}
+	to[used++] = '\'';
+	to[used] = '\0';
+	return to;
+}
+
+bool text_to_number(const char *text, int64_t min, int64_t max, int64_t *number)
+{
+	const char *digits = text + (*text == '-');
+	char *end;
+
+	if (*digits < '0' || *digits > '9')
+		return false;
+	errno = 0;
+	*number = strtoll(text, &end, 10);
+	return errno == 0 && *end == '\0' && *number >= min && *number <= max;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Names and numbers as text.
+ *
+ * The kernel lets a name hold nearly any byte. Where a format cannot carry one, it is written as
+ * the four characters \xNN. A backslash that would read as such an escape is itself escaped, so
+ * the original can always be restored, and ordinary names never change.
+ */
+#ifndef UTIL_TEXT_H
+#define UTIL_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Copies what fits, and fills the rest of @to with NULs. Returns whether all of @from fitted. */
+bool text_copy(char *to, size_t size, const char *from);
+#define TEXT_COPY(to, from) text_copy(to, sizeof(to), from)
+
+/* The length of the valid UTF-8 character at @text, or 0 if there is none. */
+size_t text_character_length(const char *text);
+
+/* Which bytes to escape. */
+enum text_escapes {
+	TEXT_INVALID = 1 << 0, /* those that are not UTF-8 */
+	TEXT_CONTROL = 1 << 1, /* those that a terminal would act on */
+	TEXT_SPACE = 1 << 2,
+	TEXT_PRINTABLE = TEXT_INVALID | TEXT_CONTROL,
+};
+
+/* Returns @to. Four times the length of @from, plus one, is always enough room. */
+const char *text_escape(char *to, size_t size, const char *from, unsigned int escapes);
+
+/* @name, safe to show on a terminal or in a log. Valid until the end of the enclosing block. */
+#define TEXT_SHOWN(name) text_escape((char[256]){ 0 }, 256, name, TEXT_PRINTABLE)
+
+/* Undoes text_escape(). Returns false if the result does not fit. */
+bool text_unescape(char *to, size_t size, const char *from);
+
+/* @from as one word of a POSIX shell, quoted only if it must be. Returns @to. */
+const char *text_shell_word(char *to, size_t size, const char *from);
+
+/* @name for a command that a person may paste. Valid until the end of the enclosing block. */
+#define TEXT_WORD(name) text_shell_word((char[272]){ 0 }, 272, name)
+
+/* Parses all of @text as a decimal number from @min to @max. */
+bool text_to_number(const char *text, int64_t min, int64_t max, int64_t *number);
+
+/* The value of a hex digit, or -1. */
+int text_hex_digit(char digit);
+
+#endif
