@@ -1,0 +1,77 @@
+"""Topologies, for the tests that run in their own namespaces or in the lab."""
+
+import os
+import socket
+from pathlib import Path
+
+from support.harness import TestCase, run
+
+MODULES = "ib_uverbs rdma_ucm rdma_rxe siw veth 8021q macvlan ipvlan bridge".split()
+
+
+def batch(script: str) -> str:
+    return "".join(f"{line.strip()}\n" for line in script.replace(" ; ", "\n").splitlines()
+                   if line.strip())
+
+
+def ip(script: str, netns: str = "") -> str:
+    """Runs ip commands, one a line or parted by " ; ", in one process: each start is slow."""
+    return run("ip", *(["-n", netns] if netns else []), "-batch", "-", stdin=batch(script)).stdout
+
+
+def rdma(script: str) -> str:
+    return run("rdma", "-batch", "-", stdin=batch(script)).stdout
+
+
+def veth(name: str, *addresses: str) -> str:
+    """ip commands for a veth that is up, with its peer NAMEp, and these addresses."""
+    return (f"link add {name} type veth peer name {name}p\n"
+            f"link set {name}p addrgenmode none\nlink set {name}p up\nlink set {name} up\n"
+            + "".join(f"addr add {address} dev {name}\n" for address in addresses))
+
+
+def devices() -> list[str]:
+    folder = Path("/sys/class/infiniband")
+    return sorted(os.listdir(folder)) if folder.exists() else []
+
+
+def remove_links() -> None:
+    """Deletes every link but lo in one step, as a group, and every named namespace."""
+    links = "".join(f"link set dev if{index} group 99\n"
+                    for index, name in socket.if_nameindex() if name != "lo")
+    script = links + "link del group 99\n" if links else ""
+    if Path("/run/netns").exists():
+        script += "".join(f"netns del {name}\n" for name in os.listdir("/run/netns"))
+    if script:
+        run("ip", "-force", "-batch", "-", stdin=script, status=None)
+
+
+class NetworkTest(TestCase):
+    """Starts with lo alone and without duplicate address detection, and leaves it so."""
+
+    def setUp(self) -> None:
+        assert os.environ.get("RDMAMAP_TEST_ISOLATED") or os.environ.get("OUT") == "/lab", (
+            "these tests delete netdevs: start them through tests/run or tests/lab/labvm")
+        super().setUp()
+        Path("/proc/sys/net/ipv6/conf/default/accept_dad").write_text("0")
+        self.addCleanup(self.clean_up)
+
+    def clean_up(self) -> None:
+        remove_links()
+
+
+class LabTest(NetworkTest):
+    """The same in the guest, with rxe and siw loaded."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        if not Path("/sys/module/bonding").exists():
+            run("modprobe", "bonding", "max_bonds=0")
+        if not all(Path("/sys/module", name).exists() for name in MODULES):
+            run("modprobe", "-a", *MODULES)
+
+    def clean_up(self) -> None:
+        for device in devices():
+            run("rdma", "link", "del", device, status=None)
+        remove_links()
+        assert not devices(), f"devices outlived the test: {devices()}"
