@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Netdevs, as the kernel describes them at this moment. */
+#ifndef ULP_ETH_LINK_H
+#define ULP_ETH_LINK_H
+
+#include <rdmamap/eth.h>
+
+#include "util/address.h"
+#include "util/array.h"
+#include "util/rtnl.h"
+
+struct eth_link {
+	int32_t ifindex;
+	int32_t parent;	       /* or 0 */
+	int32_t active_member; /* a bond's, or 0 */
+	int32_t mtu;
+	int32_t ipv6_mtu; /* or 0 */
+	uint16_t type;	  /* ARPHRD_* */
+	bool up;
+	bool carrier;
+	bool parent_hidden;	    /* it is in another namespace */
+	bool filters_vlans;	    /* a bridge that adds and strips tags */
+	bool routes;		    /* an ipvlan in an L3 mode */
+	struct rdmamap_eth_tag tag; /* a VLAN's */
+	struct mac_address mac;
+	struct mac_address broadcast;
+	char name[RDMAMAP_NETDEV_SIZE];
+	char kind[32]; /* empty for hardware */
+};
+
+typedef ARRAY(int32_t) eth_ifindexes;
+
+/* A VLAN's tag gets the priority that its egress map gives the socket priority @priority. */
+int eth_link_read(struct rtnl *rtnl, int32_t ifindex, uint32_t priority, struct eth_link *link);
+
+/* Lists the members of a bridge, bond or team. Free @members->items after a failure too. */
+int eth_link_members(struct rtnl *rtnl, int32_t master, eth_ifindexes *members);
+
+#endif

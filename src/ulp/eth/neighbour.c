@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ulp/eth/neighbour.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "ulp/eth/refuse.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/text.h"
+
+#define DISCARD_PORT 9
+#define PROMPT_INTERVAL SECOND
+/* The states in which the kernel itself would send to the entry's MAC. */
+#define USABLE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
+
+/* Fails with -ENOENT if the table has no usable entry. */
+static int read_entry(const struct eth_neighbour_query *query, uint8_t *mac)
+{
+	struct ndmsg body = { .ndm_family = (uint8_t)query->next_hop.family,
+			      .ndm_ifindex = query->link->ifindex };
+	struct rtnl_request request;
+	struct rtnl_reply reply;
+
+	rtnl_request_start(&request, RTM_GETNEIGH, &body, sizeof(body));
+	rtnl_request_add(&request, NDA_DST, query->next_hop.bytes, ip_length(&query->next_hop));
+
+	const int err = rtnl_ask(query->rtnl, &request, &reply, sizeof(body));
+
+	if (err)
+		return err;
+
+	const struct rtnl_span found = rtnl_find(rtnl_attributes(&reply, sizeof(body)), NDA_LLADDR);
+
+	memcpy(&body, reply.bytes + NLMSG_HDRLEN, sizeof(body));
+	if (!(body.ndm_state & USABLE) || found.length != RDMAMAP_ETH_MAC_BYTES)
+		return -ENOENT;
+	memcpy(mac, found.data, found.length);
+	return 0;
+}
+
+static int send_empty_datagram(const struct eth_neighbour_query *query, int fd)
+{
+	const int32_t ifindex = query->link->ifindex;
+	struct sockaddr_storage from, to;
+	const socklen_t from_size = ip_to_sockaddr(&query->source, ifindex, 0, &from);
+	const socklen_t to_size = ip_to_sockaddr(&query->next_hop, ifindex, DISCARD_PORT, &to);
+
+	if (setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &ifindex, sizeof(ifindex)))
+		return negative_errno();
+	if (from.ss_family == to.ss_family && bind(fd, (struct sockaddr *)&from, from_size))
+		return negative_errno();
+	if (sendto(fd, "", 0, MSG_DONTROUTE | MSG_DONTWAIT, (struct sockaddr *)&to, to_size) < 0)
+		return negative_errno();
+	return 0;
+}
+
+/* Asking for ARP or ND by netlink takes CAP_NET_ADMIN. A datagram makes it happen for anyone. */
+static int prompt_kernel(const struct eth_neighbour_query *query)
+{
+	const int fd = socket(query->next_hop.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return negative_errno();
+
+	const int err = send_empty_datagram(query, fd);
+
+	close(fd);
+	return err;
+}
+
+/* Returns on any change of the table, on a signal, or at @until. */
+static void wait_for_change(const struct rtnl *events, int64_t until)
+{
+	const int64_t left = until - clock_now();
+	struct pollfd poller = { .fd = events->fd, .events = POLLIN };
+	uint8_t ignored;
+
+	if (left > 0 && poll(&poller, 1, (int)((left + MILLISECOND - 1) / MILLISECOND)) > 0)
+		while (recv(events->fd, &ignored, 1, MSG_DONTWAIT) >= 0 && clock_now() < until)
+			continue;
+}
+
+static int prompt_and_wait(const struct eth_neighbour_query *query, const struct rtnl *events,
+			   uint8_t *mac)
+{
+	int64_t now = clock_now(), next_prompt = now;
+	const int64_t deadline = now + query->resolve_ms * MILLISECOND;
+	int err;
+
+	while ((err = read_entry(query, mac)) == -ENOENT && (now = clock_now()) < deadline) {
+		/* The kernel gives up after a few tries, and starts again for a new datagram. */
+		if (now >= next_prompt) {
+			next_prompt = now + PROMPT_INTERVAL;
+			err = prompt_kernel(query);
+			if (err)
+				return err;
+		}
+		wait_for_change(events, next_prompt < deadline ? next_prompt : deadline);
+	}
+	return err;
+}
+
+static int resolve(const struct eth_neighbour_query *query, uint8_t *mac)
+{
+	const struct sockaddr_nl groups = { .nl_family = AF_NETLINK, .nl_groups = RTMGRP_NEIGH };
+	struct rtnl events;
+	int err = rtnl_open(&events);
+
+	if (!err && bind(events.fd, (const struct sockaddr *)&groups, sizeof(groups)))
+		err = negative_errno();
+	if (!err)
+		err = prompt_and_wait(query, &events, mac);
+	rtnl_close(&events);
+	return err;
+}
+
+int eth_neighbour_find(const struct eth_neighbour_query *query, uint8_t mac[RDMAMAP_ETH_MAC_BYTES],
+		       struct rdmamap_why *why)
+{
+	const char *next_hop = IP_TEXT(&query->next_hop);
+	const char *netdev = TEXT_SHOWN(query->link->name);
+	int err = read_entry(query, mac);
+
+	if (err == -ENOENT && query->resolve_ms == 0)
+		return eth_refuse(why, -EHOSTUNREACH, "no-neighbour",
+				  "The neighbour table of %s has no MAC for %s. "
+				  "Set resolve_ms to ask for it.",
+				  netdev, next_hop);
+	if (err == -ENOENT)
+		err = resolve(query, mac);
+	if (err == -ENOENT)
+		return eth_refuse(why, -EHOSTUNREACH, "no-neighbour",
+				  "%s did not answer on %s within %u ms. "
+				  "Check that it is up and on this link, or wait longer.",
+				  next_hop, netdev, query->resolve_ms);
+	return err ? eth_failed(why, err, "Cannot resolve %s on %s", next_hop, netdev) : 0;
+}

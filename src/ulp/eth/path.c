@@ -1,0 +1,364 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds a path: the map names the netdev and the port, and the kernel tells the rest. */
+#include <net/if_arp.h>
+
+#include "ulp/eth/group.h"
+#include "ulp/eth/limits.h"
+#include "ulp/eth/neighbour.h"
+#include "ulp/eth/refuse.h"
+#include "ulp/eth/route.h"
+#include "ulp/eth/stack.h"
+#include "ulp/eth/wire.h"
+#include "util/text.h"
+
+#define KNOWN_FLAGS (RDMAMAP_ETH_FRAME_OPTIONAL | RDMAMAP_ETH_NO_HIDDEN_TAGS | RDMAMAP_ETH_PS_IPOIB)
+
+struct search {
+	struct rdmamap *map;
+	struct rtnl rtnl;
+	struct rdmamap_eth_request request;
+	struct ip_address source;
+	struct ip_address destination;
+	int32_t ifindex;	/* 0 while it is open */
+	struct eth_route route; /* zeros until it is asked for */
+	struct eth_link link;
+	struct rdmamap_answer answer;
+	struct rdmamap_eth_path path;
+	struct rdmamap_why why;
+};
+
+/* Unlike ip_from_sockaddr(), this keeps the scope of a link-local or interface-local group. */
+static int32_t group_scope(const struct ip_address *address, const struct sockaddr *from)
+{
+	if (address->family != AF_INET6 || !ip_is_multicast(address) ||
+	    (address->bytes[1] & 15) > ETH_SCOPE_LINK_LOCAL)
+		return 0;
+	return (int32_t)((const struct sockaddr_in6 *)from)->sin6_scope_id;
+}
+
+static int read_address(struct search *search, const char *role, const struct sockaddr *from,
+			struct ip_address *address)
+{
+	int32_t scope;
+
+	if (!from)
+		return 0;
+	if (ip_from_sockaddr(address, &scope, from))
+		return eth_refuse(&search->why, -EAFNOSUPPORT, "invalid",
+				  "The %s has the address family %d. Use AF_INET or AF_INET6.",
+				  role, from->sa_family);
+	if (ip_is_unspecified(address))
+		return eth_invalid(&search->why, "The %s is %s. Name one address, or pass NULL.",
+				   role, IP_TEXT(address));
+	scope = scope ? scope : group_scope(address, from);
+	if (scope && search->ifindex && scope != search->ifindex)
+		return eth_invalid(&search->why,
+				   "The %s is scoped to ifindex %d, but the path is on %d.", role,
+				   scope, search->ifindex);
+	search->ifindex = scope ? scope : search->ifindex;
+	return 0;
+}
+
+static int read_request(struct search *search)
+{
+	const struct rdmamap_eth_request *request = &search->request;
+	const struct ip_address *source = &search->source, *destination = &search->destination;
+
+	if (request->flags & ~(uint32_t)KNOWN_FLAGS)
+		return eth_invalid(&search->why, "The flags 0x%x are not all known.",
+				   request->flags);
+	if (request->ifindex < 0)
+		return eth_invalid(&search->why, "The ifindex is %d. Use a netdev's, or 0.",
+				   request->ifindex);
+	if (!request->source && !request->destination)
+		return eth_invalid(&search->why, "A path needs a source, a destination or both.");
+	search->ifindex = request->ifindex;
+
+	int err = read_address(search, "source", request->source, &search->source);
+
+	if (!err)
+		err = read_address(search, "destination", request->destination,
+				   &search->destination);
+	if (!err && source->family && destination->family && source->family != destination->family)
+		return eth_invalid(&search->why, "%s cannot send to %s. Use one address family.",
+				   IP_TEXT(source), IP_TEXT(destination));
+	return err;
+}
+
+static int check_map_is_live(struct search *search)
+{
+	struct rdmamap_status status;
+
+	/* If there is no map, the lookup says why. */
+	if (rdmamap_status(search->map, &status) < 0 || !status.replay)
+		return 0;
+	return eth_refuse(&search->why, -EOPNOTSUPP, "replay",
+			  "The daemon serves a recorded host, and a path needs the live kernel. "
+			  "Open the map of this host.");
+}
+
+/* The route's type is RTN_LOCAL then, and its netdev may be lo. */
+static int refuse_local(struct search *search)
+{
+	return eth_refuse(&search->why, -EMEDIUMTYPE, "local",
+			  "%s is an address of this host, so no frame goes on the wire to it. "
+			  "Use a UDP socket.",
+			  IP_TEXT(&search->destination));
+}
+
+static int ask_route(struct search *search)
+{
+	return eth_route_get(&search->rtnl, &search->destination, &search->source, search->ifindex,
+			     &search->route, &search->why);
+}
+
+static int choose_source(struct search *search)
+{
+	const char *destination = IP_TEXT(&search->destination);
+
+	if (ip_is_link_local(&search->destination) && !search->ifindex)
+		return eth_refuse(&search->why, -ENOTUNIQ, "ambiguous",
+				  "%s is link-local, and could be on any link. Give its scope.",
+				  destination);
+
+	const int err = ask_route(search);
+
+	if (err)
+		return err;
+	if (!search->route.source.family)
+		return eth_refuse(&search->why, -EADDRNOTAVAIL, "no-source",
+				  "The route to %s has no source address. Give its netdev one.",
+				  destination);
+	search->source = search->route.source;
+	if (search->route.type != RTN_LOCAL)
+		search->ifindex = search->route.ifindex;
+	return 0;
+}
+
+static int explain_no_answer(struct search *search, const struct sockaddr *source, int count)
+{
+	const struct rdmamap_filter anywhere = { .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
+	struct rdmamap_answer *answer = &search->answer;
+
+	if (count == 0 && rdmamap_lookup(search->map, source, &anywhere, answer, 1) > 0)
+		return eth_refuse(&search->why, -EADDRNOTAVAIL, "other-netdev",
+				  "%s is on %s, but the path leaves by ifindex %d. "
+				  "Name a source address on that netdev.",
+				  answer->address, TEXT_SHOWN(answer->netdev), search->ifindex);
+	rdmamap_why(search->map, source, NULL, &search->why);
+	return count < 0 ? count : -EADDRNOTAVAIL;
+}
+
+static int look_up_source(struct search *search)
+{
+	const struct rdmamap_filter filter = { .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED,
+					       .ifindex = search->ifindex };
+	struct sockaddr_storage storage;
+	const struct sockaddr *source = (const struct sockaddr *)&storage;
+
+	ip_to_sockaddr(&search->source, 0, 0, &storage);
+
+	const int count = rdmamap_lookup(search->map, source, &filter, &search->answer, 1);
+
+	if (count <= 0)
+		return explain_no_answer(search, source, count);
+	if (search->answer.ambiguous && !search->ifindex)
+		return eth_refuse(&search->why, -ENOTUNIQ, "ambiguous",
+				  "%s is on more than one netdev. Say which is meant.",
+				  search->answer.address);
+	search->ifindex = search->answer.ifindex;
+	return 0;
+}
+
+/* An ifindex is reused, and means another netdev in another namespace: compare more than that. */
+static int read_link(struct search *search)
+{
+	const struct rdmamap_answer *answer = &search->answer;
+	struct eth_link *link = &search->link;
+	const int err =
+		eth_link_read(&search->rtnl, search->ifindex, search->request.priority, link);
+
+	if (err && err != -ENODEV)
+		return eth_failed(&search->why, err, "Cannot read %s", TEXT_SHOWN(answer->netdev));
+	if (err || strcmp(link->name, answer->netdev) != 0 ||
+	    memcmp(link->mac.bytes, answer->mac_bytes, answer->mac_len) != 0)
+		return eth_refuse(&search->why, -EAGAIN, "stale",
+				  "%s is not as the map describes it. It has just changed, so try "
+				  "again; or the map is that of another network namespace.",
+				  TEXT_SHOWN(answer->netdev));
+	return 0;
+}
+
+static void set_group_gid(struct search *search)
+{
+	struct eth_partition partition = { .pkey = search->answer.pkey,
+					   .scope = ETH_SCOPE_LINK_LOCAL };
+
+	if (search->link.type == ARPHRD_INFINIBAND)
+		partition = eth_partition_of(search->link.broadcast.bytes);
+	partition.ipoib = search->request.flags & RDMAMAP_ETH_PS_IPOIB;
+	/* Without a GID type there is no such GID, and it stays zero. */
+	if (search->answer.transport != RDMAMAP_TRANSPORT_IWARP)
+		eth_group_gid(&search->destination, search->answer.gid_type, &partition,
+			      search->path.group_gid);
+}
+
+static int set_destination(struct search *search)
+{
+	struct rdmamap_eth_path *path = &search->path;
+
+	memcpy(path->destination_bytes, search->destination.bytes, 16);
+	if (ip_is_multicast(&search->destination)) {
+		path->cast = RDMAMAP_ETH_MULTICAST;
+		set_group_gid(search);
+		return 0;
+	}
+
+	/* A netdev that is down has no routes, and that is the better thing to say. */
+	const int err = search->route.type || !search->link.up ? 0 : ask_route(search);
+
+	path->cast =
+		search->route.type == RTN_BROADCAST ? RDMAMAP_ETH_BROADCAST : RDMAMAP_ETH_UNICAST;
+	return err;
+}
+
+/* Everything that holds with or without an Ethernet frame. */
+static int find_ends(struct search *search)
+{
+	struct rdmamap_eth_path *path = &search->path;
+	int err = search->source.family ? 0 : choose_source(search);
+
+	if (!err)
+		err = look_up_source(search);
+	if (!err)
+		err = read_link(search);
+	if (err)
+		return err;
+	path->family = search->source.family;
+	path->ifindex = search->ifindex;
+	path->max_ud_payload = eth_max_ud_payload(&search->answer);
+	memcpy(path->source_bytes, search->source.bytes, 16);
+	return search->destination.family ? set_destination(search) : 0;
+}
+
+static int check_can_send(struct search *search)
+{
+	const char *netdev = TEXT_SHOWN(search->link.name);
+
+	if (!search->link.up)
+		return eth_refuse(&search->why, -ENETDOWN, "down",
+				  "%s is down. Run: ip link set %s up", netdev,
+				  TEXT_WORD(search->link.name));
+	if (!search->link.carrier)
+		return eth_refuse(&search->why, -ENETDOWN, "down",
+				  "%s has no carrier. Check its cable and its peer.", netdev);
+	if (search->route.type == RTN_LOCAL || search->route.type == RTN_ANYCAST)
+		return refuse_local(search);
+	/* IPv6 takes the netdev for a hint only, once there is a source address. */
+	if (search->route.type && search->route.ifindex != search->ifindex)
+		return eth_refuse(&search->why, -ENETUNREACH, "other-netdev",
+				  "%s is on %s, but the route to %s leaves by ifindex %d. "
+				  "Name a source address on that netdev.",
+				  search->answer.address, netdev, IP_TEXT(&search->destination),
+				  search->route.ifindex);
+	return 0;
+}
+
+static int find_destination_mac(struct search *search)
+{
+	const struct eth_neighbour_query query = { .rtnl = &search->rtnl,
+						   .link = &search->link,
+						   .source = search->source,
+						   .next_hop = search->route.next_hop,
+						   .resolve_ms = search->request.resolve_ms };
+	uint8_t *mac = search->path.destination_mac;
+
+	if (search->path.cast == RDMAMAP_ETH_UNICAST)
+		return eth_neighbour_find(&query, mac, &search->why);
+	if (search->path.cast == RDMAMAP_ETH_MULTICAST)
+		eth_group_mac(&search->destination, mac);
+	if (search->path.cast == RDMAMAP_ETH_BROADCAST)
+		memcpy(mac, search->link.broadcast.bytes, RDMAMAP_ETH_MAC_BYTES);
+	return 0;
+}
+
+/* @other is 0 where it sets no limit. */
+static int32_t lower_mtu(int32_t mtu, int32_t other)
+{
+	return other > 0 && other < mtu ? other : mtu;
+}
+
+static void set_frame(struct search *search, const struct eth_stack *stack)
+{
+	struct rdmamap_eth_path *path = &search->path;
+	int32_t mtu = lower_mtu(stack->mtu, search->route.mtu);
+
+	if (path->family == AF_INET6)
+		mtu = lower_mtu(mtu, search->link.ipv6_mtu);
+	path->frame_ifindex = stack->frame_ifindex;
+	path->max_frame_payload = wire_max_payload(path->family, mtu);
+	path->tag_count = stack->tag_count;
+	memcpy(path->tags, stack->tags, sizeof(path->tags));
+	memcpy(path->source_mac, search->link.mac.bytes, RDMAMAP_ETH_MAC_BYTES);
+}
+
+static int find_frame(struct search *search)
+{
+	const struct eth_stack_query query = {
+		.rtnl = &search->rtnl,
+		.port_netdev = search->answer.lower_netdev,
+		.priority = search->request.priority,
+		.no_hidden_tags = search->request.flags & RDMAMAP_ETH_NO_HIDDEN_TAGS,
+	};
+	struct eth_stack stack;
+	int err = eth_stack_walk(&query, &search->link, &stack, &search->why);
+
+	if (!err)
+		err = check_can_send(search);
+	if (!err)
+		err = find_destination_mac(search);
+	if (!err)
+		set_frame(search, &stack);
+	return err;
+}
+
+static int find(struct search *search)
+{
+	int err = read_request(search);
+
+	if (!err)
+		err = check_map_is_live(search);
+	if (err)
+		return err;
+	err = rtnl_open(&search->rtnl);
+	if (err)
+		return eth_failed(&search->why, err, "Cannot open a netlink socket");
+	err = find_ends(search);
+	if (err)
+		return err;
+	err = find_frame(search);
+	if (err == -EMEDIUMTYPE || err == -ENETDOWN || err == -EHOSTUNREACH)
+		return search->request.flags & RDMAMAP_ETH_FRAME_OPTIONAL ? 0 : err;
+	return err;
+}
+
+int rdmamap_eth_path_find_sized(struct rdmamap *map, const struct rdmamap_eth_request *request,
+				size_t request_size, struct rdmamap_eth_path *path,
+				size_t path_size, struct rdmamap_answer *answer, size_t answer_size,
+				struct rdmamap_why *why, size_t why_size)
+{
+	const struct rdmamap_eth_path none = { .frame_ifindex = -1,
+					       .max_frame_payload = -1,
+					       .max_ud_payload = -1 };
+	struct search search = { .map = map, .rtnl.fd = -1, .path = none };
+	int err = eth_read_settings(&search.request, sizeof(search.request), request, request_size,
+				    &search.why);
+
+	if (!err)
+		err = find(&search);
+	rtnl_close(&search.rtnl);
+	caller_write(path, path_size, err ? &none : &search.path, sizeof(none));
+	caller_write(answer, answer_size, &search.answer, err ? 0 : sizeof(search.answer));
+	caller_write(why, why_size, &search.why, sizeof(search.why));
+	return err;
+}
