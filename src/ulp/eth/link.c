@@ -100,7 +100,7 @@ static void start_request(struct rtnl_request *request, int32_t ifindex)
 	rtnl_request_add(request, IFLA_EXT_MASK, &mask, sizeof(mask));
 }
 
-int eth_link_read(struct rtnl *rtnl, int32_t ifindex, uint32_t priority, struct eth_link *link)
+static int read_link(void *rtnl, int32_t ifindex, uint32_t priority, struct eth_link *link)
 {
 	struct rtnl_request request;
 	struct rtnl_reply reply;
@@ -183,7 +183,7 @@ static int dump_members(struct rtnl *rtnl, int32_t master, struct dump *dump)
 	return err;
 }
 
-int eth_link_members(struct rtnl *rtnl, int32_t master, eth_ifindexes *members)
+static int list_members(void *rtnl, int32_t master, eth_ifindexes *members)
 {
 	for (int attempt = 0; attempt < DUMP_ATTEMPTS; attempt++) {
 		struct dump dump = { .members = members };
@@ -196,4 +196,9 @@ int eth_link_members(struct rtnl *rtnl, int32_t master, eth_ifindexes *members)
 			return err;
 	}
 	return -EAGAIN;
+}
+
+struct eth_links eth_links_of_kernel(struct rtnl *rtnl)
+{
+	return (struct eth_links){ .context = rtnl, .read = read_link, .members = list_members };
 }

@@ -30,10 +30,16 @@ struct eth_link {
 
 typedef ARRAY(int32_t) eth_ifindexes;
 
-/* A VLAN's tag gets the priority that its egress map gives the socket priority @priority. */
-int eth_link_read(struct rtnl *rtnl, int32_t ifindex, uint32_t priority, struct eth_link *link);
+/* Where netdevs are read from: the kernel, or a recording. */
+struct eth_links {
+	void *context;
+	/* A VLAN's tag gets the priority that its egress map gives the socket priority @priority.
+	 */
+	int (*read)(void *context, int32_t ifindex, uint32_t priority, struct eth_link *link);
+	/* Lists the members of a bridge, bond or team. Free @members->items after a failure too. */
+	int (*members)(void *context, int32_t master, eth_ifindexes *members);
+};
 
-/* Lists the members of a bridge, bond or team. Free @members->items after a failure too. */
-int eth_link_members(struct rtnl *rtnl, int32_t master, eth_ifindexes *members);
+struct eth_links eth_links_of_kernel(struct rtnl *rtnl);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finds a path: the map names the netdev and the port, and the kernel tells the rest. */
-#include <net/if_arp.h>
+/* The map names the netdev and the port, and the kernel tells the rest. */
+#include "ulp/eth/path.h"
 
 #include "ulp/eth/group.h"
 #include "ulp/eth/limits.h"
@@ -14,7 +14,8 @@
 #define KNOWN_FLAGS (RDMAMAP_ETH_FRAME_OPTIONAL | RDMAMAP_ETH_NO_HIDDEN_TAGS | RDMAMAP_ETH_PS_IPOIB)
 
 struct search {
-	struct rdmamap *map;
+	const struct eth_map *map;
+	struct eth_links links;
 	struct rtnl rtnl;
 	struct rdmamap_eth_request request;
 	struct ip_address source;
@@ -27,13 +28,11 @@ struct search {
 	struct rdmamap_why why;
 };
 
-/* Unlike ip_from_sockaddr(), this keeps the scope of a link-local or interface-local group. */
-static int32_t group_scope(const struct ip_address *address, const struct sockaddr *from)
+/* A link-local or interface-local IPv6 group. */
+static bool is_link_group(const struct ip_address *address)
 {
-	if (address->family != AF_INET6 || !ip_is_multicast(address) ||
-	    (address->bytes[1] & 15) > ETH_SCOPE_LINK_LOCAL)
-		return 0;
-	return (int32_t)((const struct sockaddr_in6 *)from)->sin6_scope_id;
+	return address->family == AF_INET6 && ip_is_multicast(address) &&
+	       (address->bytes[1] & 15) <= ETH_SCOPE_LINK_LOCAL;
 }
 
 static int read_address(struct search *search, const char *role, const struct sockaddr *from,
@@ -50,7 +49,8 @@ static int read_address(struct search *search, const char *role, const struct so
 	if (ip_is_unspecified(address))
 		return eth_invalid(&search->why, "The %s is %s. Name one address, or pass NULL.",
 				   role, IP_TEXT(address));
-	scope = scope ? scope : group_scope(address, from);
+	if (is_link_group(address))
+		scope = (int32_t)((const struct sockaddr_in6 *)from)->sin6_scope_id;
 	if (scope && search->ifindex && scope != search->ifindex)
 		return eth_invalid(&search->why,
 				   "The %s is scoped to ifindex %d, but the path is on %d.", role,
@@ -85,18 +85,6 @@ static int read_request(struct search *search)
 	return err;
 }
 
-static int check_map_is_live(struct search *search)
-{
-	struct rdmamap_status status;
-
-	/* If there is no map, the lookup says why. */
-	if (rdmamap_status(search->map, &status) < 0 || !status.replay)
-		return 0;
-	return eth_refuse(&search->why, -EOPNOTSUPP, "replay",
-			  "The daemon serves a recorded host, and a path needs the live kernel. "
-			  "Open the map of this host.");
-}
-
 /* The route's type is RTN_LOCAL then, and its netdev may be lo. */
 static int refuse_local(struct search *search)
 {
@@ -116,7 +104,8 @@ static int choose_source(struct search *search)
 {
 	const char *destination = IP_TEXT(&search->destination);
 
-	if (ip_is_link_local(&search->destination) && !search->ifindex)
+	if (!search->ifindex &&
+	    (ip_is_link_local(&search->destination) || is_link_group(&search->destination)))
 		return eth_refuse(&search->why, -ENOTUNIQ, "ambiguous",
 				  "%s is link-local, and could be on any link. Give its scope.",
 				  destination);
@@ -140,12 +129,12 @@ static int explain_no_answer(struct search *search, const struct sockaddr *sourc
 	const struct rdmamap_filter anywhere = { .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
 	struct rdmamap_answer *answer = &search->answer;
 
-	if (count == 0 && rdmamap_lookup(search->map, source, &anywhere, answer, 1) > 0)
+	if (count == 0 && search->map->lookup(search->map->context, source, &anywhere, answer) > 0)
 		return eth_refuse(&search->why, -EADDRNOTAVAIL, "other-netdev",
 				  "%s is on %s, but the path leaves by ifindex %d. "
 				  "Name a source address on that netdev.",
 				  answer->address, TEXT_SHOWN(answer->netdev), search->ifindex);
-	rdmamap_why(search->map, source, NULL, &search->why);
+	search->map->why(search->map->context, source, &search->why);
 	return count < 0 ? count : -EADDRNOTAVAIL;
 }
 
@@ -158,7 +147,8 @@ static int look_up_source(struct search *search)
 
 	ip_to_sockaddr(&search->source, 0, 0, &storage);
 
-	const int count = rdmamap_lookup(search->map, source, &filter, &search->answer, 1);
+	const int count =
+		search->map->lookup(search->map->context, source, &filter, &search->answer);
 
 	if (count <= 0)
 		return explain_no_answer(search, source, count);
@@ -175,8 +165,8 @@ static int read_link(struct search *search)
 {
 	const struct rdmamap_answer *answer = &search->answer;
 	struct eth_link *link = &search->link;
-	const int err =
-		eth_link_read(&search->rtnl, search->ifindex, search->request.priority, link);
+	const int err = search->links.read(search->links.context, search->ifindex,
+					   search->request.priority, link);
 
 	if (err && err != -ENODEV)
 		return eth_failed(&search->why, err, "Cannot read %s", TEXT_SHOWN(answer->netdev));
@@ -194,7 +184,7 @@ static void set_group_gid(struct search *search)
 	struct eth_partition partition = { .pkey = search->answer.pkey,
 					   .scope = ETH_SCOPE_LINK_LOCAL };
 
-	if (search->link.type == ARPHRD_INFINIBAND)
+	if (search->link.broadcast.length == MAC_MAX_BYTES)
 		partition = eth_partition_of(search->link.broadcast.bytes);
 	partition.ipoib = search->request.flags & RDMAMAP_ETH_PS_IPOIB;
 	/* Without a GID type there is no such GID, and it stays zero. */
@@ -305,7 +295,7 @@ static void set_frame(struct search *search, const struct eth_stack *stack)
 static int find_frame(struct search *search)
 {
 	const struct eth_stack_query query = {
-		.rtnl = &search->rtnl,
+		.links = search->links,
 		.port_netdev = search->answer.lower_netdev,
 		.priority = search->request.priority,
 		.no_hidden_tags = search->request.flags & RDMAMAP_ETH_NO_HIDDEN_TAGS,
@@ -326,11 +316,9 @@ static int find(struct search *search)
 {
 	int err = read_request(search);
 
-	if (!err)
-		err = check_map_is_live(search);
 	if (err)
 		return err;
-	err = rtnl_open(&search->rtnl);
+	err = search->map->recorded ? 0 : rtnl_open(&search->rtnl);
 	if (err)
 		return eth_failed(&search->why, err, "Cannot open a netlink socket");
 	err = find_ends(search);
@@ -342,23 +330,19 @@ static int find(struct search *search)
 	return err;
 }
 
-int rdmamap_eth_path_find_sized(struct rdmamap *map, const struct rdmamap_eth_request *request,
-				size_t request_size, struct rdmamap_eth_path *path,
-				size_t path_size, struct rdmamap_answer *answer, size_t answer_size,
-				struct rdmamap_why *why, size_t why_size)
+int eth_path_find(const struct eth_map *map, const struct rdmamap_eth_request *request,
+		  struct eth_found *found)
 {
-	const struct rdmamap_eth_path none = { .frame_ifindex = -1,
-					       .max_frame_payload = -1,
-					       .max_ud_payload = -1 };
-	struct search search = { .map = map, .rtnl.fd = -1, .path = none };
-	int err = eth_read_settings(&search.request, sizeof(search.request), request, request_size,
-				    &search.why);
+	struct search search = { .map = map,
+				 .request = *request,
+				 .rtnl.fd = -1,
+				 .path = { .frame_ifindex = -1, .max_frame_payload = -1 } };
 
-	if (!err)
-		err = find(&search);
+	search.links = map->recorded ? *map->recorded : eth_links_of_kernel(&search.rtnl);
+
+	const int err = find(&search);
+
 	rtnl_close(&search.rtnl);
-	caller_write(path, path_size, err ? &none : &search.path, sizeof(none));
-	caller_write(answer, answer_size, &search.answer, err ? 0 : sizeof(search.answer));
-	caller_write(why, why_size, &search.why, sizeof(search.why));
+	*found = (struct eth_found){ search.path, search.answer, search.why };
 	return err;
 }

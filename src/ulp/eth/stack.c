@@ -107,9 +107,10 @@ static int check_link(const struct eth_link *link, struct descent *descent)
 static int descend_to(const struct eth_stack_query *query, int32_t ifindex, struct descent *descent)
 {
 	struct eth_link link;
-	const int err = ++descent->depth > MAX_DEPTH
-				? -ELOOP
-				: eth_link_read(query->rtnl, ifindex, query->priority, &link);
+	const int err =
+		++descent->depth > MAX_DEPTH
+			? -ELOOP
+			: query->links.read(query->links.context, ifindex, query->priority, &link);
 
 	if (err)
 		return eth_failed(&descent->why, err, "Cannot read the netdev with ifindex %d",
@@ -183,7 +184,7 @@ static int descend_to_members(const struct eth_stack_query *query, const struct 
 	if (master->active_member)
 		return descend_to(query, master->active_member, descent);
 
-	int err = eth_link_members(query->rtnl, master->ifindex, &members);
+	int err = query->links.members(query->links.context, master->ifindex, &members);
 
 	if (err)
 		err = eth_failed(&descent->why, err, "Cannot list the members of %s",

@@ -6,7 +6,7 @@
 #include "ulp/eth/link.h"
 
 struct eth_stack_query {
-	struct rtnl *rtnl;
+	struct eth_links links;
 	const char *port_netdev; /* the RDMA port's own netdev, or "" */
 	uint32_t priority;
 	bool no_hidden_tags;
