@@ -48,7 +48,6 @@ static const struct {
 	{ "239.1.2.3", RDMAMAP_GID_ROCE_V1, -1, 0, "ff0e::ffff:ef01:203" },
 	{ "ff05::7", RDMAMAP_GID_ROCE_V1, -1, 0, "ff05::7" },
 	{ "ff05::7", RDMAMAP_GID_ROCE_V2, -1, 0, "ff05::7" },
-	/* The two examples of RFC 4391, section 4. */
 	{ "224.0.0.2", RDMAMAP_GID_IB, 0x8000, RDMAMAP_ETH_PS_IPOIB, "ff12:401b:8000::2" },
 	{ "ff02::2", RDMAMAP_GID_IB, 0x8000, RDMAMAP_ETH_PS_IPOIB, "ff12:601b:8000::2" },
 	{ "239.129.2.3", RDMAMAP_GID_IB, 0xffff, 0, "ff12:4001:ffff::f81:203" },
