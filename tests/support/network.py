@@ -20,7 +20,7 @@ def ip(script: str, netns: str = "") -> str:
 
 
 def rdma(script: str) -> str:
-    return run("rdma", "-batch", "-", stdin=batch(script)).stdout
+    return run("rdma", "-b", "-", stdin=batch(script)).stdout
 
 
 def veth(name: str, *addresses: str) -> str:
