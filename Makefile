@@ -48,7 +48,7 @@ $(BUILD)/obj/%.o: %.c Makefile | packages-present
 
 $(COMMON): $(call objects,util host config scan map snapshot query lib)
 	$(call say,AR)
-	$(Q)rm -f $@ && $(AR) rcs $@ $^
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
 # Recipes for the files under mk/. A library needs a version script among its prerequisites.
 define link_program

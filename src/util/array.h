@@ -21,8 +21,8 @@
 					  sizeof(typeof(*(array).items))))
 
 /* Declares @item and points it at each item in turn. */
-#define ARRAY_FOR_EACH(item, array)                       \
-	for (typeof((array).items)(item) = (array).items; \
+#define ARRAY_FOR_EACH(item, array)                          \
+	for (typeof(*(array).items) *(item) = (array).items; \
 	     (item) && (item) < (array).items + (array).count; (item)++)
 
 void *array_add(void *items, size_t *count, size_t *capacity, size_t item_size);

@@ -40,6 +40,11 @@ void log_open(const char *program, bool verbose)
 	log_to_journal = stderr_is_journal();
 }
 
+bool log_is_wanted(int priority)
+{
+	return priority != LOG_DEBUG || log_verbose;
+}
+
 static struct iovec format_field(char line[LINE_SIZE], const char *name, const char *value)
 {
 	const size_t start = (size_t)snprintf(line, LINE_SIZE, "%s=", name);
@@ -73,7 +78,7 @@ void log_structured(int priority, const char *message, const struct log_field *f
 {
 	char line[LINE_SIZE];
 
-	if (priority == LOG_DEBUG && !log_verbose)
+	if (!log_is_wanted(priority))
 		return;
 	if (log_to_journal && send_to_journal(priority, message, fields, count) >= 0)
 		return;

@@ -17,6 +17,8 @@ struct log_field {
 /* Without @verbose, LOG_DEBUG is dropped. */
 void log_open(const char *program, bool verbose);
 
+bool log_is_wanted(int priority);
+
 /* One line, whatever the arguments hold. @priority is syslog's. */
 void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

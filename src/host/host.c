@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "host/host.h"
+
+#include <stdlib.h>
+
+void host_free_ports(struct host_device *device)
+{
+	ARRAY_FOR_EACH(port, device->ports) {
+		free(port->gids.items);
+		free(port->pkeys.items);
+	}
+	free(device->ports.items);
+	memset(&device->ports, 0, sizeof(device->ports));
+}
+
+void host_free_devices(struct host *host)
+{
+	ARRAY_FOR_EACH(device, host->devices)
+		host_free_ports(device);
+	free(host->devices.items);
+	memset(&host->devices, 0, sizeof(host->devices));
+}
+
+void host_free(struct host *host)
+{
+	host_free_devices(host);
+	free(host->links.items);
+	free(host->addresses.items);
+	free(host->rules.items);
+	free(host->pci_devices.items);
+	memset(host, 0, sizeof(*host));
+}
+
+/* Links, devices, ports and table entries all begin with the number that they are sorted by. */
+static int compare_leading_number(const void *a, const void *b)
+{
+	return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
+}
+
+#define SORT(array) \
+	array_sort((array).items, (array).count, sizeof(*(array).items), compare_leading_number)
+
+#define FIND(array, number)                                                                       \
+	((array).count ? bsearch(&(number), (array).items, (array).count, sizeof(*(array).items), \
+				 compare_leading_number)                                          \
+		       : NULL)
+
+void host_sort(struct host *host)
+{
+	SORT(host->links);
+	SORT(host->devices);
+	ARRAY_FOR_EACH(device, host->devices) {
+		SORT(device->ports);
+		ARRAY_FOR_EACH(port, device->ports) {
+			SORT(port->gids);
+			SORT(port->pkeys);
+		}
+	}
+}
+
+const struct host_link *host_find_link(const struct host *host, int32_t ifindex)
+{
+	return FIND(host->links, ifindex);
+}
+
+const struct host_link *host_find_link_by_name(const struct host *host, const char *name)
+{
+	ARRAY_FOR_EACH(link, host->links)
+		if (strcmp(link->name, name) == 0)
+			return link;
+	return NULL;
+}
+
+const struct host_device *host_find_device(const struct host *host, int32_t index)
+{
+	return FIND(host->devices, index);
+}
+
+const struct host_port *host_find_port(const struct host_device *device, int32_t number)
+{
+	return FIND(device->ports, number);
+}
+
+bool host_link_is(const struct host_link *link, const char *kind)
+{
+	return strcmp(link->kind, kind) == 0;
+}
+
+static bool is_one_of(const struct host_link *link, const char *const kinds[], size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (host_link_is(link, kinds[i]))
+			return true;
+	return false;
+}
+
+bool host_link_rides_on_parent(const struct host_link *link)
+{
+	static const char *const kinds[] = { "vlan",   "macvlan", "macvtap", "ipvlan",
+					     "ipvtap", "macsec",  "vxlan" };
+
+	return link->parent && is_one_of(link, kinds, ARRAY_SIZE(kinds));
+}
+
+bool host_link_has_members(const struct host_link *link)
+{
+	static const char *const kinds[] = { "bond", "team", "bridge", "vrf", "openvswitch" };
+
+	return is_one_of(link, kinds, ARRAY_SIZE(kinds));
+}
+
+bool host_link_is_ipoib(const struct host_link *link)
+{
+	return link->mac.length == MAC_MAX_BYTES && !host_link_has_members(link);
+}
+
+bool host_same_card(const char *a, const char *b)
+{
+	return *a && strncmp(a, b, strcspn(a, ".") + 1) == 0;
+}

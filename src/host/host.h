@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One network namespace as the kernel describes it, with no judgement. A number that is unknown
+ * or does not apply is -1, an ifindex 0, a text empty.
+ */
+#ifndef HOST_HOST_H
+#define HOST_HOST_H
+
+#include "rdmamap.h"
+#include "util/address.h"
+#include "util/array.h"
+
+#define HOST_PCI_SIZE 20
+#define HOST_PCI_PATH_SIZE 256
+
+struct host_link {
+	int32_t ifindex;
+	char name[RDMAMAP_NETDEV_SIZE];
+	char kind[16]; /* "vlan", "bond" and so on; empty for hardware */
+	char pci[HOST_PCI_SIZE];
+	struct mac_address mac;
+	struct mac_address broadcast; /* IPoIB only: it holds the P_Key */
+	int32_t mtu;
+	int32_t parent; /* IFLA_LINK, which for a veth is its peer; a VXLAN's underlay */
+	int32_t master;
+	int32_t vlan_id;
+	int32_t bond_mode;
+	int32_t bond_active; /* the active member, in the modes that have one */
+	int32_t vrf_table;
+	int32_t arp_ignore;  /* a detail */
+	bool parent_foreign; /* the parent is in another namespace, so its ifindex means nothing
+				here */
+	bool up;
+	bool carrier;
+	bool member_backup; /* its bond holds it in reserve, or its bridge blocks it */
+	bool member_failed; /* its bond's link monitor has given it up */
+};
+
+enum host_probe {
+	HOST_PROBE_NONE,
+	HOST_PROBE_BOUND,
+	HOST_PROBE_REFUSED,
+};
+
+struct host_address {
+	int32_t ifindex;
+	struct ip_address address;
+	struct ip_address peer; /* the far end of a point-to-point address */
+	int32_t prefix_len;
+	char label[RDMAMAP_NETDEV_SIZE];
+	/* What rdma_cm said to a bind, where it was asked. */
+	int32_t probe; /* enum host_probe */
+	int32_t probe_device;
+	int32_t probe_port;
+	bool secondary; /* or, in IPv6, temporary */
+	bool deprecated;
+	bool tentative;
+	bool duplicate; /* duplicate address detection failed */
+};
+
+/* Tables hold the entries of every namespace, each with its own namespace's ifindex and name. */
+struct host_gid {
+	int32_t index;
+	uint8_t gid[GID_BYTES];
+	int32_t type; /* enum rdmamap_gid_type */
+	int32_t ifindex;
+	char netdev[RDMAMAP_NETDEV_SIZE];
+};
+
+struct host_pkey {
+	int32_t index;
+	int32_t pkey;
+};
+
+struct host_port {
+	int32_t number;
+	int32_t transport; /* enum rdmamap_transport */
+	int32_t state;	   /* enum rdmamap_port_state */
+	int32_t ifindex;   /* the netdev that the kernel names as the port's, if it is in this
+			      namespace */
+	int32_t lid;
+	int32_t active_mtu;
+	int32_t max_mtu;
+	int32_t gid_table_size;
+	ARRAY(struct host_gid) gids; /* by index, without the holes */
+	ARRAY(struct host_pkey) pkeys;
+};
+
+struct host_device {
+	int32_t index;
+	char name[RDMAMAP_DEVICE_SIZE];
+	char node_guid[24];
+	char firmware[64];
+	char pci[HOST_PCI_SIZE];
+	char pci_path[HOST_PCI_PATH_SIZE]; /* "pci0000:00/0000:00:01.0/0000:01:00.0" */
+	int32_t pci_device_id;
+	int32_t numa_node;
+	int32_t max_qp_rd_atom;
+	int32_t max_qp_init_rd_atom;
+	int32_t max_res_rd_atom;
+	char open_error[64];   /* why the scanning user could not open the device; empty if it could
+				*/
+	char part_number[64];  /* a detail, from the card's VPD */
+	char description[128]; /* the same */
+	ARRAY(struct host_port) ports;
+};
+
+/* A policy routing rule. */
+struct host_rule {
+	int32_t family;
+	int32_t priority;
+	int32_t table;
+	struct ip_address source;
+	int32_t source_len;
+	char oif[RDMAMAP_NETDEV_SIZE];
+};
+
+/* A PCI function that one might want a rail near: a GPU, an accelerator, a disk or a NIC. */
+struct host_pci {
+	char address[HOST_PCI_SIZE];
+	char path[HOST_PCI_PATH_SIZE];
+	int32_t numa_node;
+};
+
+struct host {
+	char hostname[72];
+	char kernel[72];
+	char recorded_at[24];
+	char note[512];
+	bool synthetic;		       /* written by hand, not read from a machine */
+	ARRAY(struct host_link) links; /* by ifindex */
+	ARRAY(struct host_address) addresses;
+	ARRAY(struct host_device) devices; /* by index */
+	/* Details: what the map does not need and the daemon does not follow. */
+	bool has_details;
+	int32_t arp_ignore_all;
+	ARRAY(struct host_rule) rules;
+	ARRAY(struct host_pci) pci_devices;
+};
+
+/* All zeros is the empty host, and host_free() leaves that behind. */
+void host_free(struct host *host);
+void host_free_devices(struct host *host);
+void host_free_ports(struct host_device *device);
+
+/* Puts links, devices, ports and GIDs in the orders stated above. */
+void host_sort(struct host *host);
+
+/* These return NULL if there is none. */
+const struct host_link *host_find_link(const struct host *host, int32_t ifindex);
+const struct host_link *host_find_link_by_name(const struct host *host, const char *name);
+const struct host_device *host_find_device(const struct host *host, int32_t index);
+const struct host_port *host_find_port(const struct host_device *device, int32_t number);
+
+/* Whether the link sends through its parent. That of a veth or an IP tunnel is no such thing. */
+bool host_link_rides_on_parent(const struct host_link *link);
+/* Whether other links can be its members: a bond, a team, a bridge or a VRF. */
+bool host_link_has_members(const struct host_link *link);
+bool host_link_is_ipoib(const struct host_link *link);
+bool host_link_is(const struct host_link *link, const char *kind);
+
+/* Whether two PCI addresses are functions of one card. */
+bool host_same_card(const char *a, const char *b);
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A host as JSON. docs/recordings.md describes the format. */
+#ifndef HOST_RECORDING_H
+#define HOST_RECORDING_H
+
+#include "host/host.h"
+#include "util/buffer.h"
+#include "util/error.h"
+
+#define RECORDING_MAX_SIZE (32 << 20)
+
+/* Appends the recording to @out: on one line, or @indented for people. */
+void recording_write(const struct host *host, struct buffer *out, bool indented);
+
+/* These fill an empty @host, and leave it empty if they fail. The path "-" is standard input. */
+int recording_parse(struct host *host, const char *text, size_t length, struct error *error);
+int recording_load(struct host *host, const char *path, struct error *error);
+
+#endif

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "host/schema.h"
+
+#include "host/host.h"
+
+/* Each table defines OWNER as its struct. A key is the name of its member. */
+#define AT(member, kind) .key = #member, .offset = offsetof(OWNER, member), .type = (kind)
+#define MEMBER_SIZE(member) sizeof(((OWNER *)0)->member)
+
+#define NUMBER(member, low, high) AT(member, SCHEMA_NUMBER), .min = (low), .max = (high)
+#define UNKNOWN_OR(member, high) NUMBER(member, -1, high), .fallback = -1
+#define IFINDEX(member) NUMBER(member, 0, INT32_MAX)
+#define CHOICE(member, names, high) AT(member, SCHEMA_CHOICE), .name_of = (names), .max = (high)
+#define FLAG(member) AT(member, SCHEMA_FLAG)
+#define TEXT(member) AT(member, SCHEMA_TEXT), .size = MEMBER_SIZE(member)
+#define LIST(member, table) \
+	AT(member, SCHEMA_LIST), .size = MEMBER_SIZE(member.items[0]), .item = (table)
+
+static const char *probe_name(int32_t probe)
+{
+	return probe == HOST_PROBE_BOUND ? "bound" : probe == HOST_PROBE_REFUSED ? "refused" : "";
+}
+
+static const char *family_name(int32_t family)
+{
+	return family == AF_INET ? "ipv4" : family == AF_INET6 ? "ipv6" : "";
+}
+
+#define OWNER struct host_link
+static const struct schema_member links[] = {
+	{ NUMBER(ifindex, 1, INT32_MAX), .required = true },
+	{ TEXT(name), .required = true },
+	{ TEXT(kind) },
+	{ TEXT(pci) },
+	{ AT(mac, SCHEMA_MAC) },
+	{ AT(broadcast, SCHEMA_MAC) },
+	{ NUMBER(mtu, 0, INT32_MAX), .required = true },
+	{ FLAG(up), .required = true },
+	{ FLAG(carrier), .required = true },
+	{ IFINDEX(parent) },
+	{ FLAG(parent_foreign) },
+	{ IFINDEX(master) },
+	{ FLAG(member_backup) },
+	{ FLAG(member_failed) },
+	{ UNKNOWN_OR(vlan_id, 4095) },
+	{ UNKNOWN_OR(bond_mode, 255) },
+	{ IFINDEX(bond_active) },
+	{ UNKNOWN_OR(vrf_table, INT32_MAX) },
+	{ UNKNOWN_OR(arp_ignore, INT32_MAX) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host_address
+static const struct schema_member addresses[] = {
+	{ NUMBER(ifindex, 1, INT32_MAX), .required = true },
+	{ AT(address, SCHEMA_IP), .required = true },
+	{ NUMBER(prefix_len, 0, 128), .required = true },
+	{ AT(peer, SCHEMA_IP) },
+	{ TEXT(label) },
+	{ FLAG(secondary) },
+	{ FLAG(deprecated) },
+	{ FLAG(tentative) },
+	{ FLAG(duplicate) },
+	{ CHOICE(probe, probe_name, HOST_PROBE_REFUSED) },
+	{ UNKNOWN_OR(probe_device, INT32_MAX) },
+	{ UNKNOWN_OR(probe_port, INT32_MAX) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host_gid
+static const struct schema_member gids[] = {
+	{ NUMBER(index, 0, INT32_MAX), .required = true },
+	{ AT(gid, SCHEMA_GID), .required = true },
+	{ CHOICE(type, rdmamap_gid_type_name, RDMAMAP_GID_ROCE_V2), .fallback = RDMAMAP_GID_NONE },
+	{ IFINDEX(ifindex) },
+	{ TEXT(netdev) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host_pkey
+static const struct schema_member pkeys[] = {
+	{ NUMBER(index, 0, UINT16_MAX), .required = true },
+	{ NUMBER(pkey, 0, UINT16_MAX), .required = true },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host_port
+static const struct schema_member ports[] = {
+	{ NUMBER(number, 0, INT32_MAX), .required = true },
+	{ CHOICE(transport, rdmamap_transport_name, RDMAMAP_TRANSPORT_OTHER), .required = true },
+	{ CHOICE(state, rdmamap_port_state_name, RDMAMAP_PORT_ACTIVE_DEFER), .required = true },
+	{ IFINDEX(ifindex) },
+	{ UNKNOWN_OR(lid, INT32_MAX) },
+	{ UNKNOWN_OR(active_mtu, INT32_MAX) },
+	{ UNKNOWN_OR(max_mtu, INT32_MAX) },
+	{ UNKNOWN_OR(gid_table_size, INT32_MAX) },
+	{ LIST(gids, gids) },
+	{ LIST(pkeys, pkeys) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host_device
+static const struct schema_member devices[] = {
+	{ NUMBER(index, 0, INT32_MAX), .required = true },
+	{ TEXT(name), .required = true },
+	{ TEXT(node_guid) },
+	{ TEXT(firmware) },
+	{ TEXT(pci) },
+	{ TEXT(pci_path) },
+	{ UNKNOWN_OR(pci_device_id, UINT16_MAX) },
+	{ UNKNOWN_OR(numa_node, INT32_MAX) },
+	{ UNKNOWN_OR(max_qp_rd_atom, INT32_MAX) },
+	{ UNKNOWN_OR(max_qp_init_rd_atom, INT32_MAX) },
+	{ UNKNOWN_OR(max_res_rd_atom, INT32_MAX) },
+	{ TEXT(open_error) },
+	{ TEXT(part_number) },
+	{ TEXT(description) },
+	{ LIST(ports, ports), .required = true },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host_rule
+static const struct schema_member rules[] = {
+	{ CHOICE(family, family_name, AF_INET6), .required = true },
+	{ UNKNOWN_OR(priority, INT32_MAX) },
+	{ UNKNOWN_OR(table, INT32_MAX) },
+	{ AT(source, SCHEMA_IP) },
+	{ NUMBER(source_len, 0, 128) },
+	{ TEXT(oif) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host_pci
+static const struct schema_member pci_devices[] = {
+	{ TEXT(address), .required = true },
+	{ TEXT(path), .required = true },
+	{ UNKNOWN_OR(numa_node, INT32_MAX) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct host
+const struct schema_member schema_host[] = {
+	{ TEXT(hostname) },
+	{ TEXT(kernel) },
+	{ TEXT(recorded_at) },
+	{ FLAG(synthetic) },
+	{ TEXT(note) },
+	{ LIST(links, links), .required = true },
+	{ LIST(addresses, addresses), .required = true },
+	{ LIST(devices, devices), .required = true },
+	{ FLAG(has_details) },
+	{ NUMBER(arp_ignore_all, 0, INT32_MAX) },
+	{ LIST(rules, rules) },
+	{ LIST(pci_devices, pci_devices) },
+	{ 0 },
+};
