@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the parts of map_build() share. */
+#ifndef MAP_BUILDER_H
+#define MAP_BUILDER_H
+
+#include "map/stack.h"
+#include "snapshot/format.h"
+
+/* What a row is made from. Any member may be NULL. */
+struct match {
+	const struct host_address *address;
+	const struct host_link *link;
+	const struct host_device *device;
+	const struct host_port *port;
+	const struct stack_way *way;
+	const struct host_gid *gid;
+};
+
+/* A RoCE table entry, and whether an address has been given it. */
+struct builder_gid {
+	const struct host_gid *gid;
+	const struct host_device *device;
+	const struct host_port *port;
+	bool taken;
+};
+
+/* What ranks a row, beyond its answer. */
+struct builder_rank {
+	int32_t depth;
+	bool alias;
+};
+
+struct builder {
+	const struct host *host;
+	const struct config *config;
+	struct stack stack;
+	ARRAY(struct builder_gid) gids; /* by GID, then port, type and index */
+	ARRAY(struct snapshot_row) rows;
+	ARRAY(struct builder_rank) ranks; /* one for each row */
+	struct snapshot_row spare;	  /* stands in for a row once memory has run out */
+	bool failed;
+};
+
+/* row.c: adds a row, in the state that its netdevs and its port are in. Valid until the next. */
+struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind kind,
+			       const struct match *match);
+
+void row_set_unusable(struct rdmamap_answer *answer, const char *reason);
+/* A row with no port. */
+void row_add_unmapped(struct builder *builder, enum snapshot_row_kind kind,
+		      const struct match *match, const char *reason);
+struct match match_of_way(const struct stack_way *way, const struct host_address *address);
+
+/* roce.c */
+void roce_index_gids(struct builder *builder);
+/* Adds the answers for an address. Returns why a port that it stands on gave none, or NULL. */
+const char *roce_match(struct builder *builder, const struct match *local);
+/* Adds a row for each entry of this namespace that no address took. */
+void roce_add_spare_gids(struct builder *builder);
+/* The best entry that names @link, or NULL. */
+const struct host_gid *roce_entry_of_link(const struct builder *builder,
+					  const struct host_port *port,
+					  const struct host_link *link);
+
+/* rank.c: the positions of the rows, best first, from malloc(); or NULL. */
+uint32_t *rank_rows(const struct builder *builder, bool by_address);
+
+#endif

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "map/map.h"
+
+#include <stdlib.h>
+
+#include "host/recording.h"
+#include "map/builder.h"
+#include "snapshot/why.h"
+#include "snapshot/write.h"
+
+static const struct host_gid *first_gid(const struct host_port *port)
+{
+	return port->gids.count ? port->gids.items : NULL;
+}
+
+/* The entry that a netdev uses whatever its address; on RoCE, that is its default GID. */
+static const struct host_gid *gid_of_way(const struct builder *builder, const struct stack_way *way)
+{
+	if (way->port->transport == RDMAMAP_TRANSPORT_IB)
+		return stack_ipoib_gid(stack_bottom(&builder->stack, way)->link, way->port);
+	if (way->port->transport == RDMAMAP_TRANSPORT_ROCE)
+		return roce_entry_of_link(builder, way->port, way->link);
+	return first_gid(way->port);
+}
+
+static bool probe_bound_to(const struct host_address *address, const struct host_device *device,
+			   const struct host_port *port)
+{
+	return address->probe == HOST_PROBE_BOUND && address->probe_device == device->index &&
+	       address->probe_port == port->number;
+}
+
+/* What rdma_cm takes above an iWARP port's own netdev differs between kernels, so it is asked. */
+static void match_by_stacking(struct builder *builder, const struct stack_way *way,
+			      const struct host_address *address)
+{
+	struct match match = match_of_way(way, address);
+
+	match.gid = gid_of_way(builder, way);
+
+	struct rdmamap_answer *answer = row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
+
+	if (way->port->transport == RDMAMAP_TRANSPORT_IWARP && way->depth > 0 &&
+	    !probe_bound_to(address, way->device, way->port))
+		row_set_unusable(answer, address->probe ? REASON_IWARP_STACKED : REASON_NO_RDMA_CM);
+}
+
+/* An iWARP port that rdma_cm binds to although the stacking is out of sight. */
+static void match_by_probe(struct builder *builder, const struct match *local)
+{
+	struct match match = *local;
+
+	if (local->address->probe != HOST_PROBE_BOUND ||
+	    !stack_leaves_namespace(&builder->stack, local->link))
+		return;
+	match.device = host_find_device(builder->host, local->address->probe_device);
+	match.port = match.device ? host_find_port(match.device, local->address->probe_port) : NULL;
+	if (!match.port || match.port->transport != RDMAMAP_TRANSPORT_IWARP ||
+	    stack_find_way(&builder->stack, local->link, match.port) ||
+	    config_excludes_device(builder->config, match.device->name))
+		return;
+	match.gid = first_gid(match.port);
+	row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
+}
+
+static const char *why_never_mapped(const struct builder *builder, const struct match *local)
+{
+	if (ip_is_loopback(&local->address->address))
+		return REASON_LOOPBACK;
+	if (config_excludes_netdev(builder->config, local->link->name))
+		return REASON_EXCLUDED;
+	if (local->address->duplicate)
+		return REASON_DUPLICATE;
+	/* Such an address has a GID already, but nothing can bind to it. */
+	return local->address->tentative ? REASON_TENTATIVE : NULL;
+}
+
+/* Returns why there is no answer, in case there is none. */
+static const char *match_ports(struct builder *builder, const struct match *local)
+{
+	const char *reason = roce_match(builder, local);
+
+	for (const struct stack_way *way = stack_first_way(&builder->stack, local->link); way;
+	     way = stack_next_way(&builder->stack, way)) {
+		if (way->excluded)
+			reason = reason ? reason : REASON_EXCLUDED;
+		else if (way->port->transport != RDMAMAP_TRANSPORT_ROCE)
+			match_by_stacking(builder, way, local->address);
+	}
+	match_by_probe(builder, local);
+	return reason ? reason : REASON_NO_RDMA_DEVICE;
+}
+
+static void add_address(struct builder *builder, const struct match *local)
+{
+	const size_t before = builder->rows.count;
+	const char *reason = why_never_mapped(builder, local);
+
+	if (!reason)
+		reason = match_ports(builder, local);
+	if (builder->rows.count == before)
+		row_add_unmapped(builder, SNAPSHOT_ROW_ADDRESS, local, reason);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct rdmamap_answer *a = *(struct rdmamap_answer *const *)left;
+	const struct rdmamap_answer *b = *(struct rdmamap_answer *const *)right;
+
+	if (a->family != b->family)
+		return COMPARE(a->family, b->family);
+	return memcmp(a->address_bytes, b->address_bytes, sizeof(a->address_bytes));
+}
+
+/* All rows so far have an address. */
+static void mark_ambiguous(struct builder *builder)
+{
+	const size_t count = builder->rows.count;
+	struct rdmamap_answer **sorted = calloc(count + 1, sizeof(struct rdmamap_answer *));
+
+	if (!sorted) {
+		builder->failed = true;
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = &builder->rows.items[i].answer;
+	array_sort(sorted, count, sizeof(struct rdmamap_answer *), compare_addresses);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		bool several = false;
+
+		for (; end < count && compare_addresses(&sorted[start], &sorted[end]) == 0; end++)
+			several |= sorted[end]->ifindex != sorted[start]->ifindex;
+		for (size_t i = start; i < end; i++)
+			sorted[i]->ambiguous = (int8_t)several;
+	}
+	free(sorted);
+}
+
+static bool works_without_address(const struct host_port *port)
+{
+	return port->transport == RDMAMAP_TRANSPORT_IB ||
+	       port->transport == RDMAMAP_TRANSPORT_OTHER;
+}
+
+static void add_addressless(struct builder *builder, enum snapshot_row_kind kind,
+			    const struct match *match)
+{
+	struct rdmamap_answer *answer = row_add(builder, kind, match);
+
+	if (!works_without_address(match->port) && answer->state != RDMAMAP_STATE_DOWN)
+		row_set_unusable(answer, REASON_NO_ADDRESS);
+}
+
+static void add_bare_netdev(struct builder *builder, const struct host_link *link)
+{
+	const size_t before = builder->rows.count;
+	const struct stack_way *first = stack_first_way(&builder->stack, link);
+	const struct match local = { .link = link };
+
+	for (const struct stack_way *way = first; way; way = stack_next_way(&builder->stack, way)) {
+		struct match match = match_of_way(way, NULL);
+
+		match.gid = gid_of_way(builder, way);
+		if (!way->excluded)
+			add_addressless(builder, SNAPSHOT_ROW_NETDEV, &match);
+	}
+	if (builder->rows.count == before)
+		row_add_unmapped(builder, SNAPSHOT_ROW_NETDEV, &local,
+				 first || config_excludes_netdev(builder->config, link->name)
+					 ? REASON_EXCLUDED
+					 : REASON_NO_RDMA_DEVICE);
+}
+
+/* Whether an address's row stands for the port, or with @entry for that entry of it. */
+static bool is_covered(const struct builder *builder, size_t address_rows,
+		       const struct match *match, const struct host_gid *entry)
+{
+	for (size_t i = 0; i < address_rows; i++) {
+		const struct rdmamap_answer *answer = &builder->rows.items[i].answer;
+
+		if (answer->ibdev_index == match->device->index &&
+		    answer->port == match->port->number &&
+		    (!entry || answer->gid_index == entry->index) &&
+		    (answer->state == RDMAMAP_STATE_ACTIVE || !works_without_address(match->port)))
+			return true;
+	}
+	return false;
+}
+
+static void add_port(struct builder *builder, size_t address_rows, const struct host_device *device,
+		     const struct host_port *port)
+{
+	const struct stack_way *way = stack_port_way(&builder->stack, port);
+	struct match match = { .device = device, .port = port };
+	const bool roce = port->transport == RDMAMAP_TRANSPORT_ROCE;
+
+	if (config_excludes_device(builder->config, device->name) ||
+	    (way && way->excluded && !works_without_address(port))) {
+		row_set_unusable(row_add(builder, SNAPSHOT_ROW_EXCLUDED_DEVICE, &match),
+				 REASON_EXCLUDED);
+		return;
+	}
+	if (way && !way->excluded)
+		match = match_of_way(way, NULL);
+	match.gid = match.way ? gid_of_way(builder, way) : roce ? NULL : first_gid(port);
+	if (!is_covered(builder, address_rows, &match, NULL))
+		add_addressless(builder, SNAPSHOT_ROW_PORT, &match);
+	for (size_t i = 0; !roce && i < port->gids.count; i++) {
+		match.gid = &port->gids.items[i];
+		if (!is_covered(builder, address_rows, &match, match.gid))
+			add_addressless(builder, SNAPSHOT_ROW_GID, &match);
+	}
+}
+
+static int add_rows(struct builder *builder)
+{
+	const struct host *host = builder->host;
+	bool *has_address = calloc(host->links.count + 1, sizeof(*has_address));
+
+	if (!has_address)
+		return -ENOMEM;
+	roce_index_gids(builder);
+	ARRAY_FOR_EACH(address, host->addresses) {
+		const struct match local = { .address = address,
+					     .link = host_find_link(host, address->ifindex) };
+
+		if (!local.link)
+			continue;
+		has_address[local.link - host->links.items] = true;
+		add_address(builder, &local);
+	}
+	mark_ambiguous(builder);
+
+	const size_t address_rows = builder->rows.count;
+
+	for (size_t i = 0; i < host->links.count; i++)
+		if (!has_address[i])
+			add_bare_netdev(builder, &host->links.items[i]);
+	ARRAY_FOR_EACH(device, host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			add_port(builder, address_rows, device, port);
+	roce_add_spare_gids(builder);
+	free(has_address);
+	return builder->failed ? -ENOMEM : 0;
+}
+
+static int write_rows(struct snapshot *snapshot, const struct builder *builder, uint32_t flags)
+{
+	uint32_t *order = rank_rows(builder, false);
+	uint32_t *address_order = rank_rows(builder, true);
+	struct buffer recording = { 0 };
+	const struct snapshot_contents contents = { builder->rows.items,
+						    (uint32_t)builder->rows.count, order,
+						    address_order, &recording };
+	int err = -ENOMEM;
+
+	if (flags & MAP_WITH_HOST)
+		recording_write(builder->host, &recording, false);
+	if (order && address_order && !recording.failed)
+		err = snapshot_write(snapshot, &contents);
+	buffer_free(&recording);
+	free(address_order);
+	free(order);
+	return err;
+}
+
+int map_build(struct snapshot *snapshot, const struct host *host, const struct config *config,
+	      uint32_t flags, struct error *error)
+{
+	struct builder builder = { .host = host, .config = config };
+	int err = stack_build(&builder.stack, host, config);
+
+	if (!err)
+		err = add_rows(&builder);
+	if (!err)
+		err = write_rows(snapshot, &builder, flags);
+	stack_free(&builder.stack);
+	free(builder.gids.items);
+	free(builder.rows.items);
+	free(builder.ranks.items);
+	if (err)
+		return error_wrap(error, err, "cannot build the map");
+	snapshot->header->flags = (flags & MAP_REPLAY ? SNAPSHOT_REPLAY : 0) |
+				  (host->synthetic ? SNAPSHOT_SYNTHETIC : 0);
+	snapshot_seal(snapshot);
+	return 0;
+}

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* RoCE: an address belongs to a port whose table has an entry with its GID and its netdev. */
+#include "map/builder.h"
+#include "snapshot/why.h"
+
+static int compare_gids(const void *left, const void *right)
+{
+	const struct builder_gid *a = left;
+	const struct builder_gid *b = right;
+	const int order = memcmp(a->gid->gid, b->gid->gid, GID_BYTES);
+
+	if (order)
+		return order;
+	if (a->device != b->device)
+		return COMPARE(a->device->index, b->device->index);
+	if (a->port != b->port)
+		return COMPARE(a->port->number, b->port->number);
+	if (a->gid->type != b->gid->type)
+		return COMPARE(a->gid->type, b->gid->type);
+	return COMPARE(a->gid->index, b->gid->index);
+}
+
+static void index_port(struct builder *builder, const struct host_device *device,
+		       const struct host_port *port)
+{
+	ARRAY_FOR_EACH(gid, port->gids) {
+		struct builder_gid *entry = ARRAY_ADD(builder->gids);
+
+		if (entry)
+			*entry = (struct builder_gid){ gid, device, port, false };
+		else
+			builder->failed = true;
+	}
+}
+
+void roce_index_gids(struct builder *builder)
+{
+	ARRAY_FOR_EACH(device, builder->host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			if (port->transport == RDMAMAP_TRANSPORT_ROCE)
+				index_port(builder, device, port);
+	array_sort(builder->gids.items, builder->gids.count, sizeof(*builder->gids.items),
+		   compare_gids);
+}
+
+static size_t first_with_gid(const struct builder *builder, const uint8_t gid[GID_BYTES])
+{
+	size_t low = 0;
+	size_t high = builder->gids.count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (memcmp(builder->gids.items[middle].gid->gid, gid, GID_BYTES) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* verbs gives an entry's ifindex and sysfs its name. Whichever are known must agree. */
+static bool names_link(const struct host_gid *entry, const struct host_link *link)
+{
+	return (entry->ifindex || entry->netdev[0]) &&
+	       (!entry->ifindex || entry->ifindex == link->ifindex) &&
+	       (!entry->netdev[0] || strcmp(entry->netdev, link->name) == 0);
+}
+
+/*
+ * Tables show every namespace's entries, and "eth0, ifindex 2" exists in many. An entry can be
+ * ours only if our netdev can stand on that port: we see that it does, or the stack goes out of
+ * sight, or it may be the very hardware of a port whose netdev the kernel does not name.
+ */
+static bool can_stand_on(const struct builder *builder, const struct host_link *link,
+			 const struct builder_gid *entry)
+{
+	if (stack_find_way(&builder->stack, link, entry->port) ||
+	    stack_leaves_namespace(&builder->stack, link))
+		return true;
+	if (entry->port->ifindex || stack_first_way(&builder->stack, link))
+		return false;
+	for (int32_t i = 0; i < RDMAMAP_MAX_VLANS && stack_parent(builder->host, link); i++)
+		link = stack_parent(builder->host, link);
+	return host_link_has_members(link) ||
+	       (!link->kind[0] && (!link->pci[0] || host_same_card(link->pci, entry->device->pci)));
+}
+
+static bool is_ours(const struct builder *builder, const struct builder_gid *entry,
+		    const struct host_link *link)
+{
+	return names_link(entry->gid, link) && can_stand_on(builder, link, entry);
+}
+
+static struct match match_of_entry(const struct builder *builder, const struct builder_gid *entry,
+				   const struct match *local)
+{
+	struct match match = *local;
+
+	match.device = entry->device;
+	match.port = entry->port;
+	match.gid = entry->gid;
+	match.way = stack_find_way(&builder->stack, local->link, entry->port);
+	return match;
+}
+
+static bool is_excluded(const struct builder *builder, const struct match *match)
+{
+	if (match->way)
+		return match->way->excluded;
+	return config_excludes_device(builder->config, match->device->name) ||
+	       config_excludes_netdev(builder->config, match->link->name);
+}
+
+/*
+ * Two entries that look alike belong to two namespaces, and nothing tells which is ours. Only a
+ * link-local GID can be there twice for one netdev: as the default GID and as its address's.
+ */
+static void mark_twins(struct rdmamap_answer *answer, const struct host_address *address)
+{
+	if (ip_is_link_local(&address->address))
+		return;
+	answer->gid_index = -1;
+	row_set_unusable(answer, REASON_GID_AMBIGUOUS);
+}
+
+static const char *match_entries(struct builder *builder, const struct match *local)
+{
+	const struct builder_gid *previous = NULL;
+	struct rdmamap_answer *answer = NULL;
+	const char *reason = NULL;
+	uint8_t gid[GID_BYTES];
+
+	gid_from_ip(gid, &local->address->address);
+	for (size_t i = first_with_gid(builder, gid); i < builder->gids.count; i++) {
+		struct builder_gid *entry = &builder->gids.items[i];
+
+		if (memcmp(entry->gid->gid, gid, GID_BYTES) != 0)
+			break;
+		if (!is_ours(builder, entry, local->link))
+			continue;
+
+		const struct match match = match_of_entry(builder, entry, local);
+
+		entry->taken = true;
+		/* Out of sight, a neighbour's entry can look like ours; rdma_cm is not fooled. */
+		if (!match.way && local->address->probe == HOST_PROBE_REFUSED)
+			continue;
+		if (is_excluded(builder, &match)) {
+			reason = REASON_EXCLUDED;
+		} else if (previous && previous->port == entry->port &&
+			   previous->gid->type == entry->gid->type) {
+			mark_twins(answer, local->address);
+		} else {
+			answer = row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
+			previous = entry;
+		}
+	}
+	return reason;
+}
+
+static bool has_row_for(const struct builder *builder, size_t first_row,
+			const struct stack_way *way)
+{
+	for (size_t i = first_row; i < builder->rows.count; i++)
+		if (builder->rows.items[i].answer.ibdev_index == way->device->index &&
+		    builder->rows.items[i].answer.port == way->port->number)
+			return true;
+	return false;
+}
+
+static bool table_is_full(const struct host_port *port)
+{
+	return port->transport == RDMAMAP_TRANSPORT_ROCE && port->gid_table_size > 0 &&
+	       port->gids.count >= (size_t)port->gid_table_size;
+}
+
+static bool any_table_is_full(const struct host *host)
+{
+	ARRAY_FOR_EACH(device, host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			if (!port->ifindex && table_is_full(port))
+				return true;
+	return false;
+}
+
+/* Whether the table shows, by another of its addresses, that @link stands on a port. */
+static bool any_entry_names(const struct builder *builder, const struct host_link *link)
+{
+	ARRAY_FOR_EACH(entry, builder->gids)
+		if (names_link(entry->gid, link) && entry->taken)
+			return true;
+	return false;
+}
+
+static const char *why_no_entry_out_of_sight(const struct builder *builder,
+					     const struct host_link *link)
+{
+	if (!stack_leaves_namespace(&builder->stack, link))
+		return NULL;
+	if (any_table_is_full(builder->host))
+		return REASON_GID_TABLE_FULL;
+	return any_entry_names(builder, link) ? REASON_NO_GID : NULL;
+}
+
+const char *roce_match(struct builder *builder, const struct match *local)
+{
+	const size_t first_row = builder->rows.count;
+	const char *reason = match_entries(builder, local);
+
+	/* The kernel gives no entry to a backup member, and need not to one that is down. */
+	for (const struct stack_way *way = stack_first_way(&builder->stack, local->link); way;
+	     way = stack_next_way(&builder->stack, way)) {
+		const struct match match = match_of_way(way, local->address);
+
+		if (way->port->transport != RDMAMAP_TRANSPORT_ROCE || way->excluded ||
+		    has_row_for(builder, first_row, way))
+			continue;
+		if (way->state != RDMAMAP_STATE_ACTIVE)
+			row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
+		else
+			reason = table_is_full(way->port) ? REASON_GID_TABLE_FULL : REASON_NO_GID;
+	}
+	if (reason || builder->rows.count > first_row)
+		return reason;
+	return why_no_entry_out_of_sight(builder, local->link);
+}
+
+void roce_add_spare_gids(struct builder *builder)
+{
+	ARRAY_FOR_EACH(entry, builder->gids) {
+		const struct match local = {
+			.link = entry->gid->ifindex
+					? host_find_link(builder->host, entry->gid->ifindex)
+					: host_find_link_by_name(builder->host, entry->gid->netdev)
+		};
+
+		if (entry->taken || !local.link || !names_link(entry->gid, local.link))
+			continue;
+
+		const struct match match = match_of_entry(builder, entry, &local);
+		const struct ip_address gid = ip_from_bytes(AF_INET6, entry->gid->gid);
+
+		/* Default GIDs are ours with no address. Any other may be a namesake's. */
+		if (match.way && ip_is_link_local(&gid) && !is_excluded(builder, &match))
+			row_add(builder, SNAPSHOT_ROW_GID, &match);
+	}
+}
+
+const struct host_gid *roce_entry_of_link(const struct builder *builder,
+					  const struct host_port *port,
+					  const struct host_link *link)
+{
+	const int32_t preferred =
+		builder->config->prefer_roce_v1 ? RDMAMAP_GID_ROCE_V1 : RDMAMAP_GID_ROCE_V2;
+	const struct host_gid *best = NULL;
+
+	/* The default GIDs come first in the table, one for each type. */
+	for (size_t i = 0; i < port->gids.count && port->gids.items[i].index < 2; i++) {
+		const struct host_gid *entry = &port->gids.items[i];
+		const struct ip_address gid = ip_from_bytes(AF_INET6, entry->gid);
+
+		if (names_link(entry, link) && ip_is_link_local(&gid) &&
+		    (!best || (best->type != preferred && entry->type == preferred)))
+			best = entry;
+	}
+	return best;
+}

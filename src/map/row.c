@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Fills in the fields of an answer. */
+#include "map/builder.h"
+#include "snapshot/why.h"
+#include "util/text.h"
+
+static const struct rdmamap_answer blank = {
+	.state = RDMAMAP_STATE_ACTIVE,
+	.transport = RDMAMAP_TRANSPORT_NONE,
+	.gid_type = RDMAMAP_GID_NONE,
+	.port_state = RDMAMAP_PORT_NONE,
+	.family = -1,
+	.prefix_len = -1,
+	.ifindex = -1,
+	.ibdev_index = -1,
+	.port = -1,
+	.gid_index = -1,
+	.lid = -1,
+	.pkey = -1,
+	.pkey_index = -1,
+	.numa_node = -1,
+	.mtu = -1,
+	.rdma_mtu = -1,
+	.max_qp_rd_atom = -1,
+	.max_qp_init_rd_atom = -1,
+	.max_res_rd_atom = -1,
+	.carrier = -1,
+};
+
+static void set_state(struct rdmamap_answer *answer, int32_t state, const char *reason)
+{
+	answer->state = state;
+	TEXT_COPY(answer->reason, state == RDMAMAP_STATE_ACTIVE ? "" : reason);
+}
+
+static void fill_address(struct rdmamap_answer *answer, const struct host_address *address)
+{
+	answer->family = address->address.family;
+	answer->prefix_len = address->prefix_len;
+	memcpy(answer->address_bytes, address->address.bytes, sizeof(answer->address_bytes));
+	ip_format(&address->address, answer->address);
+	TEXT_COPY(answer->label, address->label);
+}
+
+static void fill_link(struct rdmamap_answer *answer, const struct host_link *link)
+{
+	answer->ifindex = link->ifindex;
+	answer->mtu = link->mtu;
+	answer->carrier = (int8_t)(link->up && link->carrier);
+	answer->mac_len = (uint8_t)link->mac.length;
+	memcpy(answer->mac_bytes, link->mac.bytes, link->mac.length);
+	mac_format(link->mac.bytes, link->mac.length, answer->mac);
+	TEXT_COPY(answer->netdev, link->name);
+}
+
+/* Going down, each VLAN's tag is put outside those of the VLANs above it. */
+static void add_outer_vlan(struct rdmamap_answer *answer, const struct host_link *link)
+{
+	if (link->vlan_id < 0 || answer->vlan_count == RDMAMAP_MAX_VLANS)
+		return;
+	memmove(answer->vlans + 1, answer->vlans, answer->vlan_count++ * sizeof(*answer->vlans));
+	answer->vlans[0] = (uint16_t)link->vlan_id;
+}
+
+static void fill_stacking(struct rdmamap_answer *answer, const struct builder *builder,
+			  const struct match *match)
+{
+	const struct host_link *link = match->link;
+
+	for (const struct stack_way *way = match->way; way && way->below != STACK_NONE;) {
+		add_outer_vlan(answer, way->link);
+		way = stack_below(&builder->stack, way);
+		link = way->link;
+	}
+	if (match->way) {
+		const struct host_link *parent =
+			host_link_is_ipoib(link) && !link->parent_foreign
+				? host_find_link(builder->host, link->parent)
+				: NULL;
+
+		TEXT_COPY(answer->lower_netdev, parent ? parent->name : link->name);
+	}
+	/* A soft device can sit on a VLAN, and a VLAN need not lead to a port that we can see. */
+	for (int32_t i = 0; link && i < RDMAMAP_MAX_VLANS; i++) {
+		add_outer_vlan(answer, link);
+		link = stack_parent(builder->host, link);
+	}
+}
+
+static void fill_port(struct rdmamap_answer *answer, const struct host_device *device,
+		      const struct host_port *port)
+{
+	TEXT_COPY(answer->device, device->name);
+	TEXT_COPY(answer->pci, device->pci);
+	answer->ibdev_index = device->index;
+	answer->numa_node = device->numa_node;
+	answer->max_qp_rd_atom = device->max_qp_rd_atom;
+	answer->max_qp_init_rd_atom = device->max_qp_init_rd_atom;
+	answer->max_res_rd_atom = device->max_res_rd_atom;
+	answer->port = port->number;
+	answer->transport = port->transport;
+	answer->port_state = port->state;
+	answer->rdma_mtu = port->active_mtu;
+	if (port->transport == RDMAMAP_TRANSPORT_IB)
+		answer->lid = port->lid;
+	if (port->pkeys.count) {
+		answer->pkey = port->pkeys.items[0].pkey;
+		answer->pkey_index = port->pkeys.items[0].index;
+	}
+}
+
+static void fill_gid(struct rdmamap_answer *answer, const struct host_gid *entry)
+{
+	answer->gid_index = entry->index;
+	answer->gid_type = entry->type;
+	memcpy(answer->gid_bytes, entry->gid, GID_BYTES);
+	gid_format(entry->gid, answer->gid);
+}
+
+/* The top bit says "full member"; a port can be in one partition both ways, and full is better. */
+static void fill_partition(struct rdmamap_answer *answer, const struct host_link *ipoib,
+			   const struct host_port *port)
+{
+	answer->pkey = -1;
+	answer->pkey_index = -1;
+	if (ipoib->broadcast.length != MAC_MAX_BYTES)
+		return;
+	answer->pkey = ipoib->broadcast.bytes[8] << 8 | ipoib->broadcast.bytes[9];
+	ARRAY_FOR_EACH(entry, port->pkeys) {
+		if ((entry->pkey ^ answer->pkey) & 0x7fff)
+			continue;
+		if (entry->pkey & 0x8000) {
+			answer->pkey_index = entry->index;
+			return;
+		}
+		if (answer->pkey_index < 0)
+			answer->pkey_index = entry->index;
+	}
+}
+
+static bool port_is_active(const struct host_port *port)
+{
+	return port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;
+}
+
+/* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
+static bool needs_netdev(enum snapshot_row_kind kind, const struct host_port *port)
+{
+	return kind == SNAPSHOT_ROW_ADDRESS || kind == SNAPSHOT_ROW_NETDEV ||
+	       port->transport == RDMAMAP_TRANSPORT_ROCE ||
+	       port->transport == RDMAMAP_TRANSPORT_IWARP;
+}
+
+static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kind,
+		       const struct match *match)
+{
+	const bool infiniband = match->port->transport == RDMAMAP_TRANSPORT_IB;
+	const char *reason = "";
+
+	if (match->way && needs_netdev(kind, match->port)) {
+		set_state(answer, match->way->state, match->way->reason);
+	} else if (match->link && needs_netdev(kind, match->port)) {
+		const int32_t state = stack_link_state(match->link, &reason);
+
+		set_state(answer, state, reason);
+	}
+	/* An Ethernet port is down because its netdev is; on InfiniBand it is the other way round.
+	 */
+	if (!port_is_active(match->port)) {
+		if (infiniband || answer->state != RDMAMAP_STATE_DOWN)
+			set_state(answer, RDMAMAP_STATE_DOWN, REASON_PORT_DOWN);
+	} else if (infiniband && answer->pkey >= 0 && answer->pkey_index < 0) {
+		set_state(answer, RDMAMAP_STATE_UNUSABLE, REASON_NO_PKEY);
+	}
+}
+
+static struct snapshot_row *new_row(struct builder *builder, const struct match *match)
+{
+	const struct host_address *address = match->address;
+	struct builder_rank *rank = ARRAY_ADD(builder->ranks);
+	struct snapshot_row *row = rank ? ARRAY_ADD(builder->rows) : NULL;
+
+	if (!row) {
+		builder->failed = true;
+		return &builder->spare;
+	}
+	rank->depth = match->way ? match->way->depth : 0;
+	rank->alias = address && (address->secondary || address->deprecated ||
+				  (address->label[0] && strcmp(address->label, match->link->name)));
+	return row;
+}
+
+struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind kind,
+			       const struct match *match)
+{
+	struct snapshot_row *row = new_row(builder, match);
+	struct rdmamap_answer *answer = &row->answer;
+
+	row->kind = kind;
+	*answer = blank;
+	if (match->address)
+		fill_address(answer, match->address);
+	if (match->link) {
+		fill_link(answer, match->link);
+		fill_stacking(answer, builder, match);
+	}
+	if (!match->port)
+		return answer;
+	fill_port(answer, match->device, match->port);
+	if (match->gid)
+		fill_gid(answer, match->gid);
+	if (match->way && match->port->transport == RDMAMAP_TRANSPORT_IB &&
+	    needs_netdev(kind, match->port))
+		fill_partition(answer, stack_bottom(&builder->stack, match->way)->link,
+			       match->port);
+	fill_state(answer, kind, match);
+	return answer;
+}
+
+void row_set_unusable(struct rdmamap_answer *answer, const char *reason)
+{
+	set_state(answer, RDMAMAP_STATE_UNUSABLE, reason);
+}
+
+void row_add_unmapped(struct builder *builder, enum snapshot_row_kind kind,
+		      const struct match *match, const char *reason)
+{
+	const struct match local = { .address = match->address, .link = match->link };
+
+	row_set_unusable(row_add(builder, kind, &local), reason);
+}
+
+struct match match_of_way(const struct stack_way *way, const struct host_address *address)
+{
+	return (struct match){ .address = address,
+			       .link = way->link,
+			       .device = way->device,
+			       .port = way->port,
+			       .way = way };
+}

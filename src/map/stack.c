@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "map/stack.h"
+
+#include <stdlib.h>
+
+#include "snapshot/why.h"
+
+/* The kernel allows 8; the limit guards against recordings that it did not write. */
+#define MAX_DEPTH 16
+
+/* Positions in host->links, and in stack->ways. */
+struct stack_node {
+	int32_t first_child;
+	int32_t next_sibling;
+	int32_t first_way;
+	bool leaves_namespace;
+};
+
+static struct stack_node *node_of(const struct stack *stack, const struct host_link *link)
+{
+	return &stack->nodes[link - stack->host->links.items];
+}
+
+static const struct stack_way *way_at(const struct stack *stack, int32_t position)
+{
+	return position == STACK_NONE ? NULL : &stack->ways.items[position];
+}
+
+const struct stack_way *stack_first_way(const struct stack *stack, const struct host_link *link)
+{
+	return way_at(stack, node_of(stack, link)->first_way);
+}
+
+const struct stack_way *stack_next_way(const struct stack *stack, const struct stack_way *way)
+{
+	return way_at(stack, way->next);
+}
+
+const struct stack_way *stack_below(const struct stack *stack, const struct stack_way *way)
+{
+	return way_at(stack, way->below);
+}
+
+const struct stack_way *stack_bottom(const struct stack *stack, const struct stack_way *way)
+{
+	while (way->below != STACK_NONE)
+		way = &stack->ways.items[way->below];
+	return way;
+}
+
+const struct stack_way *stack_find_way(const struct stack *stack, const struct host_link *link,
+				       const struct host_port *port)
+{
+	const struct stack_way *way = stack_first_way(stack, link);
+
+	while (way && way->port != port)
+		way = stack_next_way(stack, way);
+	return way;
+}
+
+const struct stack_way *stack_port_way(const struct stack *stack, const struct host_port *port)
+{
+	const struct stack_way *child = NULL;
+
+	ARRAY_FOR_EACH(way, stack->ways) {
+		if (way->port != port || way->below != STACK_NONE)
+			continue;
+		if (!way->link->parent || !host_link_is_ipoib(way->link))
+			return way;
+		child = child ? child : way;
+	}
+	return child;
+}
+
+const struct host_link *stack_parent(const struct host *host, const struct host_link *link)
+{
+	if (!host_link_rides_on_parent(link) || link->parent_foreign)
+		return NULL;
+	return host_find_link(host, link->parent);
+}
+
+bool stack_leaves_namespace(const struct stack *stack, const struct host_link *link)
+{
+	return node_of(stack, link)->leaves_namespace;
+}
+
+int32_t stack_link_state(const struct host_link *link, const char **reason)
+{
+	if (link->up && link->carrier)
+		return RDMAMAP_STATE_ACTIVE;
+	*reason = link->up ? REASON_NO_CARRIER : REASON_NETDEV_DOWN;
+	return RDMAMAP_STATE_DOWN;
+}
+
+const struct host_gid *stack_ipoib_gid(const struct host_link *link, const struct host_port *port)
+{
+	ARRAY_FOR_EACH(entry, port->gids)
+		if (memcmp(entry->gid, link->mac.bytes + 4, GID_BYTES) == 0)
+			return entry;
+	return NULL;
+}
+
+static void worsen(struct stack_way *way, int32_t state, const char *reason)
+{
+	/* A netdev that is switched off explains a missing carrier above it, and below it. */
+	if (state > way->state || (state == RDMAMAP_STATE_DOWN && !way->link->up)) {
+		way->state = state;
+		way->reason = reason;
+	}
+}
+
+static int32_t rank(const struct stack_way *way)
+{
+	return way->excluded * RDMAMAP_STATE_UNUSABLE + way->state;
+}
+
+/* Keeps @way unless its netdev has as good a one to that port. Returns its position if kept. */
+static int32_t keep(struct stack *stack, struct stack_way way)
+{
+	const struct stack_way *known = stack_find_way(stack, way.link, way.port);
+	struct stack_node *node = node_of(stack, way.link);
+
+	if (known && rank(known) <= rank(&way))
+		return STACK_NONE;
+	if (known) {
+		const ptrdiff_t position = known - stack->ways.items;
+
+		way.next = known->next;
+		stack->ways.items[position] = way;
+		return (int32_t)position;
+	}
+
+	struct stack_way *added = ARRAY_ADD(stack->ways);
+
+	if (!added) {
+		stack->failed = true;
+		return STACK_NONE;
+	}
+	way.next = node->first_way;
+	*added = way;
+	node->first_way = (int32_t)(stack->ways.count - 1);
+	return node->first_way;
+}
+
+static void apply_membership(struct stack_way *way, const struct host_link *member)
+{
+	const int32_t active = way->link->bond_active;
+
+	if (member->member_failed)
+		worsen(way, RDMAMAP_STATE_DOWN, REASON_NO_CARRIER);
+	else if (member->member_backup || (active && active != member->ifindex))
+		worsen(way, RDMAMAP_STATE_STANDBY, REASON_BACKUP);
+}
+
+/* Enters way.link, and goes on to every netdev above it. */
+static void climb(struct stack *stack, struct stack_way way)
+{
+	const struct host_link *link = way.link;
+	const char *reason = NULL;
+	const int32_t state = stack_link_state(link, &reason);
+
+	worsen(&way, state, reason);
+	way.excluded |= config_excludes_netdev(stack->config, link->name);
+	way.below = keep(stack, way);
+	if (way.below == STACK_NONE || ++way.depth == MAX_DEPTH)
+		return;
+	for (int32_t child = node_of(stack, link)->first_child; child != STACK_NONE;
+	     child = stack->nodes[child].next_sibling) {
+		way.link = &stack->host->links.items[child];
+		climb(stack, way);
+	}
+	way.link = host_find_link(stack->host, link->master);
+	if (way.link) {
+		apply_membership(&way, link);
+		climb(stack, way);
+	}
+}
+
+static bool has_own_port(const struct host *host, const struct host_link *link)
+{
+	ARRAY_FOR_EACH(device, host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			if (port->ifindex == link->ifindex)
+				return true;
+	return false;
+}
+
+/*
+ * A card that bonds its ports in hardware shows one RDMA port, for the whole bond, although the
+ * kernel may name a member as its netdev. The sign is another member on the card with no port.
+ */
+static const struct host_link *hardware_bond(const struct host *host,
+					     const struct host_device *device,
+					     const struct host_link *member)
+{
+	const struct host_link *bond = host_find_link(host, member->master);
+
+	if (!bond || !host_link_is(bond, "bond"))
+		return NULL;
+	ARRAY_FOR_EACH(other, host->links)
+		if (other->master == bond->ifindex && host_same_card(device->pci, other->pci) &&
+		    !has_own_port(host, other))
+			return bond;
+	return NULL;
+}
+
+/* Where the kernel names no netdev. Netdevs above the port's own may share its MAC. */
+static bool has_iwarp_mac(const struct host_link *link, const struct host_port *port)
+{
+	return !link->kind[0] && link->mac.length == 6 && port->gids.count &&
+	       memcmp(link->mac.bytes, (const uint8_t[6]){ 0 }, 6) != 0 &&
+	       memcmp(link->mac.bytes, port->gids.items[0].gid, 6) == 0;
+}
+
+static bool is_unnamed_base(const struct host_link *link, const struct host_port *port)
+{
+	if (port->transport == RDMAMAP_TRANSPORT_IB)
+		return host_link_is_ipoib(link) && stack_ipoib_gid(link, port);
+	return port->transport == RDMAMAP_TRANSPORT_IWARP && has_iwarp_mac(link, port);
+}
+
+static void climb_from_port(struct stack *stack, const struct host_device *device,
+			    const struct host_port *port)
+{
+	const struct host *host = stack->host;
+	const struct host_link *named = host_find_link(host, port->ifindex);
+	struct stack_way way = { .device = device,
+				 .port = port,
+				 .state = RDMAMAP_STATE_ACTIVE,
+				 .below = STACK_NONE,
+				 .excluded = config_excludes_device(stack->config, device->name) };
+
+	if (named && port->transport != RDMAMAP_TRANSPORT_IB) {
+		const struct host_link *bond = port->transport == RDMAMAP_TRANSPORT_ROCE
+						       ? hardware_bond(host, device, named)
+						       : NULL;
+
+		way.link = bond ? bond : named;
+		climb(stack, way);
+		return;
+	}
+	ARRAY_FOR_EACH(link, host->links) {
+		way.link = link;
+		if (is_unnamed_base(link, port))
+			climb(stack, way);
+	}
+}
+
+static void mark_foreign(struct stack *stack, const struct host_link *link, int32_t depth)
+{
+	if (!link || depth == MAX_DEPTH || node_of(stack, link)->leaves_namespace)
+		return;
+	node_of(stack, link)->leaves_namespace = true;
+	for (int32_t child = node_of(stack, link)->first_child; child != STACK_NONE;
+	     child = stack->nodes[child].next_sibling)
+		mark_foreign(stack, &stack->host->links.items[child], depth + 1);
+	mark_foreign(stack, host_find_link(stack->host, link->master), depth + 1);
+}
+
+static void connect_nodes(struct stack *stack)
+{
+	const struct host *host = stack->host;
+
+	for (size_t i = 0; i < host->links.count; i++)
+		stack->nodes[i] = (struct stack_node){ STACK_NONE, STACK_NONE, STACK_NONE, false };
+	for (size_t i = host->links.count; i-- > 0;) {
+		const struct host_link *parent = stack_parent(host, &host->links.items[i]);
+
+		if (parent) {
+			stack->nodes[i].next_sibling = node_of(stack, parent)->first_child;
+			node_of(stack, parent)->first_child = (int32_t)i;
+		}
+	}
+	ARRAY_FOR_EACH(link, host->links)
+		if (link->parent_foreign && host_link_rides_on_parent(link))
+			mark_foreign(stack, link, 0);
+}
+
+int stack_build(struct stack *stack, const struct host *host, const struct config *config)
+{
+	*stack = (struct stack){ .host = host, .config = config };
+	stack->nodes = calloc(host->links.count + 1, sizeof(*stack->nodes));
+	if (!stack->nodes)
+		return -ENOMEM;
+	connect_nodes(stack);
+	/* Last port first, so that each netdev's ways end up in the order of the ports. */
+	for (size_t d = host->devices.count; d-- > 0;) {
+		const struct host_device *device = &host->devices.items[d];
+
+		for (size_t p = device->ports.count; p-- > 0;)
+			climb_from_port(stack, device, &device->ports.items[p]);
+	}
+	return stack->failed ? -ENOMEM : 0;
+}
+
+void stack_free(struct stack *stack)
+{
+	free(stack->ways.items);
+	free(stack->nodes);
+	*stack = (struct stack){ 0 };
+}

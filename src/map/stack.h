@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Which netdevs stand on which RDMA ports, and whether the way between them is open. */
+#ifndef MAP_STACK_H
+#define MAP_STACK_H
+
+#include "config/config.h"
+#include "host/host.h"
+
+#define STACK_NONE (-1)
+
+/* The best way from one netdev down to one port. */
+struct stack_way {
+	const struct host_link *link;
+	const struct host_device *device;
+	const struct host_port *port;
+	const char *reason; /* if the state is not active */
+	int32_t state;	    /* of the netdevs on the way, not of the port: enum rdmamap_state */
+	int32_t below;	    /* the next step down; STACK_NONE at the port's own netdev */
+	int32_t next;	    /* the same netdev's way to another port */
+	int32_t depth;
+	bool excluded; /* the configuration excludes the device or a netdev on the way */
+};
+
+struct stack {
+	const struct host *host;
+	const struct config *config;
+	ARRAY(struct stack_way) ways;
+	struct stack_node *nodes; /* one for each link */
+	bool failed;
+};
+
+/* Returns 0 or -ENOMEM. @host and @config must outlive the stack. Free it either way. */
+int stack_build(struct stack *stack, const struct host *host, const struct config *config);
+void stack_free(struct stack *stack);
+
+/* These return NULL if there is none. */
+const struct stack_way *stack_first_way(const struct stack *stack, const struct host_link *link);
+const struct stack_way *stack_next_way(const struct stack *stack, const struct stack_way *way);
+const struct stack_way *stack_below(const struct stack *stack, const struct stack_way *way);
+const struct stack_way *stack_find_way(const struct stack *stack, const struct host_link *link,
+				       const struct host_port *port);
+/* The port's own netdev; on InfiniBand the parent IPoIB link rather than a child. */
+const struct stack_way *stack_port_way(const struct stack *stack, const struct host_port *port);
+/* The link in this namespace that @link rides on. */
+const struct host_link *stack_parent(const struct host *host, const struct host_link *link);
+
+/* The last step of @way. */
+const struct stack_way *stack_bottom(const struct stack *stack, const struct stack_way *way);
+
+/* Whether @link stands on a netdev of another namespace, below which nothing can be seen. */
+bool stack_leaves_namespace(const struct stack *stack, const struct host_link *link);
+
+/* The state of one netdev by itself; @reason is set unless that is active. */
+int32_t stack_link_state(const struct host_link *link, const char **reason);
+
+/* The entry that holds the GID in an IPoIB link's hardware address, or NULL. */
+const struct host_gid *stack_ipoib_gid(const struct host_link *link, const struct host_port *port);
+
+#endif

@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "snapshot/lookup.h"
+
+#include <stdlib.h>
+
+#include "snapshot/hash.h"
+
+#define KNOWN_FLAGS (RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED | RDMAMAP_ALL_RAILS)
+
+void copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
+{
+	memcpy(to, from, to_size < from_size ? to_size : from_size);
+	if (to_size > from_size)
+		memset((char *)to + from_size, 0, to_size - from_size);
+}
+
+static int take_subnet(struct lookup *lookup)
+{
+	struct rdmamap_filter *filter = &lookup->filter;
+	int32_t scope;
+	const int err = ip_from_sockaddr(&lookup->subnet, &scope, filter->subnet);
+
+	if (err)
+		return err;
+	if (lookup->subnet.family != filter->subnet->sa_family)
+		filter->prefix_len -= filter->prefix_len < 0 ? 0 : 96;
+	if (!lookup->scope)
+		lookup->scope = scope;
+	return (size_t)filter->prefix_len > 8 * ip_length(&lookup->subnet) ? -EINVAL : 0;
+}
+
+static int take_filter(struct lookup *lookup, const struct rdmamap_filter *filter, size_t size)
+{
+	/* To ignore a condition that a later header added would give wrong answers. */
+	for (size_t i = sizeof(*filter); i < size; i++)
+		if (((const uint8_t *)filter)[i])
+			return -EOPNOTSUPP;
+	copy_sized(&lookup->filter, sizeof(*filter), filter, size);
+	filter = &lookup->filter;
+	if (filter->flags & ~(uint32_t)KNOWN_FLAGS)
+		return -EOPNOTSUPP;
+	if (filter->mac && (filter->mac_len == 0 || filter->mac_len > RDMAMAP_MAX_MAC_BYTES))
+		return -EINVAL;
+	return filter->subnet ? take_subnet(lookup) : 0;
+}
+
+int lookup_init(struct lookup *lookup, const struct sockaddr *address,
+		const struct rdmamap_filter *filter, size_t filter_size)
+{
+	static const struct lookup everything;
+
+	*lookup = everything;
+
+	const int err = address ? ip_from_sockaddr(&lookup->address, &lookup->scope, address) : 0;
+
+	return !err && filter ? take_filter(lookup, filter, filter_size) : err;
+}
+
+struct ip_address answer_address(const struct rdmamap_answer *answer)
+{
+	return ip_from_bytes(answer->family > 0 ? answer->family : 0, answer->address_bytes);
+}
+
+bool answer_same_port(const struct rdmamap_answer *a, const struct rdmamap_answer *b)
+{
+	return a->ibdev_index == b->ibdev_index && a->port == b->port;
+}
+
+static struct lookup_key text_key(const char *text)
+{
+	return (struct lookup_key){ text, strlen(text) };
+}
+
+struct lookup_key lookup_key_of_answer(const struct rdmamap_answer *answer, enum snapshot_key key)
+{
+	switch (key) {
+	case SNAPSHOT_KEY_ADDRESS:
+		return (struct lookup_key){ answer->address_bytes, answer->family > 0 ? 16 : 0 };
+	case SNAPSHOT_KEY_GID:
+		return (struct lookup_key){ answer->gid_bytes, answer->gid[0] ? GID_BYTES : 0 };
+	case SNAPSHOT_KEY_LABEL:
+		return text_key(answer->label);
+	case SNAPSHOT_KEY_NETDEV:
+		return text_key(answer->netdev);
+	case SNAPSHOT_KEY_MAC:
+		return (struct lookup_key){ answer->mac_bytes, answer->mac_len };
+	default:
+		return text_key(answer->device);
+	}
+}
+
+uint32_t *lookup_bucket(const struct snapshot *snapshot, enum snapshot_key key,
+			struct lookup_key value)
+{
+	const uint64_t hash = hash_bytes(value.bytes, value.length);
+
+	return &snapshot_buckets(snapshot, key)[hash & (snapshot->header->bucket_count - 1)];
+}
+
+static void start_chain(struct lookup_cursor *cursor, enum snapshot_key key,
+			struct lookup_key value)
+{
+	cursor->key = key;
+	cursor->row = *lookup_bucket(cursor->snapshot, key, value);
+}
+
+static uint32_t visible_kinds(const struct rdmamap_filter *filter)
+{
+	if (filter->gid)
+		return 1U << SNAPSHOT_ROW_ADDRESS | 1U << SNAPSHOT_ROW_GID;
+	if (filter->netdev || filter->mac || filter->ifindex)
+		return 1U << SNAPSHOT_ROW_ADDRESS | 1U << SNAPSHOT_ROW_NETDEV;
+	return 1U << SNAPSHOT_ROW_ADDRESS | 1U << SNAPSHOT_ROW_PORT;
+}
+
+struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct lookup *lookup)
+{
+	const struct rdmamap_filter *filter = &lookup->filter;
+	struct lookup_cursor cursor = { .snapshot = snapshot,
+					.lookup = lookup,
+					.key = SNAPSHOT_KEY_COUNT,
+					.steps_left = snapshot->header->row_count,
+					.kinds = visible_kinds(filter) };
+
+	if (lookup->address.family)
+		start_chain(&cursor, SNAPSHOT_KEY_ADDRESS,
+			    (struct lookup_key){ lookup->address.bytes, 16 });
+	else if (filter->gid)
+		start_chain(&cursor, SNAPSHOT_KEY_GID,
+			    (struct lookup_key){ filter->gid, GID_BYTES });
+	else if (filter->label)
+		start_chain(&cursor, SNAPSHOT_KEY_LABEL, text_key(filter->label));
+	else if (filter->netdev)
+		start_chain(&cursor, SNAPSHOT_KEY_NETDEV, text_key(filter->netdev));
+	else if (filter->mac)
+		start_chain(&cursor, SNAPSHOT_KEY_MAC,
+			    (struct lookup_key){ filter->mac, filter->mac_len });
+	else if (filter->device)
+		start_chain(&cursor, SNAPSHOT_KEY_DEVICE, text_key(filter->device));
+	return cursor;
+}
+
+static bool number_matches(int32_t wanted, int32_t value)
+{
+	return !wanted || wanted == value;
+}
+
+static bool text_matches(const char *wanted, const char *value)
+{
+	return !wanted || (*value && strcmp(wanted, value) == 0);
+}
+
+static bool place_matches(const struct lookup *lookup, const struct rdmamap_answer *answer)
+{
+	if (lookup->address.family &&
+	    (lookup->address.family != answer->family ||
+	     memcmp(lookup->address.bytes, answer->address_bytes, 16) != 0))
+		return false;
+	if (lookup->subnet.family) {
+		const struct ip_address address = answer_address(answer);
+
+		if (!ip_in_subnet(&address, &lookup->subnet, lookup->filter.prefix_len))
+			return false;
+	}
+	return number_matches(lookup->scope, answer->ifindex);
+}
+
+static bool state_matches(uint32_t flags, const struct rdmamap_answer *answer)
+{
+	if (answer->state == RDMAMAP_STATE_ACTIVE)
+		return true;
+	return flags & (answer->device[0] ? RDMAMAP_ANY_STATE : RDMAMAP_UNMAPPED);
+}
+
+static bool filter_matches(const struct rdmamap_filter *filter, const struct rdmamap_answer *answer)
+{
+	if (filter->gid && (!answer->gid[0] || memcmp(filter->gid, answer->gid_bytes, 16) != 0))
+		return false;
+	if (filter->mac && (filter->mac_len != answer->mac_len ||
+			    memcmp(filter->mac, answer->mac_bytes, answer->mac_len) != 0))
+		return false;
+	return state_matches(filter->flags, answer) &&
+	       number_matches(filter->family, answer->family) &&
+	       number_matches(filter->transport, answer->transport) &&
+	       number_matches(filter->gid_type, answer->gid_type) &&
+	       number_matches(filter->port, answer->port) &&
+	       number_matches(filter->ifindex, answer->ifindex) &&
+	       text_matches(filter->netdev, answer->netdev) &&
+	       text_matches(filter->label, answer->label) &&
+	       text_matches(filter->device, answer->device);
+}
+
+static bool row_matches(const struct lookup *lookup, uint32_t kinds, const struct snapshot_row *row)
+{
+	return row->kind < 32 && (kinds & (1U << row->kind)) &&
+	       place_matches(lookup, &row->answer) && filter_matches(&lookup->filter, &row->answer);
+}
+
+bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row)
+{
+	return row_matches(lookup, visible_kinds(&lookup->filter), row);
+}
+
+/* The count of steps ends a chain that a crafted file has tied into a loop. */
+const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor)
+{
+	while (cursor->row < cursor->snapshot->header->row_count && cursor->steps_left) {
+		const struct snapshot_row *row = snapshot_row(cursor->snapshot, cursor->row);
+
+		cursor->steps_left--;
+		cursor->row =
+			cursor->key < SNAPSHOT_KEY_COUNT ? row->next[cursor->key] : cursor->row + 1;
+		if (row_matches(cursor->lookup, cursor->kinds, row))
+			return &row->answer;
+	}
+	return NULL;
+}
+
+const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
+					     const struct lookup *lookup)
+{
+	struct lookup wide = *lookup;
+
+	wide.filter.flags |= RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED;
+
+	struct lookup_cursor cursor = lookup_start(snapshot, &wide);
+
+	if (wide.filter.device)
+		cursor.kinds |= 1U << SNAPSHOT_ROW_EXCLUDED_DEVICE;
+	return lookup_next(&cursor);
+}
+
+__attribute__((flatten)) int lookup_run(const struct snapshot *snapshot,
+					const struct lookup *lookup, struct rdmamap_answer *answers,
+					size_t answer_size, size_t count)
+{
+	const size_t stored_size =
+		snapshot->header->row_size - offsetof(struct snapshot_row, answer);
+	const bool scoped =
+		lookup->scope && answer_size > offsetof(struct rdmamap_answer, ambiguous);
+	struct lookup_cursor cursor = lookup_start(snapshot, lookup);
+	const struct rdmamap_answer *answer;
+	size_t found = 0;
+
+	for (; (answer = lookup_next(&cursor)); found++) {
+		if (found >= count)
+			continue;
+
+		struct rdmamap_answer *copy = (void *)((char *)answers + found * answer_size);
+
+		copy_sized(copy, answer_size, answer, stored_size);
+		/* With its scope, a link-local address means one netdev, wherever else it is. */
+		if (scoped)
+			copy->ambiguous = 0;
+	}
+	return (int)found;
+}
+
+int lookup_collect(const struct snapshot *snapshot, const struct lookup *lookup, answer_list *list)
+{
+	const size_t count = (size_t)lookup_run(snapshot, lookup, NULL, 0, 0);
+
+	list->items = calloc(count + 1, sizeof(*list->items));
+	if (!list->items)
+		return -ENOMEM;
+	list->count = count;
+	list->capacity = count + 1;
+	return lookup_run(snapshot, lookup, list->items, sizeof(*list->items), count);
+}

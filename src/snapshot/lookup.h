@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The one lookup, shared by the library, the daemon and rdma-mapctl. */
+#ifndef SNAPSHOT_LOOKUP_H
+#define SNAPSHOT_LOOKUP_H
+
+#include "snapshot/snapshot.h"
+#include "util/address.h"
+#include "util/array.h"
+
+/* All zeros asks for every active answer. */
+struct lookup {
+	struct rdmamap_filter filter; /* its subnet member is not used */
+	struct ip_address address;
+	struct ip_address subnet;
+	int32_t scope; /* the ifindex of a link-local address */
+};
+
+/* From the library's arguments, either of which may be NULL. */
+int lookup_init(struct lookup *lookup, const struct sockaddr *address,
+		const struct rdmamap_filter *filter, size_t filter_size);
+
+/* Stores the best @count answers, @answer_size bytes apart, and returns how many exist. */
+int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
+	       struct rdmamap_answer *answers, size_t answer_size, size_t count);
+
+/* Walks the answers, best first, without copying them. */
+struct lookup_cursor {
+	const struct snapshot *snapshot;
+	const struct lookup *lookup;
+	enum snapshot_key key; /* SNAPSHOT_KEY_COUNT for every row in turn */
+	uint32_t row;
+	uint32_t steps_left;
+	uint32_t kinds; /* a bit for each kind of row that counts */
+};
+
+struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct lookup *lookup);
+/* NULL at the end. The answer lives as long as the snapshot. */
+const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor);
+
+bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row);
+
+/* The best row in any state, with a port or not, an excluded device included; or NULL. */
+const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
+					     const struct lookup *lookup);
+
+typedef ARRAY(struct rdmamap_answer) answer_list;
+
+/* Fills an empty @list with every answer. Returns how many, or -ENOMEM. */
+int lookup_collect(const struct snapshot *snapshot, const struct lookup *lookup, answer_list *list);
+
+/* Copies between two sizes of a struct that grows at the end; what @from lacks becomes zero. */
+void copy_sized(void *to, size_t to_size, const void *from, size_t from_size);
+
+struct ip_address answer_address(const struct rdmamap_answer *answer);
+bool answer_same_port(const struct rdmamap_answer *a, const struct rdmamap_answer *b);
+
+/* For the writer, which must chain rows as the reader looks for them. Length 0: no such key. */
+struct lookup_key {
+	const void *bytes;
+	size_t length;
+};
+
+struct lookup_key lookup_key_of_answer(const struct rdmamap_answer *answer, enum snapshot_key key);
+uint32_t *lookup_bucket(const struct snapshot *snapshot, enum snapshot_key key,
+			struct lookup_key value);
+
+#endif

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "snapshot/snapshot.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "snapshot/hash.h"
+
+uint64_t snapshot_header_check(const struct snapshot_header *header)
+{
+	const size_t start = offsetof(struct snapshot_header, header_size);
+
+	return hash_bytes((const char *)header + start, header->header_size - start);
+}
+
+static bool layout_is_sound(const struct snapshot_header *header)
+{
+	const uint64_t rows_end =
+		header->header_size + (uint64_t)header->row_count * header->row_size;
+	const uint64_t tables_size =
+		(uint64_t)SNAPSHOT_KEY_COUNT * header->bucket_count * sizeof(uint32_t);
+
+	return header->row_size >= sizeof(struct snapshot_row) &&
+	       (header->header_size | header->row_size | header->buckets_offset) % 4 == 0 &&
+	       header->bucket_count && !(header->bucket_count & (header->bucket_count - 1)) &&
+	       rows_end <= header->buckets_offset &&
+	       header->buckets_offset + tables_size <= header->map_size;
+}
+
+#define ENDS(text) ((text)[sizeof(text) - 1] == '\0')
+
+static bool answer_is_sound(const struct rdmamap_answer *answer)
+{
+	return answer->vlan_count <= RDMAMAP_MAX_VLANS &&
+	       answer->mac_len <= RDMAMAP_MAX_MAC_BYTES && ENDS(answer->device) &&
+	       ENDS(answer->netdev) && ENDS(answer->label) && ENDS(answer->lower_netdev) &&
+	       ENDS(answer->pci) && ENDS(answer->reason) && ENDS(answer->address) &&
+	       ENDS(answer->gid) && ENDS(answer->mac);
+}
+
+static const char *find_damage(const struct snapshot *snapshot)
+{
+	const struct snapshot_header *header = snapshot->header;
+
+	if (snapshot->size >= sizeof(header->magic) &&
+	    memcmp(header->magic, SNAPSHOT_MAGIC, sizeof(header->magic)) != 0)
+		return "it does not begin like one";
+	if (snapshot->size < sizeof(*header) || snapshot->size < header->map_size)
+		return "it is cut short";
+	if (header->header_size < sizeof(*header) || !layout_is_sound(header) ||
+	    header->header_check != snapshot_header_check(header))
+		return "its header is damaged";
+	if (header->digest != hash_bytes((const char *)header + header->header_size,
+					 header->map_size - header->header_size))
+		return "its checksum is wrong";
+	for (uint32_t row = 0; row < header->row_count; row++)
+		if (!answer_is_sound(&snapshot_row(snapshot, row)->answer))
+			return "an answer is malformed";
+	if (snapshot->size > header->map_size &&
+	    (snapshot->size - header->map_size != header->host_size ||
+	     header->host_digest != hash_bytes(snapshot_host_text(snapshot), header->host_size)))
+		return "its description of the host is damaged";
+	return NULL;
+}
+
+int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct error *error)
+{
+	*snapshot = (struct snapshot){ image, size };
+
+	const char *damage = find_damage(snapshot);
+
+	if (!damage)
+		return 0;
+	snapshot_free(snapshot);
+	return error_set(error, -EBADMSG, "not a valid snapshot: %s", damage);
+}
+
+static int read_image(struct snapshot *snapshot, int fd, bool with_host, struct error *error)
+{
+	struct snapshot_header header = { 0 };
+	struct stat file;
+
+	if (fstat(fd, &file) < 0 || pread(fd, &header, sizeof(header), 0) < 0)
+		return error_wrap(error, negative_errno(), "cannot read it");
+	if (file.st_size > SNAPSHOT_MAX_SIZE)
+		return error_set(error, -EBADMSG, "not a valid snapshot: it is too large");
+
+	size_t size = (size_t)file.st_size;
+
+	if (!with_host && header.map_size >= sizeof(header) && header.map_size < size)
+		size = header.map_size;
+
+	void *image = malloc(size + 1);
+	const ssize_t length = image ? pread(fd, image, size, 0) : -1;
+
+	if (length >= 0)
+		return snapshot_adopt(snapshot, image, (size_t)length, error);
+
+	const int err = negative_errno();
+
+	free(image);
+	return error_wrap(error, err, "cannot read it");
+}
+
+int snapshot_read(struct snapshot *snapshot, const char *path, bool with_host, struct error *error)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		return error_wrap(error, negative_errno(), "cannot open %s", path);
+
+	const int err = read_image(snapshot, fd, with_host, error);
+
+	close(fd);
+	return err ? error_set(error, err, "%s: %s", path, error->text) : 0;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	free(snapshot->header);
+	*snapshot = (struct snapshot){ 0 };
+}
+
+const char *snapshot_host_text(const struct snapshot *snapshot)
+{
+	if (snapshot->size <= snapshot->header->map_size)
+		return NULL;
+	return (const char *)snapshot->header + snapshot->header->map_size;
+}

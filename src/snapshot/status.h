@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The reader's side of the daemon's status page, and which namespace is whose. */
+#ifndef SNAPSHOT_STATUS_H
+#define SNAPSHOT_STATUS_H
+
+#include <linux/futex.h>
+#include <stdbool.h>
+
+#include "snapshot/format.h"
+#include "util/clock.h"
+#include "util/error.h"
+
+/* Maps the page in @folder. Fails with -ESTALE unless a live daemon vouches for its map there. */
+int status_open(const struct status_page **page, const char *folder, struct error *error);
+void status_close(const struct status_page *page);
+
+static inline bool status_has_owner(const struct status_page *page)
+{
+	return atomic_load_explicit(&page->owner, memory_order_relaxed) & FUTEX_TID_MASK;
+}
+
+/* A lease that seems to start in the future is from another time namespace, and proves nothing. */
+static inline bool status_is_live(const struct status_page *page)
+{
+	const int64_t start = atomic_load_explicit(&page->lease_start, memory_order_acquire);
+
+	return status_has_owner(page) && start &&
+	       (uint64_t)clock_coarse() - (uint64_t)start < (uint64_t)page->lease_length;
+}
+
+/* A number for the calling thread's network namespace. */
+int netns_identify(uint64_t *netns);
+
+#endif
