@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the map does not need: routing rules, ARP settings, the PCI tree and the cards' VPD. */
+#include <dirent.h>
+#include <limits.h>
+#include <linux/fib_rules.h>
+#include <stdio.h>
+
+#include "scan/netlink.h"
+#include "scan/parts.h"
+#include "util/buffer.h"
+
+#define SYSFS_PCI "/sys/bus/pci/devices"
+#define ARP_IGNORE "/proc/sys/net/ipv4/conf/%s/arp_ignore"
+
+#define VPD_MAX_SIZE 32768
+#define VPD_DESCRIPTION 0x82
+#define VPD_READ_ONLY 0x90
+
+static int add_rule(struct nlmsghdr *message, void *context)
+{
+	struct host *host = context;
+	const struct fib_rule_hdr *header = nlmsg_data(message);
+	struct nlattr *attributes[FRA_MAX + 1];
+
+	if (nlmsg_parse(message, sizeof(*header), attributes, FRA_MAX, NULL) < 0)
+		return -EPROTO;
+	if (header->family != AF_INET && header->family != AF_INET6)
+		return 0;
+
+	struct host_rule *rule = ARRAY_ADD(host->rules);
+
+	if (!rule)
+		return -ENOMEM;
+	rule->family = header->family;
+	rule->priority = netlink_number(attributes[FRA_PRIORITY], 0);
+	rule->table = netlink_number(attributes[FRA_TABLE], header->table);
+	rule->source_len = header->src_len;
+	if (attributes[FRA_SRC])
+		rule->source = ip_from_bytes(header->family, nla_data(attributes[FRA_SRC]));
+	NETLINK_TEXT(rule->oif, attributes[FRA_OIFNAME]);
+	return 0;
+}
+
+static int read_rules(struct host *host)
+{
+	const struct fib_rule_hdr body = { .family = AF_UNSPEC };
+	const struct netlink_request request = { .type = RTM_GETRULE,
+						 .body = &body,
+						 .body_size = sizeof(body) };
+	struct nl_sock *socket = NULL;
+
+	host->rules.count = 0;
+
+	const int err = netlink_dump(&socket, NETLINK_ROUTE, &request, add_rule, host);
+
+	netlink_close(&socket);
+	return err == -EOPNOTSUPP ? 0 : err;
+}
+
+/* Storage, network, display, co-processor and accelerator. */
+static bool is_worth_being_near(int32_t class)
+{
+	const int32_t base = class >> 16;
+
+	return base == 0x01 || base == 0x02 || base == 0x03 || base == 0x0b || base == 0x12;
+}
+
+static int add_pci_device(struct host *host, const char *name)
+{
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), SYSFS_PCI "/%s", name);
+	if (!is_worth_being_near(sysfs_number("%s/class", folder)))
+		return 0;
+
+	struct host_pci *device = ARRAY_ADD(host->pci_devices);
+
+	if (!device)
+		return -ENOMEM;
+	sysfs_pci_place(folder, device->address, device->path);
+	device->numa_node = sysfs_number("%s/numa_node", folder);
+	if (!device->address[0])
+		host->pci_devices.count--;
+	return 0;
+}
+
+static int read_pci_tree(struct host *host)
+{
+	DIR *folder = opendir(SYSFS_PCI);
+	int err = 0;
+
+	host->pci_devices.count = 0;
+	if (!folder)
+		return 0;
+	for (const struct dirent *entry; !err && (entry = readdir(folder));)
+		err = add_pci_device(host, entry->d_name);
+	closedir(folder);
+	return err;
+}
+
+static void take_text(char *to, size_t size, const uint8_t *from, size_t length)
+{
+	while (length && (from[length - 1] == ' ' || !from[length - 1]))
+		length--;
+	snprintf(to, size, "%.*s", (int)length, (const char *)from);
+}
+
+/* Resources are a tag and a 16-bit length; keywords are two letters and an 8-bit length. */
+void scan_parse_vpd(struct host_device *device, const uint8_t *data, size_t size)
+{
+	while (size >= 3 && (data[0] & 0x80)) {
+		const size_t length = (size_t)(data[1] | data[2] << 8);
+		const uint8_t *body = data + 3;
+
+		if (length > size - 3)
+			return;
+		if (data[0] == VPD_DESCRIPTION)
+			take_text(device->description, sizeof(device->description), body, length);
+		for (size_t at = 0; data[0] == VPD_READ_ONLY && at + 3 <= length &&
+				    at + 3 + body[at + 2] <= length;
+		     at += 3U + body[at + 2])
+			if (memcmp(body + at, "PN", 2) == 0)
+				take_text(device->part_number, sizeof(device->part_number),
+					  body + at + 3, body[at + 2]);
+		data = body + length;
+		size -= 3 + length;
+	}
+}
+
+/* Only root may read it. */
+static void read_vpd(struct host_device *device)
+{
+	struct buffer data = { 0 };
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), SYSFS_PCI "/%s/vpd", device->pci);
+	if (device->pci[0] && buffer_read_file(&data, path, VPD_MAX_SIZE) == 0)
+		scan_parse_vpd(device, (const uint8_t *)data.data, data.length);
+	buffer_free(&data);
+}
+
+int scan_details(struct host *host, struct error *error)
+{
+	const int32_t for_all = sysfs_number(ARP_IGNORE, "all");
+	int err = read_rules(host);
+
+	if (err)
+		return error_wrap(error, err, "cannot read the routing rules");
+	err = read_pci_tree(host);
+	if (err)
+		return error_wrap(error, err, "cannot read the PCI tree");
+	host->arp_ignore_all = for_all < 0 ? 0 : for_all;
+	ARRAY_FOR_EACH(link, host->links)
+		link->arp_ignore = sysfs_number(ARP_IGNORE, link->name);
+	ARRAY_FOR_EACH(device, host->devices)
+		read_vpd(device);
+	host->has_details = true;
+	return 0;
+}
