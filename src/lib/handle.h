@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What is behind struct rdmamap: the choice between the daemon's map and a scan, kept current. */
+#ifndef LIB_HANDLE_H
+#define LIB_HANDLE_H
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "snapshot/snapshot.h"
+#include "snapshot/status.h"
+
+#define HANDLE_SCAN_MAX_AGE (100 * MILLISECOND)
+
+/* Fills an empty @snapshot without the daemon. */
+typedef int (*handle_scanner)(void *context, struct snapshot *snapshot, struct error *error);
+
+struct handle_options {
+	const char *folder; /* as for rdmamap_open() */
+	handle_scanner scan;
+	void *context;
+	bool direct;	/* always scan */
+	bool with_host; /* load the host behind the daemon's map too */
+};
+
+/*
+ * A forked child finds this page zeroed, which is a free lock and no map, whatever other threads
+ * were doing at the time.
+ */
+struct handle_state {
+	pthread_rwlock_t lock;
+	struct snapshot snapshot;
+	const struct status_page *page; /* NULL if the snapshot is from a scan */
+	uint64_t generation;
+	int64_t scanned_at;
+	char folder[PATH_MAX / 2]; /* where the page is */
+};
+
+struct rdmamap {
+	struct handle_state *state;
+	struct handle_options options; /* its folder is our own copy, or NULL */
+	uint64_t netns;
+};
+
+int handle_open(struct rdmamap **map, const struct handle_options *options);
+
+/* For handle_lock(). Returns with the lock held, unless it fails. */
+int handle_refresh(struct rdmamap *map, struct error *error);
+
+static inline bool handle_is_current(const struct handle_state *state)
+{
+	if (state->page)
+		return status_is_live(state->page) &&
+		       atomic_load_explicit(&state->page->generation, memory_order_acquire) ==
+			       state->generation;
+	return state->snapshot.header && clock_coarse() - state->scanned_at < HANDLE_SCAN_MAX_AGE;
+}
+
+/* On success map->state is current, and stays as it is until handle_unlock(). */
+static inline int handle_lock(struct rdmamap *map, struct error *error)
+{
+	pthread_rwlock_rdlock(&map->state->lock);
+	if (handle_is_current(map->state))
+		return 0;
+	pthread_rwlock_unlock(&map->state->lock);
+	return handle_refresh(map, error);
+}
+
+static inline void handle_unlock(struct rdmamap *map)
+{
+	pthread_rwlock_unlock(&map->state->lock);
+}
+
+/* plugin.c: the handle_scanner of rdmamap_open(). */
+int plugin_scan(void *context, struct snapshot *snapshot, struct error *error);
+
+#endif

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The library's questions about local addresses. */
+#include "snapshot/lookup.h"
+
+#include <stdlib.h>
+
+#include "lib/handle.h"
+#include "snapshot/why.h"
+
+struct rdmamap_list {
+	answer_list answers;
+	size_t next;
+};
+
+/* On success the handle is locked. */
+static inline int begin(struct rdmamap *map, struct lookup *lookup, const struct sockaddr *address,
+			const struct rdmamap_filter *filter, size_t filter_size,
+			struct error *error)
+{
+	const int err = map ? lookup_init(lookup, address, filter, filter_size) : -EINVAL;
+
+	return err ? error_wrap(error, err, "bad argument") : handle_lock(map, error);
+}
+
+int rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
+			 const struct rdmamap_filter *filter, size_t filter_size,
+			 struct rdmamap_answer *answers, size_t answer_size, size_t count)
+{
+	struct lookup lookup;
+	struct error error;
+	int result = count && !answers ? -EINVAL
+				       : begin(map, &lookup, address, filter, filter_size, &error);
+
+	if (result < 0)
+		return result;
+	result = lookup_run(&map->state->snapshot, &lookup, answers, answer_size, count);
+	handle_unlock(map);
+	return result;
+}
+
+int rdmamap_is_local(struct rdmamap *map, const struct sockaddr *address,
+		     enum rdmamap_transport *transport)
+{
+	struct lookup lookup;
+	struct error error;
+	const int err = address ? begin(map, &lookup, address, NULL, 0, &error) : -EINVAL;
+
+	if (transport)
+		*transport = RDMAMAP_TRANSPORT_NONE;
+	if (err)
+		return err;
+
+	const struct rdmamap_answer *best = lookup_anything(&map->state->snapshot, &lookup);
+
+	if (transport && best && best->state == RDMAMAP_STATE_ACTIVE)
+		*transport = best->transport;
+	handle_unlock(map);
+	return best || ip_is_loopback(&lookup.address);
+}
+
+int rdmamap_why_sized(struct rdmamap *map, const struct sockaddr *address,
+		      const struct rdmamap_filter *filter, size_t filter_size,
+		      struct rdmamap_why *why, size_t why_size)
+{
+	struct rdmamap_why found = { 0 };
+	struct lookup lookup;
+	struct error error;
+
+	if (!why)
+		return -EINVAL;
+
+	int result = begin(map, &lookup, address, filter, filter_size, &error);
+
+	if (result < 0) {
+		why_set(&found, REASON_NO_MAP, "%s", error.text);
+	} else {
+		lookup.filter.flags = 0;
+		result = lookup_run(&map->state->snapshot, &lookup, NULL, 0, 0);
+		if (result == 0)
+			why_of_lookup(&found, &map->state->snapshot, &lookup);
+		handle_unlock(map);
+	}
+	copy_sized(why, why_size, &found, sizeof(found));
+	return result;
+}
+
+int rdmamap_list_open_sized(struct rdmamap *map, const struct sockaddr *address,
+			    const struct rdmamap_filter *filter, size_t filter_size,
+			    struct rdmamap_list **list)
+{
+	struct lookup lookup;
+	struct error error;
+
+	if (!list)
+		return -EINVAL;
+	*list = NULL;
+
+	int result = begin(map, &lookup, address, filter, filter_size, &error);
+
+	if (result < 0)
+		return result;
+
+	struct rdmamap_list *fresh = calloc(1, sizeof(*fresh));
+
+	result = fresh ? lookup_collect(&map->state->snapshot, &lookup, &fresh->answers) : -ENOMEM;
+	handle_unlock(map);
+	if (result < 0)
+		rdmamap_list_close(fresh);
+	else
+		*list = fresh;
+	return result;
+}
+
+int rdmamap_list_next_sized(struct rdmamap_list *list, struct rdmamap_answer *answer,
+			    size_t answer_size)
+{
+	if (!list || !answer)
+		return -EINVAL;
+	if (list->next == list->answers.count)
+		return 0;
+	copy_sized(answer, answer_size, &list->answers.items[list->next++], sizeof(*answer));
+	return 1;
+}
+
+void rdmamap_list_close(struct rdmamap_list *list)
+{
+	if (list)
+		free(list->answers.items);
+	free(list);
+}
+
+int rdmamap_status_sized(struct rdmamap *map, struct rdmamap_status *status, size_t status_size)
+{
+	struct error error;
+	const int err = map && status ? handle_lock(map, &error) : -EINVAL;
+
+	if (err)
+		return err;
+
+	const struct snapshot_header *header = map->state->snapshot.header;
+	const struct rdmamap_status found = {
+		.source = map->state->page ? RDMAMAP_SOURCE_DAEMON : RDMAMAP_SOURCE_SCAN,
+		.replay = (header->flags & SNAPSHOT_REPLAY) != 0,
+		.generation = header->generation,
+		.digest = header->digest,
+	};
+
+	handle_unlock(map);
+	copy_sized(status, status_size, &found, sizeof(found));
+	return 0;
+}

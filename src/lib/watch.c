@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A watch is an epoll descriptor over inotify and a timer. The daemon touches its status page
+ * after each new map, and closes it when it dies, so it needs to know nothing of its watchers.
+ * The timer notices a daemon that hangs, and paces the scans while there is none.
+ */
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/inotify.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "lib/handle.h"
+
+#define POLL_INTERVAL (250 * MILLISECOND)
+#define FOLDER_EVENTS (IN_ATTRIB | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE_SELF)
+
+struct rdmamap_watch {
+	struct rdmamap *map;
+	uint64_t digest;
+	int epoll;
+	int timer;
+	int inotify; /* -1 if the user has none left: then the timer does it all */
+	int folder;  /* the inotify watch, or -1 */
+	bool had_map;
+};
+
+static int add_readable(int epoll, int fd)
+{
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	return fd < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &readable) < 0 ? negative_errno() : 0;
+}
+
+static int open_descriptors(struct rdmamap_watch *watch)
+{
+	watch->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (watch->epoll < 0)
+		return negative_errno();
+	watch->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+
+	const int err = add_readable(watch->epoll, watch->timer);
+
+	if (err)
+		return err;
+	watch->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	return watch->inotify < 0 ? 0 : add_readable(watch->epoll, watch->inotify);
+}
+
+int rdmamap_watch_open(struct rdmamap *map, struct rdmamap_watch **watch)
+{
+	if (!map || !watch)
+		return -EINVAL;
+
+	struct rdmamap_watch *fresh = malloc(sizeof(*fresh));
+
+	*watch = NULL;
+	if (!fresh)
+		return -ENOMEM;
+	*fresh = (struct rdmamap_watch){ map, 0, -1, -1, -1, -1, false };
+
+	const int err = open_descriptors(fresh);
+
+	if (err) {
+		rdmamap_watch_close(fresh);
+		return err;
+	}
+	rdmamap_watch_read(fresh);
+	*watch = fresh;
+	return 0;
+}
+
+int rdmamap_watch_fd(const struct rdmamap_watch *watch)
+{
+	return watch ? watch->epoll : -EINVAL;
+}
+
+static void follow_folder(struct rdmamap_watch *watch, const char *folder)
+{
+	if (watch->inotify < 0)
+		return;
+
+	const int added = folder ? inotify_add_watch(watch->inotify, folder, FOLDER_EVENTS) : -1;
+
+	if (watch->folder >= 0 && watch->folder != added)
+		inotify_rm_watch(watch->inotify, watch->folder);
+	watch->folder = added;
+}
+
+/* Setting the timer also clears it. */
+static void wake_after(const struct rdmamap_watch *watch, int64_t delay)
+{
+	const struct itimerspec when = { .it_value = { delay / SECOND, delay % SECOND } };
+
+	timerfd_settime(watch->timer, 0, &when, NULL);
+}
+
+/* With the handle locked. A map that came before the folder was watched made no event. */
+static int64_t follow_source(struct rdmamap_watch *watch)
+{
+	const struct handle_state *state = watch->map->state;
+
+	follow_folder(watch, state->page ? state->folder : NULL);
+	if (!state->page || watch->folder < 0)
+		return POLL_INTERVAL;
+	return handle_is_current(state) ? state->page->lease_length : 1;
+}
+
+int rdmamap_watch_read(struct rdmamap_watch *watch)
+{
+	char events[4096];
+	struct error error;
+
+	if (!watch)
+		return -EINVAL;
+	while (watch->inotify >= 0 && read(watch->inotify, events, sizeof(events)) > 0)
+		continue;
+
+	const int err = handle_lock(watch->map, &error);
+
+	if (err) {
+		watch->had_map = false;
+		wake_after(watch, POLL_INTERVAL);
+		return err;
+	}
+
+	const uint64_t digest = watch->map->state->snapshot.header->digest;
+	const bool changed = !watch->had_map || digest != watch->digest;
+
+	wake_after(watch, follow_source(watch));
+	handle_unlock(watch->map);
+	watch->digest = digest;
+	watch->had_map = true;
+	return changed;
+}
+
+void rdmamap_watch_close(struct rdmamap_watch *watch)
+{
+	if (!watch)
+		return;
+
+	const int descriptors[] = { watch->epoll, watch->timer, watch->inotify };
+
+	for (size_t i = 0; i < sizeof(descriptors) / sizeof(*descriptors); i++)
+		if (descriptors[i] >= 0)
+			close(descriptors[i]);
+	free(watch);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A question as people write it: a target and filters. What a name means depends on the map, so a
+ * selector is resolved anew for each one.
+ */
+#ifndef QUERY_SELECTOR_H
+#define QUERY_SELECTOR_H
+
+#include "lib/route.h"
+#include "snapshot/lookup.h"
+
+#define SELECTOR_TARGET_SIZE 128
+
+/* All zeros selects everything. */
+struct selector {
+	char target[SELECTOR_TARGET_SIZE];
+	char netdev[RDMAMAP_NETDEV_SIZE];
+	char label[RDMAMAP_NETDEV_SIZE];
+	char device[RDMAMAP_DEVICE_SIZE + 8]; /* DEVICE[:PORT] */
+	uint8_t gid[GID_BYTES];
+	int32_t transport;
+	int32_t gid_type;
+	int32_t family;
+	bool has_gid;
+};
+
+/*
+ * Sets target, netdev, label, device, gid, transport, gid_type or family from its text. Returns 0,
+ * -EINVAL with a message, or -ENOENT if @key is none of these.
+ */
+int selector_set(struct selector *selector, const char *key, const char *value,
+		 struct error *error);
+bool selector_is_empty(const struct selector *selector);
+
+/* A resolved selector. Its lookup points into it and into the selector, so do not copy it. */
+struct selection {
+	struct lookup lookup;
+	struct mac_address mac;
+	uint8_t gid[GID_BYTES];
+	char device[RDMAMAP_DEVICE_SIZE];
+};
+
+/*
+ * Fills in @selection, for answers in any state that have a port. Returns 0; -ENOENT if nothing
+ * can match in this map; or -EINVAL if the target is malformed or could mean two things. The
+ * failures set @why.
+ */
+int selector_resolve(const struct selector *selector, const struct snapshot *snapshot,
+		     struct selection *selection, struct rdmamap_why *why);
+
+/*
+ * Fills an empty @answers, best first, and sets @why unless one is active. With @unmapped,
+ * addresses that have no port are listed too. Returns 0, -EINVAL with @why set, or -ENOMEM.
+ */
+int selector_run(const struct selector *selector, const struct snapshot *snapshot, bool unmapped,
+		 answer_list *answers, struct rdmamap_why *why);
+
+/* A route as people ask for it. */
+struct route_request {
+	const char *peer;
+	const char *from; /* may be NULL */
+	const struct selector *filters;
+	bool all;
+};
+
+/* As route_run(); without request->all, at most one result. */
+int selector_route(struct rtnl *rtnl, const struct snapshot *snapshot,
+		   const struct route_request *request, route_list *results,
+		   struct rdmamap_why *why);
+
+#endif

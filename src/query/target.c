@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "query/target.h"
+
+#include <stdio.h>
+
+#include "snapshot/why.h"
+#include "util/text.h"
+
+#define REASON_BAD_INPUT "bad-input"
+#define refuse(why, ...) (why_set(why, REASON_BAD_INPUT, __VA_ARGS__), -EINVAL)
+
+enum meaning {
+	ADDRESS,
+	MAC,
+	GID,
+	NETDEV,
+	LABEL,
+	DEVICE,
+	MEANINGS
+};
+
+static const char *const meaning_names[MEANINGS] = {
+	"an address (write it as a /32 or /128)",
+	"a MAC (write it with other separators)",
+	"a GID (--gid)",
+	"a netdev (--netdev)",
+	"an alias label (--label)",
+	"an RDMA device (--device)",
+};
+
+/* Copies what stands before @separator, and returns what stands behind it, or NULL. */
+static const char *split(char before[SELECTOR_TARGET_SIZE], const char *text, const char *separator)
+{
+	snprintf(
+		before, SELECTOR_TARGET_SIZE, "%.*s",
+		(int)(separator ? (size_t)(separator - text) : strnlen(text, SELECTOR_TARGET_SIZE)),
+		text);
+	return separator ? separator + 1 : NULL;
+}
+
+static bool parse_address(const char *text, struct ip_address *address, const char **scope)
+{
+	char bare[SELECTOR_TARGET_SIZE];
+
+	*scope = split(bare, text, strchr(text, '%'));
+	return ip_parse(address, bare) && (!*scope || **scope);
+}
+
+static int find_scope(const char *name, const struct snapshot *snapshot, int32_t *scope,
+		      struct rdmamap_why *why)
+{
+	const struct lookup by_name = { .filter.netdev = name };
+	const struct rdmamap_answer *answer = lookup_anything(snapshot, &by_name);
+	int64_t number = 0;
+
+	if (!answer && !text_to_number(name, 0, INT32_MAX, &number)) {
+		why_set(why, REASON_NOT_FOUND, "This network namespace has no netdev %s.", name);
+		return -ENOENT;
+	}
+	*scope = answer ? answer->ifindex : (int32_t)number;
+	return 0;
+}
+
+int target_resolve_address(const char *text, const struct snapshot *snapshot,
+			   struct ip_address *address, int32_t *scope, struct rdmamap_why *why)
+{
+	const char *scope_name = NULL;
+
+	*scope = 0;
+	if (!parse_address(text, address, &scope_name))
+		return refuse(why, "\"%.100s\" is not an IPv4 or IPv6 address", text);
+	ip_unmap(address);
+	return scope_name ? find_scope(scope_name, snapshot, scope, why) : 0;
+}
+
+static int resolve_subnet(const char *text, const struct snapshot *snapshot, struct lookup *lookup,
+			  struct rdmamap_why *why)
+{
+	char address[SELECTOR_TARGET_SIZE];
+	const char *length_text = split(address, text, strchr(text, '/'));
+	const char *scope_name = NULL;
+	int64_t length = 0;
+
+	if (!parse_address(address, &lookup->subnet, &scope_name))
+		return refuse(why, "\"%s\" is not a subnet: \"%s\" is not an IPv4 or IPv6 address",
+			      text, address);
+
+	const int32_t bits = 8 * (int32_t)ip_length(&lookup->subnet);
+
+	if (!text_to_number(length_text, 0, bits, &length))
+		return refuse(why, "\"%s\" is not a subnet: the prefix length must be 0 to %d",
+			      text, bits);
+	if (length >= 96 && ip_unmap(&lookup->subnet))
+		length -= 96;
+	lookup->filter.prefix_len = (int32_t)length;
+	return scope_name ? find_scope(scope_name, snapshot, &lookup->scope, why) : 0;
+}
+
+static bool has_device(const struct snapshot *snapshot, const char *name)
+{
+	const struct lookup lookup = { .filter.device = name };
+
+	return lookup_anything(snapshot, &lookup) != NULL;
+}
+
+/* A device's own name may hold a colon. The port is -1 if none is given. */
+static int32_t split_port(char name[SELECTOR_TARGET_SIZE], const char *text,
+			  const struct snapshot *snapshot)
+{
+	const char *digits = split(name, text, strrchr(text, ':'));
+	int64_t port = -1;
+
+	if (digits && !has_device(snapshot, text) && text_to_number(digits, 0, INT32_MAX, &port))
+		return (int32_t)port;
+	split(name, text, NULL);
+	return -1;
+}
+
+static int contradiction(struct rdmamap_why *why, const char *a, const char *b)
+{
+	why_set(why, REASON_NO_MATCH, "No answer has both %s and %s.", a, b);
+	return -ENOENT;
+}
+
+int target_resolve_device(const char *text, const struct snapshot *snapshot,
+			  struct selection *selection, struct rdmamap_why *why)
+{
+	struct rdmamap_filter *filter = &selection->lookup.filter;
+	char name[SELECTOR_TARGET_SIZE];
+	const int32_t port = split_port(name, text, snapshot);
+
+	if (port == 0)
+		return refuse(why, "%s: ports are numbered from 1", text);
+	if (filter->device && (strcmp(filter->device, name) != 0 ||
+			       (filter->port && port > 0 && filter->port != port)))
+		return contradiction(why, filter->device, text);
+	if (!TEXT_COPY(selection->device, name))
+		return refuse(why, "%s is too long for the name of an RDMA device", name);
+	filter->device = selection->device;
+	if (port > 0)
+		filter->port = port;
+	return 0;
+}
+
+/* Every IPv4 address has its netdev's name as its label, unless it was given another. */
+static bool has_alias(const struct snapshot *snapshot, const char *label)
+{
+	const struct lookup lookup = {
+		.filter = { .label = label, .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED }
+	};
+	struct lookup_cursor cursor = lookup_start(snapshot, &lookup);
+
+	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)
+		if (strcmp(answer->netdev, label) != 0)
+			return true;
+	return false;
+}
+
+/* A bit for each meaning. Stores the MAC or the GID that the text could be. */
+static uint32_t find_meanings(const char *text, const struct snapshot *snapshot,
+			      struct selection *selection)
+{
+	const struct lookup by_netdev = { .filter.netdev = text };
+	char device[SELECTOR_TARGET_SIZE];
+	struct ip_address address;
+	const char *scope;
+	uint32_t found = 0;
+
+	if (parse_address(text, &address, &scope))
+		found = 1U << ADDRESS;
+	else if (mac_parse(&selection->mac, text) &&
+		 (selection->mac.length == 6 || selection->mac.length == MAC_MAX_BYTES))
+		found = 1U << MAC;
+	else if (gid_parse(selection->gid, text))
+		found = 1U << GID;
+	split_port(device, text, snapshot);
+	return found | (uint32_t)(lookup_anything(snapshot, &by_netdev) != NULL) << NETDEV |
+	       (uint32_t)has_alias(snapshot, text) << LABEL |
+	       (uint32_t)has_device(snapshot, device) << DEVICE;
+}
+
+/* Unlike a name, such a text will not mean something later. */
+static bool is_broken_address(const char *text)
+{
+	const size_t bare = strcspn(text, "%");
+	const char *colon = strchr(text, ':');
+
+	return (strspn(text, "0123456789.") == bare && memchr(text, '.', bare)) ||
+	       (colon && strchr(colon + 1, ':')) || strpbrk(text, " \t\n") ||
+	       strlen(text) >= RDMAMAP_DEVICE_SIZE + 4;
+}
+
+static int no_meaning(const char *text, struct rdmamap_why *why)
+{
+	if (is_broken_address(text))
+		return refuse(why, "\"%s\" is not a valid address, MAC or name", text);
+	why_set(why, REASON_NOT_FOUND,
+		"There is no netdev, alias label or RDMA device %s. "
+		"rdma-mapctl show lists what there is.",
+		text);
+	return -ENOENT;
+}
+
+static int set_name(const char **name, const char *text, struct rdmamap_why *why)
+{
+	if (*name && strcmp(*name, text) != 0)
+		return contradiction(why, *name, text);
+	*name = text;
+	return 0;
+}
+
+static int apply(enum meaning meaning, const char *text, const struct snapshot *snapshot,
+		 struct selection *selection, struct rdmamap_why *why)
+{
+	struct lookup *lookup = &selection->lookup;
+
+	switch (meaning) {
+	case ADDRESS:
+		return target_resolve_address(text, snapshot, &lookup->address, &lookup->scope,
+					      why);
+	case MAC:
+		lookup->filter.mac = selection->mac.bytes;
+		lookup->filter.mac_len = selection->mac.length;
+		return 0;
+	case GID:
+		if (lookup->filter.gid &&
+		    memcmp(lookup->filter.gid, selection->gid, GID_BYTES) != 0)
+			return contradiction(why, GID_TEXT(lookup->filter.gid), text);
+		lookup->filter.gid = selection->gid;
+		return 0;
+	case NETDEV:
+		return set_name(&lookup->filter.netdev, text, why);
+	case LABEL:
+		return set_name(&lookup->filter.label, text, why);
+	default:
+		return target_resolve_device(text, snapshot, selection, why);
+	}
+}
+
+int target_resolve(const char *target, const struct snapshot *snapshot, struct selection *selection,
+		   struct rdmamap_why *why)
+{
+	if (strchr(target, '/'))
+		return resolve_subnet(target, snapshot, &selection->lookup, why);
+
+	const uint32_t meanings = find_meanings(target, snapshot, selection);
+	const uint32_t others = meanings & (meanings - 1);
+
+	if (!meanings)
+		return no_meaning(target, why);
+	if (others)
+		return refuse(why, "%s is ambiguous: it could be %s or %s", target,
+			      meaning_names[__builtin_ctz(meanings)],
+			      meaning_names[__builtin_ctz(others)]);
+	return apply((enum meaning)__builtin_ctz(meanings), target, snapshot, selection, why);
+}
