@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The daemon's state, and the part that keeps its map current. */
+#ifndef MAPD_DAEMON_H
+#define MAPD_DAEMON_H
+
+#include <event2/event.h>
+
+#include "config/config.h"
+#include "mapd/monitor.h"
+#include "mapd/publisher.h"
+
+/* Events of the kernel are handled before any client is answered. */
+enum daemon_priority {
+	PRIORITY_KERNEL,
+	PRIORITY_CLIENTS,
+	PRIORITIES
+};
+
+struct bond {
+	int32_t ifindex;
+	int32_t active; /* the last member that was */
+};
+
+typedef ARRAY(struct bond) bond_list;
+
+struct daemon {
+	struct event_base *loop;
+	struct server *server;
+	const char *config_path; /* may be NULL */
+	const char *replay;	 /* may be NULL */
+	struct config config;
+	struct host host;
+	bond_list bonds;
+	struct snapshot map; /* none until the first is built */
+	struct scanner scanner;
+	struct monitor monitor;
+	struct publisher publisher;
+	struct event *sources[3];
+	struct event *rebuild_timer;
+	struct event *settle_timer;
+	struct event *tick_timer;
+	struct error trouble; /* why there is no current map, or it is not published; or empty */
+	int64_t current_at;   /* when the map was last known to be right; 0 if it is not */
+	uint32_t dirty;	      /* enum scan_sources */
+	int32_t streak;	      /* rebuilds in a row that events overtook */
+	int32_t settling;     /* rescans so far of those that follow an event */
+	int exit_status;
+};
+
+/* Builds the first map and follows the kernel from then on. Stop it either way. */
+int daemon_start(struct daemon *daemon, struct error *error);
+void daemon_stop(struct daemon *daemon);
+
+/* Builds the map anew, as after a change of the configuration. */
+void daemon_rebuild(struct daemon *daemon);
+
+/* The map, or NULL if it may be outdated. */
+const struct snapshot *daemon_map(const struct daemon *daemon);
+
+#endif

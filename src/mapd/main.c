@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma-mapd: options, signals, start and end. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include "host/recording.h"
+#include "mapd/server.h"
+#include "util/log.h"
+
+#define EXIT_BAD_INPUT 2
+
+static const char usage[] =
+	"Usage: rdma-mapd [OPTION]...\n"
+	"Keeps the map from IP addresses to RDMA devices, ports and GID indices current.\n\n"
+	"  --config FILE      instead of $RDMAMAP_CONFIG or " CONFIG_DEFAULT_PATH "\n"
+	"  --runtime-dir DIR  instead of $RDMAMAP_RUNTIME_DIR or " RUNTIME_DEFAULT_FOLDER "\n"
+	"  --replay FILE      serve a recorded host instead of this one\n"
+	"  --check-config     only check the configuration\n"
+	"  --verbose          log addresses that have no RDMA port too\n"
+	"  --help, --version\n";
+
+struct options {
+	const char *folder;
+	bool check_only;
+	bool verbose;
+};
+
+/* Returns an exit status, or -1 to go on. */
+static int parse_options(int argc, char **argv, struct options *options, struct daemon *daemon)
+{
+	static const struct option known[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "runtime-dir", required_argument, NULL, 'd' },
+		{ "replay", required_argument, NULL, 'r' },
+		{ "check-config", no_argument, NULL, 't' },
+		{ "verbose", no_argument, NULL, 'v' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+
+	for (int option; (option = getopt_long(argc, argv, "hvV", known, NULL)) != -1;) {
+		if (option == 'h' || option == 'V') {
+			fputs(option == 'h' ? usage : "rdma-mapd " RDMAMAP_VERSION "\n", stdout);
+			return EXIT_SUCCESS;
+		}
+		if (option == '?') {
+			fputs("See rdma-mapd --help.\n", stderr);
+			return EXIT_BAD_INPUT;
+		}
+		daemon->config_path = option == 'c' ? optarg : daemon->config_path;
+		daemon->replay = option == 'r' ? optarg : daemon->replay;
+		options->folder = option == 'd' ? optarg : options->folder;
+		options->check_only |= option == 't';
+		options->verbose |= option == 'v';
+	}
+	if (optind == argc)
+		return -1;
+	fprintf(stderr, "rdma-mapd: unexpected argument \"%s\". See rdma-mapd --help.\n",
+		argv[optind]);
+	return EXIT_BAD_INPUT;
+}
+
+static void reload(struct daemon *daemon)
+{
+	struct config config = { 0 };
+	struct error error;
+
+	if (config_load(&config, daemon->config_path, daemon->replay != NULL, &error)) {
+		log_print(LOG_ERR, "%s; the old configuration stays in force", error.text);
+		return;
+	}
+	config_free(&daemon->config);
+	daemon->config = config;
+	daemon_rebuild(daemon);
+	log_print(LOG_INFO, "reloaded the configuration");
+}
+
+static void on_signal(evutil_socket_t signal, short what, void *context)
+{
+	struct daemon *daemon = context;
+
+	(void)what;
+	if (signal == SIGHUP)
+		reload(daemon);
+	else
+		event_base_loopbreak(daemon->loop);
+}
+
+static int serve(struct daemon *daemon, const char *folder, struct error *error)
+{
+	int err = publisher_open(&daemon->publisher, folder, error);
+
+	if (!err)
+		err = server_open(&daemon->server, daemon, error);
+	if (!err)
+		err = daemon_start(daemon, error);
+	if (!err && !daemon->exit_status && event_base_dispatch(daemon->loop) < 0)
+		err = error_set(error, -EIO, "the event loop failed");
+	sd_notify(0, "STOPPING=1");
+	if (daemon->publisher.page)
+		publisher_withdraw(&daemon->publisher);
+	server_close(daemon->server);
+	publisher_close(&daemon->publisher);
+	daemon_stop(daemon);
+	return err;
+}
+
+static int run(struct daemon *daemon, const char *folder)
+{
+	static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+	struct event *signals[ARRAY_SIZE(numbers)] = { 0 };
+	struct error error = { "cannot set up the event loop" };
+
+	umask(022);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	daemon->loop = event_base_new();
+
+	bool sound = daemon->loop && event_base_priority_init(daemon->loop, PRIORITIES) == 0;
+
+	for (size_t i = 0; sound && i < ARRAY_SIZE(numbers); i++) {
+		signals[i] = evsignal_new(daemon->loop, numbers[i], on_signal, daemon);
+		sound = signals[i] && event_add(signals[i], NULL) == 0;
+	}
+	if (!sound || serve(daemon, folder, &error)) {
+		log_print(LOG_ERR, "%s", error.text);
+		daemon->exit_status = EXIT_FAILURE;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (signals[i])
+			event_free(signals[i]);
+	if (daemon->loop)
+		event_base_free(daemon->loop);
+	return daemon->exit_status;
+}
+
+int main(int argc, char **argv)
+{
+	/* Static, because the kernel follows the publisher's robust list as the process ends. */
+	static struct daemon daemon;
+	struct options options = { .folder = secure_getenv("RDMAMAP_RUNTIME_DIR") };
+	struct error error;
+	int status = parse_options(argc, argv, &options, &daemon);
+
+	if (status >= 0)
+		return status;
+	log_open("rdma-mapd", options.verbose);
+	if (config_load(&daemon.config, daemon.config_path, daemon.replay != NULL, &error) ||
+	    (daemon.replay && recording_load(&daemon.host, daemon.replay, &error))) {
+		log_print(LOG_ERR, "%s", error.text);
+		status = EXIT_BAD_INPUT;
+	} else if (options.check_only) {
+		status = EXIT_SUCCESS;
+	} else {
+		status = run(&daemon, options.folder && *options.folder ? options.folder
+									: RUNTIME_DEFAULT_FOLDER);
+	}
+	host_free(&daemon.host);
+	config_free(&daemon.config);
+	return status;
+}

@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "mapd/methods.h"
+
+#include <stdlib.h>
+
+#include "mapd/daemon.h"
+#include "query/fields.h"
+#include "query/health.h"
+#include "util/text.h"
+
+#define FILTERS                                                             \
+	"netdev: ?string, label: ?string, device: ?string, gid: ?string,\n" \
+	"  transport: ?string, gid_type: ?string, family: ?string"
+
+const char methods_description[] =
+	"# Which RDMA device, port and GID index is behind an address. See rdma-mapd(8).\n"
+	"interface " METHODS_INTERFACE "\n\n"
+	"# The last three are in the answers of Route only.\n"
+	"type Answer (\n"
+	"  address: ?string, prefix_len: ?int, netdev: ?string, ifindex: ?int, label: ?string,\n"
+	"  lower_netdev: ?string, vlans: []int, mac: ?string, mtu: ?int, carrier: ?bool,\n"
+	"  device: ?string, ibdev_index: ?int, port: ?int, transport: ?string, port_state: "
+	"?string,\n"
+	"  gid_index: ?int, gid: ?string, gid_type: ?string, lid: ?int, pkey: ?int, pkey_index: "
+	"?int,\n"
+	"  rdma_mtu: ?int, pci: ?string, numa_node: ?int, max_qp_rd_atom: ?int,\n"
+	"  max_qp_init_rd_atom: ?int, max_res_rd_atom: ?int, state: string, reason: ?string,\n"
+	"  ambiguous: bool, gateway: ?string, next_hop_mac: ?string, local: ?bool\n)\n\n"
+	"type Change (event: string, old: ?Answer, new: ?Answer, fields: []string)\n\n"
+	"type Daemon (\n"
+	"  version: string, pid: int, started_at: int, polling: bool, scans: int, failed_scans: "
+	"int,\n"
+	"  interrupted_dumps: int, overruns: int, failovers: int, last_rebuild_seconds: "
+	"float\n)\n\n"
+	"# The best answer, or all of them. Unless one is active, reason and message say why.\n"
+	"method Lookup(target: ?string, all: ?bool, " FILTERS ")\n"
+	"  -> (answers: []Answer, reason: ?string, message: ?string)\n\n"
+	"# Every address and every port, mapped or not.\n"
+	"method List(target: ?string, " FILTERS ") -> (answers: []Answer)\n\n"
+	"# The local address that reaches a peer, or that of each rail that can.\n"
+	"method Route(peer: string, from: ?string, all: ?bool, " FILTERS ")\n"
+	"  -> (answers: []Answer, reason: ?string, message: ?string)\n\n"
+	"# Needs \"more\". The event is state, and then changes, no-map or resync.\n"
+	"method Watch(target: ?string, " FILTERS ")\n"
+	"  -> (event: string, generation: ?int, answers: ?[]Answer, changes: ?[]Change,\n"
+	"  message: ?string)\n\n"
+	"method Status() -> (source: string, replay: bool, synthetic: bool, generation: int,\n"
+	"  age_seconds: float, answers: int, active: int, unmapped: int, daemon: Daemon)\n\n"
+	"error NoMap (message: string)\n"
+	"error BadRequest (message: string)\n"
+	"error LimitExceeded (message: string)\n";
+
+/* The parameters that a method takes, beside the filters. */
+enum {
+	TAKES_TARGET = 1 << 0,
+	TAKES_ALL = 1 << 1,
+	TAKES_PEER = 1 << 2
+};
+
+struct arguments {
+	struct selector selector;
+	char peer[SELECTOR_TARGET_SIZE];
+	char from[SELECTOR_TARGET_SIZE];
+	bool all;
+};
+
+static int take_parameter(struct arguments *arguments, uint32_t takes, const char *key,
+			  struct json_object *value, struct error *error)
+{
+	const char *escaped = json_text_of(value);
+	char text[SELECTOR_TARGET_SIZE];
+	int err = -ENOENT;
+
+	if (strcmp(key, "all") == 0 && (takes & TAKES_ALL)) {
+		arguments->all = json_object_get_boolean(value);
+		return json_object_is_type(value, json_type_boolean)
+			       ? 0
+			       : error_set(error, -EINVAL, "it must be true or false");
+	}
+	if (!escaped || !text_unescape(text, sizeof(text), escaped))
+		return error_set(error, -EINVAL,
+				 "it must be a string of at most %zu bytes, without NUL",
+				 sizeof(text) - 1);
+	if ((takes & TAKES_PEER) && (strcmp(key, "peer") == 0 || strcmp(key, "from") == 0)) {
+		memcpy(key[0] == 'p' ? arguments->peer : arguments->from, text, strlen(text) + 1);
+		err = *text ? 0 : error_set(error, -EINVAL, "it is empty");
+	} else if ((takes & TAKES_TARGET) || strcmp(key, "target") != 0) {
+		err = selector_set(&arguments->selector, key, text, error);
+	}
+	return err == -ENOENT ? error_set(error, err, "the method has no such parameter") : err;
+}
+
+/* To ignore an unknown parameter, which may be a filter, would give a wrong answer. */
+static bool read_arguments(const struct call *call, uint32_t takes, struct arguments *arguments)
+{
+	struct error error;
+
+	memset(arguments, 0, sizeof(*arguments));
+	if (!call->parameters)
+		return true;
+	json_object_object_foreach(call->parameters, key, value)
+	{
+		if (value && take_parameter(arguments, takes, key, value, &error) != 0) {
+			reply_invalid_parameter(call->out, key, error.text);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* The map, or NULL after an error reply. */
+static const struct snapshot *need_map(const struct call *call)
+{
+	const struct daemon *daemon = call->varlink->daemon;
+	const struct snapshot *map = daemon_map(daemon);
+
+	if (!map)
+		reply_error(call->out, METHODS_INTERFACE ".NoMap", NULL, NULL,
+			    daemon->trouble.text[0]
+				    ? daemon->trouble.text
+				    : "the host changes faster than it can be read");
+	return map;
+}
+
+static void reply_failure(struct buffer *out, int err, const char *parameter,
+			  const struct rdmamap_why *why)
+{
+	if (err == -EINVAL)
+		reply_invalid_parameter(out, parameter, why->message);
+	else
+		reply_error(out, METHODS_INTERFACE ".NoMap", NULL, NULL, strerror(-err));
+}
+
+struct listing {
+	const char *event; /* for a watcher; else NULL */
+	size_t limit;
+	bool unmapped;
+};
+
+/* Returns false after an error reply. */
+static bool reply_answers(struct buffer *out, const struct snapshot *map,
+			  const struct selector *selector, struct listing listing)
+{
+	answer_list answers = { 0 };
+	struct rdmamap_why why;
+	const int err = selector_run(selector, map, listing.unmapped, &answers, &why);
+
+	if (err) {
+		reply_failure(out, err, "target", &why);
+		return false;
+	}
+
+	struct json_writer json = reply_begin(out);
+
+	if (listing.event) {
+		json_add_text(&json, "event", listing.event);
+		json_add_number(&json, "generation", (int64_t)map->header->generation);
+	}
+	json_begin_array(&json, "answers");
+	for (size_t i = 0; i < answers.count && i < listing.limit; i++)
+		answer_write_json(&json, NULL, &answers.items[i]);
+	json_end_array(&json);
+	if (!listing.unmapped)
+		why_write_json(&json, &why);
+	reply_end(&json, listing.event != NULL);
+	free(answers.items);
+	return true;
+}
+
+void method_lookup(const struct call *call)
+{
+	struct arguments arguments;
+	const struct snapshot *map;
+
+	if (!read_arguments(call, TAKES_TARGET | TAKES_ALL, &arguments))
+		return;
+	if (selector_is_empty(&arguments.selector))
+		reply_invalid_parameter(call->out, "target", "give a target or a filter");
+	else if ((map = need_map(call)))
+		reply_answers(call->out, map, &arguments.selector,
+			      (struct listing){ .limit = arguments.all ? SIZE_MAX : 1 });
+}
+
+void method_list(const struct call *call)
+{
+	struct arguments arguments;
+	const struct snapshot *map =
+		read_arguments(call, TAKES_TARGET, &arguments) ? need_map(call) : NULL;
+
+	if (map)
+		reply_answers(call->out, map, &arguments.selector,
+			      (struct listing){ NULL, SIZE_MAX, true });
+}
+
+static void reply_routes(struct buffer *out, const route_list *results,
+			 const struct rdmamap_why *why)
+{
+	struct json_writer json = reply_begin(out);
+
+	json_begin_array(&json, "answers");
+	ARRAY_FOR_EACH(result, *results) {
+		json_begin_object(&json, NULL);
+		fields_write_json(&json, &result->answer);
+		hop_write_json(&json, &result->hop);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	why_write_json(&json, why);
+	reply_end(&json, false);
+}
+
+void method_route(const struct call *call)
+{
+	struct arguments arguments;
+	const struct snapshot *map =
+		read_arguments(call, TAKES_PEER | TAKES_ALL, &arguments) ? need_map(call) : NULL;
+
+	if (!map)
+		return;
+
+	const struct route_request request = { arguments.peer,
+					       arguments.from[0] ? arguments.from : NULL,
+					       &arguments.selector, arguments.all };
+	struct rtnl *rtnl = &call->varlink->rtnl;
+	route_list results = { 0 };
+	struct rdmamap_why why = { 0 };
+	int result = rtnl->fd < 0 ? rtnl_open(rtnl) : 0;
+
+	if (result == 0)
+		result = selector_route(rtnl, map, &request, &results, &why);
+	if (result < 0)
+		reply_failure(call->out, result, "peer", &why);
+	else
+		reply_routes(call->out, &results, &why);
+	free(results.items);
+}
+
+void method_status(const struct call *call)
+{
+	const struct snapshot *map = need_map(call);
+
+	if (!map)
+		return;
+
+	struct json_writer json = reply_begin(call->out);
+
+	health_write_json(&json, map, call->varlink->daemon->publisher.page);
+	reply_end(&json, false);
+}
+
+void method_watch(const struct call *call)
+{
+	struct arguments arguments;
+	const struct snapshot *map = NULL;
+
+	if (!call->more)
+		reply_error(call->out, "org.varlink.service.ExpectedMore", NULL, NULL,
+			    "Watch is a stream: call it with \"more\": true");
+	else if (read_arguments(call, TAKES_TARGET, &arguments))
+		map = need_map(call);
+	if (!map)
+		return;
+	call->session->selector = arguments.selector;
+	call->session->watching = reply_answers(call->out, map, &arguments.selector,
+						(struct listing){ "state", SIZE_MAX, true });
+}
+
+void varlink_write_resync(const struct varlink *varlink, struct varlink_session *session,
+			  struct buffer *out)
+{
+	session->watching = reply_answers(out, &varlink->daemon->map, &session->selector,
+					  (struct listing){ "resync", SIZE_MAX, true });
+}
+
+void varlink_write_changes(const struct varlink *varlink, struct varlink_session *session,
+			   const struct snapshot *old, const change_list *changes,
+			   struct buffer *out)
+{
+	const struct snapshot *map = &varlink->daemon->map;
+	change_list seen = { 0 };
+	struct rdmamap_why why;
+	const int err = changes_select(changes, &session->selector, old, map, &seen, &why);
+
+	if (err) {
+		reply_failure(out, err, "target", &why);
+		session->watching = false;
+	} else if (seen.count) {
+		struct json_writer json = reply_begin(out);
+
+		json_add_text(&json, "event", "changes");
+		json_add_number(&json, "generation", (int64_t)map->header->generation);
+		json_begin_array(&json, "changes");
+		ARRAY_FOR_EACH(change, seen)
+			change_write_json(&json, change);
+		json_end_array(&json);
+		reply_end(&json, true);
+	}
+	free(seen.items);
+}
+
+void varlink_write_no_map(struct buffer *out, const char *message)
+{
+	struct json_writer json = reply_begin(out);
+
+	json_add_text(&json, "event", "no-map");
+	json_add_text(&json, "message", message);
+	reply_end(&json, true);
+}

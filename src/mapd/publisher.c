@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "mapd/publisher.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "snapshot/status.h"
+#include "util/text.h"
+
+/* Not the folder itself, which any user could lock to keep the daemon from starting. */
+#define LOCK_FILE "lock"
+#define NEW_FILE ".new"
+
+static void close_file(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+static int make_folders(const char *path)
+{
+	char partial[PATH_MAX];
+
+	if (!TEXT_COPY(partial, path))
+		return -ENAMETOOLONG;
+	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(partial, 0755);
+		*slash = '/';
+	}
+	return mkdir(path, 0755) == 0 || errno == EEXIST ? 0 : negative_errno();
+}
+
+static int take_folder(struct publisher *publisher, struct error *error)
+{
+	const int err = make_folders(publisher->path);
+
+	if (err)
+		return error_wrap(error, err, "cannot make the runtime folder %s", publisher->path);
+	publisher->folder = open(publisher->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (publisher->folder >= 0)
+		publisher->lock = openat(publisher->folder, LOCK_FILE,
+					 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (publisher->lock < 0)
+		return error_wrap(error, negative_errno(), "cannot use the runtime folder %s",
+				  publisher->path);
+	if (flock(publisher->lock, LOCK_EX | LOCK_NB) == 0)
+		return 0;
+	if (errno == EWOULDBLOCK)
+		return error_set(error, -EBUSY, "another rdma-mapd already serves %s",
+				 publisher->path);
+	return error_wrap(error, negative_errno(), "cannot lock %s", publisher->path);
+}
+
+/* This takes the place of glibc's list, which only robust mutexes need. */
+static int watch_over_owner(struct publisher *publisher)
+{
+	publisher->robust_entry.next = &publisher->robust_head.list;
+	publisher->robust_head = (struct robust_list_head){
+		.list.next = &publisher->robust_entry,
+		.futex_offset = (long)((uintptr_t)&publisher->page->owner -
+				       (uintptr_t)&publisher->robust_entry),
+	};
+	return syscall(SYS_set_robust_list, &publisher->robust_head,
+		       sizeof(publisher->robust_head)) < 0
+		       ? negative_errno()
+		       : 0;
+}
+
+/* The page keeps its address for good. It is private memory until there is a map to show. */
+int publisher_open(struct publisher *publisher, const char *path, struct error *error)
+{
+	*publisher = (struct publisher){ .path = path, .folder = -1, .lock = -1, .status = -1 };
+
+	struct status_page *page = mmap(NULL, STATUS_FILE_SIZE, PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return error_wrap(error, negative_errno(), "cannot make the status page");
+	publisher->page = page;
+	memcpy(page->magic, STATUS_MAGIC, sizeof(page->magic));
+	TEXT_COPY(page->version, RDMAMAP_VERSION);
+	page->lease_length = PUBLISHER_LEASE;
+	page->started_at = clock_read(CLOCK_REALTIME);
+	page->instance = (uint64_t)page->started_at ^ (uint64_t)getpid() << 40;
+
+	int err = netns_identify(&page->netns);
+
+	if (!err)
+		err = watch_over_owner(publisher);
+	return err ? error_wrap(error, err, "cannot make the status page")
+		   : take_folder(publisher, error);
+}
+
+/* Watchers wait for this with inotify. */
+static void announce(const struct publisher *publisher)
+{
+	if (publisher->status >= 0)
+		futimens(publisher->status, NULL);
+}
+
+static void let_go(struct publisher *publisher)
+{
+	publisher->page->owner = 0;
+	announce(publisher);
+	close_file(&publisher->status);
+	close_file(&publisher->lock);
+	close_file(&publisher->folder);
+}
+
+void publisher_close(struct publisher *publisher)
+{
+	if (publisher->page)
+		let_go(publisher);
+}
+
+static bool is_in_place(const struct publisher *publisher, int fd, const char *name)
+{
+	char path[PATH_MAX];
+	struct stat ours;
+	struct stat there;
+
+	snprintf(path, sizeof(path), "%s/%s", publisher->path, name);
+	return stat(path, &there) == 0 &&
+	       (fd < 0 || (fstat(fd, &ours) == 0 && ours.st_dev == there.st_dev &&
+			   ours.st_ino == there.st_ino));
+}
+
+bool publisher_is_intact(const struct publisher *publisher)
+{
+	return publisher->lock >= 0 && is_in_place(publisher, publisher->lock, LOCK_FILE) &&
+	       (publisher->status < 0 ||
+		is_in_place(publisher, publisher->status, RUNTIME_STATUS)) &&
+	       (!publisher->page->lease_start || is_in_place(publisher, -1, RUNTIME_SNAPSHOT));
+}
+
+int publisher_reopen(struct publisher *publisher, struct error *error)
+{
+	publisher_withdraw(publisher);
+	let_go(publisher);
+	return take_folder(publisher, error);
+}
+
+/* Returns the descriptor of NEW_FILE, which holds @data. */
+static int write_new_file(const struct publisher *publisher, const void *data, size_t size)
+{
+	unlinkat(publisher->folder, NEW_FILE, 0);
+
+	const int fd =
+		openat(publisher->folder, NEW_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+
+	if (fd < 0)
+		return negative_errno();
+	for (size_t done = 0; done < size;) {
+		const ssize_t written = write(fd, (const char *)data + done, size - done);
+
+		if (written <= 0) {
+			const int err = negative_errno();
+
+			close(fd);
+			unlinkat(publisher->folder, NEW_FILE, 0);
+			return err;
+		}
+		done += (size_t)written;
+	}
+	return fd;
+}
+
+static int move_into_place(const struct publisher *publisher, const char *name)
+{
+	return renameat(publisher->folder, NEW_FILE, publisher->folder, name) < 0 ? negative_errno()
+										  : 0;
+}
+
+static int write_snapshot(const struct publisher *publisher, const struct snapshot *snapshot)
+{
+	const int fd = write_new_file(publisher, snapshot->header, snapshot->size);
+
+	if (fd < 0)
+		return fd;
+	close(fd);
+	return move_into_place(publisher, RUNTIME_SNAPSHOT);
+}
+
+/* The file is written first, so that a full disk is an error now and not a signal later. */
+static int share_page(struct publisher *publisher)
+{
+	const int fd = write_new_file(publisher, publisher->page, STATUS_FILE_SIZE);
+
+	if (fd < 0)
+		return fd;
+
+	const bool mapped = mmap(publisher->page, STATUS_FILE_SIZE, PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED;
+	const int err = mapped ? move_into_place(publisher, RUNTIME_STATUS) : negative_errno();
+
+	if (err) {
+		close(fd);
+		return err;
+	}
+	publisher->status = fd;
+	publisher->page->owner = (uint32_t)getpid();
+	return 0;
+}
+
+int publisher_publish(struct publisher *publisher, const struct snapshot *snapshot,
+		      int64_t current_at, struct error *error)
+{
+	int err = write_snapshot(publisher, snapshot);
+
+	/* There may be room for one map though not for two. */
+	if (err == -ENOSPC || err == -EDQUOT) {
+		publisher_withdraw(publisher);
+		unlinkat(publisher->folder, RUNTIME_SNAPSHOT, 0);
+		err = write_snapshot(publisher, snapshot);
+	}
+	if (!err && publisher->status < 0)
+		err = share_page(publisher);
+	if (err) {
+		publisher_withdraw(publisher);
+		return error_wrap(error, err, "cannot write the map to %s", publisher->path);
+	}
+	atomic_store(&publisher->page->generation, snapshot->header->generation);
+	publisher_vouch(publisher, current_at);
+	announce(publisher);
+	return 0;
+}
+
+void publisher_vouch(struct publisher *publisher, int64_t current_at)
+{
+	atomic_store(&publisher->page->lease_start, current_at);
+}
+
+void publisher_withdraw(struct publisher *publisher)
+{
+	if (atomic_exchange(&publisher->page->lease_start, 0))
+		announce(publisher);
+}

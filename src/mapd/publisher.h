@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The runtime folder: its lock, the snapshot and the status page. */
+#ifndef MAPD_PUBLISHER_H
+#define MAPD_PUBLISHER_H
+
+#include <linux/futex.h>
+#include <sys/types.h>
+
+#include "snapshot/snapshot.h"
+#include "util/clock.h"
+
+#define PUBLISHER_LEASE (5 * SECOND)
+
+struct publisher {
+	const char *path;
+	struct status_page *page; /* never NULL once it is open */
+	/* Through these the kernel wipes out page->owner when the daemon dies. */
+	struct robust_list_head robust_head;
+	struct robust_list robust_entry;
+	int folder;
+	int lock;
+	int status; /* -1 until the page is a file in the folder */
+};
+
+/* Makes the folder if need be, and locks it. -EBUSY: another daemon has. Close it either way. */
+int publisher_open(struct publisher *publisher, const char *path, struct error *error);
+void publisher_close(struct publisher *publisher);
+
+/* Whether the folder still holds our files. */
+bool publisher_is_intact(const struct publisher *publisher);
+/* Takes the folder anew after it was deleted or emptied. Publish again afterwards. */
+int publisher_reopen(struct publisher *publisher, struct error *error);
+
+/* Puts @snapshot in place and vouches for it as of @current_at. If it fails, it withdraws. */
+int publisher_publish(struct publisher *publisher, const struct snapshot *snapshot,
+		      int64_t current_at, struct error *error);
+/* Says that the published map was still right at @current_at, a time from clock_coarse(). */
+void publisher_vouch(struct publisher *publisher, int64_t current_at);
+/* Tells clients to stop trusting the published map. */
+void publisher_withdraw(struct publisher *publisher);
+
+#endif

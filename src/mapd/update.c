@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "mapd/update.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <systemd/sd-daemon.h>
+
+#include "map/map.h"
+#include "mapd/journal.h"
+#include "mapd/server.h"
+#include "query/health.h"
+#include "snapshot/write.h"
+#include "util/log.h"
+
+#define LARGE_MAP (1 << 20)
+
+static void report_trouble(struct daemon *daemon, const struct error *error)
+{
+	if (strcmp(daemon->trouble.text, error->text) != 0)
+		log_print(LOG_ERR, "%s", error->text);
+	daemon->trouble = *error;
+}
+
+static int lose_map(struct daemon *daemon, int err, const struct error *error)
+{
+	daemon->publisher.page->counters.failed_scans++;
+	report_trouble(daemon, error);
+	publisher_withdraw(&daemon->publisher);
+	if (daemon->current_at)
+		server_tell_no_map(daemon->server, error->text);
+	daemon->current_at = 0;
+	return err;
+}
+
+/* A bond that has had no active member in between fails over too. */
+static void count_failovers(struct daemon *daemon)
+{
+	bond_list now = { 0 };
+
+	ARRAY_FOR_EACH(link, daemon->host.links) {
+		struct bond *bond = link->bond_mode >= 0 ? ARRAY_ADD(now) : NULL;
+
+		if (!bond)
+			continue;
+		*bond = (struct bond){ link->ifindex, link->bond_active };
+		ARRAY_FOR_EACH(known, daemon->bonds) {
+			if (known->ifindex != bond->ifindex || !known->active)
+				continue;
+			bond->active = bond->active ? bond->active : known->active;
+			daemon->publisher.page->counters.failovers += bond->active != known->active;
+		}
+	}
+	free(daemon->bonds.items);
+	daemon->bonds = now;
+}
+
+static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct error *error)
+{
+	if (daemon->replay)
+		return map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST | MAP_REPLAY,
+				 error);
+
+	int err = scan_update(&daemon->scanner, &daemon->host, daemon->dirty, error);
+
+	daemon->publisher.page->counters.scans++;
+	if (!err)
+		err = map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST, error);
+	if (err)
+		return err;
+	count_failovers(daemon);
+	/* Before the map is out, so that a change made in answer to it does not look like a storm.
+	 */
+	daemon->dirty = monitor_read(&daemon->monitor);
+	daemon->publisher.page->polling = !scanner_hears_all(&daemon->scanner, &daemon->host);
+	return 0;
+}
+
+static bool is_same_map(const struct snapshot *a, const struct snapshot *b)
+{
+	return a->header && a->header->digest == b->header->digest &&
+	       a->header->host_digest == b->header->host_digest;
+}
+
+static void stamp(const struct daemon *daemon, struct snapshot *map)
+{
+	map->header->netns = daemon->publisher.page->netns;
+	map->header->instance = daemon->publisher.page->instance;
+	map->header->generation = daemon->map.header ? daemon->map.header->generation + 1 : 1;
+	map->header->built_at = clock_read(CLOCK_REALTIME);
+	snapshot_seal(map);
+}
+
+static int publish(struct daemon *daemon, bool changed)
+{
+	struct error error;
+
+	if (!changed && daemon->publisher.page->lease_start) {
+		publisher_vouch(&daemon->publisher, daemon->current_at);
+		return 0;
+	}
+
+	const int err =
+		publisher_publish(&daemon->publisher, &daemon->map, daemon->current_at, &error);
+
+	if (err) {
+		report_trouble(daemon, &error);
+	} else if (daemon->trouble.text[0]) {
+		log_print(LOG_NOTICE, "the map is published again");
+		daemon->trouble.text[0] = '\0';
+	}
+	return err;
+}
+
+static void tell_changes(struct daemon *daemon, const struct snapshot *old)
+{
+	change_list changes = { 0 };
+	const bool known = changes_find(old, &daemon->map, &changes) == 0;
+
+	server_tell_changes(daemon->server, old, known ? &changes : NULL);
+	journal_changes(&changes, daemon->map.header->generation);
+	free(changes.items);
+}
+
+static void announce_first_map(struct daemon *daemon)
+{
+	const struct health health = health_of(&daemon->map, NULL);
+
+	log_print(LOG_INFO, "serving %s%s%s in %s: %zu RDMA devices, %u answers, %u active",
+		  daemon->replay ? "a replay of " : "", daemon->replay ? daemon->replay : "",
+		  daemon->replay ? "" : "this host", daemon->publisher.path,
+		  daemon->host.devices.count, health.answers, health.active);
+	server_accept(daemon->server);
+	sd_notify(0, "READY=1");
+}
+
+static int replace_map(struct daemon *daemon, struct snapshot *map)
+{
+	struct snapshot old = daemon->map;
+
+	stamp(daemon, map);
+	daemon->map = *map;
+
+	const int err = publish(daemon, true);
+
+	if (old.header)
+		tell_changes(daemon, &old);
+	else if (!err)
+		announce_first_map(daemon);
+
+	const bool large = old.size > LARGE_MAP || map->size > LARGE_MAP;
+
+	snapshot_free(&old);
+	/* glibc would keep what a large rebuild needed only for a moment. */
+	if (large)
+		malloc_trim(0);
+	return err;
+}
+
+int update_map(struct daemon *daemon)
+{
+	struct status_counters *counters = &daemon->publisher.page->counters;
+	const int64_t current_at = clock_coarse();
+	const int64_t start = clock_now();
+	const bool had_map = daemon->current_at != 0;
+	struct snapshot map = { 0 };
+	struct error error;
+	int err = scan_and_build(daemon, &map, &error);
+
+	counters->interrupted_dumps += err == -EAGAIN;
+	if (err)
+		return err == -EAGAIN ? err : lose_map(daemon, err, &error);
+	counters->last_rebuild_ns = (uint64_t)(clock_now() - start);
+	counters->total_rebuild_ns += counters->last_rebuild_ns;
+	daemon->current_at = daemon->dirty ? current_at : clock_coarse();
+	if (is_same_map(&daemon->map, &map)) {
+		snapshot_free(&map);
+		err = publish(daemon, false);
+	} else {
+		err = replace_map(daemon, &map);
+	}
+	if (!had_map)
+		server_tell_changes(daemon->server, NULL, NULL);
+	return err;
+}
