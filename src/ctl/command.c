@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "util/clock.h"
+#include "util/text.h"
+
+#define MAX_SECONDS 1e9
+
+const char *option_value(const struct invocation *invocation, const char *name)
+{
+	const char *value = NULL;
+
+	ARRAY_FOR_EACH(option, invocation->options)
+		if (strcmp(option->name, name) == 0)
+			value = option->value;
+	return value;
+}
+
+int option_number(const struct invocation *invocation, const char *name, int64_t min, int64_t max,
+		  int64_t *number)
+{
+	const char *text = option_value(invocation, name);
+
+	if (!text || text_to_number(text, min, max, number))
+		return STATUS_OK;
+	return fail(STATUS_BAD_INPUT, "%s needs a whole number from %jd to %jd, not \"%s\"", name,
+		    (intmax_t)min, (intmax_t)max, text);
+}
+
+int option_seconds(const struct invocation *invocation, const char *name, int64_t *nanoseconds)
+{
+	const char *text = option_value(invocation, name);
+	char *end = NULL;
+
+	if (!text)
+		return STATUS_OK;
+
+	const double seconds = strtod(text, &end);
+
+	if (end == text || *end || !(seconds >= 0 && seconds <= MAX_SECONDS))
+		return fail(STATUS_BAD_INPUT, "%s needs seconds, such as 30 or 0.5, not \"%s\"",
+			    name, text);
+	*nanoseconds = (int64_t)(seconds * SECOND);
+	return STATUS_OK;
+}
+
+void complain(const char *format, ...)
+{
+	char message[2048];
+	char shown[sizeof(message)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	fflush(stdout);
+	fprintf(stderr, "rdma-mapctl: %s\n",
+		text_escape(shown, sizeof(shown), message, TEXT_PRINTABLE));
+}
+
+int print_buffer(struct buffer *text, int status)
+{
+	const bool failed = text->failed;
+
+	if (!failed)
+		fwrite(buffer_text(text), 1, text->length, stdout);
+	buffer_free(text);
+	return failed ? fail_out_of_memory() : status;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The table of commands, in the order of --help. */
+#include "ctl/command.h"
+
+/* clang-format off */
+const struct command *const commands[] = {
+	&command_show,
+	&command_lookup,
+	&command_route,
+	&command_watch,
+	&command_wait,
+	&command_compat,
+	&command_status,
+	&command_metrics,
+	&command_record,
+	NULL,
+};
+/* clang-format on */
