@@ -1,0 +1,21 @@
+# The linters, over all C, scripts and manual pages.
+
+.PHONY: lint format
+
+C_FILES = $(shell find include src tests examples -name '*.[ch]')
+SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts tests examples completion debian/*.p* 2>/dev/null)
+TIDIED = $(patsubst %.c,$(BUILD)/tidied/%,$(filter %.c,$(C_FILES)))
+
+$(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
+	$(call say,TIDY)
+	@mkdir -p $(@D)
+	$(Q)clang-tidy --quiet $< -- -std=gnu11 $(INCLUDES) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint: $(TIDIED)
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)shellcheck $(SCRIPTS)
+	$(Q)mandoc -T lint -W style rdma-mapd.8 man/*
+
+format:
+	clang-format -i $(C_FILES)
