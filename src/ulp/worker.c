@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A worker's end of a shared port. */
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "ulp/conn.h"
+#include "ulp/devices.h"
+#include "ulp/waker.h"
+#include "ulp/wire.h"
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/text.h"
+
+/* Well below the time for which a restarted rdma-listend keeps requests waiting. */
+#define FIRST_RETRY (20 * MILLISECOND)
+#define LONGEST_RETRY (400 * MILLISECOND)
+#define RETRY_AFTER_REFUSAL (2 * SECOND)
+#define NOTHING_REPORTED 1
+
+struct rdmamap_worker {
+	struct sockaddr_un address;
+	struct wire_join join;
+	struct devices devices;
+	struct waker waker;
+	int socket; /* -1 between connections */
+	bool joined;
+	int64_t join_at; /* INT64_MAX while connected, and after leaving */
+	int64_t retry_delay;
+	int reported; /* the last status that the caller was told of */
+};
+
+static int read_selector(struct wire_selector *selector, const struct rdmamap_join *join)
+{
+	int32_t scope;
+
+	selector->device_port = join->device_port;
+	selector->prefix_len = join->prefix_len;
+	if (!TEXT_COPY(selector->device, join->device ? join->device : "") ||
+	    !TEXT_COPY(selector->netdev, join->netdev ? join->netdev : ""))
+		return -ENAMETOOLONG;
+	if (join->subnet && ip_from_sockaddr(&selector->subnet, &scope, join->subnet))
+		return -EAFNOSUPPORT;
+	if (join->subnet && join->subnet->sa_family != selector->subnet.family)
+		selector->prefix_len -= 96; /* it was IPv4-mapped */
+	return wire_selector_is_valid(selector) ? 0 : -EINVAL;
+}
+
+static int read_join(struct wire_join *ours, const struct rdmamap_join *theirs, size_t size)
+{
+	struct rdmamap_join join;
+
+	if (caller_read(&join, sizeof(join), theirs, size))
+		return -E2BIG;
+	if (join.port < 1 || join.port > UINT16_MAX ||
+	    (join.protocol != RDMAMAP_PROTOCOL_RDMA && join.protocol != RDMAMAP_PROTOCOL_TCP))
+		return -EINVAL;
+	*ours = (struct wire_join){ .type = WIRE_JOIN,
+				    .version = WIRE_VERSION,
+				    .protocol = join.protocol,
+				    .port = join.port };
+	return read_selector(&ours->selector, &join);
+}
+
+int rdmamap_worker_open_sized(struct rdmamap_worker **worker, const char *runtime_dir,
+			      const struct rdmamap_join *join, size_t join_size,
+			      const struct rdmamap_callbacks *callbacks, size_t callbacks_size,
+			      void *context)
+{
+	if (!worker || !join)
+		return -EINVAL;
+
+	struct rdmamap_worker *made = malloc(sizeof(*made));
+
+	if (!made)
+		return -ENOMEM;
+	*made = (struct rdmamap_worker){ .socket = -1,
+					 .join_at = clock_now(),
+					 .retry_delay = FIRST_RETRY,
+					 .reported = NOTHING_REPORTED };
+
+	int err = waker_open(&made->waker);
+
+	if (!err)
+		err = devices_init(&made->devices, callbacks, callbacks_size, context);
+	if (!err)
+		err = read_join(&made->join, join, join_size);
+	if (!err)
+		err = wire_address(&made->address, runtime_dir);
+	if (err) {
+		rdmamap_worker_close(made);
+		return err;
+	}
+	waker_wake_by(&made->waker, made->join_at);
+	*worker = made;
+	return 0;
+}
+
+static void hang_up(struct rdmamap_worker *worker, int64_t join_at)
+{
+	if (worker->socket >= 0) {
+		waker_remove(&worker->waker, worker->socket);
+		/* A forked child may hold a copy, and rdma-listend must hear of this now. */
+		shutdown(worker->socket, SHUT_RDWR);
+		close(worker->socket);
+	}
+	worker->socket = -1;
+	worker->joined = false;
+	worker->join_at = join_at;
+}
+
+/* Whether @status differs from the last, so that retries do not fill the log. */
+static bool is_news(struct rdmamap_worker *worker, int status)
+{
+	const bool news = worker->reported != status;
+
+	worker->reported = status;
+	return news;
+}
+
+static void try_again_soon(struct rdmamap_worker *worker, int err)
+{
+	hang_up(worker, clock_now() + worker->retry_delay);
+	worker->retry_delay = MIN(2 * worker->retry_delay, LONGEST_RETRY);
+	if (is_news(worker, -ENOTCONN))
+		reporter_say(&worker->devices.reporter, -ENOTCONN,
+			     "Waiting for rdma-listend at %s: %s.",
+			     TEXT_SHOWN(worker->address.sun_path),
+			     err == -EPIPE ? "it has gone" : strerror(-err));
+}
+
+static void ask_to_join(struct rdmamap_worker *worker)
+{
+	const int socket = wire_connect(&worker->address);
+	int err = socket;
+
+	worker->join_at = INT64_MAX;
+	if (socket >= 0) {
+		worker->socket = socket;
+		err = waker_add(&worker->waker, socket);
+	}
+	if (!err)
+		err = wire_send(socket, &worker->join, sizeof(worker->join), -1);
+	/* After -EPIPE a refusal may be waiting to be read. */
+	if (err && err != -EPIPE)
+		try_again_soon(worker, err);
+}
+
+static int take_verdict(struct rdmamap_worker *worker, const struct wire_verdict *verdict)
+{
+	if (verdict->status)
+		hang_up(worker, clock_now() + RETRY_AFTER_REFUSAL);
+	worker->joined = !verdict->status;
+	worker->retry_delay = FIRST_RETRY;
+	if (is_news(worker, verdict->status))
+		reporter_say(&worker->devices.reporter, verdict->status, "%s", verdict->message);
+	return verdict->status;
+}
+
+static int take_out(const struct rdmamap_worker *worker, const struct wire_offer *offer,
+		    int carrier, const struct device *device, struct rdmamap_request *request)
+{
+	if (carrier < 0)
+		return -EMFILE;
+	if (worker->join.protocol == RDMAMAP_PROTOCOL_TCP) {
+		request->socket = wire_unwrap_socket(carrier);
+		return MIN(request->socket, 0);
+	}
+	if (!device)
+		return -ENODEV;
+
+	const int err = conn_adopt(&request->conn, carrier, offer->id, &offer->asked, device->verbs,
+				   &device->limits);
+
+	if (!err)
+		request->asked = &request->conn->asked;
+	return err;
+}
+
+/* Returns 1 if the request is now ours, and 0 if it stays with rdma-listend. */
+static int take_offer(struct rdmamap_worker *worker, struct wire_offer *offer, int carrier,
+		      struct rdmamap_request *request)
+{
+	const int32_t index = offer->answer.ibdev_index;
+	const struct device *device = index < 0 ? NULL : devices_open(&worker->devices, index);
+
+	*request = (struct rdmamap_request){ .verbs = device ? device->verbs : NULL,
+					     .device_data = device ? device->data : NULL,
+					     .socket = -1,
+					     .mapped = offer->mapped,
+					     .local = offer->ends.local,
+					     .peer = offer->ends.peer };
+
+	const int err = take_out(worker, offer, carrier, device, request);
+	const struct wire_receipt receipt = { WIRE_RECEIPT, offer->serial,
+					      err ? WIRE_DECLINED : WIRE_ADOPTED };
+
+	/* If this is lost, rdma-listend learns the same from the empty carrier. */
+	wire_send(worker->socket, &receipt, sizeof(receipt), -1);
+	if (err && err != -ENODEV)
+		reporter_say(&worker->devices.reporter, err, "Left a request to other workers: %s.",
+			     err == -EAGAIN ? "it was taken back after a stall" : strerror(-err));
+	if (device && offer->mapped == RDMAMAP_MAPPED_NO)
+		device_complete_answer(device, &offer->answer);
+	return !err;
+}
+
+/* As rdmamap_worker_next(); the answer is in @message. */
+static int read_messages(struct rdmamap_worker *worker, union wire_message *message,
+			 struct rdmamap_request *request)
+{
+	int result = 0;
+
+	while (!result && worker->socket >= 0) {
+		int carrier;
+		const int err = wire_receive(worker->socket, message, &carrier);
+
+		if (err == -EAGAIN)
+			break;
+		if (err)
+			try_again_soon(worker, err);
+		else if (message->type == WIRE_VERDICT)
+			result = take_verdict(worker, &message->verdict);
+		else if (message->type == WIRE_OFFER)
+			result = take_offer(worker, &message->offer, carrier, request);
+		if (carrier >= 0)
+			close(carrier);
+	}
+	return result;
+}
+
+int rdmamap_worker_next_sized(struct rdmamap_worker *worker, struct rdmamap_request *request,
+			      size_t request_size, struct rdmamap_answer *answer,
+			      size_t answer_size)
+{
+	struct rdmamap_request ours;
+	union wire_message message;
+
+	if (!request)
+		return -EINVAL;
+
+	const uint32_t causes = waker_causes(&worker->waker);
+
+	if (causes & (WAKER_TIME | WAKER_DEVICES))
+		devices_check(&worker->devices);
+	if ((causes & WAKER_TIME) && worker->join_at <= clock_now())
+		ask_to_join(worker);
+
+	const int result = causes & WAKER_INPUT ? read_messages(worker, &message, &ours) : 0;
+
+	waker_wake_by(&worker->waker, worker->join_at);
+	if (worker->waker.due == INT64_MAX)
+		waker_wake_by(&worker->waker, devices_next_check(&worker->devices));
+	if (result > 0) {
+		caller_write(request, request_size, &ours, sizeof(ours));
+		caller_write(answer, answer_size, &message.offer.answer,
+			     sizeof(message.offer.answer));
+	}
+	return result;
+}
+
+int rdmamap_worker_fd(const struct rdmamap_worker *worker)
+{
+	return worker->waker.fd;
+}
+
+int rdmamap_worker_joined(const struct rdmamap_worker *worker)
+{
+	return worker->joined;
+}
+
+int rdmamap_worker_release(struct rdmamap_worker *worker, struct ibv_context *verbs)
+{
+	return devices_release(&worker->devices, verbs);
+}
+
+void rdmamap_worker_leave(struct rdmamap_worker *worker)
+{
+	hang_up(worker, INT64_MAX);
+}
+
+void rdmamap_worker_close(struct rdmamap_worker *worker)
+{
+	if (!worker)
+		return;
+	rdmamap_worker_leave(worker);
+	devices_close(&worker->devices);
+	waker_close(&worker->waker);
+	free(worker);
+}
