@@ -1,0 +1,353 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "listend/handover.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "listend/selector.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#define WINDOW 16		     /* offers that one worker may leave unanswered */
+#define STALL_AFTER SECOND	     /* of an offer that is not adopted */
+#define MAP_LAG (250 * MILLISECOND)  /* that a new address may take to reach the map */
+#define SHORTAGE (100 * MILLISECOND) /* to wait after descriptors or memory ran out */
+#define COMPLAINT_INTERVAL (10 * SECOND)
+
+static void run_by(struct shared_port *port, int64_t due)
+{
+	if (due >= port->timer_due)
+		return;
+
+	const int64_t delay = MAX(due - clock_now(), 0) + MILLISECOND;
+	const struct timeval timeout = { delay / SECOND, delay % SECOND / MICROSECOND };
+
+	port->timer_due = due;
+	evtimer_add(port->timer, &timeout);
+}
+
+/* Our hold on it, that is: a worker may have its own. */
+static void let_go(const struct pending *pending)
+{
+	if (pending->carrier >= 0)
+		close(pending->carrier);
+	if (pending->socket >= 0)
+		close(pending->socket);
+}
+
+static void count_rejection(struct shared_port *port, const struct pending *pending,
+			    enum rejection why)
+{
+	static const char *const causes[REJECTIONS] = {
+		[REJECTED_NO_WORKER] = "no worker took it in time",
+		[REJECTED_QUEUE_FULL] = "the queue is full",
+		[REJECTED_FAILED] = "its device went away, or memory ran out",
+	};
+
+	port->rejected[why]++;
+	if (clock_now() < port->next_complaint)
+		return;
+	port->next_complaint = clock_now() + COMPLAINT_INTERVAL;
+	log_print(LOG_WARNING,
+		  "Rejected a request for port %d of %s: %s. rdma-mapctl listeners counts all.",
+		  port->declared->port, pending->offer.answer.address, causes[why]);
+}
+
+/* @pending is in no list. */
+static void reject(struct shared_port *port, struct pending *pending, enum rejection why)
+{
+	count_rejection(port, pending, why);
+	port->source->reject(port, pending);
+	let_go(pending);
+	free(pending);
+}
+
+/* By age, so that a request that was taken back keeps its place. */
+static void enqueue(struct shared_port *port, struct pending *pending)
+{
+	struct pending *older = TAILQ_LAST(&port->queue, pending_list);
+
+	while (older && older->arrived > pending->arrived)
+		older = TAILQ_PREV(older, pending_list, link);
+	if (older)
+		TAILQ_INSERT_AFTER(&port->queue, older, pending, link);
+	else
+		TAILQ_INSERT_HEAD(&port->queue, pending, link);
+	port->queue_length++;
+}
+
+static void dequeue(struct shared_port *port, struct pending *pending)
+{
+	TAILQ_REMOVE(&port->queue, pending, link);
+	port->queue_length--;
+}
+
+static bool has_declined(const struct member *member, const struct pending *pending)
+{
+	for (uint32_t i = 0; i < pending->offers; i++)
+		if (pending->declined_by[i] == member->number)
+			return true;
+	return false;
+}
+
+/* Of the most specific workers, the one whose turn it is, or NULL if all of them are busy. */
+static struct member *choose_member(const struct shared_port *port, const struct pending *pending)
+{
+	struct member *chosen = NULL;
+	struct member *member;
+	uint32_t best = 0;
+
+	TAILQ_FOREACH(member, &port->members, link) {
+		const uint32_t rank = selector_rank(&member->selector);
+
+		if (rank < best || member->stalled || has_declined(member, pending) ||
+		    !selector_matches(&member->selector, &pending->offer.answer))
+			continue;
+		if (rank > best)
+			chosen = NULL;
+		best = rank;
+		if (member->unanswered < WINDOW &&
+		    (!chosen || member->last_turn < chosen->last_turn))
+			chosen = member;
+	}
+	return chosen;
+}
+
+/* Without its answer, a request for a new address could go to the wrong worker. */
+static bool waits_for_map(struct shared_port *port, const struct pending *pending)
+{
+	const int64_t due = pending->arrived + MAP_LAG;
+
+	if (pending->offer.mapped != RDMAMAP_MAPPED_NO || !port->planner->copy.live ||
+	    clock_now() >= due)
+		return false;
+	run_by(port, due);
+	return true;
+}
+
+static void stall(struct member *member)
+{
+	if (!member->stalled)
+		log_print(LOG_WARNING,
+			  "Worker %d on port %d does not answer; others get its requests.",
+			  member->who.pid, member->port->declared->port);
+	member->stalled = true;
+}
+
+static void finish(struct shared_port *port, struct pending *pending)
+{
+	TAILQ_REMOVE(&port->on_offer, pending, link);
+	let_go(pending);
+	free(pending);
+}
+
+static void count_handover(struct member *member)
+{
+	member->handed_over++;
+	member->port->handed_over++;
+}
+
+/* Returns whether it is in the queue again. */
+static bool take_back(struct shared_port *port, struct pending *pending)
+{
+	const int err = port->source->unwrap(port, pending);
+
+	if (err == -EALREADY)
+		count_handover(pending->member);
+	else if (err)
+		count_rejection(port, pending, REJECTED_FAILED);
+	if (err) {
+		finish(port, pending);
+		return false;
+	}
+	TAILQ_REMOVE(&port->on_offer, pending, link);
+	close(pending->carrier);
+	pending->carrier = -1;
+	pending->member = NULL;
+	port->reassigned++;
+	enqueue(port, pending);
+	return true;
+}
+
+/* If the send fails, the worker's hang-up or the stall time brings the request back. */
+static void send_offer(struct shared_port *port, struct pending *pending, struct member *member)
+{
+	pending->member = member;
+	pending->offered = clock_now();
+	pending->offer.serial = (uint32_t)++port->sequence;
+	pending->offers++;
+	member->last_turn = port->sequence;
+	TAILQ_INSERT_TAIL(&port->on_offer, pending, link);
+	if (!wire_send(event_get_fd(member->input), &pending->offer, sizeof(pending->offer),
+		       pending->carrier))
+		member->unanswered++;
+	run_by(port, pending->offered + STALL_AFTER);
+}
+
+/* Returns whether @pending has left the queue. */
+static bool try_to_offer(struct shared_port *port, struct pending *pending)
+{
+	if (pending->offers == PENDING_MAX_OFFERS || waits_for_map(port, pending))
+		return false;
+
+	struct member *member = choose_member(port, pending);
+
+	if (!member)
+		return false;
+
+	const int carrier = port->source->wrap(port, pending);
+
+	if (carrier < 0 && carrier != -ENXIO) {
+		run_by(port, clock_now() + SHORTAGE);
+		return false;
+	}
+	dequeue(port, pending);
+	if (carrier < 0) {
+		reject(port, pending, REJECTED_FAILED);
+		return true;
+	}
+	pending->carrier = carrier;
+	send_offer(port, pending, member);
+	return true;
+}
+
+static void look_up(const struct shared_port *port, struct pending *pending)
+{
+	struct wire_offer *offer = &pending->offer;
+
+	offer->mapped = map_copy_answer(&port->planner->copy, &offer->ends, &offer->answer);
+}
+
+static void keep_waiting(struct shared_port *port, struct pending *pending)
+{
+	const int64_t due = pending->arrived + port->declared->wait * SECOND;
+
+	if (clock_now() >= due) {
+		dequeue(port, pending);
+		reject(port, pending, REJECTED_NO_WORKER);
+		return;
+	}
+	port->queued += !pending->was_queued;
+	pending->was_queued = true;
+	run_by(port, due);
+}
+
+void handover_arrive(struct shared_port *port, const struct wire_offer *offer, int socket)
+{
+	const struct pending arrival = {
+		.offer = *offer, .socket = socket, .carrier = -1, .arrived = clock_now()
+	};
+	struct pending *pending = malloc(sizeof(*pending));
+
+	if (!pending) {
+		count_rejection(port, &arrival, REJECTED_FAILED);
+		port->source->reject(port, &arrival);
+		let_go(&arrival);
+		return;
+	}
+	*pending = arrival;
+	pending->offer.type = WIRE_OFFER;
+	map_copy_refresh(&port->planner->copy);
+	look_up(port, pending);
+	enqueue(port, pending);
+	if (try_to_offer(port, pending))
+		return;
+	if (port->queue_length <= (uint32_t)port->declared->backlog) {
+		keep_waiting(port, pending);
+		return;
+	}
+	dequeue(port, pending);
+	reject(port, pending, REJECTED_QUEUE_FULL);
+}
+
+static void take_back_overdue(struct shared_port *port)
+{
+	const int64_t now = clock_now();
+
+	for (struct pending *pending = TAILQ_FIRST(&port->on_offer), *next; pending;
+	     pending = next) {
+		struct member *member = pending->member;
+
+		next = TAILQ_NEXT(pending, link);
+		if (now < pending->offered + STALL_AFTER) {
+			run_by(port, pending->offered + STALL_AFTER);
+			break;
+		}
+		/* Only a receipt ends a stall, and a worker that got no offer owes none. */
+		if (take_back(port, pending) && member->unanswered)
+			stall(member);
+	}
+}
+
+void handover_run(struct shared_port *port)
+{
+	take_back_overdue(port);
+	for (struct pending *pending = TAILQ_FIRST(&port->queue), *next; pending; pending = next) {
+		next = TAILQ_NEXT(pending, link);
+		if (!try_to_offer(port, pending))
+			keep_waiting(port, pending);
+	}
+}
+
+void handover_follow_map(struct shared_port *port)
+{
+	struct pending *pending;
+
+	TAILQ_FOREACH(pending, &port->queue, link)
+		look_up(port, pending);
+	handover_run(port);
+}
+
+void handover_receipt(struct member *member, const struct wire_receipt *receipt)
+{
+	struct shared_port *port = member->port;
+	struct pending *pending;
+
+	member->unanswered--;
+	if (member->stalled && !member->unanswered) {
+		log_print(LOG_INFO, "Worker %d on port %d answers again.", member->who.pid,
+			  port->declared->port);
+		member->stalled = false;
+	}
+	TAILQ_FOREACH(pending, &port->on_offer, link)
+		if (pending->member == member && pending->offer.serial == receipt->serial)
+			break;
+	if (!pending)
+		return;
+	if (receipt->outcome == WIRE_ADOPTED) {
+		count_handover(member);
+		finish(port, pending);
+		return;
+	}
+	pending->declined_by[pending->offers - 1] = member->number;
+	take_back(port, pending);
+}
+
+void handover_take_back(struct member *member)
+{
+	struct shared_port *port = member->port;
+
+	for (struct pending *pending = TAILQ_FIRST(&port->on_offer), *next; pending;
+	     pending = next) {
+		next = TAILQ_NEXT(pending, link);
+		if (pending->member == member)
+			take_back(port, pending);
+	}
+}
+
+void handover_abandon(struct shared_port *port)
+{
+	struct pending *pending;
+	struct pending *next;
+
+	for (pending = TAILQ_FIRST(&port->on_offer); pending; pending = next) {
+		next = TAILQ_NEXT(pending, link);
+		finish(port, pending);
+	}
+	for (pending = TAILQ_FIRST(&port->queue); pending; pending = next) {
+		next = TAILQ_NEXT(pending, link);
+		dequeue(port, pending);
+		reject(port, pending, REJECTED_NO_WORKER);
+	}
+}

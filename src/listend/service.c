@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "listend/service.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <systemd/sd-daemon.h>
+
+#include "listend/acceptor.h"
+#include "listend/entrance.h"
+#include "listend/handover.h"
+#include "listend/reception.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+enum service_event {
+	ON_MAP,
+	ON_PLAN,
+	ON_TICK,
+	ON_TERMINATE,
+	ON_INTERRUPT,
+	SERVICE_EVENTS
+};
+
+struct service {
+	const char *runtime_dir;
+	struct rdmamap *map;
+	struct planner planner;
+	struct entrance entrance;
+	struct acceptor *acceptor;
+	struct reception reception; /* has the event base and the ports */
+	struct event *events[SERVICE_EVENTS];
+	int64_t planned_for;
+	bool entrance_missed;
+	bool stopping;
+};
+
+static void log_report(void *context __attribute__((unused)), int status, const char *message)
+{
+	log_print(status ? LOG_WARNING : LOG_INFO, "%s", message);
+}
+
+static void on_map(evutil_socket_t fd __attribute__((unused)), short what __attribute__((unused)),
+		   void *context)
+{
+	struct service *service = context;
+
+	if (!planner_read_watch(&service->planner))
+		return;
+	planner_update(&service->planner);
+	for (size_t i = 0; i < service->reception.port_count; i++)
+		handover_follow_map(&service->reception.ports[i]);
+}
+
+static void on_plan(evutil_socket_t fd __attribute__((unused)), short what __attribute__((unused)),
+		    void *context)
+{
+	struct service *service = context;
+
+	service->planned_for = PLANNER_NEVER;
+	if (service->planner.due != PLANNER_NEVER)
+		planner_update(&service->planner);
+}
+
+static int open_entrance(struct service *service, struct error *error)
+{
+	const int socket = entrance_open(&service->entrance, service->runtime_dir, error);
+
+	if (socket < 0)
+		return socket;
+	acceptor_close(service->acceptor);
+	service->acceptor = acceptor_open(service->reception.base, socket, reception_admit,
+					  &service->reception);
+	return service->acceptor ? 0 : error_wrap(error, -ENOMEM, "cannot serve the socket");
+}
+
+static void on_tick(evutil_socket_t fd __attribute__((unused)), short what __attribute__((unused)),
+		    void *context)
+{
+	struct service *service = context;
+	struct error error;
+
+	sd_notify(0, "WATCHDOG=1");
+	if (service->acceptor && entrance_is_intact(&service->entrance))
+		return;
+
+	const int err = open_entrance(service, &error);
+
+	if (!err)
+		log_print(LOG_NOTICE, "The socket was deleted, and is back.");
+	else if (!service->entrance_missed)
+		log_print(LOG_ERR, "The socket was deleted, so no worker can join: %s.",
+			  error.text);
+	service->entrance_missed = err != 0;
+}
+
+static void on_signal(evutil_socket_t number __attribute__((unused)),
+		      short what __attribute__((unused)), void *context)
+{
+	struct service *service = context;
+
+	service->stopping = true;
+}
+
+static int add_events(struct service *service)
+{
+	static const struct timeval tick = { 2, 0 };
+	struct event_base *base = service->reception.base;
+	struct event **events = service->events;
+
+	events[ON_MAP] = event_new(base, rdmamap_watch_fd(service->planner.watch),
+				   EV_READ | EV_PERSIST, on_map, service);
+	events[ON_PLAN] = evtimer_new(base, on_plan, service);
+	events[ON_TICK] = event_new(base, -1, EV_PERSIST, on_tick, service);
+	events[ON_TERMINATE] = evsignal_new(base, SIGTERM, on_signal, service);
+	events[ON_INTERRUPT] = evsignal_new(base, SIGINT, on_signal, service);
+	for (size_t i = 0; i < SERVICE_EVENTS; i++)
+		if (!events[i] ||
+		    (i != ON_PLAN && event_add(events[i], i == ON_TICK ? &tick : NULL)))
+			return -ENOMEM;
+	return 0;
+}
+
+static int open_ports(struct service *service, const struct declarations *declarations)
+{
+	struct reception *reception = &service->reception;
+	int err = 0;
+
+	reception->ports = calloc(declarations->ports.count, sizeof(*reception->ports));
+	if (!reception->ports)
+		return -ENOMEM;
+	for (size_t i = 0; !err && i < declarations->ports.count; i++) {
+		reception->port_count++;
+		err = shared_port_open(&reception->ports[i], &declarations->ports.items[i],
+				       &service->planner, reception->base);
+	}
+	return err;
+}
+
+static int start(struct service *service, const struct declarations *declarations,
+		 struct error *error)
+{
+	service->reception.base = event_base_new();
+	if (!service->reception.base)
+		return error_set(error, -ENOMEM, "cannot make an event loop");
+
+	int err = open_entrance(service, error);
+
+	if (err)
+		return err;
+	err = rdmamap_open(&service->map, service->runtime_dir);
+	if (!err)
+		err = planner_open(&service->planner, service->map,
+				   (struct reporter){ log_report, NULL });
+	if (err)
+		return error_wrap(error, err, "cannot follow the map");
+	err = add_events(service);
+	if (!err)
+		err = open_ports(service, declarations);
+	return err ? error_wrap(error, err, "cannot open the ports") : 0;
+}
+
+static void stop(struct service *service)
+{
+	struct reception *reception = &service->reception;
+
+	/* First, so that workers do not rejoin a daemon that is going. */
+	acceptor_close(service->acceptor);
+	reception_close(reception);
+	for (size_t i = 0; i < reception->port_count; i++)
+		shared_port_close(&reception->ports[i]);
+	free(reception->ports);
+	entrance_close(&service->entrance);
+	for (size_t i = 0; i < SERVICE_EVENTS; i++)
+		if (service->events[i])
+			event_free(service->events[i]);
+	planner_close(&service->planner);
+	if (service->map)
+		rdmamap_close(service->map);
+	if (reception->base)
+		event_base_free(reception->base);
+}
+
+/* Any handler may have made an update due. */
+static void follow_planner(struct service *service)
+{
+	const int64_t due = service->planner.due;
+
+	if (due == service->planned_for || due == PLANNER_NEVER)
+		return;
+
+	const int64_t delay = MAX(due - clock_now(), 0);
+	const struct timeval timeout = { delay / SECOND, delay % SECOND / MICROSECOND };
+
+	service->planned_for = due;
+	evtimer_add(service->events[ON_PLAN], &timeout);
+}
+
+int service_run(const struct declarations *declarations, const char *runtime_dir,
+		struct error *error)
+{
+	struct service service = { .runtime_dir = runtime_dir,
+				   .entrance.lock = -1,
+				   .planned_for = PLANNER_NEVER };
+	int err = start(&service, declarations, error);
+
+	if (!err)
+		sd_notify(0, "READY=1");
+	while (!err && !service.stopping) {
+		follow_planner(&service);
+		if (event_base_loop(service.reception.base, EVLOOP_ONCE) < 0)
+			err = error_wrap(error, negative_errno(), "the event loop failed");
+	}
+	sd_notify(0, "STOPPING=1");
+	stop(&service);
+	return err;
+}

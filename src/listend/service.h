@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma-listend's event loop. */
+#ifndef LISTEND_SERVICE_H
+#define LISTEND_SERVICE_H
+
+#include "listend/declarations.h"
+
+/* Serves until SIGTERM or SIGINT. @runtime_dir may be NULL. */
+int service_run(const struct declarations *declarations, const char *runtime_dir,
+		struct error *error);
+
+#endif
