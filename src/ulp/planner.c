@@ -232,6 +232,7 @@ static void update_set(struct planner *planner, struct listen_set *set)
 	struct plan plan = { 0 };
 	const int err = plan_make(&plan, &planner->copy, &set->wanted, choose_mode(planner, set));
 
+	set->digest = planner->copy.digest;
 	if (!err && must_wait_for_drain(set, &plan))
 		update_within(planner, MILLISECOND);
 	else if (err || adopt_plan(planner, set, &plan))
@@ -256,15 +257,18 @@ void planner_update(struct planner *planner)
 
 bool planner_read_watch(struct planner *planner)
 {
-	const int changed = rdmamap_watch_read(planner->watch);
+	bool changed = rdmamap_watch_read(planner->watch) > 0;
+	const struct listen_set *set;
 
-	if (changed > 0) {
+	/* A plan may have been made from a map that came and went between two reads. */
+	refresh_map(planner);
+	LIST_FOREACH(set, &planner->sets, link)
+		changed |= set->digest != planner->copy.digest;
+	if (changed) {
 		planner->retry_delay = FIRST_RETRY;
 		update_within(planner, 0);
-	} else if (changed < 0) {
-		refresh_map(planner);
 	}
-	return changed > 0;
+	return changed;
 }
 
 void planner_mark_broken(struct planner *planner, struct kernel_listen *listen)

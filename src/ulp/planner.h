@@ -43,6 +43,7 @@ struct listen_set {
 	int32_t backlog;
 	bool tcp;
 	ARRAY(struct kernel_listen) listens;
+	uint64_t digest; /* of the map that they were planned from */
 	int64_t draining_since;
 	LIST_ENTRY(listen_set) link;
 };
