@@ -1,0 +1,150 @@
+"""For the tests of listeners and shared ports: rdma-listend, its workers and their clients."""
+
+import ipaddress
+import json
+import os
+import socket
+import struct
+from pathlib import Path
+from typing import Any, Optional
+
+from support.harness import BUILD, DEADLINE, Process, TestCase, wait_equal, wait_for
+
+LISTEND = BUILD / "rdma-listend"
+PORT, TCP_PORT = 4420, 4421
+# The worker protocol, version 1. Released workers speak it, so these never change.
+JOIN, VERDICT, OFFER, RECEIPT, STATUS = 1, 2, 3, 4, 5
+ADOPTED, DECLINED = 1, 2
+# enum action of tests/tools/listen_test.h.
+HOLD, READ, REJECT, TOO_LONG, DISCONNECT = range(5)
+
+
+def fields(line: str) -> dict[str, str]:
+    return dict(word.split("=", 1) for word in line.split() if "=" in word)
+
+
+def wait_log(process: Process, text: str, count: int = 1) -> None:
+    try:
+        wait_for(lambda: process.log().count(text) >= count, repr(text))
+    except AssertionError as fault:
+        raise AssertionError(f"{fault}\n{process.log()}") from None
+
+
+def descriptors(process: Process) -> int:
+    return len(os.listdir(f"/proc/{process.pid}/fd"))
+
+
+def state_of(process: Process) -> str:
+    return Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+
+
+def dial(folder: Path) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    connection.settimeout(DEADLINE)
+    try:
+        connection.connect(str(folder / "listend/socket"))
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def verdict(connection: socket.socket) -> tuple[int, str]:
+    try:
+        packet = connection.recv(256)
+    except ConnectionResetError:  # our own packet was never read
+        packet = connection.recv(256)
+    kind, status, message = struct.unpack("Ii248s", packet)
+    assert kind == VERDICT, packet
+    return -status, message.rstrip(b"\0").decode()
+
+
+def join_packet(port: int, protocol: int = 1, version: int = 1, subnet: str = "",
+                device: bytes = b"", netdev: bytes = b"") -> bytes:
+    network = ipaddress.ip_network(subnet) if subnet else None
+    family = {4: socket.AF_INET, 6: socket.AF_INET6}[network.version] if network else 0
+    return struct.pack("IIiiiii16s64s16s", JOIN, version, protocol, port, 0,
+                       network.prefixlen if network else 0, family,
+                       network.network_address.packed if network else b"", device, netdev)
+
+
+def tcp_echo(connection: socket.socket, data: bytes = b"hello") -> bool:
+    connection.sendall(data)
+    return connection.recv(len(data), socket.MSG_WAITALL) == data
+
+
+class Listend(Process):
+    """rdma-listend, with its socket open."""
+
+    def __init__(self, folder: Path, *arguments: Any, prefix: tuple[Any, ...] = ()) -> None:
+        super().__init__(*prefix, LISTEND, "--runtime-dir", folder, *arguments)
+        self.folder = folder
+        try:
+            wait_for(self.ready, "rdma-listend")
+        except AssertionError:
+            self.close()
+            raise
+
+    def ready(self) -> bool:
+        assert self.popen.poll() is None, self.log()
+        try:
+            return bool(self.ports())
+        except OSError:
+            return False
+
+    def ports(self) -> list[dict[str, Any]]:
+        with dial(self.folder) as connection:
+            connection.send(struct.pack("II", STATUS, 1))
+            status, message = verdict(connection)
+            if status:
+                raise OSError(status, message)
+            return json.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))["ports"]
+
+    def port(self, number: int = PORT) -> dict[str, Any]:
+        return next(port for port in self.ports() if port["port"] == number)
+
+    def listens(self, number: int = PORT) -> dict[str, Optional[str]]:
+        """The device of each listen that is up."""
+        return {listen["address"]: listen["device"] for listen in self.port(number)["listens"]
+                if listen["state"] == "listening"}
+
+    def wait_workers(self, count: int, number: int = PORT) -> None:
+        wait_equal(lambda: len(self.port(number)["workers"]), count)
+
+    def wait_count(self, name: str, count: int, number: int = PORT) -> None:
+        wait_equal(lambda: self.port(number)[name], count)
+
+
+class ListeningTest(TestCase):
+    """Everything that it starts uses the runtime folder self.folder."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.folder = self.tmp / "run"
+        self.env = {"RDMAMAP_RUNTIME_DIR": str(self.folder)}
+
+    def start_listend(self, *arguments: Any, config: str = "", **options: Any) -> Listend:
+        if config:
+            (self.tmp / "listend.conf").write_text(config)
+            arguments += ("--config", self.tmp / "listend.conf")
+        listend = Listend(self.folder, *arguments, **options)
+        self.addCleanup(listend.close)
+        return listend
+
+    def echo_worker(self, *arguments: Any, prefix: tuple[Any, ...] = ()) -> Process:
+        port = TCP_PORT if "--tcp" in arguments else PORT
+        return self.spawn(*prefix, BUILD / "examples/echo-worker", "--port", port, *arguments,
+                          env=self.env)
+
+    def server(self, mode: str, *options: str, port: int = PORT,
+               prefix: tuple[Any, ...] = ()) -> Process:
+        server = self.spawn(*prefix, BUILD / "tests/tools/listen_server", mode, port, *options,
+                            env=self.env)
+        self.assertEqual(server.line(), "started")
+        return server
+
+    def client(self) -> Process:
+        return self.spawn(BUILD / "tests/tools/listen_client")
+
+    def tcp(self, address: str = "127.0.0.1", port: int = TCP_PORT) -> socket.socket:
+        return self.enterContext(socket.create_connection((address, port), DEADLINE))
