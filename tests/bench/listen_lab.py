@@ -1,0 +1,43 @@
+"""Connections a second through a shared port, against a plain rdma_listen server."""
+
+from statistics import median
+
+from support.figures import report
+from support.listening import PORT, ListeningTest, fields
+from support.network import LabTest, ip, rdma, veth
+
+PLAIN_PORT, OWN_PORT = 4430, 4431
+ROUNDS, CONNECTIONS = 31, 40
+
+
+class SharedPort(ListeningTest, LabTest):
+    def measure(self, driver):
+        ip(veth("e0", "10.0.0.1/24"))
+        rdma(f"link add r0 type {driver} netdev e0")
+        self.start_daemon().wait_active("10.0.0.1")
+        listend = self.start_listend("--port", PORT)
+        self.server("plain", port=PLAIN_PORT)
+        self.server("listener", "quiet", port=OWN_PORT)
+        self.server("worker", "quiet")
+        listend.wait_workers(1)
+        client = self.client()
+
+        def rate(port):
+            result = fields(client.ask(f"repeat 10.0.0.1 {port} {CONNECTIONS}"))
+            self.assertEqual(int(result["served"]), CONNECTIONS)
+            return CONNECTIONS * 1e6 / int(result["microseconds"])
+
+        # The servers take turns, so that a busy moment costs each the same. Round 0 warms up.
+        rounds = [{port: rate(port) for port in (PLAIN_PORT, PORT, OWN_PORT)}
+                  for _ in range(ROUNDS + 1)][1:]
+        for name, port, target in (("shared port", PORT, ">= 0.8"), ("listener", OWN_PORT, None)):
+            report(f"{name} / plain rdma_listen, connections a second, {driver}",
+                   median(each[port] / each[PLAIN_PORT] for each in rounds), target=target,
+                   detail=f"{median(each[port] for each in rounds):.0f} against "
+                          f"{median(each[PLAIN_PORT] for each in rounds):.0f}")
+
+    def test_rxe(self):
+        self.measure("rxe")
+
+    def test_siw(self):
+        self.measure("siw")
