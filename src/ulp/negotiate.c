@@ -20,8 +20,11 @@ int rdmamap_private_data_limit(int32_t transport, int32_t step)
 		return -EINVAL;
 	if (transport == RDMAMAP_TRANSPORT_IB || transport == RDMAMAP_TRANSPORT_ROCE)
 		return on_infiniband[step];
-	/* MPA would carry 512, but rdma_cm keeps the length in one byte. */
-	return transport == RDMAMAP_TRANSPORT_IWARP ? UINT8_MAX : -EINVAL;
+	/*
+	 * MPA would carry 512, but rdma_cm keeps the length in one byte, and siw counts the four
+	 * bytes that hold the depths in the same byte: beyond this it sends a broken frame.
+	 */
+	return transport == RDMAMAP_TRANSPORT_IWARP ? UINT8_MAX - 4 : -EINVAL;
 }
 
 int negotiate_check_private_data(int32_t transport, int32_t step, const void *data, size_t length,

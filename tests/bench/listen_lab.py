@@ -8,6 +8,7 @@ from support.network import LabTest, ip, rdma, veth
 
 PLAIN_PORT, OWN_PORT = 4430, 4431
 ROUNDS, CONNECTIONS = 31, 40
+TARGET = 0.8
 
 
 class SharedPort(ListeningTest, LabTest):
@@ -30,11 +31,14 @@ class SharedPort(ListeningTest, LabTest):
         # The servers take turns, so that a busy moment costs each the same. Round 0 warms up.
         rounds = [{port: rate(port) for port in (PLAIN_PORT, PORT, OWN_PORT)}
                   for _ in range(ROUNDS + 1)][1:]
-        for name, port, target in (("shared port", PORT, ">= 0.8"), ("listener", OWN_PORT, None)):
-            report(f"{name} / plain rdma_listen, connections a second, {driver}",
-                   median(each[port] / each[PLAIN_PORT] for each in rounds), target=target,
+        ratios = {port: median(each[port] / each[PLAIN_PORT] for each in rounds)
+                  for port in (PORT, OWN_PORT)}
+        for name, port in (("shared port", PORT), ("listener", OWN_PORT)):
+            report(f"{name} / plain rdma_listen, connections a second, {driver}", ratios[port],
+                   target=f"at least {TARGET}",
                    detail=f"{median(each[port] for each in rounds):.0f} against "
                           f"{median(each[PLAIN_PORT] for each in rounds):.0f}")
+        self.assertGreaterEqual(min(ratios.values()), TARGET)
 
     def test_rxe(self):
         self.measure("rxe")

@@ -233,7 +233,7 @@ class OnEachDriver:
                    OWN_PORT: self.server("listener", "refuse", port=OWN_PORT)}
         self.listend.wait_workers(1)
         client = self.client()
-        limit, transport = {"rxe": (196, "roce"), "siw": (255, "iwarp")}[self.driver]
+        limit, transport = {"rxe": (196, "roce"), "siw": (251, "iwarp")}[self.driver]
         for port, server in servers.items():
             self.assertEqual(client.ask(f"connect 10.0.0.1 {port}"), "REJECTED data=")
             self.assertIn("r0 are turned away until it can be set up: No space", server.log())

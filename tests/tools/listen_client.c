@@ -29,6 +29,8 @@ static enum rdma_cm_event_type next_event(void)
 
 	const enum rdma_cm_event_type type = event->event;
 
+	if (event->status)
+		fprintf(stderr, "%s, status %d\n", rdma_event_str(type), event->status);
 	memset(private_data, 0, sizeof(private_data));
 	if (event->param.conn.private_data)
 		memcpy(private_data, event->param.conn.private_data,
@@ -75,6 +77,7 @@ static uint32_t number(const char *word, uint32_t fallback)
 static enum rdma_cm_event_type open_connection(char *const *words)
 {
 	struct rdmamap_wish wish;
+	struct rdmamap_why why;
 
 	close_connection();
 	if (!resolve(words[0], words[1]))
@@ -93,8 +96,10 @@ static enum rdma_cm_event_type open_connection(char *const *words)
 	wish.initiator_depth = number(words[4], 1);
 	wish.private_data = &greeting;
 	wish.private_data_len = sizeof(greeting);
-	if (rdmamap_connect(id, &wish, &offered, NULL))
+	if (rdmamap_connect(id, &wish, &offered, &why)) {
+		fprintf(stderr, "%s\n", why.message);
 		return RDMA_CM_EVENT_CONNECT_ERROR;
+	}
 
 	const enum rdma_cm_event_type outcome = next_event();
 

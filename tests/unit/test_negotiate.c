@@ -137,7 +137,7 @@ START_TEST(private_data_has_a_limit_for_each_transport_and_step)
 
 	assert_limit(RDMAMAP_TRANSPORT_IB, NULL, 56, "57 bytes, and a connect request");
 	assert_limit(RDMAMAP_TRANSPORT_ROCE, &asked, 196, "at most 196");
-	assert_limit(RDMAMAP_TRANSPORT_IWARP, &asked, 255, "256 bytes, and an accept on iWARP");
+	assert_limit(RDMAMAP_TRANSPORT_IWARP, &asked, 251, "252 bytes, and an accept on iWARP");
 	ck_assert_int_eq(rdmamap_private_data_limit(RDMAMAP_TRANSPORT_IB, RDMAMAP_STEP_REJECT),
 			 148);
 	ck_assert_int_eq(rdmamap_private_data_limit(RDMAMAP_TRANSPORT_IB, 0), -EINVAL);
