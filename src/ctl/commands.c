@@ -10,6 +10,7 @@ const struct command *const commands[] = {
 	&command_watch,
 	&command_wait,
 	&command_compat,
+	&command_mcast,
 	&command_status,
 	&command_metrics,
 	&command_record,

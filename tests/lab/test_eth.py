@@ -62,7 +62,11 @@ class Ethernet(EthernetTest, LabTest):
             link add x0 up type vxlan id 5 dev e0 dstport 4789 ; addr add 10.0.6.1/24 dev x0
             link add v8 link x0 up type vlan id 8 ; addr add 10.0.7.1/24 dev v8
             link add t0 up type ipip local 10.0.1.1 remote 10.0.1.2 ; addr add 10.0.8.1/24 dev t0
-            link add br1 up type bridge vlan_filtering 1 ; addr add 10.0.9.1/24 dev br1""")
+            link add br1 up type bridge vlan_filtering 1 ; addr add 10.0.9.1/24 dev br1
+            link add i0 link e0 up type ipvlan mode l3 ; addr add 10.0.10.1/24 dev i0
+            link add br2 up type bridge ; addr add 10.0.11.1/24 dev br2
+            link add v5 link e0 master br2 type vlan id 5
+            link add v6 link e0 master br2 type vlan id 6""")
         wait_for(lambda: self.attempt("path", source="10.0.5.1")["reason"] != "down", "carrier")
         self.assert_has(self.path(None, source="10.0.5.1"), netdev="m0", tags=[[DOT1Q, 7, 0]],
                         frame_ifindex=socket.if_nametoindex("bond0"))
@@ -72,8 +76,9 @@ class Ethernet(EthernetTest, LabTest):
             self.assert_refused(errno.EMEDIUMTYPE, "tunnel", words, source=source)
         self.assert_has(self.path("10.0.6.2", flags=FRAME_OPTIONAL), reason="tunnel",
                         max_frame_payload=-1)
-        self.assert_refused(errno.EMEDIUMTYPE, "unknown-framing", "VLAN filtering",
-                            source="10.0.9.1")
+        for source, words in (("10.0.9.1", "VLAN filtering"), ("10.0.10.1", "L3 mode"),
+                              ("10.0.11.1", "members of br2 differ")):
+            self.assert_refused(errno.EMEDIUMTYPE, "unknown-framing", words, source=source)
 
     def test_group_gid_is_the_kernels(self) -> None:
         ip("link add v10 link e0 mtu 1000 up type vlan id 10 ; addr add 10.0.2.1/24 dev v10")

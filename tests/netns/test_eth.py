@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.ethernet import (FAR_MAC, FRAME_OPTIONAL, NEAR_MAC, NO_HIDDEN_TAGS, PORT, RAW_FRAME,
                               UD_MESSAGE, EthernetTest, addresses, capture)
-from support.harness import BUILD, DEADLINE, run, wait_for
+from support.harness import BUILD, DEADLINE, HOSTS, run, wait_for
 from support.network import ip, veth
 
 NO_CAPABILITIES = ("setpriv", "--bounding-set=-all", "--inh-caps=-all")
@@ -164,6 +164,11 @@ class Paths(EthernetTest):
     def test_a_daemons_map_serves_too(self) -> None:
         folder = str(self.start_daemon().folder)
         self.assert_has(self.path("10.0.1.2", runtime_dir=folder), destination_mac=FAR_MAC)
+
+    def test_a_replayed_map_is_not_mixed_with_this_kernel(self) -> None:
+        folder = str(self.start_daemon("--replay", HOSTS / "mlx4.json").folder)
+        self.assert_refused(errno.EOPNOTSUPP, "replay", "recorded host", source="10.3.0.1",
+                            runtime_dir=folder)
 
     def test_resolving_and_joining_need_no_privilege(self) -> None:
         self.tool = self.spawn(*NO_CAPABILITIES, BUILD / "tests/tools/eth")
