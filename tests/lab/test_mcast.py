@@ -1,6 +1,7 @@
 """rdma-mapctl mcast on rxe and siw."""
 
 import json
+import select
 import signal
 from typing import Any
 
@@ -60,9 +61,14 @@ class Mcast(LabTest):
 
     def test_recv_hears_mckey(self) -> None:
         self.add_device("rxe")
-        # mckey exits with some of its sends still queued, so not all 500 come.
         receiver = self.receiver("--json", "--count", 1)
-        run("mckey", "-s", "-C", 500, "-m", GROUP, "-b", SOURCE)
+
+        def heard() -> bool:
+            run("mckey", "-s", "-C", 500, "-m", GROUP, "-b", SOURCE)
+            return bool(select.select([receiver.popen.stdout], [], [], 2)[0])
+
+        # mckey exits without waiting for its sends, and on a busy machine few or none leave.
+        wait_for(heard, "message from mckey")
         self.assert_has(self.result(receiver), received=1, foreign=1, senders=[])
 
     def test_loss_and_silence_are_failures(self) -> None:
