@@ -40,8 +40,9 @@ def run(*command: Any, status: Optional[int] = 0, stdin: str = "",
     return done
 
 
-def ctl(*arguments: Any, **options: Any) -> "subprocess.CompletedProcess[str]":
-    return run(CTL, *arguments, **options)
+def ctl(*arguments: Any, prefix: tuple[Any, ...] = (),
+        **options: Any) -> "subprocess.CompletedProcess[str]":
+    return run(*prefix, CTL, *arguments, **options)
 
 
 def ctl_json(*arguments: Any, **options: Any) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 from support.harness import TestCase, run
 
 MODULES = "ib_uverbs rdma_ucm rdma_rxe siw veth 8021q macvlan ipvlan bridge".split()
+EXCLUSIVE = os.environ.get("LAB_NETNS") == "exclusive"
 
 
 def batch(script: str) -> str:
@@ -69,6 +70,8 @@ class LabTest(NetworkTest):
             run("modprobe", "bonding", "max_bonds=0")
         if not all(Path("/sys/module", name).exists() for name in MODULES):
             run("modprobe", "-a", *MODULES)
+        if EXCLUSIVE and "exclusive" not in rdma("system show"):
+            rdma("system set netns exclusive")
 
     def clean_up(self) -> None:
         for device in devices():

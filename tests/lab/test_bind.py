@@ -1,0 +1,132 @@
+"""Every kind of stacking against rdma_bind_addr, with the daemon started before it and after."""
+
+from support.harness import ctl, ctl_json, run, wait_equal
+from support.network import EXCLUSIVE, LabTest, ip, rdma, veth
+from support.reference import ask_kernel, check_daemon, disagreements
+
+MODES = "balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb".split()
+
+
+def bond(name, mode, *members):
+    return (f"link add {name} type bond mode {mode} miimon 50\n"
+            + "".join(f"{veth(member)}link set {member} down\nlink set {member} master {name}\n"
+                      for member in members) + f"link set {name} up\n")
+
+
+def above(name, address, how):
+    return f"link add {name} {how}\nlink set {name} up\naddr add {address} dev {name}\n"
+
+
+class Stacking:
+    kind = ""
+
+    def build(self, script, **devices):
+        """Two daemons: one that saw the topology grow, and one that found it there."""
+        early = self.start_daemon(folder=self.tmp / "early")
+        ip(script)
+        rdma("\n".join(f"link add {name} type {self.kind} netdev {netdev}"
+                       for name, netdev in devices.items()))
+        self.daemons = (early, self.start_daemon(folder=self.tmp / "late"))
+
+    def expect(self, expected):
+        """The best (device, state, reason) of each address, and the kernel's consent to all."""
+        for daemon in self.daemons:
+            wait_equal(lambda: {target: daemon.best(target, "device", "state", "reason")
+                                for target in expected}, expected)
+        served = check_daemon(self.daemons[0])
+        wait_equal(lambda: self.daemons[1].call("List")["answers"], served)
+
+    def stacked(self, device):
+        """What only RoCE can do."""
+        return ((device, "active", None) if self.kind == "rxe" else
+                (device, "unusable", "iwarp-stacked"))
+
+    def test_netdevs_above_a_port(self):
+        self.build(
+            veth("e0", "10.0.0.1/24", "10.0.0.2/24", "10.0.1.1/24 label e0:1", "fd00::1/64",
+                 "10.0.2.1 peer 10.0.2.9", "fd00:2::1 peer fd00:2::9", "fe80::77/64")
+            + above("vlan", "10.1.0.1/24", "link e0 type vlan proto 802.1ad id 7")
+            + above("qinq", "10.1.1.1/24", "link vlan type vlan id 8")
+            + above("mac", "10.2.0.1/24", "link e0 type macvlan mode bridge")
+            + above("vx", "10.3.0.1/24", "type vxlan id 5 dev e0 dstport 4789")
+            + veth("e1") + above("ipv", "10.4.0.1/24", "link e1 type ipvlan")
+            + veth("e2") + above("br", "10.5.0.1/24", "type bridge") + "link set e2 master br\n"
+            + veth("e3") + above("red", "10.6.9.1/32", "type vrf table 9")
+            + "link set e3 master red\naddr add 10.6.0.1/24 dev e3\n"
+            + veth("e4", "10.7.0.1/24") + veth("e5", "10.8.0.1/24") + veth("plain", "10.9.0.1/24")
+            + "link set e4 down\nlink set e5p down\n",
+            d0="e0", d1="e1", d2="e2", d3="e3", d4="e4", d5="e5")
+        own = ("d0", "active", None)
+        self.expect({
+            **dict.fromkeys(["10.0.0.1", "10.0.0.2", "10.0.1.1", "fd00::1", "10.0.2.1", "fd00:2::1",
+                             "fe80::77%e0", "::ffff:10.0.0.1", "10.1.0.1", "10.1.1.1"], own),
+            "10.2.0.1": self.stacked("d0"), "10.3.0.1": self.stacked("d0"),
+            "10.4.0.1": self.stacked("d1"), "10.5.0.1": self.stacked("d2"),
+            "10.6.0.1": ("d3", "active", None),
+            "10.7.0.1": ("d4", "down", "netdev-down"), "10.8.0.1": ("d5", "down", "no-carrier"),
+            "10.9.0.1": None, "10.0.2.9": None, "127.0.0.1": None})
+        self.assertEqual(self.daemons[0].best("10.1.1.1", "vlans", "lower_netdev"), ([7, 8], "e0"))
+        self.assertEqual(ask_kernel(["bind ::ffff:10.0.0.1", "bind 127.0.0.1"]),
+                         ["EADDRNOTAVAIL", "none"])
+
+    def test_bonds_in_every_mode(self):
+        self.build(
+            "".join(bond(f"b{i}", mode, f"m{i}a", f"m{i}b") + f"addr add 10.0.{i}.1/24 dev b{i}\n"
+                    for i, mode in enumerate(MODES))
+            + bond("own", "active-backup", "own0", "own1") + "addr add 10.1.0.1/24 dev own\n",
+            top="own", **{f"d{i}{side}": f"m{i}{side}" for i in range(len(MODES)) for side in "ab"})
+        self.expect({"10.1.0.1": ("top", "active", None), "10.0.1.1": self.stacked("d1a"),
+                     "10.0.2.1": self.stacked("d2a")})
+        ip("".join(f"link set m{i}ap down\n" for i in range(len(MODES))) + "link set own0p down")
+        self.expect({"10.1.0.1": ("top", "active", None),
+                     **{f"10.0.{i}.1": self.stacked(f"d{i}b") for i, mode in enumerate(MODES)
+                        if self.kind == "rxe" and mode != "802.3ad"}})
+
+    def test_a_team_with_a_dead_member(self):
+        ip(veth("t0") + veth("t1") + "link set t0 down\nlink set t1 down\n")
+        run("modprobe", "-a", "team", "team_mode_roundrobin")
+        self.spawn("teamd", "-t", "team", "-p", self.tmp / "pid", "-c",
+                   '{"runner": {"name": "roundrobin"}, "ports": {"t0": {}, "t1": {}}}')
+        wait_equal(lambda: ip("link show").count("master team"), 2)
+        self.build("link set team up\naddr add 10.0.0.1/24 dev team", d0="t0", d1="t1")
+        self.expect({"10.0.0.1": self.stacked("d0")})
+        if self.kind == "rxe":
+            ip("link set t0p down")
+            self.expect({"10.0.0.1": ("d1", "active", None)})
+
+    def test_a_macvlan_in_another_namespace(self):
+        self.build(veth("e0", "10.0.0.1/24") + "netns add pod\n"
+                   "link add net1 link e0 netns pod type macvlan mode bridge", d0="e0")
+        inside = ("ip", "netns", "exec", "pod")
+        early = self.start_daemon(folder=self.tmp / "pod", prefix=inside)
+        ip("link set net1 addrgenmode none ; link set net1 up ; addr add 10.0.0.7/24 dev net1", "pod")
+        wait_equal(lambda: early.best("10.0.0.7", "device", "state"),
+                   ("d0", "active") if self.kind == "rxe" and not EXCLUSIVE else None)
+        check_daemon(early, inside)
+        self.assertEqual(disagreements(ctl_json("show", prefix=inside)["answers"], inside), [])
+        self.expect({"10.0.0.7": None})
+
+    def test_perftest_moves_data_with_our_answer(self):
+        self.build(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.9/24", "10.0.1.1/24"),
+                   d0="e0", d1="e1")
+        self.daemons[0].wait_active("10.0.1.1")
+        device, port, index = ctl("lookup", "10.0.1.1", "-o", "device,port,gid_index").stdout.split()
+        command = ["ib_write_lat", "-d", device, "-i", port, "-x", index, "-n", "20", "-F"]
+        if self.kind == "siw":  # iWARP connects through rdma_cm only, and siw cannot poll memory
+            command = ["ib_send_lat", *command[1:], "-R"]
+        server = self.spawn(*command)
+        wait_equal(lambda: ":18515" in run("ss", "-ltn").stdout, True)
+        report = run(*command, "10.0.1.1").stdout
+        self.assertEqual(server.wait(), 0)
+        self.assertRegex(report, r"\n 2 +20 ")
+        self.assertRegex(report, "Device +: d1")
+        if self.kind == "rxe":
+            self.assertIn("255:255:10:00:01:01", report)
+
+
+class Roce(Stacking, LabTest):
+    kind = "rxe"
+
+
+class Iwarp(Stacking, LabTest):
+    kind = "siw"

@@ -1,0 +1,70 @@
+"""Containers: each gets its own GID entry, never the host's or a neighbour's."""
+
+from support.harness import DEFAULT_FOLDER, ctl, ctl_json, run, wait_equal
+from support.network import EXCLUSIVE, LabTest, ip, rdma, veth
+from support.reference import CLIENT, check_daemon, disagreements
+
+
+def inside(name):
+    return ("ip", "netns", "exec", name)
+
+
+def add_pod(name, address, netdev="net1"):
+    ip(f"netns add {name} ; link add {netdev} link e0 netns {name} type macvlan mode bridge")
+    ip(f"link set {netdev} addrgenmode none ; link set {netdev} up\n"
+       f"addr add {address}/24 dev {netdev}", name)
+
+
+def best(name, address, fields="state,reason,gid_index"):
+    return ctl("lookup", address, "-o", fields, prefix=inside(name), status=None).stdout.strip()
+
+
+class Namespaces(LabTest):
+    def setUp(self):
+        super().setUp()
+        ip(veth("e0", "10.2.0.1/24"))
+        rdma("link add r0 type rxe netdev e0")
+        self.daemon = self.start_daemon(folder=DEFAULT_FOLDER)
+        self.daemon.wait_active("10.2.0.1")
+
+    def test_pods_with_a_macvlan(self):
+        add_pod("neighbour", "10.2.0.6")
+        add_pod("pod", "10.2.0.7")
+        add_pod("copy", "10.2.0.1", "net2")
+        if EXCLUSIVE:
+            self.assertEqual(ctl_json("lookup", "10.2.0.7", prefix=inside("pod"), status=1)["reason"],
+                             "no-rdma-device")
+            return
+        wait_equal(lambda: best("copy", "10.2.0.1"), "active - 4")
+        self.assertEqual(best("pod", "10.2.0.7"), "active - 3")
+        client = self.spawn(*inside("pod"), CLIENT)
+        self.assertEqual([client.ask(line) for line in ("list", "status", "lookup 10.2.0.1")],
+                         ["1 10.2.0.7/3", "scan", "0"])
+        self.assertEqual(disagreements(ctl_json(prefix=inside("pod"))["answers"], inside("pod")), [])
+        self.assertEqual(self.daemon.best("10.2.0.1", "gid_index", "ambiguous"), (1, False))
+        self.assertRegex(ctl("compat", "show_gids", prefix=inside("pod")).stdout,
+                         r"10\.2\.0\.6  \tv2\tnet1\n")
+        add_pod("twin", "10.2.0.7")
+        wait_equal(lambda: best("twin", "10.2.0.7"), "unusable gid-ambiguous -")
+
+    def test_a_pod_with_only_a_veth(self):
+        ip("netns add pod ; link add outer type veth peer name e0 netns pod ; link set outer up")
+        ip("link set e0 up ; addr add 10.2.0.1/24 dev e0", "pod")
+        result = ctl_json("lookup", "10.2.0.1", prefix=inside("pod"), status=1)
+        self.assertEqual((result["answers"], result["reason"]), ([], "no-rdma-device"))
+        self.assertIn("macvlan or a VF", result["message"])
+
+    def test_a_netdev_that_moves_takes_its_port_along(self):
+        ip(veth("e1") + "netns add pod ; link add net1 link e1 type macvlan")
+        rdma("link add r1 type rxe netdev e1")
+        pod = self.start_daemon(folder=DEFAULT_FOLDER / "netns/pod", prefix=inside("pod"))
+        ip("link set net1 netns pod")
+        ip("link set net1 up ; addr add 10.3.0.1/24 dev net1", "pod")
+        if EXCLUSIVE:
+            rdma("dev set r1 netns pod")
+            self.addCleanup(run, *inside("pod"), "rdma", "link", "del", "r1")
+            wait_equal(lambda: self.daemon.answers("r1"), [])
+        wait_equal(lambda: pod.best("10.3.0.1", "device", "state"), ("r1", "active"))
+        self.assertEqual(ctl_json("status", prefix=inside("pod"))["runtime_dir"], str(pod.folder))
+        check_daemon(pod, inside("pod"))
+        check_daemon(self.daemon)

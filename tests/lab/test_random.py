@@ -1,0 +1,124 @@
+"""Seeded random changes. At each pause the daemon must equal a fresh scan and agree with rdma_cm."""
+
+import os
+import random
+import socket
+
+from support.harness import run
+from support.network import LabTest, devices, ip, veth
+from support.reference import check_daemon
+
+SEED = int(os.environ.get("SOAK_SEED", 1))
+STEPS = int(os.environ.get("SOAK_STEPS", 200))
+STEPS_BETWEEN_PAUSES = 20
+STACKED = ["link {0} type vlan id {1}", "link {0} type macvlan", "link {0} type ipvlan",
+           "type vxlan id {1} dev {0} dstport 4789"]
+MASTERS = ["bond mode active-backup miimon 50", "bond mode balance-xor miimon 50", "bridge"]
+
+
+class Steps:
+    """Each method gives ip commands. The kernel refuses some, which is part of the game."""
+
+    def __init__(self):
+        self.random = random.Random(SEED)
+        self.serial = 0
+        self.addresses = []
+
+    def number(self):
+        self.serial += 1
+        return self.serial
+
+    def link(self, kinds="esm", peers=False):
+        names = sorted(name for _, name in socket.if_nameindex()
+                       if name[0] in kinds and name.endswith("p") == peers)
+        return self.random.choice(names or ["none"])
+
+    def add_nic(self):
+        return veth(f"e{self.number()}")
+
+    def add_stacked(self):
+        number = self.number()
+        how = self.random.choice(STACKED).format(self.link(), number % 4000 + 1)
+        return f"link add s{number} {how}\nlink set s{number} up\n"
+
+    def add_master(self):
+        name = f"m{self.number()}"
+        return (f"link add {name} type {self.random.choice(MASTERS)}\nlink set {name} up\n"
+                + self.enslave(name) + self.enslave(name) + self.add_address(name))
+
+    def enslave(self, master=None):
+        name = self.link("e")
+        return f"link set {name} down\nlink set {name} master {master or self.link('m')}\nlink set {name} up\n"
+
+    def release(self):
+        return f"link set {self.link('e')} nomaster\n"
+
+    def add_address(self, link=None):
+        number = self.number()
+        address = self.random.choice([f"10.{number // 250}.{number % 250}.1/24", f"fd00:{number:x}::1/64"])
+        self.addresses.append(f"{address} dev {link or self.link()}")
+        return f"addr add {self.addresses[-1]}\n"
+
+    def delete_address(self):
+        return f"addr del {self.random.choice(self.addresses[-20:])}\n" if self.addresses else ""
+
+    def delete(self):
+        return f"link del {self.link()}\n"
+
+    def rename(self):
+        old = self.link()
+        new = f"{old[0]}{self.number()}"
+        return f"link set {old} down\nlink set {old} name {new}\nlink set {new} up\n"
+
+    def set_state(self):
+        return f"link set {self.link(peers=self.random.random() < 0.6)} {self.random.choice(['up', 'up', 'down'])}\n"
+
+    def fail_over(self):
+        master = self.link("m")
+        members = sorted(name[6:] for name in os.listdir(f"/sys/class/net/{master}")
+                         if name.startswith("lower_")) if master != "none" else []
+        return f"link set {master} type bond active_slave {self.random.choice(members)}\n" if members else ""
+
+    def change_mac(self):
+        return f"link set {self.link()} address 02:{self.random.randbytes(5).hex(':')}\n"
+
+    def move(self):
+        name = self.link("s")
+        return f"link set {name} netns away\n"
+
+    def change_device(self):
+        present = devices()
+        if len(present) < self.random.randint(2, 7):
+            kind = self.random.choice(["rxe", "rxe", "siw"])
+            return f"rdma link add d{self.number()} type {kind} netdev {self.link('eeem')}"
+        return self.random.choice([f"rdma link del {self.random.choice(present)}"] * 2 + [
+            f"rdma dev set {self.random.choice(present)} name d{self.number()}"])
+
+    def next(self):
+        crowded = len(socket.if_nameindex()) > 24
+        weights = {self.add_nic: 0 if crowded else 3, self.add_stacked: 3, self.add_master: 1,
+                   self.enslave: 2, self.release: 1, self.add_address: 8, self.delete_address: 2,
+                   self.delete: 5 if crowded else 1, self.rename: 1, self.set_state: 4,
+                   self.fail_over: 2, self.change_mac: 1, self.move: 1, self.change_device: 4}
+        return self.random.choices(list(weights), list(weights.values()))[0]()
+
+
+class Random(LabTest):
+    def test_the_map_stays_right(self):
+        daemon = self.start_daemon()
+        ip("netns add away\n" + veth("e0"))
+        steps, history, active = Steps(), [], 0
+        for count in range(1, STEPS + 1):
+            history.append(step := steps.next())
+            if step.startswith("rdma"):
+                run(*step.split(), status=None, timeout=60)
+            else:
+                run("ip", "-force", "-batch", "-", stdin=step, status=None, timeout=60)
+            if count % STEPS_BETWEEN_PAUSES == 0:
+                try:
+                    active += sum(each["state"] == "active" for each in check_daemon(daemon))
+                except AssertionError as fault:
+                    self.fail(f"seed {SEED}, step {count}: {fault}\n{history[-STEPS_BETWEEN_PAUSES:]}\n"
+                              + ip("link show") + run("rdma", "link").stdout)
+        self.assertGreater(active, STEPS // STEPS_BETWEEN_PAUSES, "the test saw too little")
+        self.assertEqual(daemon.call("Status")["daemon"]["failed_scans"], 0)

@@ -1,0 +1,76 @@
+"""The kernel's rdma_cm as the reference for a map."""
+
+import time
+from typing import Any
+
+from support.harness import BUILD, DEADLINE, Daemon, ctl_json, run
+
+KERNEL = BUILD / "tests/tools/kernel"
+CLIENT = BUILD / "tests/tools/client"
+
+Answer = dict[str, Any]
+
+
+def ask_kernel(requests: list[str], prefix: tuple[Any, ...] = ()) -> list[str]:
+    """One process for all of them, which must end: it keeps the devices open."""
+    replies = run(*prefix, KERNEL, stdin="".join(f"{line}\n" for line in requests)).stdout
+    assert len(replies.splitlines()) == len(requests), replies
+    return replies.splitlines()
+
+
+def port_of(answer: Answer) -> str:
+    return f"{answer['ibdev_index']} {answer['port']}"
+
+
+def by_address(listed: list[Answer]) -> dict[str, list[Answer]]:
+    found: dict[str, list[Answer]] = {}
+    for answer in listed:
+        if address := answer["address"]:
+            scope = f"%{answer['ifindex']}" if address.startswith("fe80:") else ""
+            found.setdefault(address + scope, []).append(answer)
+    return found
+
+
+def judge_bind(bound: str, answers: list[Answer]) -> str:
+    """What is wrong with these answers, best first, given what rdma_bind_addr said; or ''."""
+    active = [answer for answer in answers if answer["state"] == "active"]
+    if not bound[0].isdigit():
+        return f"active, but the kernel says {bound}" if active else ""
+    same = [answer for answer in answers if port_of(answer) == bound]
+    if not same:
+        return f"the kernel's port, {bound}, is not among the answers"
+    if port_of(answers[0]) != bound and same[0]["state"] == "active":
+        return f"the kernel's port, {bound}, lives and is not the best"
+    return ""
+
+
+def disagreements(listed: list[Answer], prefix: tuple[Any, ...] = ()) -> list[str]:
+    """Checks each address with rdma_bind_addr, and each GID index with ibv_query_gid_ex."""
+    addresses = by_address(listed)
+    entries = [answer for answer in listed if answer["gid_index"] is not None]
+    replies = ask_kernel([f"bind {address}" for address in addresses]
+                         + [f"gid {port_of(each)} {each['gid_index']}" for each in entries], prefix)
+    faults = [f"{address}: {fault}: {answers}"
+              for (address, answers), bound in zip(addresses.items(), replies)
+              if (fault := judge_bind(bound, answers))]
+    for answer, reply in zip(entries, replies[len(addresses):]):
+        gid, _, ifindex = reply.partition(" ")
+        if gid != answer["gid"] or (answer["transport"] == "roce"
+                                    and int(ifindex) != answer["ifindex"]):
+            faults.append(f"the entry is {reply}: {answer}")
+    return faults
+
+
+def check_daemon(daemon: Daemon, prefix: tuple[Any, ...] = ()) -> list[Answer]:
+    """Waits until the daemon's map equals a fresh scan and agrees with the kernel."""
+    end = time.monotonic() + DEADLINE
+    while True:
+        scanned = ctl_json("--direct", "show", prefix=prefix)["answers"]
+        served = daemon.call("List")["answers"]
+        faults = [f"only the {name} has {answer}"
+                  for name, ours, theirs in (("scan", scanned, served), ("daemon", served, scanned))
+                  for answer in ours if answer not in theirs]
+        faults = faults or disagreements(served, prefix)
+        if not faults and scanned == served:
+            return served
+        assert time.monotonic() < end, "\n".join(faults or ["the order differs"])
