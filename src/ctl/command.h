@@ -73,6 +73,7 @@ extern const struct command command_watch;
 extern const struct command command_wait;
 extern const struct command command_compat;
 extern const struct command command_mcast;
+extern const struct command command_listeners;
 extern const struct command command_status;
 extern const struct command command_metrics;
 extern const struct command command_record;

@@ -11,6 +11,7 @@ const struct command *const commands[] = {
 	&command_wait,
 	&command_compat,
 	&command_mcast,
+	&command_listeners,
 	&command_status,
 	&command_metrics,
 	&command_record,

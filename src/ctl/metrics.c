@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ctl/command.h"
+#include "ctl/listeners.h"
 #include "ctl/prometheus.h"
 #include "query/fields.h"
 #include "query/health.h"
@@ -152,6 +153,8 @@ static int run(struct invocation *invocation)
 		write_ports(&out, &source->host, &port_metrics[i]);
 	write_addresses(&out, &source->map, false);
 	write_addresses(&out, &source->map, true);
+	if (!source->replay)
+		listeners_metrics(&out, source_folder(source));
 	return print_buffer(&out, STATUS_OK);
 }
 

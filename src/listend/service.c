@@ -6,10 +6,12 @@
 #include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
+#include "lib/handle.h"
 #include "listend/acceptor.h"
 #include "listend/entrance.h"
 #include "listend/handover.h"
 #include "listend/reception.h"
+#include "query/direct.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -137,6 +139,13 @@ static int open_ports(struct service *service, const struct declarations *declar
 	return err;
 }
 
+/* librdmamap's plug-in is found beside that library, which this program does not load. */
+static int scan(void *context __attribute__((unused)), struct snapshot *snapshot,
+		struct error *error)
+{
+	return direct_build(snapshot, NULL, 0, error);
+}
+
 static int start(struct service *service, const struct declarations *declarations,
 		 struct error *error)
 {
@@ -148,7 +157,8 @@ static int start(struct service *service, const struct declarations *declaration
 
 	if (err)
 		return err;
-	err = rdmamap_open(&service->map, service->runtime_dir);
+	err = handle_open(&service->map,
+			  &(struct handle_options){ .folder = service->runtime_dir, .scan = scan });
 	if (!err)
 		err = planner_open(&service->planner, service->map,
 				   (struct reporter){ log_report, NULL });

@@ -7,9 +7,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "snapshot/format.h"
 #include "util/error.h"
 
-#define DEFAULT_RUNTIME_DIR "/run/rdma-mapd"
 #define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
 
 /* An offer's answer is as long as the daemon's librdmamap made it; this much is always there. */
@@ -74,7 +74,7 @@ const char *wire_runtime_dir(const char *runtime_dir)
 {
 	const char *named = runtime_dir ? runtime_dir : secure_getenv("RDMAMAP_RUNTIME_DIR");
 
-	return named && *named ? named : DEFAULT_RUNTIME_DIR;
+	return named && *named ? named : RUNTIME_DEFAULT_FOLDER;
 }
 
 int wire_address(struct sockaddr_un *address, const char *runtime_dir)

@@ -269,7 +269,8 @@ class OnEachDriver:
         for _ in range(4):
             worker = self.server("worker", "quiet", prefix=tuple(AS_NOBODY))
             self.assertRegex(client.ask(f"connect 10.0.0.1 {PORT} {REJECT}"), "^REJECTED")
-            self.assertEqual(fields(client.ask(f"repeat 10.0.0.1 {PORT} 250"))["served"], "250")
+            self.assertEqual(fields(client.ask(f"repeat 10.0.0.1 {PORT} 250"))["served"], "250",
+                             client.log()[-200:] + worker.log() + self.listend.log())
             self.assert_connects(client)
             worker.kill()
         self.assertRegex(blocker.line(), "^REJECTED")

@@ -1,6 +1,8 @@
 """rdma-listend's queues, selectors, permissions and limits, on TCP, which needs no device."""
 
 import errno
+import json
+import os
 import random
 import resource
 import select
@@ -296,6 +298,49 @@ class SharedTcpPort(ListeningTest, NetworkTest):
                 self.assertEqual(client.recv(1), b"")
         self.assertEqual((self.port()["handed_over"], self.port()["rejected"]), (1000, 0))
         wait_equal(lambda: descriptors(self.listend), start)
+
+    def test_listeners_and_metrics_show_the_same_counts(self):
+        self.start("address = 127.0.0.1\nbacklog = 1\nwait = 8")
+        worker = self.join(netdev=b"lo")
+        self.tcp()
+        worker.adopt()
+        worker.connection.close()
+        self.join(device=b"007", netdev=b'a"\x1b\xff', subnet="fd00::/8")
+        self.tcp()
+        self.listend.wait_count("waiting", 1, TCP_PORT)
+        with self.assertRaises(ConnectionResetError):
+            self.tcp().recv(1)
+        me = [str(os.getpid()), str(os.getuid())]
+        self.assertEqual([line.split() for line in self.mapd.ctl("listeners").stdout.splitlines()
+                          if line[:1].isdigit()],
+                         [["4421", "tcp", "test", "1", "1", "1", "0", "1"],
+                          ["4421", "127.0.0.1", "-", "-", "listening", "-"],
+                          ["4421", *me, "007", "-", 'a"\\x1b\\xff', "fd00::/8", "ready", "0"]])
+        self.assertEqual(json.loads(self.mapd.ctl("listeners", "--json").stdout), {"ports": [{
+            "name": "test", "protocol": "tcp", "port": TCP_PORT, "backlog": 1, "wait": 8,
+            "handed_over": 1, "queued": 1, "waiting": 1, "reassigned": 0, "rejected": 1,
+            "rejections": {"no-worker": 0, "queue-full": 1, "failed": 0},
+            "listens": [{"address": "127.0.0.1", "netdev": None, "device": None,
+                         "state": "listening", "message": None}],
+            "workers": [{"pid": os.getpid(), "uid": os.getuid(), "device": "007",
+                         "device_port": None, "netdev": 'a"\x1b\\xff', "subnet": "fd00::/8",
+                         "state": "ready", "handed_over": 0}]}]})
+        labels = '{protocol="tcp",port="4421"'
+        self.assertEqual([line.removeprefix("rdmamap_listend_")
+                          for line in self.mapd.ctl("metrics").stdout.splitlines()
+                          if line.startswith("rdmamap_listend_") and not line.endswith(" 0")],
+                         ["up 1", f"handed_over_total{labels}}} 1", f"queued_total{labels}}} 1",
+                          f"waiting{labels}}} 1", f'rejected_total{labels},reason="queue-full"}} 1',
+                          f'listens{labels},state="listening"}} 1',
+                          f'workers{labels},state="ready"}} 1'])
+
+    def test_listeners_says_when_the_daemon_hangs_or_is_gone(self):
+        self.start()
+        self.listend.popen.send_signal(signal.SIGSTOP)
+        self.assertIn("does not answer", self.mapd.ctl("listeners", status=3).stderr)
+        self.listend.kill()
+        self.assertIn("no rdma-listend serves", self.mapd.ctl("listeners", status=3).stderr)
+        self.assertIn("\nrdmamap_listend_up 0\n", self.mapd.ctl("metrics").stdout)
 
     def test_a_second_daemon_is_refused(self):
         self.start()
