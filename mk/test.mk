@@ -23,7 +23,7 @@ $(TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/librdmamap-ulp.so $(BUILD)/librd
 tools: all $(TOOLS)
 
 check test: $(UNIT)
-	@failed=0; for program in $^; do $$program || failed=1; done; exit $$failed
+	@failed=0; for program in $(UNIT); do $$program || failed=1; done; exit $$failed
 
 check-sanitized:
 	+$(Q)$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \

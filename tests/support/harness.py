@@ -169,7 +169,9 @@ class Daemon(Process):
     def ready(self) -> bool:
         assert self.popen.poll() is None, self.log()
         try:
-            return bool(self.call("Status"))
+            with Varlink(self.folder) as connection:
+                connection.send("Status")
+                return "error" not in (connection.receive() or {"error": "hung up"})
         except OSError:
             return False
 

@@ -1,0 +1,88 @@
+"""Hardware that the lab lacks, through synthetic hosts."""
+
+import json
+
+from support.harness import HOSTS, TestCase, ctl, ctl_json
+
+# host, arguments of lookup, fields, the lines expected
+ANSWERS = [
+    ("mlx5-roce", "10.0.0.1", "device,port,gid_index,gid_type,gid", ["mlx5_0 1 3 roce-v2 ::ffff:10.0.0.1"]),
+    ("mlx5-roce", "10.0.0.1 --gid-type roce-v1", "gid_index", ["2"]),
+    ("mlx5-roce", "10.0.1.1 --all", "device,gid_index", ["mlx5_1 5", "mlx5_1 4"]),
+    ("mlx5-roce", "::ffff:10.0.0.1", "address", ["10.0.0.1"]),
+    ("mlx5-roce", "ens1f0:1 --all", "address,netdev,label", ["10.0.0.2 ens1f0 ens1f0:1"] * 2),
+    ("mlx5-roce", "ens1f0 --all --gid-type roce-v2", "address", ["10.0.0.1", "10.0.0.2", "fe80::ff:fe00:903"]),
+    ("mlx5-roce", "ens1f0.100 -6", "address,vlans,lower_netdev", ["fd00:100::1 100 ens1f0"]),
+    ("mlx5-roce", "fe80::ff:fe00:903", "ambiguous", ["true"]),
+    ("mlx5-roce", "fe80::ff:fe00:903%ens1f0.100", "gid_index,ambiguous", ["11 false"]),
+    ("mlx5-roce", "10.0.100.0/24", "address", ["10.0.100.1"]),
+    ("mlx5-roce", "mlx5_1:1", "address", ["10.0.1.1"]),
+    ("mlx5-pod", "10.2.0.7", "gid_index", ["7"]),
+    ("mlx5-pod", "net1 --all", "gid_index", ["7", "6", "5", "4"]),
+    ("mlx5-lag", "10.1.20.1", "device,port,gid_index,vlans", ["mlx5_bond_0 1 5 20"]),
+    ("bond-across-cards", "10.1.0.2 --all", "device,gid_index,state",
+     ["mlx5_1 3 active", "mlx5_1 2 active", "mlx5_0 - standby"]),
+    ("mlx4", "10.3.1.1", "device,port,gid_type", ["mlx4_0 2 roce-v1"]),
+    ("iwarp", "10.4.1.1", "device,port,transport,gid_type", ["cxgb4_0 2 iwarp -"]),
+    ("iwarp", "10.4.7.1", "device,vlans", ["irdma0 7"]),
+    ("ipoib", "fast0", "device,port,pkey,pkey_index,lid", ["mlx4_0 2 0xffff 0 7"]),
+    ("ipoib", "10.5.10.1", "port,pkey,pkey_index", ["2 0x800a 2"]),
+    ("infiniband", "mlx5_0", "state,port_state,carrier", ["active active false"]),
+    ("infiniband", "mlx5_1", "state,netdev,gid_index", ["active - 0"]),
+    ("efa", "rdmap0s6", "transport,netdev", ["other -"]),
+    ("missed-mac-change", "ens1 -6", "gid,gid_index", ["fe80::ff:fe00:6602 5"]),
+    ("missed-mac-change", "--gid fe80::ff:fe00:6601", "netdev,gid_index", ["ens1 1"]),
+    ("gpu-node-a", "10.8.0.0/16 --expect 8", "device", ["mlx5_0"]),
+    ("gpu-node-a", "10.8.0.0/16 --near 0000:5b:00.0", "device", ["mlx5_7"]),
+    ("gpu-node-a", "10.8.0.0/16 --near 00000000:5B:00.0", "device", ["mlx5_7"]),
+    ("gpu-node-a", "10.8.4.0/22 --near 93:00.0", "device", ["mlx5_8"]),
+    ("gpu-node-a", "10.8.0.0/16 --numa 1 --all --gid-type roce-v2", "device",
+     ["mlx5_8", "mlx5_9", "mlx5_10", "mlx5_11"]),
+]
+
+REASONS = [
+    ("mlx5-roce", "10.9.9.9", "not-local"), ("mlx5-roce", "127.0.0.1", "loopback"),
+    ("mlx5-roce", "192.0.2.10", "no-rdma-device"), ("mlx5-roce", "eth9", "not-found"),
+    ("mlx5-roce", "10.0.0.1 --device mlx5_1", "no-match"), ("mlx5-pod", "10.2.0.8", "not-local"),
+    ("mlx4", "10.3.0.1 --gid-type roce-v2", "no-match"), ("iwarp", "10.4.8.1", "iwarp-stacked"),
+    ("ipoib", "mlx4_0:1", "port-down"), ("gpu-node-a", "10.8.0.0/16 --expect 9", "too-few-ports"),
+    ("bond-across-cards", "10.1.0.2 --device mlx5_0", "backup-member"),
+    ("gpu-node-a", "10.8.0.0/16 --near 0000:ff:00.0", "not-found"),
+]
+
+
+class Hosts(TestCase):
+    def test_answers(self):
+        for host, question, fields, expected in ANSWERS:
+            with self.subTest(host=host, question=question):
+                done = ctl("--replay", HOSTS / f"{host}.json", "lookup", *question.split(), "-o", fields)
+                self.assertEqual(done.stdout.splitlines(), expected)
+
+    def test_no_answer_has_a_reason(self):
+        for host, question, reason in REASONS:
+            with self.subTest(host=host, question=question):
+                arguments = ("--replay", HOSTS / f"{host}.json", "lookup", *question.split())
+                result = ctl_json(*arguments, status=1)
+                self.assertEqual(result["reason"], reason)
+                self.assertIn(result["message"], ctl(*arguments, status=1).stderr)
+
+    def test_a_partition_that_the_port_lacks(self):
+        host = json.loads((HOSTS / "ipoib.json").read_text())
+        host["devices"][0]["ports"][1]["pkeys"].pop()
+        result = ctl_json("--replay", "-", "lookup", "10.5.10.1", stdin=json.dumps(host), status=1)
+        self.assertEqual((result["reason"], result["answers"][0]["pkey_index"]), ("no-pkey", None))
+
+    def test_each_says_that_it_is_synthetic_and_is_recorded_again_unchanged(self):
+        for path in sorted(HOSTS.glob("*.json")):
+            with self.subTest(path.name):
+                self.assertRegex(json.loads(path.read_text())["note"], "^Synthetic")
+                self.assertIn("replay of a synthetic host", ctl("--replay", path).stdout)
+                self.assertIn("replay of a synthetic host", ctl("--replay", path, "status").stdout)
+                again = ctl("--replay", path, "record").stdout
+                self.assertEqual(ctl("--replay", "-", "record", stdin=again).stdout, again)
+                self.assertEqual(ctl_json("--replay", "-", stdin=again), ctl_json("--replay", path))
+
+    def test_a_recorded_host_has_no_routes(self):
+        result = ctl_json("--replay", HOSTS / "mlx5-roce.json", "route", "10.0.0.9", status=1)
+        self.assertEqual((result["answers"], result["reason"]), ([], "no-route"))
+        self.assertIn("record", result["message"])

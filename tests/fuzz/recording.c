@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Recordings: any that is accepted builds a sound map, and the same one once it is written again.
+ */
+#include "host/recording.h"
+
+#include "harness.h"
+#include "map/map.h"
+
+static void check_host(const struct host *host)
+{
+	const struct config config = { 0 };
+	struct snapshot map = { 0 };
+	struct snapshot again = { 0 };
+	struct host copy = { 0 };
+	struct error error;
+
+	if (map_build(&map, host, &config, MAP_WITH_HOST, &error) ||
+	    snapshot_adopt(&map, map.header, map.size, &error) ||
+	    recording_parse(&copy, snapshot_host_text(&map), map.header->host_size, &error) ||
+	    map_build(&again, &copy, &config, MAP_WITH_HOST, &error))
+		abort();
+	assert(map.header->digest == again.header->digest &&
+	       map.header->host_digest == again.header->host_digest);
+	ask_around(&map);
+	snapshot_free(&again);
+	snapshot_free(&map);
+	host_free(&copy);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct host host = { 0 };
+	struct error error = { "" };
+
+	if (recording_parse(&host, (const char *)data, size, &error))
+		assert(error.text[0] && !host.links.count);
+	else
+		check_host(&host);
+	host_free(&host);
+	return 0;
+}

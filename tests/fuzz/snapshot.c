@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Snapshot files, as they are and with their checksums mended, as a crafted one would have them. */
+#include "harness.h"
+#include "query/changes.h"
+#include "snapshot/hash.h"
+
+static void mend(struct snapshot_header *header, size_t size)
+{
+	if (size < sizeof(*header) || header->header_size < sizeof(*header) ||
+	    header->header_size > header->map_size || header->map_size > size)
+		return;
+	header->digest = hash_bytes((char *)header + header->header_size,
+				    header->map_size - header->header_size);
+	header->host_size = (uint32_t)size - header->map_size;
+	header->host_digest = hash_bytes((char *)header + header->map_size, header->host_size);
+	header->header_check = snapshot_header_check(header);
+}
+
+static void try(const uint8_t *data, size_t size, bool mended)
+{
+	void *image = malloc(size ? size : 1);
+	change_list changes = { 0 };
+	struct buffer line = { 0 };
+	struct snapshot map;
+	struct error error;
+
+	if (!image)
+		return;
+	memcpy(image, data, size);
+	if (mended)
+		mend(image, size);
+	if (snapshot_adopt(&map, image, size, &error))
+		return;
+	ask_around(&map);
+	changes_find(sample_map(), &map, &changes);
+	ARRAY_FOR_EACH(change, changes)
+		change_describe(&line, change);
+	buffer_free(&line);
+	free(changes.items);
+	snapshot_free(&map);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	try(data, size, false);
+	try(data, size, true);
+	return 0;
+}

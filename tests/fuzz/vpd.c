@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A card's Vital Product Data, which its firmware writes. */
+#include "harness.h"
+#include "scan/parts.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct host_device device = { 0 };
+
+	scan_parse_vpd(&device, data, size);
+	assert(memchr(device.part_number, '\0', sizeof(device.part_number)) &&
+	       memchr(device.description, '\0', sizeof(device.description)));
+	return 0;
+}
