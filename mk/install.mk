@@ -1,4 +1,4 @@
-# Installation. scripts/install has the list of files.
+# Installation. scripts/install has the list of files. SETUP=no copies them and does no more.
 
 .PHONY: install uninstall
 
@@ -7,4 +7,4 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 install: all
 install uninstall:
 	$(Q)BUILD='$(BUILD)' DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' LIBDIR='$(LIBDIR)' \
-		UNITDIR='$(UNITDIR)' VERSION='$(VERSION)' scripts/install $@
+		UNITDIR='$(UNITDIR)' SETUP='$(SETUP)' VERSION='$(VERSION)' scripts/install $@
