@@ -1,0 +1,82 @@
+"""For the tests that run under systemd in the guest: the installed product, and its units."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from support.harness import BUILD, DEFAULT_FOLDER, ROOT, run
+from support.network import LabTest
+
+PREFIX = Path("/usr/local")
+INSTALLED_CTL = PREFIX / "bin/rdma-mapctl"
+DROP_INS = Path("/run/systemd/system")
+
+
+def require_guest() -> None:
+    assert os.environ.get("OUT") == "/lab" and DROP_INS.is_dir(), (
+        "these tests change the system: run tests/lab/labvm systemd tests/run systemd")
+
+
+def make(*arguments: str) -> None:
+    """What the host has built counts as current: a guest would take minutes to build it again."""
+    require_guest()
+    run("make", "-C", ROOT, f"BUILD={BUILD}", "--old-file=all", *arguments, timeout=300)
+
+
+def systemctl(*arguments: Any, **options: Any) -> str:
+    return run("systemctl", *arguments, **options).stdout.strip()
+
+
+def properties(unit: str, *names: str) -> dict[str, str]:
+    lines = systemctl("show", unit, f"--property={','.join(names)}").splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
+def main_pid(unit: str) -> int:
+    return int(properties(unit, "MainPID")["MainPID"])
+
+
+def process_status(pid: int) -> dict[str, str]:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def journal(*matches: str) -> list[dict[str, Any]]:
+    """The entries that have all these FIELD=value."""
+    lines = run("journalctl", "--quiet", "--output=json", *matches).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def exposure(unit: str) -> float:
+    verdict = run("systemd-analyze", "security", unit).stdout.strip().splitlines()[-1]
+    return float(verdict.split(": ")[1].split()[0])
+
+
+class ServiceTest(LabTest):
+    """After "make install", with no unit of ours running; the test's units are stopped again."""
+
+    def setUp(self) -> None:
+        require_guest()
+        super().setUp()
+        if not INSTALLED_CTL.exists():
+            make("install")
+
+    def clean_up(self) -> None:
+        systemctl("stop", "rdma-map*", "rdma-listend*")
+        systemctl("reset-failed")
+        shutil.rmtree(DEFAULT_FOLDER, ignore_errors=True)
+        super().clean_up()
+
+    def write(self, path: Path, text: str) -> None:
+        """A file, such as one in /etc, that ends with the test."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        self.addCleanup(path.unlink, missing_ok=True)
+
+    def override(self, unit: str, text: str) -> None:
+        """A drop-in that ends with the test. It costs two reloads of systemd, which are slow."""
+        self.addCleanup(systemctl, "daemon-reload")
+        self.write(DROP_INS / f"{unit}.d/test.conf", text)
+        systemctl("daemon-reload")
