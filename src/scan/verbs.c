@@ -2,12 +2,15 @@
 /* What only an open device tells: limits, MTUs, whole GID tables in one call, and events. */
 #include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "scan/parts.h"
 #include "util/text.h"
+
+#define NODES "/dev/infiniband/"
 
 /* The length of the buffer travels in 16 bits. */
 #define MAX_TABLE_ENTRIES (UINT16_MAX / sizeof(struct ibv_gid_entry))
@@ -96,6 +99,15 @@ static int find_device(struct scanner *scanner, int32_t index, struct ibv_device
 	return -ENODEV;
 }
 
+/* Where it may not open the node, libibverbs waits 5 s for udev, and then gives another cause. */
+static int check_node(const struct ibv_device *device)
+{
+	char path[sizeof(NODES) + sizeof(device->dev_name)];
+
+	snprintf(path, sizeof(path), NODES "%s", device->dev_name);
+	return eaccess(path, R_OK | W_OK) < 0 ? negative_errno() : 0;
+}
+
 static int open_context(struct scanner *scanner, int32_t index, struct ibv_context **verbs)
 {
 	struct ibv_device *device = NULL;
@@ -108,6 +120,8 @@ static int open_context(struct scanner *scanner, int32_t index, struct ibv_conte
 
 	int err = find_device(scanner, index, &device);
 
+	if (!err)
+		err = check_node(device);
 	if (err)
 		return err;
 	errno = 0;

@@ -45,12 +45,12 @@ class Stacking:
         self.build(
             veth("e0", "10.0.0.1/24", "10.0.0.2/24", "10.0.1.1/24 label e0:1", "fd00::1/64",
                  "10.0.2.1 peer 10.0.2.9", "fd00:2::1 peer fd00:2::9", "fe80::77/64")
-            + above("vlan", "10.1.0.1/24", "link e0 type vlan proto 802.1ad id 7")
-            + above("qinq", "10.1.1.1/24", "link vlan type vlan id 8")
-            + above("mac", "10.2.0.1/24", "link e0 type macvlan mode bridge")
+            + above("vlan7", "10.1.0.1/24", "link e0 type vlan proto 802.1ad id 7")
+            + above("qinq", "10.1.1.1/24", "link vlan7 type vlan id 8")
+            + above("mac0", "10.2.0.1/24", "link e0 type macvlan mode bridge")
             + above("vx", "10.3.0.1/24", "type vxlan id 5 dev e0 dstport 4789")
             + veth("e1") + above("ipv", "10.4.0.1/24", "link e1 type ipvlan")
-            + veth("e2") + above("br", "10.5.0.1/24", "type bridge") + "link set e2 master br\n"
+            + veth("e2") + above("br0", "10.5.0.1/24", "type bridge") + "link set e2 master br0\n"
             + veth("e3") + above("red", "10.6.9.1/32", "type vrf table 9")
             + "link set e3 master red\naddr add 10.6.0.1/24 dev e3\n"
             + veth("e4", "10.7.0.1/24") + veth("e5", "10.8.0.1/24") + veth("plain", "10.9.0.1/24")
@@ -78,9 +78,10 @@ class Stacking:
         self.expect({"10.1.0.1": ("top", "active", None), "10.0.1.1": self.stacked("d1a"),
                      "10.0.2.1": self.stacked("d2a")})
         ip("".join(f"link set m{i}ap down\n" for i in range(len(MODES))) + "link set own0p down")
-        self.expect({"10.1.0.1": ("top", "active", None),
-                     **{f"10.0.{i}.1": self.stacked(f"d{i}b") for i, mode in enumerate(MODES)
-                        if self.kind == "rxe" and mode != "802.3ad"}})
+        # In balance-tlb and balance-alb the kernel leaves the GIDs with the dead member.
+        survivors = {**{f"10.0.{i}.1": (f"d{i}b", "active", None) for i in range(4)},
+                     **{f"10.0.{i}.1": (f"d{i}a", "down", "no-carrier") for i in (5, 6)}}
+        self.expect({"10.1.0.1": ("top", "active", None), **(survivors if self.kind == "rxe" else {})})
 
     def test_a_team_with_a_dead_member(self):
         ip(veth("t0") + veth("t1") + "link set t0 down\nlink set t1 down\n")

@@ -84,7 +84,7 @@ class Follow(LabTest):
               link set e0 down ; link set e0 name fast0 ; link set fast0 up""")
         wait_equal(lambda: daemon.best("02:00:00:00:00:AA", "netdev", "rdma_mtu", "state"),
                    ("fast0", 4096, "active"))
-        wait_equal(lambda: daemon.best("10.0.1.1", "gid", "state"), ("200:0:bb::", "active"))
+        wait_equal(lambda: daemon.best("10.0.1.1", "mac", "state"), ("02:00:00:00:00:bb", "active"))
         rdma("dev set r0 name roce_rail1")
         wait_equal(lambda: daemon.best("10.0.0.1", "device", "state"), ("roce_rail1", "active"))
         check_daemon(daemon)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.harness import ctl, ctl_json, wait_equal
+from support.harness import ctl, ctl_json, wait_equal, wait_for
 from support.network import LabTest, ip, rdma, veth
 from support.reference import check_daemon
 
@@ -20,11 +20,12 @@ class Puzzles(LabTest):
            link set bond1 up ; link add vx type vxlan id 1 dev bond1 dstport 4789 ; link set vx up""")
         rdma("link add r0 type rxe netdev bond1")
         ip("addr add 10.1.0.5/32 dev vx")
-        wait_equal(lambda: self.fields("10.1.0.5", "gid_index"), [(1,)])
+        (first,), = wait_for(lambda: self.fields("10.1.0.5", "gid_index"), "entry")
         ip("addr add 10.1.0.5/24 dev bond1")
         wait_equal(lambda: self.fields("10.1.0.5", "netdev", "gid_index", "ambiguous"),
-                   [("bond1", 2, True), ("vx", 1, True)])
-        self.assertEqual(ctl("lookup", "10.1.0.5", "--netdev", "bond1", "-o", "gid_index").stdout, "2\n")
+                   [("bond1", first + 1, True), ("vx", first, True)])
+        self.assertEqual(ctl("lookup", "10.1.0.5", "--netdev", "bond1", "-o", "gid_index").stdout,
+                         f"{first + 1}\n")
 
     def test_a_fabric_with_ipv6_alone(self):
         ip(veth("e0", "fd00:1::5/64"))

@@ -1,6 +1,7 @@
 """How a benchmark reports. It asserts that it measured the right thing, never that it was fast."""
 
 import statistics
+from pathlib import Path
 from typing import Iterable
 
 
@@ -12,3 +13,29 @@ def report(name: str, value: object, target: str = "", detail: str = "") -> None
 
 def percentile(values: Iterable[float], rank: int) -> float:
     return statistics.quantiles(values, n=100, method="inclusive")[rank - 1]
+
+
+def report_race(name: str, printed: str, target: str, faster: bool = False) -> float:
+    """From the two medians that race.h prints. Returns our own, in nanoseconds."""
+    ours, theirs = map(float, printed.split())
+    report(name, theirs / ours if faster else ours / theirs, target, f"{ours:.0f} ns against {theirs:.0f} ns")
+    return ours
+
+
+def report_latency(name: str, printed: str, target: str, step: int = 1) -> None:
+    """From every step-th line of latency.c."""
+    changes, scans = zip(*(map(int, line.split()) for line in printed.splitlines()[::step]))
+    scan = statistics.median(scans)
+    report(name, percentile(changes, 99) / scan, target,
+           f"{len(changes)} changes: median {statistics.median(changes) / 1e6:.2f} ms, p99 "
+           f"{percentile(changes, 99) / 1e6:.2f} ms; a scan: median {scan / 1e6:.2f} ms, p99 "
+           f"{percentile(scans, 99) / 1e6:.2f} ms")
+
+
+def process_figure(pid: int, name: str) -> int:
+    """A number from /proc/PID/status, such as VmRSS in KiB."""
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"\n{name}:")[1].split()[0])
+
+
+def processor_seconds(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9

@@ -74,6 +74,9 @@ class LabTest(NetworkTest):
             rdma("system set netns exclusive")
 
     def clean_up(self) -> None:
+        plain = "".join(f"link del {name}\n" for name in devices() if name.isalnum())
+        if plain:
+            run("rdma", "-force", "-b", "-", stdin=plain, status=None)
         for device in devices():
             run("rdma", "link", "del", device, status=None)
         remove_links()

@@ -1,0 +1,107 @@
+"""The daemon under changes, readers and watchers, on a kernel without RDMA."""
+
+import resource
+import time
+
+from support.figures import process_figure, processor_seconds, report, report_latency
+from support.harness import BUILD, Varlink, run, wait_equal, wait_for
+from support.network import NetworkTest, ip, veth
+from support.reference import CLIENT
+
+LATENCY = BUILD / "tests/bench/latency"
+TOGGLE = ("10.1.200.7", "addr add 10.1.200.7/32 dev e0 label e0:7", "listed",
+          "addr del 10.1.200.7/32 dev e0", "absent")
+
+
+def addresses(count, netdev=lambda i: "e0"):
+    return "".join(f"addr add 10.2.{i // 250}.{i % 250}/32 dev {netdev(i)}\n" for i in range(count))
+
+
+def resident(daemon):
+    return process_figure(daemon.pid, "VmRSS") / 1024
+
+
+class Daemon(NetworkTest):
+    def setUp(self):
+        super().setUp()
+        ip(veth("e0", "10.0.0.1/24"))
+
+    def test_a_change_until_a_lookup_shows_it(self):
+        ip(addresses(99))
+        printed = run(LATENCY, self.start_daemon().folder, 2000, 2, *TOGGLE).stdout
+        report_latency("an added address, p99 / one fresh scan", printed, "at most 3", step=2)
+
+    def test_idle(self):
+        ip(addresses(99))
+        daemon = self.start_daemon()
+        before = process_figure(daemon.pid, "voluntary_ctxt_switches")
+        time.sleep(20)
+        report("idle wake-ups a second", (process_figure(daemon.pid, "voluntary_ctxt_switches") - before) / 20, "at most 1")
+        report("idle resident MiB", resident(daemon), "at most 8")
+
+    def test_memory_over_many_changes(self):
+        ip(addresses(99))
+        daemon = self.start_daemon()
+        run(LATENCY, daemon.folder, 1000, 0, *TOGGLE)
+        before = resident(daemon)
+        run(LATENCY, daemon.folder, 100000, 0, *TOGGLE, timeout=1200)
+        self.assertGreater(daemon.call("Status")["generation"], 100000)
+        report("growth over 100,000 changes, each its own map, in KiB", (resident(daemon) - before) * 1024, "flat")
+
+    def storm(self, share):
+        """Returns the daemon, its processor time, and how long after the batch it was right."""
+        daemon = self.start_daemon(folder=self.tmp / str(share))
+        client = self.spawn(CLIENT, daemon.folder)
+        links, count = 200 * share, 1000 * share
+        last = f"10.2.{(count - 1) // 250}.{(count - 1) % 250}"
+        before = processor_seconds(daemon.pid)
+        ip("".join(f"link add m{i} link e0 group 7 up type macvlan\n" for i in range(links))
+           + addresses(count, lambda i: f"m{i % links}"))
+        ended = time.monotonic()
+        wait_equal(lambda: client.ask(f"local {last}"), "1 ")
+        late, spent = time.monotonic() - ended, processor_seconds(daemon.pid) - before
+        self.assertEqual(len(daemon.call("List", target="10.2.0.0/16")["answers"]), count)
+        return daemon, spent, late
+
+    def test_a_large_batch(self):
+        daemon, small, _ = self.storm(1)
+        daemon.kill()
+        ip("link del group 7")
+        daemon, large, late = self.storm(10)
+        report("seconds until right after 10,000 addresses and 2,000 macvlans", late, "at most 1")
+        report("processor time for ten times the work", large / small, "at most 15", f"{large:.2f} s against {small:.3f} s")
+        report("resident MiB after that batch", resident(daemon), "at most 32",
+               f"{daemon.call('Status')['unmapped']} addresses; the peak {process_figure(daemon.pid, 'VmHWM') / 1024:.0f} MiB")
+
+    def test_many_readers(self):
+        daemon = self.start_daemon()
+
+        def cost_of_a_change():
+            before = processor_seconds(daemon.pid)
+            run(LATENCY, daemon.folder, 1000, 0, *TOGGLE, timeout=600)
+            return (processor_seconds(daemon.pid) - before) * 1e3
+
+        costs = []
+        for count in (2, 64):
+            readers = self.spawn(BUILD / "tests/tools/readers", daemon.folder, count, 1)
+            wait_for(lambda: int(readers.ask("").split()[3]) >= count, "readers")
+            costs.append(cost_of_a_change())
+            lookups, no_map, wrong, maps = map(int, readers.ask("").split())
+            readers.popen.stdin.close()
+            self.assertEqual((wrong, no_map, readers.wait()), (0, 0, 0))
+        report("wrong or torn answers among 64 readers", wrong, "0", f"{lookups} lookups, {maps} maps seen")
+        report("daemon's processor time for a change, 64 readers / 2", costs[1] / costs[0], "about 1",
+               f"{costs[1]:.0f} us against {costs[0]:.0f} us")
+
+    def test_many_watchers(self):
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+        daemon = self.start_daemon()
+        watchers = [self.enterContext(Varlink(daemon.folder)) for _ in range(1000)]
+        for watcher in watchers:
+            watcher.send("Watch", more=True, target="10.1.0.0/16")
+            watcher.receive()
+        start = time.monotonic()
+        ip(TOGGLE[1])
+        told = sum(watcher.receive()["parameters"]["changes"][0]["new"]["address"] == TOGGLE[0] for watcher in watchers)
+        report("watchers told of a change", told, "1000", f"the last had read it after {(time.monotonic() - start) * 1e3:.0f} ms")

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * latency FOLDER ROUNDS PAUSE_MS ADDRESS COMMAND EXPECTED COMMAND EXPECTED: runs the two ip
+ * commands in turn. After each it prints the nanoseconds from the first message on a bare netlink
+ * socket until the best answer for ADDRESS is as EXPECTED: a lower netdev, "listed" or "absent".
+ * With a pause, the time of a fresh scan follows on the same line.
+ */
+#include <linux/rtnetlink.h>
+#include <poll.h>
+#include <rdmamap.h>
+#include <unistd.h>
+
+#include "query/direct.h"
+#include "race.h"
+
+static struct rdmamap *map;
+static struct rdmamap_watch *watch;
+
+static bool shows(const struct sockaddr *address, const char *expected)
+{
+	const struct rdmamap_filter any = { .flags = RDMAMAP_UNMAPPED };
+	struct rdmamap_answer best;
+	const int count = rdmamap_lookup(map, address, &any, &best, 1);
+
+	if (count <= 0)
+		return count == 0 && strcmp(expected, "absent") == 0;
+	return strcmp(expected, best.device[0] ? best.lower_netdev : "listed") == 0;
+}
+
+/* It sleeps on the watch: to spin would take a processor from the daemon. */
+static void await(const struct sockaddr *address, const char *expected)
+{
+	struct pollfd readable = { .fd = rdmamap_watch_fd(watch), .events = POLLIN };
+	const int64_t deadline = clock_now() + 30 * SECOND;
+
+	while (!shows(address, expected)) {
+		if (poll(&readable, 1, 1000) < 0 || clock_now() > deadline)
+			errx(1, "the answer did not become %s", expected);
+		rdmamap_watch_read(watch);
+	}
+}
+
+static int64_t time_scan(void)
+{
+	const int64_t start = clock_now();
+	struct snapshot scanned = { 0 };
+	struct error error;
+
+	if (direct_build(&scanned, NULL, 0, &error))
+		errx(1, "%s", error.text);
+	snapshot_free(&scanned);
+	return clock_now() - start;
+}
+
+int main(int argc, char **argv)
+{
+	const struct sockaddr_nl groups = { .nl_family = AF_NETLINK,
+					    .nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR };
+	const int listener = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+	FILE *ip = popen("ip -batch -", "w"); /* NOLINT(cert-env33-c): a fixed command */
+	char message[16];
+
+	if (argc != 9 || !ip || bind(listener, (const struct sockaddr *)&groups, sizeof(groups)) ||
+	    rdmamap_open(&map, argv[1]) || rdmamap_watch_open(map, &watch))
+		return 2;
+
+	const struct sockaddr *address = SOCKADDR(argv[4]);
+	const int pause = parse_int(argv[3]);
+
+	for (int round = 0; round < parse_int(argv[2]); round++) {
+		while (recv(listener, message, sizeof(message), MSG_DONTWAIT) > 0)
+			continue;
+		fprintf(ip, "%s\n", argv[5 + round % 2 * 2]);
+		if (fflush(ip) || recv(listener, message, sizeof(message), 0) < 0)
+			err(1, "no change");
+
+		const int64_t start = clock_now();
+
+		await(address, argv[6 + round % 2 * 2]);
+		printf("%jd", (intmax_t)(clock_now() - start));
+		if (pause) {
+			poll(NULL, 0, pause);
+			printf(" %jd", (intmax_t)time_scan());
+			poll(NULL, 0, pause);
+		}
+		putchar('\n');
+	}
+	return pclose(ip) != 0;
+}
