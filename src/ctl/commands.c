@@ -7,6 +7,8 @@ const struct command *const commands[] = {
 	&command_show,
 	&command_lookup,
 	&command_route,
+	&command_explain,
+	&command_tree,
 	&command_watch,
 	&command_wait,
 	&command_compat,
