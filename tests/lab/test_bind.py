@@ -58,8 +58,10 @@ class Stacking:
             d0="e0", d1="e1", d2="e2", d3="e3", d4="e4", d5="e5")
         own = ("d0", "active", None)
         self.expect({
-            **dict.fromkeys(["10.0.0.1", "10.0.0.2", "10.0.1.1", "fd00::1", "10.0.2.1", "fd00:2::1",
+            **dict.fromkeys(["10.0.0.1", "10.0.0.2", "10.0.1.1", "fd00::1", "fd00:2::1",
                              "fe80::77%e0", "::ffff:10.0.0.1", "10.1.0.1", "10.1.1.1"], own),
+            # The kernel makes the GID of an IPv4 point-to-point address from its far end.
+            "10.0.2.1": own if self.kind == "siw" else None,
             "10.2.0.1": self.stacked("d0"), "10.3.0.1": self.stacked("d0"),
             "10.4.0.1": self.stacked("d1"), "10.5.0.1": self.stacked("d2"),
             "10.6.0.1": ("d3", "active", None),
