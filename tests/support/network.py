@@ -1,12 +1,14 @@
 """Topologies, for the tests that run in their own namespaces or in the lab."""
 
 import os
+import re
 import socket
 from pathlib import Path
 
 from support.harness import TestCase, run
 
 MODULES = "ib_uverbs rdma_ucm rdma_rxe siw veth 8021q macvlan ipvlan bridge".split()
+PLAIN = re.compile(r"[\w.-]+", re.ASCII)
 EXCLUSIVE = os.environ.get("LAB_NETNS") == "exclusive"
 
 
@@ -38,7 +40,8 @@ def devices() -> list[str]:
 
 def remove_links() -> None:
     """Deletes every link but lo in one step, as a group, and every named namespace."""
-    links = "".join(f"link set dev if{index} group 99\n"
+    # The name "ifN" suits any link, but makes the kernel look for a module first, which is slow.
+    links = "".join(f"link set dev {name if PLAIN.fullmatch(name) else f'if{index}'} group 99\n"
                     for index, name in socket.if_nameindex() if name != "lo")
     script = links + "link del group 99\n" if links else ""
     if Path("/run/netns").exists():
@@ -74,9 +77,9 @@ class LabTest(NetworkTest):
             rdma("system set netns exclusive")
 
     def clean_up(self) -> None:
-        plain = "".join(f"link del {name}\n" for name in devices() if name.isalnum())
+        plain = "".join(f"link del {name}\n" for name in devices() if PLAIN.fullmatch(name))
         if plain:
-            run("rdma", "-force", "-b", "-", stdin=plain, status=None)
+            run("rdma", "-f", "-b", "-", stdin=plain, status=None)
         for device in devices():
             run("rdma", "link", "del", device, status=None)
         remove_links()

@@ -26,7 +26,7 @@ def by_address(listed: list[Answer]) -> dict[str, list[Answer]]:
     found: dict[str, list[Answer]] = {}
     for answer in listed:
         if address := answer["address"]:
-            scope = f"%{answer['ifindex']}" if address.startswith("fe80:") else ""
+            scope = f"%{answer['netdev']}" if address.startswith("fe80:") else ""
             found.setdefault(address + scope, []).append(answer)
     return found
 
