@@ -248,7 +248,8 @@ class OnEachDriver:
             self.assertEqual(client.ask("wait"), "DISCONNECTED")
         self.assertEqual([servers[OWN_PORT].line().split()[0], servers[OWN_PORT].ask("remove")],
                          ["request", "0"])
-        self.assertRegex(client.ask(f"connect 10.0.0.1 {OWN_PORT}"), "^REJECTED")
+        # To a local address, siw may learn of the closed port within rdma_connect() itself.
+        self.assertRegex(client.ask(f"connect 10.0.0.1 {OWN_PORT}"), "^(REJECTED|CONNECT_ERROR)")
 
     def test_only_permitted_users_join_and_nothing_leaks(self):
         self.start(config=f"[open]\nport = {PORT}\nusers = 65534\n"
