@@ -15,7 +15,7 @@ $(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
 lint: $(TIDIED)
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck $(SCRIPTS)
-	$(Q)mandoc -T lint -W style rdma-mapd.8 man/*
+	$(Q)scripts/lint-manuals rdma-mapd.8 man/*
 
 format:
 	clang-format -i $(C_FILES)
