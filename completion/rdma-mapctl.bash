@@ -16,6 +16,14 @@ _rdma_mapctl_names() {
 	"$program" "${source[@]}" show -o "$1" 2>/dev/null | tr ' ' '\n' | sort -u
 }
 
+# The refusal of an unknown field lists the known ones. Each follows those that are typed already.
+_rdma_mapctl_fields() {
+	local question=(show) field
+	[[ ${arguments[0]-} != route ]] || question=(route ::)
+	"$program" "${question[@]}" -o '?' 2>&1 | sed 's/.*: //' | tr ' ' '\n' |
+		while read -r field; do echo "${current%"${current##*,}"}$field"; done
+}
+
 _rdma_mapctl_files() {
 	compopt -o filenames 2>/dev/null
 	mapfile -t COMPREPLY < <(compgen "$1" -- "$current")
@@ -29,8 +37,7 @@ _rdma_mapctl_value() {
 	--from) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_names address) ;;
 	--transport) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce iwarp other) ;;
 	--gid-type) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce-v1 roce-v2) ;;
-	-o) _rdma_mapctl_offer "$current" < <("$program" -o '?' 2>&1 | sed 's/.*: //' | tr ' ' '\n' |
-		while read -r field; do echo "${current%"${current##*,}"}$field"; done) ;;
+	-o) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_fields) ;;
 	esac
 }
 

@@ -1,0 +1,193 @@
+"""make install and make uninstall, and programs outside the tree. Nothing here sets a system up."""
+
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from support.harness import BUILD, HOSTS, ROOT, TestCase, run
+
+STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
+
+# Both C and C++.
+PROGRAM = r"""
+#include <rdmamap/conn.h>
+#include <rdmamap/eth.h>
+#include <rdmamap/listen.h>
+#include <stdio.h>
+
+int main(void)
+{
+	struct rdmamap *map;
+	struct rdmamap_answer best;
+	struct rdmamap_wish wish;
+	struct rdma_conn_param agreed;
+
+	rdmamap_wish_init(&wish);
+	wish.initiator_depth = 3;
+	if (rdmamap_open(&map, NULL) || rdmamap_lookup_netdev(map, "ens1f1", &best, 1) < 1 ||
+	    rdmamap_negotiate(&best, NULL, &wish, &agreed, NULL))
+		return 1;
+	printf("%s %d %s\n", best.device, agreed.initiator_depth,
+	       rdma_event_str(RDMA_CM_EVENT_ESTABLISHED));
+	rdmamap_close(map);
+	return 0;
+}
+"""
+
+
+def make(target, status=0, **settings):
+    """The build under test is taken as it is."""
+    return run("make", "-C", ROOT, f"BUILD={BUILD}", "--old-file=all", target,
+               *(f"{name}={value}" for name, value in settings.items()), status=status,
+               env={"MAKEFLAGS": ""})
+
+
+def files(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def manual_example():
+    page = (ROOT / "man/rdmamap.3").read_text()
+    return re.search(r"(?s)\.Sh EXAMPLES\n\.Bd -literal\n(.*?)\.Ed", page)[1].replace(r"\e", "\\")
+
+
+def needed(library):
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", run("readelf", "-d", library).stdout)
+
+
+class Installed(TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.prefix = Path(tempfile.mkdtemp(prefix="rdmamap-"))
+        cls.addClassCleanup(shutil.rmtree, cls.prefix)
+        make("install", PREFIX=cls.prefix, SETUP="no")
+        cls.lib = cls.prefix / "lib"
+
+    def build(self, compiler, name, source, package, *flags):
+        (self.tmp / name).write_text(source)
+        found = run("pkg-config", "--cflags", "--libs", package,
+                    env={"PKG_CONFIG_PATH": str(self.lib / "pkgconfig")}).stdout.split()
+        run(compiler, *flags, "-o", self.tmp / "program", self.tmp / name, *found)
+
+    def start(self, *arguments, status=0, **env):
+        return run(self.tmp / "program", *arguments, status=status,
+                   env={"LD_LIBRARY_PATH": str(self.lib), **env})
+
+    def serve(self):
+        folder = self.tmp / "run"
+        self.spawn(self.prefix / "sbin/rdma-mapd", "--runtime-dir", folder,
+                   "--replay", HOSTS / "mlx5-roce.json")
+        run(self.prefix / "bin/rdma-mapctl", "--runtime-dir", folder, "wait", "10.0.0.1",
+            "--timeout", 30)
+        return {"RDMAMAP_RUNTIME_DIR": str(folder)}
+
+    def test_the_example_of_the_manual_builds_and_runs(self):
+        self.build("cc", "example.c", manual_example(), "rdmamap", *STRICT)
+        self.assertEqual(sorted(needed(self.tmp / "program")), ["libc.so.6", "librdmamap.so.1"])
+        self.assertEqual(self.start("10.0.0.1", **self.serve()).stdout, "mlx5_0 1 3\n")
+
+    def test_c_and_cxx_programs_use_both_libraries(self):
+        daemon = self.serve()
+        for compiler, name, standard in (("cc", "both.c", "gnu99"), ("c++", "both.cc", "c++11")):
+            with self.subTest(compiler):
+                self.build(compiler, name, PROGRAM, "rdmamap-ulp", f"-std={standard}", *STRICT)
+                self.assertEqual(self.start(**daemon).stdout,
+                                 "mlx5_1 3 RDMA_CM_EVENT_ESTABLISHED\n")
+
+    def test_the_installed_examples_build(self):
+        examples = sorted((self.prefix / "share/doc/rdma-mapd/examples").glob("*.c"))
+        self.assertTrue(examples)
+        for example in examples:
+            with self.subTest(example.name):
+                self.build("cc", example.name, example.read_text(), "rdmamap-ulp")
+                self.assertIn("usage", self.start(status=2).stderr.lower())
+
+    def test_without_a_daemon_the_installed_plug_in_scans(self):
+        def ask():
+            return run(ROOT / "tests/support/isolated", self.tmp / "program", "127.0.0.1", status=1,
+                       env={"LD_LIBRARY_PATH": str(self.lib)}).stderr
+
+        self.build("cc", "example.c", manual_example(), "rdmamap")
+        self.assertIn("127.0.0.1 is on lo, which is for loopback", ask())
+        plugin = self.lib / "rdmamap/scan.so"
+        self.addCleanup(plugin.rename(plugin.with_suffix(".away")).rename, plugin)
+        self.assertIn("does not load", ask())
+
+    def test_librdmamap_is_small_and_needs_libc_alone(self):
+        library = self.lib / "librdmamap.so.1"
+        self.assertEqual([name for name in needed(library) if not name.startswith("ld-")],
+                         ["libc.so.6"])
+        run("strip", "-o", self.tmp / "stripped", library)
+        self.assertLess((self.tmp / "stripped").stat().st_size, 64 << 10)
+
+    def test_every_exported_symbol_is_ours_and_has_a_version(self):
+        for name, node in (("librdmamap", "RDMAMAP"), ("librdmamap-ulp", "RDMAMAP_ULP")):
+            library = self.lib / f"{name}.so"
+            self.assertIn(f"soname: [{name}.so.1]", run("readelf", "-d", library).stdout)
+            symbols = [line.split() for line in
+                       run("nm", "-D", "--defined-only", library).stdout.splitlines()]
+            self.assertGreater(len(symbols), 10)
+            for _, kind, symbol in symbols:
+                if kind != "A":
+                    self.assertRegex(symbol, rf"^rdmamap_\w+@@?{node}_\d+\.\d+$")
+
+    def test_a_function_leads_to_its_manual_page(self):
+        self.assertEqual((self.prefix / "share/man/man3/rdmamap_route.3").read_text(),
+                         ".so man3/rdmamap.3\n")
+
+    def test_installing_again_leaves_a_running_daemon_alone(self):
+        daemon = self.serve()
+        make("install", PREFIX=self.prefix, SETUP="no")
+        status = run(self.prefix / "bin/rdma-mapctl", "status", "--json", env=daemon).stdout
+        self.assertEqual(json.loads(status)["source"], "daemon")
+
+
+class Staged(TestCase):
+    def setUp(self):
+        super().setUp()
+        self.stage = self.tmp / "a stage"
+        self.settings = {"DESTDIR": self.stage, "PREFIX": "/opt/r", "LIBDIR": "/opt/r/lib64"}
+        self.prefix = self.stage / "opt/r"
+        make("install", **self.settings)
+
+    def test_nothing_is_missing(self):
+        sources = {"include": ["include/*.h"], "include/rdmamap": ["include/rdmamap/*"],
+                   "lib/systemd/system": ["systemd/*.service", "systemd/*.socket"],
+                   "share/man/man3": ["man/*.3"], "share/man/man5": ["man/*.5"],
+                   "share/man/man8": ["man/*.8", "*.8"],
+                   "share/doc/rdma-mapd/docs": ["docs/*"],
+                   "share/doc/rdma-mapd/examples": ["conf/*", "examples/*"]}
+        expected = {f"{folder}/{path.name}" for folder, patterns in sources.items()
+                    for pattern in patterns for path in ROOT.glob(pattern)}
+        expected |= {"bin/rdma-mapctl", "sbin/rdma-mapd", "sbin/rdma-listend",
+                     "lib64/rdmamap/scan.so", "lib/sysusers.d/rdma-mapd.conf",
+                     "lib/sysusers.d/rdma-listend.conf", "share/doc/rdma-mapd/README.md",
+                     "share/bash-completion/completions/rdma-mapctl"}
+        for name in ("rdmamap", "rdmamap-ulp"):
+            expected |= {f"lib64/lib{name}.so", f"lib64/lib{name}.so.1",
+                         f"lib64/pkgconfig/{name}.pc"}
+        found = files(self.prefix)
+        self.assertEqual(len(files(self.stage)), len(found))
+        self.assertEqual(expected - found, set())
+        self.assertEqual([name for name in found - expected if "/man3/rdmamap_" not in name], [])
+        self.assertEqual(len(list(ROOT.glob("man/*"))), len(list(ROOT.glob("man/*.[358]"))))
+
+    def test_files_name_the_prefix_and_not_the_stage(self):
+        for path in [*self.prefix.glob("lib/systemd/system/*"), *self.prefix.glob("lib64/*/*.pc")]:
+            self.assertNotRegex(path.read_text(), r"@[A-Z]+@|a stage", path.name)
+        self.assertIn("ExecStart=/opt/r/sbin/rdma-mapd\n",
+                      (self.prefix / "lib/systemd/system/rdma-mapd.service").read_text())
+        self.assertIn("libdir=/opt/r/lib64\n",
+                      (self.prefix / "lib64/pkgconfig/rdmamap.pc").read_text())
+
+    def test_uninstall_removes_all_of_ours_and_nothing_else(self):
+        (self.prefix / "bin/other").touch()
+        make("uninstall", **self.settings)
+        self.assertEqual(files(self.stage), {"opt/r/bin/other"})
+        self.assertEqual(list(self.stage.rglob("*rdma*")), [])
+
+    def test_a_relative_prefix_is_refused(self):
+        self.assertIn("opt is not an absolute path",
+                      make("install", status=2, DESTDIR=self.stage, PREFIX="opt").stderr)

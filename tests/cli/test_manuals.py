@@ -1,0 +1,57 @@
+"""The manual pages name all that the programs offer."""
+
+import re
+
+from support.harness import BUILD, HOSTS, ROOT, TestCase, ctl, ctl_json, run
+
+OWN_PAGES = {"explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast"}
+
+
+def words_of(page):
+    text = re.sub(r"\bFl ", "-", (ROOT / page).read_text())
+    text = re.sub(r"(?m)^(\.\w+ )(-\S+(?: [,|] \S+)+)",
+                  lambda found: found[1] + re.sub(r" [,|] ", " -", found[2]), text)
+    return set(re.findall(r"[\w.-]*\w", text))
+
+
+def options_of(*command):
+    return set(re.findall(r"(?m)^  (-[\w-]+)", run(*command, "--help").stdout))
+
+
+def in_source(pattern, *paths):
+    return {name for path in paths for name in re.findall(pattern, (ROOT / path).read_text())}
+
+
+class Manuals(TestCase):
+    def assert_names(self, page, names):
+        self.assertTrue(names)
+        self.assertEqual(set(names) - words_of(page), set())
+
+    def test_rdma_mapd(self):
+        self.assert_names("rdma-mapd.8", options_of(BUILD / "rdma-mapd"))
+        self.assert_names("rdma-mapd.8", in_source(r'"(RDMAMAP_\w+)"', "src/mapd/journal.c"))
+        self.assert_names("rdma-mapd.8", in_source(r'"method (\w+)', "src/mapd/methods.c"))
+
+    def test_the_configuration(self):
+        self.assert_names("man/rdma-mapd.conf.5",
+                          in_source(r'strcmp\(key, "(.*?)"', "src/config/config.c"))
+
+    def test_rdma_mapctl(self):
+        page = "man/rdma-mapctl.8"
+        daemon = self.start_daemon("--replay", HOSTS / "mlx5-roce.json")
+        listing = ctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+        commands = {line.split()[0] for line in listing.splitlines()}
+        self.assert_names(page, commands)
+        for command in commands - OWN_PAGES:
+            self.assert_names(page, options_of(BUILD / "rdma-mapctl", command))
+        self.assert_names(page, ctl("route", "::", "-o", "?", status=2).stderr
+                          .rpartition(":")[2].split())
+        self.assert_names(page, in_source(r'#define REASON_\w+ "(.*)"', "src/snapshot/why.h"))
+        self.assert_names(page, re.findall(r"# TYPE (?!\w*listen)(\w+)", daemon.ctl("metrics").stdout))
+        status = ctl_json("--runtime-dir", daemon.folder, "status")
+        self.assert_names(page, [*status, *status["daemon"]])
+
+    def test_librdmamap(self):
+        functions = in_source(r"(?m)^\w.*\b(rdmamap_\w+)\(", "include/rdmamap.h")
+        self.assertEqual({name for name in functions if not name.endswith("_sized")},
+                         in_source(r"(?m)^\.Nm (\w+)", "man/rdmamap.3"))
