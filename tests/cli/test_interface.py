@@ -1,0 +1,116 @@
+"""The compatibility check holds today, fails for each kind of break, and lets additions pass."""
+
+import re
+import shutil
+
+from support.harness import BUILD, CTL, ROOT, TestCase, run
+
+CHECK = ROOT / "tests/interface/check"
+
+
+class Compatibility(TestCase):
+    """Each test changes a copy of the source, or of the build."""
+
+    def setUp(self):
+        super().setUp()
+        self.source, self.build = self.tmp / "source", self.tmp / "build"
+        for folder in ("include", "src", "systemd"):
+            shutil.copytree(ROOT / folder, self.source / folder)
+        self.build.mkdir()
+        for path in BUILD.iterdir():
+            (self.build / path.name).symlink_to(path)
+
+    def check(self, *arguments, status):
+        return run(CHECK, "--source", self.source, *arguments, status=status,
+                   env={"RDMAMAP_TEST_BUILD": str(self.build)}).stdout
+
+    def assert_broken(self, *lines):
+        report = self.check(status=1)
+        for line in lines:
+            self.assertIn(f"no longer true: {line}", report)
+
+    def edit(self, name, old, new):
+        text = (self.source / name).read_text()
+        self.assertIn(old, text)
+        (self.source / name).write_text(text.replace(old, new))
+
+    def replace_built(self, name, content):
+        (self.build / name).unlink()
+        (self.build / name).write_bytes(content)
+        (self.build / name).chmod(0o755)
+
+    def patch(self, name, old, new):
+        content = (self.build / name).read_bytes()
+        self.assertTrue(old in content and len(old) == len(new))
+        self.replace_built(name, content.replace(old, new))
+
+    def filter_output(self, script):
+        self.replace_built("rdma-mapctl", f"#!/bin/bash\nexec {CTL} \"$@\" > >(sed -u '{script}')\n"
+                           .encode())
+
+    def test_todays_interface_keeps_every_promise(self):
+        self.assertRegex(run(CHECK).stdout, r"^interface: \d{4,} lines hold, 0 do not")
+
+    def test_changes_to_headers_fail(self):
+        header = "include/rdmamap.h"
+        self.edit(header, "\tint32_t lid;\n", "\tint32_t sl;\n\tint32_t lid;\n")
+        self.edit(header, "uint64_t digest;", "int64_t digest;")
+        self.edit(header, "RDMAMAP_STATE_DOWN = 3", "RDMAMAP_STATE_DOWN = 7")
+        self.edit(header, "*answer, uint16_t port", "*answer, uint32_t port")
+        self.edit(header, "rdmamap_lookup_netdev", "rdmamap_lookup_link")
+        self.edit("include/rdmamap/eth.h", "HEADERS 94", "HEADERS 98")
+        self.edit("include/rdmamap/eth.h", "opaque[24];", "opaque[24];\n\tuint64_t more;")
+        self.assert_broken("struct rdmamap_answer: lid at 40", "struct rdmamap_status: digest",
+                           "enum rdmamap_state: RDMAMAP_STATE_DOWN is 3",
+                           "function rdmamap_answer_sockaddr", "function rdmamap_lookup_netdev",
+                           "macro RDMAMAP_ETH_MAX_HEADERS", "struct rdmamap_eth_template: has")
+
+    def test_a_member_in_old_padding_fails(self):
+        self.edit("src/plugin/plugin.h", "#include <stddef.h>",
+                  "#include <stddef.h>\nstruct rdmamap_new { long a; char b; };")
+        baseline = self.tmp / "baseline"
+        baseline.touch()
+        self.check("--baseline", baseline, "--refresh", status=0)
+        self.check("--baseline", baseline, status=0)
+        self.edit("src/plugin/plugin.h", "char b;", "char b, c;")
+        self.assertIn("rdmamap_new: bytes 9 to 15", self.check("--baseline", baseline, status=1))
+
+    def test_changes_to_stored_formats_and_names_fail(self):
+        self.edit("src/snapshot/format.h", "\tuint32_t kind;\n\tuint32_t reserved;",
+                  "\tuint32_t reserved;\n\tuint32_t kind;")
+        self.edit("src/snapshot/format.h", '"RDMASTA1"', '"RDMASTA2"')
+        self.edit("src/ulp/wire.h", "WIRE_RECEIPT = 4", "WIRE_RECEIPT = 9")
+        self.edit("src/snapshot/why.h", '"no-gid"', '"gid-missing"')
+        self.edit("src/mapd/journal.c", "RDMAMAP_OLD_STATE", "RDMAMAP_WAS")
+        self.edit("src/query/fields.c", '"next_hop_mac"', '"hop_mac"')
+        (self.source / "systemd/rdma-mapd.socket").unlink()
+        self.assert_broken("struct snapshot_row: kind", "macro STATUS_MAGIC", "reason no-gid",
+                           "enum wire_type: WIRE_RECEIPT", "json somewhere: next_hop_mac",
+                           "variable or journal field RDMAMAP_OLD_STATE", "unit rdma-mapd.socket")
+
+    def test_changes_to_symbols_and_varlink_fail(self):
+        self.patch("librdmamap-ulp.so", b"rdmamap_worker_leave\0", b"rdmamap_worker_quits\0")
+        self.patch("librdmamap.so", b"RDMAMAP_1.0\0", b"RDMAMAP_2.0\0")
+        self.patch("rdma-mapd", b"from: ?string", b"from:  string")
+        self.patch("rdma-mapd", b"age_seconds", b"age_minutes")
+        self.assert_broken("symbol of librdmamap-ulp.so.1: rdmamap_worker_leave@RDMAMAP_ULP_1.0",
+                           "symbol of librdmamap.so.1: rdmamap_open@RDMAMAP_1.0",
+                           "varlink method Route: from is ?string",
+                           "varlink method Status: gives age_seconds",
+                           "json of Status: .age_seconds")
+
+    def test_changes_to_the_command_line_fail(self):
+        self.filter_output(r's/"gid_index"/"index"/g; s/"port": \([0-9]*\),/"port": "\1",/g;'
+                           r"/^  --numa /d; /^  wait /d; s/^\(rdmamap_port_state{\)device/\1dev/")
+        self.assert_broken("json of lookup: .answers[].gid_index", "json of watch: .old.gid_index",
+                           "json of show: .answers[].port is a number", "command wait",
+                           "option of lookup: --numa", "metric rdmamap_port_state has device")
+
+    def test_additions_pass(self):
+        header = "include/rdmamap.h"
+        self.edit(header, "20 bytes on IPoIB */\n};", "20 bytes on IPoIB */\n\tint32_t sl;\n};")
+        self.edit(header, "_OTHER = 4\n", "_OTHER = 4,\n\tRDMAMAP_TRANSPORT_NEW = 5\n")
+        self.edit(header, "void rdmamap_close(", "int rdmamap_more(int);\nvoid rdmamap_close(")
+        self.filter_output(r's/"gid_index":/"sl": 0, &/g; /^  --json/a\  --yaml    print YAML')
+        new = int(re.search(r"(\d+) are new", self.check(status=0))[1])
+        self.assertGreater(new, int(re.search(r"(\d+) are new", run(CHECK).stdout)[1]) + 4)

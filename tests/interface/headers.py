@@ -1,0 +1,65 @@
+"""Prototypes, layouts and constants, as the compiler sees them on a 64-bit machine."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+from interface import dwarf
+from support.harness import run
+
+# Not installed, but shared between a program and a library or daemon of another release.
+PRIVATE = ["src/snapshot/format.h", "src/ulp/wire.h", "src/plugin/plugin.h"]
+TYPES = re.compile(r"(rdmamap|wire|ucma|status)_|ip_address|snapshot_(header|row|flags|key)")
+INTERNAL = {"ucma_event", "wire_message"}
+MACROS = re.compile(r"#define ((?:RDMAMAP|RUNTIME|SNAPSHOT|STATUS|WIRE|PLUGIN)_\w+) (.+)")
+
+# Callers allocate these and pass no size, or they lie inside others. The rest may grow at the end.
+FIXED_SIZE = {"rdmamap_eth_template", "rdmamap_eth_tag", "ip_address"}
+
+
+def describe_struct(entry: dwarf.Entry) -> Iterator[str]:
+    """A new member in old padding would be garbage from an old caller, so padding is a promise."""
+    head, end, public = dwarf.spell(entry), 0, entry.name.startswith("rdmamap_")
+    for member in entry.children:
+        offset = member.number("data_member_location")
+        if public and offset > end:
+            yield f"{head}: bytes {end} to {offset - 1} are padding"
+        yield f"{head}: {member.name} at {offset} is {dwarf.spell(member.type)}"
+        end = offset + member.size()
+    if public and entry.size() > end:
+        yield f"{head}: bytes {end} to {entry.size() - 1} are padding"
+    if entry.name in FIXED_SIZE:
+        yield f"{head}: has {entry.size()} bytes"
+
+
+def describe_entry(entry: dwarf.Entry) -> Iterator[str]:
+    if entry.tag == "variable" and entry.name.startswith("probe_") and entry.type:
+        function = entry.type.type
+        while function and function.tag == "typedef":
+            function = function.type
+        yield f"function {entry.name.removeprefix('probe_')}: {dwarf.spell(function)}"
+    elif not TYPES.match(entry.name) or entry.name in INTERNAL:
+        return
+    elif entry.tag == "structure_type":
+        yield from describe_struct(entry)
+    elif entry.tag == "enumeration_type":
+        for value in entry.children:
+            yield f"enum {entry.name}: {value.name} is {value.number('const_value')}"
+
+
+def describe(root: Path) -> Iterator[str]:
+    paths = sorted(root.glob("include/**/*.h")) + [root / path for path in PRIVATE]
+    includes = "".join(f'#include "{path}"\n' for path in paths)
+    gcc = ["gcc", "-D_GNU_SOURCE", f"-I{root}/include", f"-I{root}/src", "-xc", "-"]
+    for name, value in MACROS.findall(run(*gcc, "-E", "-dM", stdin=includes).stdout):
+        yield f"macro {name} is {value}"
+    functions = set(re.findall(r"\b(rdmamap_\w+) *\((?!\*)", run(*gcc, "-E", stdin=includes).stdout))
+    probes = "".join(f"__typeof__({name}) *probe_{name};\n"
+                     for name in functions | {"rdmamap_plugin_scan"})
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "probe.o")
+        run(*gcc, "-c", "-g", "-fno-eliminate-unused-debug-types", "-o", output,
+            stdin=includes + probes)
+        for entry in dwarf.read(output):
+            yield from describe_entry(entry)
