@@ -37,6 +37,7 @@ _rdma_mapctl_value() {
 	--from) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_names address) ;;
 	--transport) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce iwarp other) ;;
 	--gid-type) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce-v1 roce-v2) ;;
+	--gid-by) _rdma_mapctl_offer "$current" < <(printf '%s\n' index range) ;;
 	-o) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_fields) ;;
 	esac
 }

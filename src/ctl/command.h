@@ -73,6 +73,8 @@ extern const struct command command_explain;
 extern const struct command command_tree;
 extern const struct command command_watch;
 extern const struct command command_wait;
+extern const struct command command_env;
+extern const struct command command_exec;
 extern const struct command command_compat;
 extern const struct command command_mcast;
 extern const struct command command_listeners;

@@ -11,6 +11,8 @@ const struct command *const commands[] = {
 	&command_tree,
 	&command_watch,
 	&command_wait,
+	&command_env,
+	&command_exec,
 	&command_compat,
 	&command_mcast,
 	&command_listeners,

@@ -1,0 +1,26 @@
+#!/bin/bash
+# An enroot hook that gives a container the RDMA settings of the node that it starts on.
+#
+#	install enroot-hook.sh /etc/enroot/hooks.d/90-rdma-map.sh
+#	enroot start --env RDMAMAP_ENV="nccl 10.8.0.0/16 --expect 8" IMAGE
+#
+# RDMAMAP_ENV holds the arguments of rdma-mapctl env. A container without it is left alone, and
+# one on a node that cannot meet it does not start. The image needs no rdma-mapctl.
+set -euo pipefail
+PATH=${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin
+
+# The container's variables, not the hook's, are those that its programs will inherit.
+inherited=()
+while IFS= read -r line || [ -n "$line" ]; do
+	case $line in
+	RDMAMAP_ENV=*) RDMAMAP_ENV=${line#*=} ;;
+	NCCL_*=* | UCX_*=* | NVSHMEM_*=* | FI_*=* | MC_*=*) inherited+=("$line") ;;
+	esac
+done <"$ENROOT_ENVIRON"
+
+read -ra arguments <<<"${RDMAMAP_ENV-}"
+[ ${#arguments[@]} -gt 0 ] || exit 0
+
+# Of two lines for one name, the later counts.
+settings=$(env "${inherited[@]}" rdma-mapctl env --plain "${arguments[@]}")
+printf '\n%s\n' "$settings" >>"$ENROOT_ENVIRON"
