@@ -71,6 +71,7 @@ extern const struct command command_lookup;
 extern const struct command command_route;
 extern const struct command command_explain;
 extern const struct command command_tree;
+extern const struct command command_doctor;
 extern const struct command command_watch;
 extern const struct command command_wait;
 extern const struct command command_env;

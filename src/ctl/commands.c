@@ -9,6 +9,7 @@ const struct command *const commands[] = {
 	&command_route,
 	&command_explain,
 	&command_tree,
+	&command_doctor,
 	&command_watch,
 	&command_wait,
 	&command_env,

@@ -1,0 +1,281 @@
+"""Each rule of rdma-mapctl doctor, firing and quiet, on recorded hosts."""
+
+import re
+
+from support.harness import ROOT, ctl, ctl_json
+from support.recorded import ODD_NAMES, RecordedTest, Recording
+
+HEALTHY = ("gpu-node-a", "gpu-node-b", "mlx5-lag", "mlx5-pod", "mlx4", "missed-mac-change",
+           "infiniband", "efa")
+
+
+def one_port():
+    return Recording("missed-mac-change")
+
+
+class DoctorTest(RecordedTest):
+    def findings(self, host, *options, **env):
+        told = ctl_json(*self.replay(host), "doctor", *options, env=env, status=None)["findings"]
+        text = ctl(*self.replay(host), "doctor", *options, env=env, status=1 if told else 0).stdout
+        for finding in told:
+            self.assertTrue(finding["evidence"] and finding["fix"], finding)
+            self.assertIn(f"{finding['severity']} {finding['id']}: {finding['subject']}\n", text)
+        return told
+
+    def only(self, host, wanted, *options, **env):
+        """Asserts that the host has this one finding, and returns it."""
+        told = self.findings(host, *options, **env)
+        self.assertEqual([finding["id"] for finding in told], [wanted])
+        return told[0]
+
+    def quiet(self, host, *options, **env):
+        self.assertEqual(self.findings(host, *options, **env), [])
+
+
+class Rules(DoctorTest):
+    def test_healthy_hosts(self):
+        for host in HEALTHY:
+            with self.subTest(host=host):
+                self.quiet(host)
+
+    def test_no_rdma_device(self):
+        host = Recording("mlx5-pod").remove_address("10.2.0.7").remove_address("fe80::ff:fe00:aa03")
+        host.host["links"].remove(host.link("net1"))
+        self.assertIn("macvlan or a VF", self.only(host, "no-rdma-device")["fix"])
+        host.host["devices"] = []
+        self.assertIn("driver", self.only(host, "no-rdma-device")["fix"])
+
+    def test_link_local_only(self):
+        host = Recording("gpu-node-a").remove_address("10.8.1.1")
+        self.assertEqual(self.only(host, "link-local-only")["subject"], "mlx5_1:1")
+        self.quiet(host.add_address("rail1", "fd00::1/64", "mlx5_1"))
+
+    def test_link_local_only_where_containers_share_the_port(self):
+        self.quiet(one_port().remove_address("10.6.0.1").add_entries("mlx5_0", "10.6.0.9", "net1", 3))
+        self.only(Recording("mlx5-pod").remove_address("10.2.0.7"), "link-local-only")
+
+    def test_a_table_fills_up(self):
+        host = one_port()
+        for size, wanted in ((8, None), (7, "gid-table-nearly-full"), (6, "gid-table-full")):
+            host.port("mlx5_0")["gid_table_size"] = size
+            if wanted:
+                self.assertIn(f"6 of its {size}", self.only(host, wanted)["evidence"])
+            else:
+                self.quiet(host)
+
+    def test_addresses_without_gid_are_one_finding_for_their_netdev(self):
+        host = one_port().add_address("ens1", "10.7.0.1/24").add_address("ens1", "10.7.1.1/24")
+        finding = self.only(host, "address-without-gid")
+        self.assertRegex(finding["evidence"], "10.7.0.1.* 1 more")
+        self.assertEqual(finding["commands"][-1], "ip address add 10.7.0.1/24 dev ens1")
+        self.only(one_port().remove_entries("10.6.0.1"), "address-without-gid")
+        self.quiet(one_port().add_address("ens1", "fd00::1/64", tentative=True))
+
+    def test_gid_ambiguous(self):
+        host = Recording("mlx5-pod")
+        self.only(host.add_entries("mlx5_0", "10.2.0.7", "net1", host.link("net1")["ifindex"]),
+                  "gid-ambiguous")
+
+    def test_duplicate_address(self):
+        self.only(one_port().add_address("ens1", "fd00::1/64", duplicate=True), "duplicate-address")
+        self.quiet(Recording("gpu-node-a").add_address("eno1", "fd00::1/64", duplicate=True))
+
+    def test_address_on_two_netdevs(self):
+        host = one_port().add_link("vx", kind="vxlan", parent=2)
+        self.quiet(host.add_address("vx", "fe80::ff:fe00:6602/64", "mlx5_0"))
+        finding = self.only(host.add_address("vx", "10.6.0.1/32", "mlx5_0"), "address-on-two-netdevs")
+        self.assertEqual(finding["commands"], ["ip address del 10.6.0.1/32 dev vx"])
+
+    def test_gid_index_differs(self):
+        self.assertIn("mlx5_1:1 has 10.0.1.1 at index 5",
+                      self.only("mlx5-roce", "gid-index-differs")["evidence"])
+
+    def test_a_shared_subnet(self):
+        host = Recording("gpu-node-one-subnet")
+        self.assertEqual([finding["id"] for finding in self.findings(host)],
+                         ["shared-subnet-routing", "shared-subnet-arp"])
+        for rail in range(7):
+            host.link(f"rail{rail}")["arp_ignore"] = 2
+        rules = host.host["rules"] = [
+            {"family": "ipv4", "table": 100 + rail, "source": f"10.9.0.1{rail}", "source_len": 32}
+            for rail in range(8)]
+        self.assertRegex(self.only(host, "shared-subnet-arp")["evidence"], r" on rail7\.")
+        host.host["arp_ignore_all"] = 1
+        self.quiet(host)
+        rules[7]["table"] = 106
+        self.assertEqual(self.only(host, "shared-subnet-routing")["commands"][1::2],
+                         ["ip rule add from 10.9.0.16 table 107", "ip rule add from 10.9.0.17 table 108"])
+        rules[7] = {"family": "ipv4", "table": 107, "oif": "rail7"}
+        self.quiet(host)
+        rules[:] = [{"family": "ipv4", "table": 100, "source": "10.9.0.0", "source_len": 24}]
+        self.only(host, "shared-subnet-routing")
+
+    def test_subnets_that_only_seem_shared(self):
+        host = Recording("gpu-node-one-subnet")
+        for rail in range(8):
+            host.add_link(f"vrf{rail}", kind="vrf", vrf_table=100 + rail)
+            host.link(f"rail{rail}")["master"] = host.link(f"vrf{rail}")["ifindex"]
+        self.quiet(host)
+        self.quiet(one_port().add_link("mv", kind="macvlan", parent=2)
+                   .add_address("mv", "10.6.0.2/24", "mlx5_0"))
+
+    def test_what_a_map_lacks_is_said_to_be_skipped(self):
+        host = Recording("gpu-node-one-subnet")
+        host.host["has_details"] = False
+        self.assertEqual(ctl_json(*self.replay(host), "doctor"),
+                         {"findings": [], "skipped": ["shared-subnet-routing", "shared-subnet-arp"]})
+        self.assertIn("not checked", ctl(*self.replay(host), "doctor").stdout)
+
+    def test_a_dead_member_matters_if_it_comes_first(self):
+        for dead, device, picked in (("ens1", "mlx5_0", True), ("ens2", "mlx5_1", False)):
+            host = Recording("bond-across-cards").add_entries("mlx5_0", "10.1.0.2", "bond0", 4)
+            host.link("bond0").update(bond_mode=2, bond_active=0)
+            host.link("ens1")["member_backup"] = False
+            ignore = ("--ignore", "bond-across-cards,port-down")
+            self.quiet(host, *ignore)
+            host.unplug(dead, device)
+            if picked:
+                self.assertEqual(self.only(host, "dead-member-picked", *ignore)["commands"],
+                                 ["ip link set dev ens1 nomaster"])
+            else:
+                self.quiet(host, *ignore)
+        self.quiet(Recording("bond-across-cards").unplug("ens1", "mlx5_0"), *ignore)
+
+    def test_bond_across_cards(self):
+        self.assertIn("0000:86:00.0", self.only("bond-across-cards", "bond-across-cards")["evidence"])
+        host = Recording("bond-across-cards")
+        host.link("ens2")["pci"] = host.device("mlx5_1")["pci"] = "0000:3b:00.1"
+        self.quiet(host)
+
+    def test_iwarp_stacked(self):
+        self.assertEqual(self.only("iwarp", "iwarp-stacked")["subject"], "mv0")
+        self.quiet(Recording("iwarp").remove_address("10.4.8.1"))
+
+    def test_no_rdma_cm(self):
+        host = Recording("iwarp")
+        for address in host.host["addresses"]:
+            address.pop("probe", None)
+        self.only(host, "no-rdma-cm")
+
+    def test_mtu(self):
+        host = one_port()
+        host.link("ens1")["mtu"] = 4192
+        self.quiet(host)
+        host.link("ens1")["mtu"] = 4191
+        finding = self.only(host, "mtu-lowers-rdma-mtu")
+        self.assertIn("to 2048 bytes", finding["evidence"])
+        self.assertEqual(finding["commands"], ["ip link set dev ens1 mtu 4192"])
+        for host, netdev in (("mlx5-lag", "bond0.20"), ("mlx5-pod", "net1")):
+            host = Recording(host)
+            host.link(netdev)["mtu"] = 1500
+            self.assertEqual(self.only(host, "mtu-lowers-rdma-mtu")["subject"], netdev)
+
+    def test_port_down(self):
+        self.assertEqual(self.only("ipoib", "port-down")["severity"], "warning")
+        finding = self.only(Recording("gpu-node-a").unplug("rail1", "mlx5_1"), "port-down")
+        self.assertEqual((finding["subject"], finding["severity"]), ("mlx5_1:1", "error"))
+        host = Recording("infiniband")
+        host.port("mlx5_1")["state"] = "init"
+        self.assertIn("subnet manager", self.only(host, "port-down")["fix"])
+
+    def test_what_the_configuration_excludes_is_no_fault(self):
+        config = self.tmp / "conf"
+        config.write_text("[map]\nexclude-devices = mlx5_1\n")
+        self.quiet(Recording("gpu-node-a").unplug("rail1", "mlx5_1"), RDMAMAP_CONFIG=str(config))
+        self.quiet("bond-across-cards", RDMAMAP_CONFIG=str(config))
+
+    def test_netdev_down(self):
+        host = Recording("mlx5-lag")
+        host.link("bond0.20")["up"] = False
+        self.assertEqual(self.only(host, "netdev-down")["commands"], ["ip link set dev bond0.20 up"])
+
+    def test_pkey_missing(self):
+        host = Recording("ipoib")
+        self.quiet(host, "--ignore", "port-down")
+        del host.port("mlx4_0", 2)["pkeys"][2]
+        self.assertIn("0x800a", self.only(host, "pkey-missing", "--ignore", "port-down")["evidence"])
+        self.only(host.remove_address("10.5.10.1"), "pkey-missing", "--ignore", "port-down")
+
+    def test_no_verbs_access(self):
+        host = one_port()
+        host.device("mlx5_0")["open_error"] = "Permission denied"
+        self.assertIn("Permission denied", self.only(host, "no-verbs-access")["evidence"])
+
+
+class Environment(DoctorTest):
+    def check(self, host, wanted, *cases, **common):
+        """Each case is a variable, its value, and what the evidence holds, or None for silence."""
+        for name, value, part in cases:
+            with self.subTest(name=name, value=value):
+                options, env = ("--ignore", "gid-index-differs,port-down"), {**common, name: value}
+                if part is None:
+                    self.quiet(host, *options, **env)
+                else:
+                    self.assertIn(part, self.only(host, wanted, *options, **env)["evidence"])
+
+    def test_device_lists(self):
+        self.check("gpu-node-a", "env-device",
+                   ("NCCL_IB_HCA", "=mlx5_0,mlx5_5", "no RDMA device mlx5_5"),
+                   ("NCCL_IB_HCA", "mlx5_1", "also matches mlx5_10"),
+                   ("NCCL_IB_HCA", "^mlx5", "no active RDMA port"),
+                   ("NCCL_IB_HCA", "=mlx5_1", None), ("NCCL_IB_HCA", "mlx5", None),
+                   ("NCCL_IB_HCA", "mlx5_1,mlx5_10,mlx5_11", None), ("NCCL_IB_HCA", "^=mlx5_5", None),
+                   ("NVSHMEM_HCA_LIST", "mlx5_0:2", "no RDMA port mlx5_0:2"),
+                   ("NVSHMEM_HCA_LIST", "=mlx5_0:1", "=mlx5_0"), ("NVSHMEM_HCA_LIST", "mlx5_1:1", None),
+                   ("UCX_NET_DEVICES", "rail0", "TCP"), ("UCX_NET_DEVICES", "mlx5_0", "port number"),
+                   ("UCX_NET_DEVICES", "mlx5_0:1,eno1", None), ("UCX_NET_DEVICES", "all", None))
+        self.check(Recording("gpu-node-a").unplug("rail1", "mlx5_1"), "env-device",
+                   ("NCCL_IB_HCA", "=mlx5_0,mlx5_1", "mlx5_1:1, which is down"),
+                   ("NCCL_IB_HCA", "mlx5", None))
+
+    def test_a_pinned_index(self):
+        self.check("mlx5-roce", "env-gid-index",
+                   ("NCCL_IB_GID_INDEX", "3", "mlx5_1:1 that means index 3, which is the link-local"),
+                   ("NVSHMEM_IB_GID_INDEX", "4", "RoCE v1"), ("UCX_IB_GID_INDEX", "7", "is empty"),
+                   ("NCCL_IB_GID_INDEX", "-1", None), ("UCX_IB_GID_INDEX", "auto", None))
+        self.check("mlx5-roce", "", ("NCCL_IB_GID_INDEX", "3", None), NCCL_IB_HCA="mlx5_0")
+        self.check("mlx5-pod", "env-gid-index", ("NCCL_IB_GID_INDEX", "11", "no active address"))
+        self.check("infiniband", "env-gid-index", ("UCX_IB_GID_INDEX", "3", "InfiniBand"),
+                   ("NCCL_IB_GID_INDEX", "3", None))
+        self.check("gpu-node-a", "env-gid-index", ("UCX_IB_ROCE_SUBNETS", "10.8.0.0/16", "refuses"),
+                   ("UCX_IB_ROCE_SUBNETS", "all", None), UCX_IB_GID_INDEX="3")
+        self.check(Recording("gpu-node-a").add_address("rail1", "fd00::1/64", "mlx5_1", at=2),
+                   "env-gid-index", ("NCCL_IB_GID_INDEX", "3", "fd00::1"))
+
+    def test_address_ranges(self):
+        self.check("gpu-node-a", "env-address-range",
+                   ("NCCL_IB_ADDR_RANGE", "10.8.0.0/22", "On mlx5_8:1 that means index 0"),
+                   ("NCCL_IB_ADDR_RANGE", "10.8.0.0/16", None),
+                   ("NCCL_IB_ADDR_RANGE", "10.8.0.0/24,10.8.1.0/24", "not one subnet"),
+                   ("NVSHMEM_IB_ADDR_RANGE", "fd00::/64", "AF_INET6"),
+                   ("NCCL_IB_ADDR_FAMILY", "AF_INET6", "link-local"),
+                   ("NCCL_IB_ROCE_VERSION_NUM", "1", "RoCE v1"), ("NCCL_IB_ROCE_VERSION_NUM", "2", None),
+                   ("UCX_IB_ROCE_SUBNETS", "10.8.0.0/22", "mlx5_8:1 has no GID"),
+                   ("UCX_IB_ROCE_SUBNETS", "10.8.0.0/22,10.8.4.0/22", None))
+
+    def test_partitions(self):
+        self.check("ipoib", "env-pkey", ("UCX_IB_PKEY", "0x800a", "mlx4_0:2"),
+                   ("UCX_IB_PKEY", "0xa", None), ("NCCL_IB_PKEY", "10", "mlx4_0:2"),
+                   ("NCCL_IB_PKEY", "2", None))
+
+    def test_what_env_prints_is_no_fault(self):
+        for host, target in (("gpu-node-a", "10.8.0.0/22"), ("mlx5-pod", "net1"), ("mlx4", "10.3.1.1"),
+                             ("mlx5-lag", "bond0.20"), ("infiniband", "mlx5_1")):
+            for consumer in ("nccl", "ucx", "nvshmem"):
+                with self.subTest(host=host, consumer=consumer):
+                    self.quiet(host, **ctl_json(*self.replay(host), "env", consumer, target)["settings"])
+
+
+class Usage(DoctorTest):
+    def test_the_manual_describes_every_id(self):
+        known = ctl("doctor", "--ignore", "port-down,colds", status=2).stderr
+        self.assertIn('"colds"', known)
+        page = (ROOT / "man/rdma-mapctl-doctor.8").read_text().split(".Sh FINDINGS")[1].split(".Sh ")[0]
+        self.assertEqual(set(known.split("are: ")[1].split()), set(re.findall(r"^\.It Li (\S+)", page, re.M)))
+
+    def test_names_stay_text(self):
+        for name in (*ODD_NAMES, "\\x1b[2J"):
+            host = one_port().rename("ens1", name).add_address(name, "10.7.0.1/24")
+            self.assertNotIn("\x1b", ctl(*self.replay(host), "doctor", status=1).stdout)
+            finding, = ctl_json(*self.replay(host), "doctor", status=1)["findings"]
+            self.assertEqual(finding["subject"], name.replace("\\x1b", "\x1b"))
