@@ -77,6 +77,7 @@ extern const struct command command_wait;
 extern const struct command command_env;
 extern const struct command command_exec;
 extern const struct command command_compat;
+extern const struct command command_compare;
 extern const struct command command_mcast;
 extern const struct command command_listeners;
 extern const struct command command_status;

@@ -15,6 +15,7 @@ const struct command *const commands[] = {
 	&command_env,
 	&command_exec,
 	&command_compat,
+	&command_compare,
 	&command_mcast,
 	&command_listeners,
 	&command_status,

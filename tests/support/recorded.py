@@ -105,3 +105,17 @@ class RecordedTest(TestCase):
         """The options that answer for a host of tests/hosts, or for a variation."""
         return ("--replay", HOSTS / f"{host}.json" if isinstance(host, str)
                 else host.save(self.tmp / "host.json"))
+
+
+def gpu_node(number: int, name: str = "gpu-node-a") -> Recording:
+    """Host nodeN of a cluster of up to 65,000: rail R has an address in 10.R.0.0/16."""
+    host = Recording(name)
+    host.host["hostname"] = f"node{number}"
+    suffix = f"{number // 250}.{number % 250 + 1}"
+    for address in host.host["addresses"]:
+        if address["address"].startswith("10.8."):
+            address.update(address=f"10.{address['address'].split('.')[2]}.{suffix}", prefix_len=16)
+    for entry in host.entries():
+        if entry["gid"].startswith("::ffff:10.8."):
+            entry["gid"] = f"::ffff:10.{entry['gid'].split('.')[2]}.{suffix}"
+    return host

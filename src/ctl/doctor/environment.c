@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Settings for NCCL, NVSHMEM and UCX in doctor's own environment that contradict the map. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "ctl/doctor/device_list.h"
 #include "ctl/env/foresee.h"
 #include "ctl/prose.h"
-#include "util/text.h"
 
 #define MAX_SUBNETS 64
 #define PARTITION_BITS 0x7fff
@@ -164,25 +162,6 @@ static void check_index(struct review *review, int32_t index)
 	report(review, "env-gid-index", program->index);
 }
 
-static bool parse_range(struct range *range, const char *text, size_t length)
-{
-	char address[INET6_ADDRSTRLEN + 8];
-	int64_t bits = 0;
-
-	snprintf(address, sizeof(address), "%.*s", (int)length, text);
-
-	char *slash = strchr(address, '/');
-
-	if (!slash)
-		return false;
-	*slash = '\0';
-	if (!ip_parse(&range->network, address) ||
-	    !text_to_number(slash + 1, 0, 8 * (int64_t)ip_length(&range->network), &bits))
-		return false;
-	range->prefix_len = (int32_t)bits;
-	return true;
-}
-
 static void judge_range(struct review *review, const struct range *range)
 {
 	const int32_t type = number_of(review->program->version) == 1 ? RDMAMAP_GID_ROCE_V1
@@ -206,7 +185,7 @@ static void check_range(struct review *review)
 
 	if (!value_of(blamed))
 		return;
-	if (text && !parse_range(&given, text, strlen(text)))
+	if (text && !range_parse(&given, text, strlen(text)))
 		buffer_add_text(&review->faults, "That is not one subnet, so it is ignored.");
 	else if (text && given.prefix_len && given.network.family != range.network.family)
 		buffer_printf(&review->faults, "It is ignored unless %s is %s.", program->family,
@@ -249,7 +228,7 @@ static void check_ucx_subnets(struct review *review)
 	for (; *at && count < MAX_SUBNETS && !review->faults.length; at += *at == ',') {
 		const size_t length = strcspn(at, ",");
 
-		if (!parse_range(&subnets[count++], at, length))
+		if (!range_parse(&subnets[count++], at, length))
 			buffer_printf(&review->faults, "\"%.*s\" is not a subnet.", (int)length,
 				      at);
 		at += length;

@@ -6,12 +6,8 @@
 #ifndef CTL_ENV_FORESEE_H
 #define CTL_ENV_FORESEE_H
 
+#include "ctl/range.h"
 #include "host/host.h"
-
-struct range {
-	struct ip_address network;
-	int32_t prefix_len;
-};
 
 /* The address that an entry stands for: IPv4 if it is mapped. */
 struct ip_address entry_address(const struct host_gid *entry);

@@ -47,7 +47,7 @@ static struct range cover(const struct plan *plan, const struct rail *first, boo
 		while (length > 0 && !ip_in_subnet(&address, &base, length))
 			length--;
 	}
-	return (struct range){ ip_network(&base, length), length };
+	return range_around(&base, length);
 }
 
 static bool selects_ours(const struct plan *plan, rail_test governed, const struct range *range,

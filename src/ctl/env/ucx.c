@@ -55,7 +55,7 @@ static struct range subnet_of(const struct rail *rail, bool tight)
 	const int32_t length =
 		tight || rail->prefix_len < 0 ? 8 * (int32_t)ip_length(&address) : rail->prefix_len;
 
-	return (struct range){ ip_network(&address, length), length };
+	return range_around(&address, length);
 }
 
 static bool selects_ours(const struct plan *plan, const struct range *subnets, size_t count)
