@@ -1,0 +1,109 @@
+"""Real UCX, libfabric and perftest under rdma-mapctl exec, with two devices to choose from."""
+
+import os
+import re
+from pathlib import Path
+
+from support.harness import CTL, ctl, ctl_json, run, wait_equal, wait_for
+from support.network import LabTest, ip, rdma, veth
+from support.recorded import forget_consumer_settings
+
+PERFTEST_PORT = 18515
+
+
+def gid_index(target):
+    answers = ctl_json("lookup", target, status=None)["answers"]
+    return answers[0]["gid_index"] if answers else None
+
+
+def settings(*question):
+    return ctl_json("env", *question)["settings"]
+
+
+class TwoDevices(LabTest):
+    """r1 comes second, so no program takes it by default."""
+
+    def setUp(self):
+        super().setUp()
+        forget_consumer_settings()
+        ip(veth("e0") + veth("e1"))
+        rdma("link add r0 type rxe netdev e0 ; link add r1 type rxe netdev e1")
+
+    def add(self, address, netdev, index):
+        ip(f"addr add {address}/24 dev {netdev}" if "." in address
+           else f"addr add {address}/64 dev {netdev}")
+        wait_equal(lambda: gid_index(address), index)
+
+    def ucx(self, target):
+        """The ports that a UCX worker opens, the indices that it chose itself, and the one given."""
+        log = ctl("exec", "ucx", target, "--", "ucx_info", "-w", "-u", "t", timeout=300,
+                  env={"UCX_LOG_LEVEL": "debug", "UCX_TLS": "ud", "UCX_UD_RX_QUEUE_LEN": "128",
+                       "UCX_NET_DEVICES": "r0:1", "UCX_IB_GID_INDEX": "0"}).stdout
+        return [set(re.findall(pattern, log)) for pattern in
+                (r"using ud_verbs/(\S+)", r"using gid_index[ =](\d+)", r"UCX_IB_GID_INDEX=(\w+)")]
+
+    def test_ucx_uses_only_the_port_that_has_the_address(self):
+        self.add("10.3.0.1", "e1", 1)
+        self.assertEqual(self.ucx("10.3.0.0/24"), [{"r1:1"}, {"1"}, {"auto"}])
+        self.add("10.4.0.1", "e1", 2)
+        self.assertEqual(self.ucx("10.4.0.0/24"), [{"r1:1"}, set(), {"2"}])
+
+    def test_libfabric(self):
+        self.add("10.2.0.1", "e0", 1)
+        self.add("10.3.0.1", "e1", 1)
+        self.add("10.4.0.1", "e1 label e1:b", 2)
+        offered = ctl("exec", "libfabric", "10.4.0.1", "--", "fi_info", "-p", "verbs", "-v",
+                      timeout=300).stdout
+        self.assertEqual(set(re.findall(r"name: (r\d)", offered)), {"r1"})
+        self.assertEqual(set(re.findall(r"src_addr: fi_sockaddr_in6?://(.*):0", offered)), {"10.4.0.1"})
+
+    def test_perftest(self):
+        self.add("10.3.0.1", "e1", 1)
+        self.add("10.4.0.1", "e1", 2)
+        command = (CTL, "exec", "perftest", "10.4.0.1", "--", "ib_write_lat", "-F", "-n", 5, "-d", "r0")
+        server = self.spawn(*command)
+        wait_for(lambda: any(f":{PERFTEST_PORT:04X} " in Path("/proc/net", table).read_text()
+                             for table in ("tcp", "tcp6")), "server", 120)
+        told = run(*command, "127.0.0.1", timeout=300).stdout
+        self.assertRegex(told, r"Device +: r1\n")
+        self.assertEqual(re.findall(r"GID: .*255:255:(\S+)", told), ["10:04:00:01"] * 2)
+        self.assertEqual(server.wait(), 0)
+
+    def test_a_fabric_with_ipv6_alone(self):
+        self.add("fd00:1::5", "e1", 1)
+        self.assertEqual(settings("nccl", "e1"), {
+            "NCCL_IB_HCA": "=r1:1", "NCCL_IB_GID_INDEX": "-1", "NCCL_IB_ADDR_FAMILY": "AF_INET6",
+            "NCCL_IB_ADDR_RANGE": "fd00:1::/64", "NCCL_IB_ROCE_VERSION_NUM": "2"})
+        self.assertEqual(settings("ucx", "e1")["UCX_IB_GID_INDEX"], "1")
+
+    def test_an_index_moves_while_a_job_holds_the_gid(self):
+        def findings():
+            told = ctl_json("doctor", "--ignore", "mtu-lowers-rdma-mtu", status=None,
+                            env={"NCCL_IB_GID_INDEX": "1"})
+            return [finding["id"] for finding in told["findings"]]
+
+        self.add("10.8.0.1", "e0", 1)
+        self.add("10.8.1.1", "e1", 1)
+        before = settings("nccl", "10.8.0.0/16")
+        self.assertEqual(findings(), [])
+        self.spawn("rping", "-s", "-a", "10.8.1.1")
+        wait_for(lambda: "LISTEN" in rdma("resource show cm_id"), "listener")
+        ip("addr del 10.8.1.1/24 dev e1")
+        wait_for(lambda: "10.8.1.1" not in ctl("compat", "show_gids").stdout, "hole")
+        self.add("10.8.1.1", "e1", 2)
+        self.assertEqual((settings("nccl", "10.8.0.0/16"), before["NCCL_IB_GID_INDEX"]), (before, "-1"))
+        self.assertEqual(findings(), ["env-gid-index", "gid-index-differs"])
+        self.assertEqual(ctl("env", "mooncake", "10.8.0.0/16", status=1).stdout, "")
+
+    def test_names_from_the_kernel_run_nothing(self):
+        netdev, device = os.fsdecode(b"';>ran;\"\xff"), os.fsdecode(b"$(>ran)\xfe")
+        run("ip", "link", "set", "e1", "down")
+        run("ip", "link", "set", "e1", "name", netdev, "up")
+        run("ip", "addr", "add", "10.3.0.1/24", "dev", netdev)
+        run("rdma", "dev", "set", "r1", "name", device)
+        wait_for(lambda: gid_index("10.3.0.1"), "GID")
+        done = run("sh", "-c", 'cd "$1" && eval "$("$2" env libfabric 10.3.0.1)" && '
+                   'echo "$FI_VERBS_IFACE $FI_VERBS_DEVICE_NAME"', "sh", self.tmp, CTL)
+        run("rdma", "dev", "set", device, "name", "r1")
+        self.assertEqual(done.stdout, f"{netdev} {device}\n")
+        self.assertFalse((self.tmp / "ran").exists())
