@@ -232,7 +232,8 @@ static void add_partition(struct trace *trace, const struct rdmamap_answer *answ
 
 static void add_binding(struct trace *trace, const struct rdmamap_answer *answer)
 {
-	const bool refused = is_because(answer, REASON_IWARP_STACKED);
+	const bool refused =
+		is_because(answer, REASON_IWARP_STACKED) || is_because(answer, REASON_BIND_REFUSED);
 	const bool unasked = is_because(answer, REASON_NO_RDMA_CM);
 
 	buffer_printf(trace_add(trace, "bind", answer->address, !refused && !unasked),
@@ -261,7 +262,7 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 	if (answer->transport == RDMAMAP_TRANSPORT_IB && answer->pkey >= 0)
 		add_partition(trace, answer);
 	if (answer->transport == RDMAMAP_TRANSPORT_IWARP && origin->address &&
-	    (!origin->way || origin->way->depth > 0))
+	    (!origin->way || origin->way->depth > 0 || origin->address->probe))
 		add_binding(trace, answer);
 	if (is_because(answer, REASON_NO_ADDRESS))
 		buffer_printf(trace_add(trace, "address", "", false), "%s has no IP address%s",

@@ -14,7 +14,7 @@
 #define FLAG(member) AT(member, SCHEMA_FLAG)
 #define TEXT(member) AT(member, SCHEMA_TEXT), .size = MEMBER_SIZE(member)
 #define LIST(member, table) \
-	AT(member, SCHEMA_LIST), .size = MEMBER_SIZE(member.items[0]), .item = (table)
+	AT(member, SCHEMA_LIST), .size = sizeof(((OWNER *)0)->member.items[0]), .item = (table)
 
 static const char *probe_name(int32_t probe)
 {

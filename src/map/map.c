@@ -30,7 +30,10 @@ static bool probe_bound_to(const struct host_address *address, const struct host
 	       address->probe_port == port->number;
 }
 
-/* What rdma_cm takes above an iWARP port's own netdev differs between kernels, so it is asked. */
+/*
+ * What rdma_cm takes on iWARP differs between kernels, so it is asked. Linux 6.1 goes by the MAC:
+ * it takes any netdev that shares the port's, and not the port's own once its MAC has changed.
+ */
 static void match_by_stacking(struct builder *builder, const struct stack_way *way,
 			      const struct host_address *address)
 {
@@ -40,9 +43,13 @@ static void match_by_stacking(struct builder *builder, const struct stack_way *w
 
 	struct rdmamap_answer *answer = row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 
-	if (way->port->transport == RDMAMAP_TRANSPORT_IWARP && way->depth > 0 &&
-	    !probe_bound_to(address, way->device, way->port))
+	if (way->port->transport != RDMAMAP_TRANSPORT_IWARP ||
+	    probe_bound_to(address, way->device, way->port))
+		return;
+	if (way->depth > 0)
 		row_set_unusable(answer, address->probe ? REASON_IWARP_STACKED : REASON_NO_RDMA_CM);
+	else if (address->probe == HOST_PROBE_REFUSED)
+		row_set_unusable(answer, REASON_BIND_REFUSED);
 }
 
 /* An iWARP port that rdma_cm binds to although the stacking is out of sight. */

@@ -127,7 +127,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 		return;
 	if (!daemon->replay) {
 		daemon->dirty |= monitor_read(&daemon->monitor);
-		mark_dirty(daemon, monitor_check(&daemon->monitor) |
+		mark_dirty(daemon, monitor_check(&daemon->monitor, daemon->host.devices.count > 0) |
 					   (daemon->publisher.page->polling ? SCAN_DEVICES : 0));
 	}
 	if (!daemon->dirty && !daemon->publisher.page->lease_start)

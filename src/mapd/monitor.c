@@ -53,6 +53,7 @@ static bool uevents_arrive(void)
 	return initial;
 }
 
+/* 0 if there are none. */
 static uint64_t hash_device_names(void)
 {
 	DIR *folder = opendir("/sys/class/infiniband");
@@ -61,7 +62,9 @@ static uint64_t hash_device_names(void)
 	if (!folder)
 		return 0;
 	for (const struct dirent *entry; (entry = readdir(folder));)
-		hash += hash_step(hash_bytes(entry->d_name, strlen(entry->d_name)), entry->d_ino);
+		if (entry->d_name[0] != '.')
+			hash += hash_step(hash_bytes(entry->d_name, strlen(entry->d_name)),
+					  entry->d_ino);
 	closedir(folder);
 	return hash;
 }
@@ -149,11 +152,14 @@ uint32_t monitor_read(struct monitor *monitor)
 }
 
 /* Outside the first namespace there is no uevent for a device's rename, or for its arrival. */
-uint32_t monitor_check(struct monitor *monitor)
+uint32_t monitor_check(struct monitor *monitor, bool knows_devices)
 {
 	const uint64_t listing = hash_device_names();
 	const bool leaving = scanner_holds_leaving_device(monitor->scanner);
-	const bool changed = listing != monitor->listing;
+	/* A device is in sysfs before netlink lists it. Without uevents, nothing says when it does.
+	 */
+	const bool changed =
+		listing != monitor->listing || (listing && !knows_devices && monitor->uevents < 0);
 
 	if (leaving)
 		scanner_release_devices(monitor->scanner);

@@ -22,6 +22,6 @@ void monitor_close(struct monitor *monitor);
 uint32_t monitor_read(struct monitor *monitor);
 
 /* The same for what comes with no event. It costs a few system calls; call it now and then. */
-uint32_t monitor_check(struct monitor *monitor);
+uint32_t monitor_check(struct monitor *monitor, bool knows_devices);
 
 #endif

@@ -7,7 +7,7 @@
 #include "query/changes.h"
 
 /* Listens in the daemon's folder, or takes the socket that systemd passed. Close it either way. */
-int server_open(struct server **server, struct daemon *daemon, struct error *error);
+int server_open(struct server **opened, struct daemon *daemon, struct error *error);
 void server_close(struct server *server);
 
 /* Begins to take connections, which until then wait in the backlog. */

@@ -65,7 +65,8 @@ static int probe_address(int fd, struct host_address *address)
 	return err;
 }
 
-/* The map asks for a probe above an iWARP port, and where the stacking leaves the namespace. */
+/* The map asks for a probe on and above an iWARP port, and where the stacking leaves the namespace.
+ */
 static bool any_probe_counts(const struct host *host)
 {
 	ARRAY_FOR_EACH(device, host->devices)
@@ -78,10 +79,15 @@ static bool any_probe_counts(const struct host *host)
 	return false;
 }
 
-static bool is_stacked(const struct host *host, const struct host_address *address)
+static bool needs_probe(const struct host *host, const struct host_address *address)
 {
 	const struct host_link *link = host_find_link(host, address->ifindex);
 
+	ARRAY_FOR_EACH(device, host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			if (port->transport == RDMAMAP_TRANSPORT_IWARP &&
+			    port->ifindex == address->ifindex)
+				return true;
 	return link && (host_link_rides_on_parent(link) || host_link_has_members(link));
 }
 
@@ -99,7 +105,7 @@ int scan_probe(struct host *host)
 
 	ARRAY_FOR_EACH(address, host->addresses)
 		if (fd >= 0 && !scan_out_of_resources(err) && !address->tentative &&
-		    is_stacked(host, address))
+		    needs_probe(host, address))
 			err = probe_address(fd, address);
 	if (fd >= 0)
 		close(fd);

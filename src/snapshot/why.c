@@ -25,6 +25,9 @@ static const struct {
 	{ REASON_IWARP_STACKED,
 	  "@s is stacked on the iWARP port @p, and rdma_cm does not bind it "
 	  "there. Put the address on the port's own netdev or on a VLAN of it." },
+	{ REASON_BIND_REFUSED,
+	  "@s is on the netdev of the iWARP port @p, but rdma_cm does not bind it, as after a "
+	  "change of the MAC on older kernels. Restore the MAC, or make the device again." },
 	{ REASON_NO_RDMA_CM, "@s is stacked on the iWARP port @p, and rdma_cm could not be asked "
 			     "whether it binds there. Load rdma_ucm and give access to "
 			     "/dev/infiniband/rdma_cm." },

@@ -27,6 +27,11 @@ void error_format_errno(struct error *error, int code, const char *format, ...)
 	})
 
 /* -errno, and never 0. */
-#define negative_errno() (errno > 0 ? -errno : -EIO)
+static inline int negative_errno(void)
+{
+	const int err = -errno;
+
+	return err < 0 ? err : -EIO;
+}
 
 #endif

@@ -72,6 +72,14 @@ class Hosts(TestCase):
         result = ctl_json("--replay", "-", "lookup", "10.5.10.1", stdin=json.dumps(host), status=1)
         self.assertEqual((result["reason"], result["answers"][0]["pkey_index"]), ("no-pkey", None))
 
+    def test_an_iwarp_port_that_rdma_cm_refuses(self):
+        host = json.loads((HOSTS / "iwarp.json").read_text())
+        next(each for each in host["addresses"] if each["address"] == "10.4.2.1")["probe"] = "refused"
+        for command in ("lookup 10.4.2.1", "explain 10.4.2.1", "doctor"):
+            self.assertIn('"bind-refused"', ctl("--replay", "-", "--json", *command.split(),
+                                                stdin=json.dumps(host), status=1).stdout)
+        self.assertNotIn("bind-refused", ctl("--replay", HOSTS / "iwarp.json", "doctor", status=1).stdout)
+
     def test_each_says_that_it_is_synthetic_and_is_recorded_again_unchanged(self):
         for path in sorted(HOSTS.glob("*.json")):
             with self.subTest(path.name):

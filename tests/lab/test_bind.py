@@ -1,7 +1,7 @@
 """Every kind of stacking against rdma_bind_addr, with the daemon started before it and after."""
 
 from support.harness import ctl, ctl_json, run, wait_equal
-from support.network import EXCLUSIVE, LabTest, ip, rdma, veth
+from support.network import EXCLUSIVE, IWARP_BY_MAC, LabTest, ip, rdma, veth
 from support.reference import ask_kernel, check_daemon, disagreements
 
 MODES = "balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb".split()
@@ -36,9 +36,9 @@ class Stacking:
         served = check_daemon(self.daemons[0])
         wait_equal(lambda: self.daemons[1].call("List")["answers"], served)
 
-    def stacked(self, device):
-        """What only RoCE can do."""
-        return ((device, "active", None) if self.kind == "rxe" else
+    def stacked(self, device, same_mac=True):
+        """What RoCE can do, and iWARP only on kernels that go by the MAC."""
+        return ((device, "active", None) if self.kind == "rxe" or (same_mac and IWARP_BY_MAC) else
                 (device, "unusable", "iwarp-stacked"))
 
     def test_netdevs_above_a_port(self):
@@ -62,7 +62,7 @@ class Stacking:
                              "fe80::77%e0", "::ffff:10.0.0.1", "10.1.0.1", "10.1.1.1"], own),
             # The kernel makes the GID of an IPv4 point-to-point address from its far end.
             "10.0.2.1": own if self.kind == "siw" else None,
-            "10.2.0.1": self.stacked("d0"), "10.3.0.1": self.stacked("d0"),
+            "10.2.0.1": self.stacked("d0", False), "10.3.0.1": self.stacked("d0", False),
             "10.4.0.1": self.stacked("d1"), "10.5.0.1": self.stacked("d2"),
             "10.6.0.1": ("d3", "active", None),
             "10.7.0.1": ("d4", "down", "netdev-down"), "10.8.0.1": ("d5", "down", "no-carrier"),

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 from support.harness import AS_NOBODY, DEFAULT_FOLDER, ctl, ctl_json, run, wait_equal, wait_for
-from support.network import MODULES, LabTest, NetworkTest, devices, ip, rdma, veth
+from support.network import IWARP_BY_MAC, MODULES, LabTest, NetworkTest, devices, ip, rdma, veth
 from support.reference import CLIENT, KERNEL, check_daemon
 
 BOND = (veth("m0") + veth("m1") + """link add b0 type bond mode active-backup miimon 50
@@ -84,7 +84,8 @@ class Follow(LabTest):
               link set e0 down ; link set e0 name fast0 ; link set fast0 up""")
         wait_equal(lambda: daemon.best("02:00:00:00:00:AA", "netdev", "rdma_mtu", "state"),
                    ("fast0", 4096, "active"))
-        wait_equal(lambda: daemon.best("10.0.1.1", "mac", "state"), ("02:00:00:00:00:bb", "active"))
+        wait_equal(lambda: daemon.best("10.0.1.1", "mac", "reason"),
+                   ("02:00:00:00:00:bb", "bind-refused" if IWARP_BY_MAC else None))
         rdma("dev set r0 name roce_rail1")
         wait_equal(lambda: daemon.best("10.0.0.1", "device", "state"), ("roce_rail1", "active"))
         check_daemon(daemon)

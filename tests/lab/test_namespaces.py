@@ -1,6 +1,6 @@
 """Containers: each gets its own GID entry, never the host's or a neighbour's."""
 
-from support.harness import DEFAULT_FOLDER, ctl, ctl_json, run, wait_equal
+from support.harness import DEFAULT_FOLDER, ctl, ctl_json, wait_equal
 from support.network import EXCLUSIVE, LabTest, ip, rdma, veth
 from support.reference import CLIENT, check_daemon, disagreements
 
@@ -60,11 +60,9 @@ class Namespaces(LabTest):
         pod = self.start_daemon(folder=DEFAULT_FOLDER / "netns/pod", prefix=inside("pod"))
         ip("link set net1 netns pod")
         ip("link set net1 up ; addr add 10.3.0.1/24 dev net1", "pod")
-        if EXCLUSIVE:
-            rdma("dev set r1 netns pod")
-            self.addCleanup(run, *inside("pod"), "rdma", "link", "del", "r1")
-            wait_equal(lambda: self.daemon.answers("r1"), [])
-        wait_equal(lambda: pod.best("10.3.0.1", "device", "state"), ("r1", "active"))
+        # The device stays behind: the kernel cannot move a soft one.
+        wait_equal(lambda: [(each["device"], each["reason"]) for each in pod.call("List", target="10.3.0.1")["answers"]],
+                   [(None, "no-rdma-device") if EXCLUSIVE else ("r1", None)])
         self.assertEqual(ctl_json("status", prefix=inside("pod"))["runtime_dir"], str(pod.folder))
         check_daemon(pod, inside("pod"))
         check_daemon(self.daemon)

@@ -6,7 +6,7 @@ static const char *const ids[] = {
 	"no-rdma-device", "port-down", "mtu-lowers-rdma-mtu",
 	"no-verbs-access", "no-rdma-cm",
 	"netdev-down", "address-without-gid", "gid-ambiguous", "duplicate-address", "iwarp-stacked",
-	"pkey-missing", "address-on-two-netdevs",
+	"bind-refused", "pkey-missing", "address-on-two-netdevs",
 	"link-local-only", "gid-table-full", "gid-table-nearly-full", "gid-index-differs",
 	"dead-member-picked", "bond-across-cards",
 	"shared-subnet-routing", "shared-subnet-arp",
