@@ -16,12 +16,11 @@ _rdma_mapctl_names() {
 	"$program" "${source[@]}" show -o "$1" 2>/dev/null | tr ' ' '\n' | sort -u
 }
 
-# The refusal of an unknown field lists the known ones. Each follows those that are typed already.
-_rdma_mapctl_fields() {
-	local question=(show) field
-	[[ ${arguments[0]-} != route ]] || question=(route ::)
-	"$program" "${question[@]}" -o '?' 2>&1 | sed 's/.*: //' | tr ' ' '\n' |
-		while read -r field; do echo "${current%"${current##*,}"}$field"; done
+# For a list parted by commas. The program's refusal of an unknown item names the known ones.
+_rdma_mapctl_items() {
+	local item
+	"$program" "$@" '?' 2>&1 | sed 's/.*: //' | tr ' ' '\n' |
+		while read -r item; do echo "${current%"${current##*,}"}$item"; done
 }
 
 _rdma_mapctl_files() {
@@ -38,7 +37,13 @@ _rdma_mapctl_value() {
 	--transport) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce iwarp other) ;;
 	--gid-type) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce-v1 roce-v2) ;;
 	--gid-by) _rdma_mapctl_offer "$current" < <(printf '%s\n' index range) ;;
-	-o) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_fields) ;;
+	--gid-by) _rdma_mapctl_offer "$current" < <(printf '%s\n' index range) ;;
+	esac
+	case $1:${arguments[0]-} in
+	-o:route) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items route :: -o) ;;
+	-o:*) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items -o) ;;
+	--ignore:doctor) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items doctor --ignore) ;;
+	--ignore:compare) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items compare a b --ignore) ;;
 	esac
 }
 

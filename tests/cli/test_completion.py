@@ -71,6 +71,12 @@ class Completion(TestCase):
                             ("route --from 10.0.1.", "route --from 10.0.1.1 "),
                             ("show -o device,gid_i", "show -o device,gid_index "),
                             ("route -o gate", "route -o gateway "),
+                            ("doctor --ignore port-down,link",
+                             "doctor --ignore port-down,link-local-only "),
+                            ("compare --ignore rare", "compare --ignore rare-subnet "),
+                            ("env nv", "env nvshmem "), ("env ucx mlx5_1", "env ucx mlx5_1 "),
+                            ("exec nccl --gid-by r", "exec nccl --gid-by range "),
+                            ("exec nccl ens1f0 -- rdma-list", "exec nccl ens1f0 -- rdma-listend "),
                             ("compat sh", "compat show_gids "),
                             ("--replay my", r"--replay my\ host.json ")):
             with self.subTest(typed):
