@@ -24,6 +24,7 @@ PROBES = {
     "wait": ["10.0.0.1", "203.0.113.1 --timeout 0"],
     "env": [f"{consumer} 10.0.0.1" for consumer in
             ("nccl", "ucx", "nvshmem", "libfabric", "mooncake", "perftest")] + ["nccl 203.0.113.1"],
+    "exec": ["nccl 203.0.113.1 -- true"],
     "compare": [f"{HOST} {ROOT}/tests/hosts/mlx5-roce.json"],
     "mcast": ["239.1.1.1 --from 10.0.0.1", "ff05::1 --from fd00:7::1", "239.1.1.1 --from 10.0.5.1"],
     "listeners": [""],
@@ -31,6 +32,9 @@ PROBES = {
     "record": [""],
 }
 STREAMS = {"watch"}
+# With an unknown value, these list the known ones.
+REFUSALS = {"field": ["route", "::", "-o"], "finding of doctor": ["doctor", "--ignore"],
+            "finding of compare": ["compare", HOST, HOST, "--ignore"]}
 
 
 def shape(head: str, value: Any, path: str = "") -> Iterator[str]:
@@ -78,8 +82,9 @@ def describe_commands(ctl: list[Any]) -> Iterator[str]:
             for probe in PROBES[command]:
                 output = run(*ctl, command, "--json", *probe.split(), status=None).stdout
                 yield from shape(f"json of {command}", json.loads(output or "null"))
-    fields = run(*ctl, "route", "::", "-o", "?", status=2).stderr.rpartition(":")[2]
-    yield from (f"field {name}" for name in fields.split())
+    for kind, question in REFUSALS.items():
+        known = run(*ctl, *question, "?", status=2).stderr.rpartition(":")[2]
+        yield from (f"{kind} {name}" for name in known.split())
 
 
 def describe_metrics(text: str) -> Iterator[str]:
