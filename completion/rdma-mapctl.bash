@@ -37,7 +37,6 @@ _rdma_mapctl_value() {
 	--transport) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce iwarp other) ;;
 	--gid-type) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce-v1 roce-v2) ;;
 	--gid-by) _rdma_mapctl_offer "$current" < <(printf '%s\n' index range) ;;
-	--gid-by) _rdma_mapctl_offer "$current" < <(printf '%s\n' index range) ;;
 	esac
 	case $1:${arguments[0]-} in
 	-o:route) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items route :: -o) ;;
