@@ -165,6 +165,8 @@ class Rules(DoctorTest):
         finding = self.only(host, "mtu-lowers-rdma-mtu")
         self.assertIn("to 2048 bytes", finding["evidence"])
         self.assertEqual(finding["commands"], ["ip link set dev ens1 mtu 4192"])
+        host.port("mlx5_0")["max_mtu"] = 2**31 - 1
+        self.only(host, "mtu-lowers-rdma-mtu")
         for host, netdev in (("mlx5-lag", "bond0.20"), ("mlx5-pod", "net1")):
             host = Recording(host)
             host.link(netdev)["mtu"] = 1500

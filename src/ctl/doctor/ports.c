@@ -90,7 +90,7 @@ static void check_state(struct exam *exam, const struct exam_port *port)
 
 static int32_t rdma_mtu_within(int32_t netdev_mtu, int32_t limit)
 {
-	while (limit > SMALLEST_RDMA_MTU && limit + ROCE_OVERHEAD > netdev_mtu)
+	while (limit > SMALLEST_RDMA_MTU && limit > netdev_mtu - ROCE_OVERHEAD)
 		limit /= 2;
 	return limit;
 }

@@ -59,7 +59,7 @@ static bool any_holds(const struct range *subnets, size_t count, const struct ho
 	return count == 0;
 }
 
-/* v2 before v1, then IPv4 before IPv6; releases since 2026 then put link-local entries last. */
+/* v2 before v1, then IPv4 before IPv6; recent releases then put link-local entries last. */
 static int32_t ucx_rank(const struct host_gid *entry, bool recent)
 {
 	return 4 * (entry->type != RDMAMAP_GID_ROCE_V2) +
