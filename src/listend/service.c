@@ -91,8 +91,10 @@ static void on_tick(evutil_socket_t fd __attribute__((unused)), short what __att
 	if (!err)
 		log_print(LOG_NOTICE, "The socket was deleted, and is back.");
 	else if (!service->entrance_missed)
-		log_print(LOG_ERR, "The socket was deleted, so no worker can join: %s.",
-			  error.text);
+		log_print(
+			LOG_ERR,
+			"The socket was deleted, so no worker can join: %s. Restart rdma-listend.",
+			error.text);
 	service->entrance_missed = err != 0;
 }
 

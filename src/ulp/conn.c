@@ -39,8 +39,10 @@ int conn_adopt(struct rdmamap_conn **conn, int carrier, uint32_t id,
 		made->channel < 0 ? made->channel : ucma_migrate(made->channel, id, carrier);
 
 	if (err) {
+		const bool taken = made->channel >= 0 && (err == -ENOENT || err == -EINVAL);
+
 		rdmamap_conn_close(made);
-		return err;
+		return taken ? -EAGAIN : err;
 	}
 	made->pending = true;
 	keep_asked(made, asked);

@@ -16,7 +16,10 @@ struct rdmamap_conn {
 	uint8_t private_data[256];
 };
 
-/* Takes the request @id out of @carrier. If that fails, the request has not been touched. */
+/*
+ * Takes the request @id out of @carrier. If that fails, the request has not been touched; -EAGAIN
+ * means that it was not there any more.
+ */
 int conn_adopt(struct rdmamap_conn **conn, int carrier, uint32_t id,
 	       const struct ucma_params *asked, struct ibv_context *verbs,
 	       const struct negotiate_limits *limits);
