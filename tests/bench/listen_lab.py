@@ -1,5 +1,6 @@
 """Connections a second through a shared port, against a plain rdma_listen server."""
 
+import random
 from statistics import median
 
 from support.figures import report
@@ -7,7 +8,7 @@ from support.listening import PORT, ListeningTest, fields
 from support.network import LabTest, ip, rdma, veth
 
 PLAIN_PORT, OWN_PORT = 4430, 4431
-ROUNDS, CONNECTIONS = 31, 40
+ROUNDS, CONNECTIONS = 80, 16
 TARGET = 0.8
 
 
@@ -28,8 +29,10 @@ class SharedPort(ListeningTest, LabTest):
             self.assertEqual(int(result["served"]), CONNECTIONS)
             return CONNECTIONS * 1e6 / int(result["microseconds"])
 
-        # The servers take turns, so that a busy moment costs each the same. Round 0 warms up.
-        rounds = [{port: rate(port) for port in (PLAIN_PORT, PORT, OWN_PORT)}
+        # The servers take short turns in changing order, so that a busy moment, or the end of the
+        # last turn's connections, costs each the same. Round 0 warms up.
+        order = random.Random(1)
+        rounds = [{port: rate(port) for port in order.sample((PLAIN_PORT, PORT, OWN_PORT), 3)}
                   for _ in range(ROUNDS + 1)][1:]
         ratios = {port: median(each[port] / each[PLAIN_PORT] for each in rounds)
                   for port in (PORT, OWN_PORT)}
