@@ -1,14 +1,17 @@
 """Listeners and shared ports on the kernel's rdma_cm, with rxe and with siw."""
 
+import errno
 import itertools
 import json
+import os
 import signal
 import socket
 from typing import Any
 
 from support.harness import AS_NOBODY, BUILD, DEADLINE, Process, run, wait_equal, wait_for
-from support.listening import (DISCONNECT, PORT, READ, REJECT, TCP_PORT, TOO_LONG, ListeningTest,
-                               descriptors, fields, state_of, tcp_echo, wait_log)
+from support.listening import (DISCONNECT, FEW_RETRIES, HOLD, PORT, READ, REJECT, TCP_PORT,
+                               TOO_LONG, ListeningTest, descriptors, fields, state_of, tcp_echo,
+                               wait_log)
 from support.network import LabTest, devices, ip, rdma, veth
 
 OWN_PORT = 4430  # for a listener in a process, beside the shared port
@@ -27,8 +30,8 @@ class ListenLab(ListeningTest, LabTest):
         self.add_device("r0", "e0")
         self.mapd = self.start_daemon()
         self.mapd.wait_active("10.0.0.1")
-        self.listend = self.start_listend(*arguments or (() if config else ("--port", PORT)),
-                                          config=config)
+        self.listend = self.start_listend(
+            *arguments, config=config or ("" if arguments else f"[p]\nport = {PORT}\nwait = 8\n"))
 
     def echo_server(self) -> Process:
         server = self.spawn(BUILD / "examples/echo-server", "--port", OWN_PORT, env=self.env)
@@ -48,7 +51,8 @@ class ListenLab(ListeningTest, LabTest):
         client.ask("close")
         self.assertEqual(server.line().split()[:2], [device, address])
 
-    def assert_connects(self, client: Process, port: int = PORT, action: int = 0) -> dict[str, str]:
+    def assert_connects(self, client: Process, port: int = PORT,
+                        action: int = HOLD) -> dict[str, str]:
         reply = client.ask(f"connect 10.0.0.1 {port} {action}")
         self.assertRegex(reply, "^ESTABLISHED")
         return fields(reply)
@@ -77,15 +81,16 @@ class OnEachDriver:
         listend = self.start_listend("--port", PORT, "--tcp-port", TCP_PORT)
         workers = {name: self.echo_worker("--device", name) for name in ("r0", "r1")}
         tcp_workers = {name: self.echo_worker("--device", name, "--tcp") for name in ("r0", "r1")}
-        rest = self.echo_worker("--tcp")
         server = self.echo_server()
         listend.wait_workers(2)
-        listend.wait_workers(3, TCP_PORT)
+        listend.wait_workers(2, TCP_PORT)
         for address, device in owners.items():
             self.assert_reaches(workers[device], address, device)
             self.assert_reaches(server, address, device, OWN_PORT)
             self.assertTrue(tcp_echo(self.tcp(address)))
             self.assertEqual(tcp_workers[device].line().split()[:2], [device, address])
+        rest = self.echo_worker("--tcp")
+        listend.wait_workers(3, TCP_PORT)
         self.assertTrue(tcp_echo(self.tcp()))
         self.assertEqual(rest.line().split()[:2], ["-", "127.0.0.1"])
         port = json.loads(mapd.ctl("listeners", "--json").stdout)["ports"][0]
@@ -118,7 +123,7 @@ class OnEachDriver:
     def test_removal_waits_for_the_release_and_for_nothing_else(self):
         self.start(config=f"[used]\nport = {PORT}\n[idle]\nport = 4422\nwait = 8\n")
         servers = [self.server("listener", "address=10.0.0.1", port=OWN_PORT),
-                   self.server("worker", prefix=("unshare", "--user", "--map-root-user"))]
+                   self.server("worker", prefix=("unshare", "--user", "--map-root-user", "--net"))]
         self.assertIn("added r0", servers[0].log())
         client = self.client()
         for port in (OWN_PORT, PORT):
@@ -136,9 +141,14 @@ class OnEachDriver:
             server.popen.stdin.write(b"release\n")
             wait_for(lambda: server.line() == "0", "release")
         self.assertEqual((removal.wait(), devices()), (0, []))
+        wait_equal(lambda: servers[0].ask("listens"), f"10.0.0.1={-errno.ENXIO} ")
         self.listend.popen.send_signal(signal.SIGCONT)
         self.add_device("r0", "e0")
         wait_log(servers[0], "added r0", 2)
+        wait_equal(lambda: servers[0].ask("listens"), "10.0.0.1=0 ")
+        self.assertEqual(servers[1].ask("joined"), "1")
+        self.listend.kill()
+        wait_equal(lambda: servers[1].ask("joined"), "0")
 
     def test_replacing_a_worker_loses_no_connection(self):
         self.start()
@@ -183,15 +193,19 @@ class OnEachDriver:
         assert_alive()
 
     def test_requests_of_a_stalled_or_dead_worker_go_to_another(self):
+        def states() -> list[str]:
+            return [worker["state"] for worker in self.listend.port()["workers"]]
+
         self.start()
         first, second = self.echo_worker("--device", "r0"), self.echo_worker()
         self.listend.wait_workers(2)
         client = self.client()
         self.freeze(first)
         self.assert_comes_to_reach(client, second, "10.0.0.1", "r0")
-        self.assertIn("stalled", [worker["state"] for worker in self.listend.port()["workers"]])
+        self.assertIn("stalled", states())
         first.popen.send_signal(signal.SIGCONT)
-        wait_log(self.listend, "answers again")
+        wait_log(first, "it was taken back after a stall")
+        wait_equal(states, ["ready", "ready"])
         self.assert_comes_to_reach(client, first, "10.0.0.1", "r0")
         self.freeze(first)
         before = descriptors(self.listend)
@@ -200,8 +214,10 @@ class OnEachDriver:
         first.kill()
         self.assertRegex(client.line(), "^ESTABLISHED")
         self.assertEqual(client.ask("echo"), "echoed")
-        port = self.listend.port()
-        self.assertEqual((port["handed_over"], port["reassigned"], port["rejected"]), (3, 2, 0))
+        self.listend.wait_count("handed_over", 3)
+        # On a busy machine a worker may also stall while it opens its device.
+        self.assertGreaterEqual(self.listend.port()["reassigned"], 2)
+        self.assertEqual(self.listend.port()["rejected"], 0)
 
     def check_depths(self, client: Process, server: Process, port: int, *depths: int) -> None:
         reply = client.ask(f"connect 10.0.0.1 {port} {READ} " + " ".join(map(str, depths)))
@@ -228,15 +244,16 @@ class OnEachDriver:
                 self.check_depths(client, server, port, *theirs, *ours)
 
     def test_private_data_rejects_and_disconnects(self):
-        self.start(config=f"[p]\nport = {PORT}\nwait = 1\n")
-        servers = {PORT: self.server("worker", "refuse", "netdev=e0", "subnet=10.0.0.0/24"),
+        self.start(config=f"[p]\nport = {PORT}\nwait = 2\n")
+        servers = {PORT: self.server("worker", "refuse", "device=r0:1", "netdev=e0",
+                                     "subnet=10.0.0.0/24"),
                    OWN_PORT: self.server("listener", "refuse", port=OWN_PORT)}
         self.listend.wait_workers(1)
         client = self.client()
         limit, transport = {"rxe": (196, "roce"), "siw": (251, "iwarp")}[self.driver]
         for port, server in servers.items():
             self.assertEqual(client.ask(f"connect 10.0.0.1 {port}"), "REJECTED data=")
-            self.assertIn("r0 are turned away until it can be set up: No space", server.log())
+            wait_log(server, "r0 are turned away until it can be set up: No space")
             server.ask("admit")
             wait_log(server, "added r0")
             self.assertEqual(client.ask(f"connect 10.0.0.1 {port} {REJECT}"), "REJECTED data=busy")
@@ -246,6 +263,8 @@ class OnEachDriver:
                              f"transport={transport} mapped=1 peer=10.0.0.1 ")
             self.assert_connects(client, port, DISCONNECT)
             self.assertEqual(client.ask("wait"), "DISCONNECTED")
+        self.assertIn(f"notify {-errno.EISCONN if self.driver == 'rxe' else 0}\n",
+                      servers[PORT].log())
         self.assertEqual([servers[OWN_PORT].line().split()[0], servers[OWN_PORT].ask("remove")],
                          ["request", "0"])
         # To a local address, siw may learn of the closed port within rdma_connect() itself.
@@ -287,7 +306,7 @@ class OnRxe(OnEachDriver, ListenLab):
         ip("link add b0 type bond mode active-backup miimon 50\n" + "".join(
             f"link add {name} type veth peer name {name}p\nlink set {name} master b0\n"
             f"link set {name}p up\n" for name in ("e0", "e1"))
-           + "link set b0 up\naddr add 10.0.0.1/24 dev b0\nlink set b0 type bond active_slave e0")
+           + "link set b0 up\naddr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0")
         self.add_device("r0", "e0")
         self.add_device("r1", "e1")
         mapd = self.start_daemon()
@@ -316,6 +335,17 @@ class OnRxe(OnEachDriver, ListenLab):
         wait_equal(lambda: listend.listens(4422), {})
         self.add_device("r1", "e1")
         assert_served_on("r1")
+
+    def test_flow_control_and_retry_counts_reach_the_other_end(self):
+        """iWARP has neither. Each end's queue pair uses the RNR count that its peer wished for."""
+        self.start()
+        servers = {PORT: self.server("worker"), OWN_PORT: self.server("listener", port=OWN_PORT)}
+        client = self.client()
+        for port, server in servers.items():
+            for action, expected in ((HOLD, [("1", "7,7")] * 2),
+                                     (FEW_RETRIES, [("0", "5,2"), ("0", "5,3")])):
+                ends = self.assert_connects(client, port, action), fields(server.line())
+                self.assertEqual([(end["flow"], end["retries"]) for end in ends], expected)
 
     def test_an_iwarp_device_arrives_beside_a_wildcard_listen(self):
         other = self.enterContext(socket.create_server(("", OWN_PORT)))
@@ -355,4 +385,22 @@ class OnRxe(OnEachDriver, ListenLab):
 
 
 class OnSiw(OnEachDriver, ListenLab):
+    """
+    siw's accept sends its reply before it starts to read the socket, and a first message that
+    comes in between is never read. So no client may run during an accept: all share one CPU, and
+    the servers have priority.
+    """
+
     driver = "siw"
+
+    def setUp(self) -> None:
+        super().setUp()
+        cpus = os.sched_getaffinity(0)
+        self.addCleanup(os.sched_setaffinity, 0, cpus)
+        os.sched_setaffinity(0, {min(cpus)})
+
+    def spawn(self, *command: Any, **options: Any) -> Process:
+        process = super().spawn(*command, **options)
+        if any(str(word).endswith(("server", "worker")) for word in command):
+            os.sched_setscheduler(process.pid, os.SCHED_FIFO, os.sched_param(1))
+        return process

@@ -16,7 +16,7 @@ PORT, TCP_PORT = 4420, 4421
 JOIN, VERDICT, OFFER, RECEIPT, STATUS = 1, 2, 3, 4, 5
 ADOPTED, DECLINED = 1, 2
 # enum action of tests/tools/listen_test.h.
-HOLD, READ, REJECT, TOO_LONG, DISCONNECT = range(5)
+HOLD, READ, REJECT, TOO_LONG, DISCONNECT, FEW_RETRIES = range(6)
 
 
 def fields(line: str) -> dict[str, str]:

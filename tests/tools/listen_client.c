@@ -19,6 +19,7 @@ static struct rdma_cm_id *id;
 static struct endpoint end;
 static struct rdma_conn_param offered;
 static uint8_t private_data[256];
+static uint8_t flow_control;
 static struct greeting server;
 
 static enum rdma_cm_event_type next_event(void)
@@ -31,6 +32,7 @@ static enum rdma_cm_event_type next_event(void)
 
 	if (event->status)
 		fprintf(stderr, "%s, status %d\n", rdma_event_str(type), event->status);
+	flow_control = event->param.conn.flow_control;
 	memset(private_data, 0, sizeof(private_data));
 	if (event->param.conn.private_data)
 		memcpy(private_data, event->param.conn.private_data,
@@ -96,6 +98,11 @@ static enum rdma_cm_event_type open_connection(char *const *words)
 	wish.initiator_depth = number(words[4], 1);
 	wish.private_data = &greeting;
 	wish.private_data_len = sizeof(greeting);
+	if (greeting.action == ACTION_FEW_RETRIES) {
+		wish.retry_count = 5;
+		wish.rnr_retry_count = 3;
+		wish.flow_control = 0;
+	}
 	if (rdmamap_connect(id, &wish, &offered, &why)) {
 		fprintf(stderr, "%s\n", why.message);
 		return RDMA_CM_EVENT_CONNECT_ERROR;
@@ -124,9 +131,9 @@ static void connect_and_tell(char *const *words)
 		return;
 	while (private_data[sizeof(server) + filler] == 'x')
 		filler++;
-	printf(" offered=%u,%u data=%zu", offered.responder_resources, offered.initiator_depth,
-	       sizeof(server) + filler);
-	endpoint_print_depths(&end);
+	printf(" offered=%u,%u data=%zu flow=%u", offered.responder_resources,
+	       offered.initiator_depth, sizeof(server) + filler, flow_control);
+	endpoint_print(&end);
 }
 
 static bool exchange(void)

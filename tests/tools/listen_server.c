@@ -2,11 +2,11 @@
 /*
  * A server that does what listen_client's private data asks, and prints what it saw.
  *
- *	listen_server plain|listener|worker PORT [quiet] [refuse] [address=A] [netdev=N]
- *[subnet=A/N]
+ *	listen_server plain|listener|worker PORT [quiet] [refuse] [SELECTOR]...
  *
+ * A listener's selector is address=A; a worker's are device=D:PORT, netdev=N and subnet=A/N.
  * plain is rdma_listen() and rdma_accept() alone. With refuse, device_added fails. Devices are
- * released only at the input line "release"; other lines are "admit", "listens" and "remove".
+ * released only at the input line "release"; others are "admit", "joined", "listens" and "remove".
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -108,6 +108,10 @@ static void accept_as_asked(struct connection *connection, const struct rdmamap_
 	memcpy(data, &greeting, sizeof(greeting));
 	wish.private_data = data;
 	wish.private_data_len = sizeof(greeting);
+	if (connection->client.action == ACTION_FEW_RETRIES) {
+		wish.rnr_retry_count = 2;
+		wish.flow_control = 0;
+	}
 	if (connection->client.action == ACTION_TOO_LONG) {
 		wish.private_data_len =
 			(size_t)rdmamap_private_data_limit(answer->transport, RDMAMAP_STEP_ACCEPT) +
@@ -129,12 +133,13 @@ static void tell(const struct connection *connection, const struct rdmamap_answe
 	MUST(!ip_from_sockaddr(&peer, &scope, (const struct sockaddr *)&request->peer));
 	MUST(pd->context == request->verbs);
 	printf("request device=%s verbs=%s port=%d netdev=%s transport=%s mapped=%d peer=%s "
-	       "limits=%d,%d agreed=%u,%u",
+	       "limits=%d,%d agreed=%u,%u flow=%u",
 	       answer->device, request->verbs->device->name, answer->port, answer->netdev,
 	       rdmamap_transport_name(answer->transport), request->mapped, IP_TEXT(&peer),
 	       answer->max_qp_rd_atom, answer->max_qp_init_rd_atom,
-	       connection->agreed.responder_resources, connection->agreed.initiator_depth);
-	endpoint_print_depths(&connection->end);
+	       connection->agreed.responder_resources, connection->agreed.initiator_depth,
+	       request->asked->flow_control);
+	endpoint_print(&connection->end);
 	putchar('\n');
 }
 
@@ -171,6 +176,9 @@ static void take_event(struct connection *connection, enum rdma_cm_event_type ty
 	if (type != RDMA_CM_EVENT_ESTABLISHED) {
 		end_connection(connection);
 	} else if (connection->client.action == ACTION_DISCONNECT) {
+		if (request->conn)
+			fprintf(stderr, "notify %d\n",
+				rdmamap_conn_notify(request->conn, IBV_EVENT_COMM_EST));
 		MUST(!(request->id ? rdma_disconnect(request->id)
 				   : rdmamap_conn_disconnect(request->conn, end->qp)));
 	} else if (connection->client.action == ACTION_READ) {
@@ -279,6 +287,8 @@ static void read_command(void)
 		printf("%d\n", rdmamap_listener_remove(listener, chosen_address(), join.port));
 	else if (!strcmp(line, "admit\n"))
 		printf("%d\n", refuse = false);
+	else if (!strcmp(line, "joined\n"))
+		printf("%d\n", rdmamap_worker_joined(worker));
 	else
 		print_listens();
 }
@@ -294,12 +304,15 @@ static void read_option(char *word)
 		return;
 	if (!strcmp(key, "netdev")) {
 		join.netdev = word;
-		return;
+	} else if (!strcmp(key, "device")) {
+		join.device = strsep(&word, ":");
+		join.device_port = word ? number(word) : 0;
+	} else {
+		MUST(ip_parse(&address, strsep(&word, "/")));
+		ip_to_sockaddr(&address, 0, 0, &chosen);
+		join.subnet = chosen_address();
+		join.prefix_len = word ? number(word) : 0;
 	}
-	MUST(ip_parse(&address, strsep(&word, "/")));
-	ip_to_sockaddr(&address, 0, 0, &chosen);
-	join.subnet = chosen_address();
-	join.prefix_len = word ? number(word) : 0;
 }
 
 static void start(const char *mode)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What listen_client and listen_server tell each other in private data, and the verbs they share.
- */
+/* What listen_client and listen_server tell each other in private data, and their common verbs. */
 #ifndef TESTS_TOOLS_LISTEN_TEST_H
 #define TESTS_TOOLS_LISTEN_TEST_H
 
@@ -26,11 +25,12 @@
 	} while (0)
 
 enum action {
-	ACTION_HOLD,	   /* accept, and wait for the end */
-	ACTION_READ,	   /* accept; at the first message READ, and answer with the count */
-	ACTION_REJECT,	   /* with the private data "busy" */
-	ACTION_TOO_LONG,   /* try too much private data, then accept with the most there may be */
-	ACTION_DISCONNECT, /* accept, and disconnect at once */
+	ACTION_HOLD,	    /* accept, and wait for the end */
+	ACTION_READ,	    /* accept; at the first message READ, and answer with the count */
+	ACTION_REJECT,	    /* with the private data "busy" */
+	ACTION_TOO_LONG,    /* try too much private data, then accept with the most there may be */
+	ACTION_DISCONNECT,  /* accept, and disconnect at once */
+	ACTION_FEW_RETRIES, /* the client wishes for 5 and 3, the server for 2; no flow control */
 };
 
 struct greeting {
@@ -134,15 +134,18 @@ static inline int endpoint_read(struct endpoint *end, const struct greeting *pee
 	return right;
 }
 
-/* Prints " qp=RESPONDER,INITIATOR". */
-static inline void endpoint_print_depths(const struct endpoint *end)
+/* Prints " qp=RESPONDER,INITIATOR retries=PLAIN,RNR". */
+static inline void endpoint_print(const struct endpoint *end)
 {
 	struct ibv_qp_init_attr made;
 	struct ibv_qp_attr now;
 
-	MUST(!ibv_query_qp(end->qp, &now, IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC,
+	MUST(!ibv_query_qp(end->qp, &now,
+			   IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_RETRY_CNT |
+				   IBV_QP_RNR_RETRY,
 			   &made));
-	printf(" qp=%u,%u", now.max_dest_rd_atomic, now.max_rd_atomic);
+	printf(" qp=%u,%u retries=%u,%u", now.max_dest_rd_atomic, now.max_rd_atomic, now.retry_cnt,
+	       now.rnr_retry);
 }
 
 #endif
