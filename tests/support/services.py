@@ -11,6 +11,7 @@ from support.network import LabTest
 
 PREFIX = Path("/usr/local")
 INSTALLED_CTL = PREFIX / "bin/rdma-mapctl"
+SYSTEM_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 DROP_INS = Path("/run/systemd/system")
 
 
@@ -19,9 +20,19 @@ def require_guest() -> None:
         "these tests change the system: run tests/lab/labvm systemd tests/run systemd")
 
 
+def hasten_ldconfig() -> None:
+    """Hides the host's thousand libraries from it. The loader finds those without a cache."""
+    wrapper = PREFIX / "sbin/ldconfig"
+    wrapper.write_text(f"""#!/bin/sh
+exec unshare --mount sh -c 'mount -t tmpfs none {SYSTEM_LIBRARIES} && exec /sbin/ldconfig'
+""")
+    wrapper.chmod(0o755)
+
+
 def make(*arguments: str) -> None:
     """What the host has built counts as current: a guest would take minutes to build it again."""
     require_guest()
+    hasten_ldconfig()
     run("make", "-C", ROOT, f"BUILD={BUILD}", "--old-file=all", *arguments, timeout=300)
 
 
@@ -61,11 +72,13 @@ class ServiceTest(LabTest):
         require_guest()
         super().setUp()
         if not INSTALLED_CTL.exists():
+            # udev would start several processes for each link. test_debian.py runs with it.
+            systemctl("stop", "systemd-udevd*", "rdma-ndd*")
             make("install")
 
     def clean_up(self) -> None:
         systemctl("stop", "rdma-map*", "rdma-listend*")
-        systemctl("reset-failed")
+        systemctl("reset-failed")  # and the count of starts, which systemd limits
         shutil.rmtree(DEFAULT_FOLDER, ignore_errors=True)
         super().clean_up()
 

@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import signal
+import unittest
 from pathlib import Path
 
 from support.harness import AS_NOBODY, DEFAULT_FOLDER, Varlink, run, wait_equal, wait_for
@@ -13,6 +14,7 @@ from support.services import (INSTALLED_CTL, ServiceTest, exposure, journal, mai
                               process_status, properties, systemctl)
 
 CONFIG = Path("/etc/rdma-mapd.conf")
+DEVICES = {"10.0.0.1": "r0", "10.0.1.1": "s0", "10.0.7.1": "s0"}
 
 
 def ask(*arguments, status=0):
@@ -32,12 +34,23 @@ def held_devices(pid):
             if "/uverbs" in os.path.realpath(link)]
 
 
-class Service(ServiceTest):
-    def test_an_ordinary_user_gets_the_kernels_answer(self):
+class Running(unittest.TestCase):
+    """One daemon for all of these, started before its devices. Each test undoes its changes."""
+
+    @classmethod
+    def setUpClass(cls):
+        system = ServiceTest()
+        cls.addClassCleanup(system.doCleanups)
+        system.setUp()
         systemctl("start", "rdma-mapd")
         add_devices()
-        for address, device in (("10.0.0.1", "r0"), ("10.0.1.1", "s0"), ("10.0.7.1", "s0")):
-            ask("wait", address, "--timeout", 30)
+
+    def setUp(self):
+        for address, device in DEVICES.items():
+            ask("wait", address, "--device", device, "--timeout", 30)
+
+    def test_an_ordinary_user_gets_the_kernels_answer(self):
+        for address, device in DEVICES.items():
             best, = json.loads(run(*AS_NOBODY, "rdma-mapctl", "lookup", address,
                                    "--json").stdout)["answers"]
             self.assertEqual(best["device"], device)
@@ -47,7 +60,6 @@ class Service(ServiceTest):
         wait_equal(lambda: ask("status")["daemon"]["polling"], False)
 
     def test_it_has_no_privilege(self):
-        systemctl("start", "rdma-mapd")
         status = process_status(main_pid("rdma-mapd"))
         account = pwd.getpwnam("rdma-mapd")
         self.assertNotEqual(account.pw_uid, 0)
@@ -58,6 +70,39 @@ class Service(ServiceTest):
         for unit in ("rdma-mapd.service", "rdma-mapd@any.service", "rdma-map-online@any.service"):
             self.assertLessEqual(exposure(unit), 2.0, unit)
 
+    def test_a_reload_applies_a_good_file_and_refuses_a_bad_one(self):
+        pid = main_pid("rdma-mapd")
+        self.addCleanup(systemctl, "reload", "rdma-mapd")
+        self.addCleanup(CONFIG.unlink)
+        CONFIG.write_text("exclude-devices = r0\n")
+        systemctl("reload", "rdma-mapd")
+        wait_equal(lambda: ask("lookup", "10.0.0.1", status=None).get("reason"), "excluded")
+        CONFIG.write_text("[map]\nexclude-device = s0\n")
+        systemctl("reload", "rdma-mapd", status=1)
+        wait_for(lambda: any(f"{CONFIG}:2: unknown key" in entry["MESSAGE"]
+                             for entry in journal("SYSLOG_IDENTIFIER=rdma-mapd")), "complaint")
+        self.assertEqual(ask("lookup", "10.0.0.1", status=1)["reason"], "excluded")
+        self.assertEqual(main_pid("rdma-mapd"), pid)
+
+    def test_a_change_is_one_structured_journal_entry(self):
+        before, = ask("lookup", "10.0.0.1")["answers"]
+        pid = main_pid("rdma-mapd")
+        rdma("dev set r0 name r9")
+        self.addCleanup(rdma, "dev set r9 name r0")
+        entry, = wait_for(lambda: journal(f"_PID={pid}", "RDMAMAP_ADDRESS=10.0.0.1",
+                                          "RDMAMAP_DEVICE=r9"), "journal entry")
+        index = str(before["gid_index"])
+        self.assertGreater(int(entry.pop("RDMAMAP_GENERATION")), 1)
+        self.assertEqual(
+            {name[8:]: value for name, value in entry.items() if name.startswith("RDMAMAP_")},
+            {"EVENT": "changed", "ADDRESS": "10.0.0.1", "NETDEV": "e0", "OLD_NETDEV": "e0",
+             "DEVICE": "r9", "OLD_DEVICE": "r0", "PORT": "1", "GID": "::ffff:10.0.0.1",
+             "GID_INDEX": index, "OLD_GID_INDEX": index, "GID_TYPE": "roce-v2",
+             "STATE": "active", "OLD_STATE": "active"})
+        self.assertIn("device r0 -> r9", entry["MESSAGE"])
+
+
+class StartAndEnd(ServiceTest):
     def test_it_is_ready_only_once_the_map_is_out(self):
         os.mkfifo(CONFIG)
         self.addCleanup(CONFIG.unlink)
@@ -73,38 +118,6 @@ class Service(ServiceTest):
         wait_for(lambda: any("cannot write the map" in entry["MESSAGE"]
                              for entry in journal("SYSLOG_IDENTIFIER=rdma-mapd")), "complaint")
 
-    def test_a_reload_applies_a_good_file_and_refuses_a_bad_one(self):
-        add_devices()
-        systemctl("start", "rdma-mapd")
-        pid = main_pid("rdma-mapd")
-        self.write(CONFIG, "exclude-devices = r0\n")
-        systemctl("reload", "rdma-mapd")
-        wait_equal(lambda: ask("lookup", "10.0.0.1", status=None).get("reason"), "excluded")
-        self.write(CONFIG, "[map]\nexclude-device = s0\n")
-        systemctl("reload", "rdma-mapd", status=1)
-        wait_for(lambda: any(f"{CONFIG}:2: unknown key" in entry["MESSAGE"]
-                             for entry in journal("SYSLOG_IDENTIFIER=rdma-mapd")), "complaint")
-        self.assertEqual(ask("lookup", "10.0.0.1", status=1)["reason"], "excluded")
-        self.assertEqual(main_pid("rdma-mapd"), pid)
-
-    def test_a_change_is_one_structured_journal_entry(self):
-        add_devices()
-        systemctl("start", "rdma-mapd")
-        before, = ask("wait", "10.0.0.1", "--timeout", 30)["answers"]
-        pid = main_pid("rdma-mapd")
-        rdma("dev set r0 name r9")
-        entry, = wait_for(lambda: journal(f"_PID={pid}", "RDMAMAP_ADDRESS=10.0.0.1",
-                                          "RDMAMAP_DEVICE=r9"), "journal entry")
-        index = str(before["gid_index"])
-        self.assertGreater(int(entry.pop("RDMAMAP_GENERATION")), 1)
-        self.assertEqual(
-            {name[8:]: value for name, value in entry.items() if name.startswith("RDMAMAP_")},
-            {"EVENT": "changed", "ADDRESS": "10.0.0.1", "NETDEV": "e0", "OLD_NETDEV": "e0",
-             "DEVICE": "r9", "OLD_DEVICE": "r0", "PORT": "1", "GID": "::ffff:10.0.0.1",
-             "GID_INDEX": index, "OLD_GID_INDEX": index, "GID_TYPE": "roce-v2",
-             "STATE": "active", "OLD_STATE": "active"})
-        self.assertIn("device r0 -> r9", entry["MESSAGE"])
-
     def test_a_device_that_it_holds_can_be_removed(self):
         add_devices()
         systemctl("start", "rdma-mapd")
@@ -119,7 +132,8 @@ class Service(ServiceTest):
         def last_ping():
             return properties("rdma-mapd", "WatchdogTimestampMonotonic")
 
-        add_devices()
+        ip(veth("e0", "10.0.0.1/24"))
+        rdma("link add r0 type rxe netdev e0")
         systemctl("start", "rdma-mapd")
         self.assertEqual(properties("rdma-mapd", "WatchdogUSec"), {"WatchdogUSec": "30s"})
         first = last_ping()
@@ -136,14 +150,12 @@ class Service(ServiceTest):
         self.assertNotEqual(ask("status")["daemon"]["pid"], pid)
 
     def test_a_connection_starts_it_and_the_folder_outlives_it(self):
-        add_devices()
         systemctl("start", "rdma-mapd.socket")
         places = set()
         for _ in range(2):
             self.assertEqual(main_pid("rdma-mapd"), 0)
             with Varlink(DEFAULT_FOLDER) as connection:
-                best, = connection.call("Lookup", target="10.0.1.1")["answers"]
-            self.assertEqual(best["device"], "s0")
+                self.assertEqual(connection.call("Status")["daemon"]["pid"], main_pid("rdma-mapd"))
             control = (DEFAULT_FOLDER / "control").stat()
             self.assertEqual(control.st_mode & 0o777, 0o666)
             places.add((DEFAULT_FOLDER.stat().st_ino, control.st_ino))
