@@ -3,7 +3,7 @@
 # make verify    every test, the lab included; installs the Debian packages that it lacks
 # make demo      a daemon in a temporary folder, and some lookups; installs what it lacks
 # make lab       a shell in a guest with live RDMA devices and the daemon running
-# make bench, soak, fuzz, lint, format, install, uninstall, clean
+# make bench, soak, fuzz, lint, format, interface, baseline, install, uninstall, deb, clean
 # Settings: PREFIX, DESTDIR, LIBDIR, BUILD, V=1, WERROR=1, CC, CFLAGS, LDFLAGS
 
 VERSION := 0.1.0

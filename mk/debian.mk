@@ -1,0 +1,13 @@
+# "make deb": the Debian packages, in build/deb/. It installs the tools that it lacks.
+
+.PHONY: deb
+
+PACKAGED := Makefile LICENSE README.md rdma-mapd.8 completion conf debian docs examples include \
+	man mk scripts src systemd
+
+deb: $(BUILD)/deb/built
+
+$(BUILD)/deb/built: $(if $(filter deb,$(MAKECMDGOALS)),$(shell find $(PACKAGED)))
+	@scripts/need-packages build debian
+	$(Q)scripts/build-packages $(@D) $(PACKAGED) tests
+	@touch $@

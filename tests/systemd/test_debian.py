@@ -1,0 +1,107 @@
+"""The packages of "make deb", through their life. This runs before anything else is installed."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+from support.harness import AS_NOBODY, BUILD, DEFAULT_FOLDER, run, wait_equal, wait_for
+from support.network import LabTest, ip, rdma, veth
+from support.reference import CLIENT, ask_kernel, port_of
+from support.services import (INSTALLED_CTL, SYSTEM_LIBRARIES, main_pid, make, properties,
+                              require_guest, systemctl)
+
+PACKAGES = {path.name.split("_")[0]: path for path in (BUILD / "deb").glob("*.deb")}
+UPGRADED = ["librdmamap-scan", "librdmamap1", "rdma-mapctl", "rdma-mapd", "rdma-listend"]
+DATABASE = Path("/var/lib/dpkg")
+DEPENDENCIES = re.compile(r"Package: (libc6\n|procps\n|systemd\n|"
+                          r"lib(event-core|ibverbs|inih|json-c|nl-3|rdmacm|systemd))")
+
+
+def dpkg(*arguments):
+    return run("dpkg", *arguments, timeout=400)
+
+
+class Packages(LabTest):
+    def setUp(self):
+        require_guest()
+        self.assertTrue(PACKAGES, "there are no packages: run make deb before starting the guest")
+        super().setUp()
+        if INSTALLED_CTL.exists():
+            make("uninstall")
+        # Container images forbid packages to start services.
+        Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)
+        self.shrink_database()
+        self.addCleanup(self.purge_if_installed)
+
+    def shrink_database(self):
+        """dpkg would take minutes over the host's packages. It sees those that ours depend on."""
+        kept = [re.sub(r"(?m)^(Pre-)?Depends: .*\n", "", stanza) + "\n\n"
+                for stanza in (DATABASE / "status").read_text().split("\n\n")
+                if DEPENDENCIES.match(stanza)]
+        run("mount", "-t", "tmpfs", "none", DATABASE)
+        self.addCleanup(run, "umount", DATABASE)
+        for folder in ("info", "updates", "triggers"):
+            (DATABASE / folder).mkdir()
+        (DATABASE / "info/format").write_text("1\n")
+        (DATABASE / "status").write_text("".join(kept))
+
+    def purge_if_installed(self):
+        if Path("/usr/bin/rdma-mapctl").exists():
+            dpkg("--purge", *PACKAGES)
+
+    def start_client(self):
+        """Away from the build folder, so that it loads the package's library."""
+        program = shutil.copy(CLIENT, self.tmp)
+        client = self.spawn(*AS_NOBODY, program)
+        self.assertEqual(client.ask("status"), "daemon")
+        self.assertIn(f"{SYSTEM_LIBRARIES}/librdmamap.so.1\n",
+                      Path(f"/proc/{client.pid}/maps").read_text())
+        return client
+
+    def check_installed(self):
+        self.assertEqual(properties("rdma-mapd", "ActiveState", "UnitFileState"),
+                         {"ActiveState": "active", "UnitFileState": "enabled"})
+        self.assertEqual(properties("rdma-listend", "ActiveState", "UnitFileState"),
+                         {"ActiveState": "inactive", "UnitFileState": "disabled"})
+        best, = json.loads(run(*AS_NOBODY, "/usr/bin/rdma-mapctl", "--runtime-dir", DEFAULT_FOLDER,
+                               "lookup", "10.0.0.1", "--json").stdout)["answers"]
+        self.assertEqual([port_of(best)], ask_kernel(["bind 10.0.0.1"]))
+        return f"1 r0 1 {best['gid_index']} 10.0.0.1"
+
+    def check_upgrade(self, answer):
+        """To dpkg, the same version again is an upgrade: every file and every script."""
+        client = self.start_client()
+        daemons = {unit: main_pid(unit) for unit in ("rdma-mapd", "rdma-mapd@pod")}
+        socket = (DEFAULT_FOLDER / "control").stat().st_ino
+        upgrade = self.spawn("dpkg", "--install", *(PACKAGES[name] for name in UPGRADED))
+
+        def look_up_and_see_if_done():
+            self.assertEqual(client.ask("lookup 10.0.0.1"), answer)
+            return upgrade.popen.poll() is not None
+
+        wait_for(look_up_and_see_if_done, "end of the upgrade", deadline=400)
+        self.assertEqual(upgrade.wait(), 0, upgrade.log())
+        for unit, old in daemons.items():
+            self.assertNotIn(main_pid(unit), (0, old), unit)
+        self.assertEqual(main_pid("rdma-listend"), 0)
+        self.assertEqual((DEFAULT_FOLDER / "control").stat().st_ino, socket)
+        self.assertIn("librdmamap.so.1 (deleted)", Path(f"/proc/{client.pid}/maps").read_text())
+        ip("addr add 10.0.0.2/24 dev e0")
+        wait_equal(lambda: client.ask("lookup 10.0.0.2").split()[:2], ["1", "r0"])
+        wait_equal(lambda: client.ask("status"), "daemon")
+
+    def test_install_look_up_upgrade_and_purge(self):
+        ip(veth("e0", "10.0.0.1/24") + "netns add pod")
+        rdma("link add r0 type rxe netdev e0")
+        dpkg("--install", *PACKAGES.values())
+        answer = self.check_installed()
+        systemctl("start", "rdma-mapd@pod")
+        self.check_upgrade(answer)
+        ours = [Path(line) for line in run("dpkg-query", "--listfiles", *PACKAGES).stdout.split()
+                if "rdma" in line]
+        self.assertIn(SYSTEM_LIBRARIES / "rdmamap/scan.so", ours)
+        dpkg("--purge", *PACKAGES)
+        ours += [DEFAULT_FOLDER, *Path("/etc/systemd/system").rglob("rdma-map*")]
+        self.assertEqual([path for path in ours if path.exists() or path.is_symlink()], [])
+        self.assertEqual(systemctl("list-units", "--no-legend", "rdma-map*", "rdma-listend*"), "")
