@@ -5,6 +5,7 @@
 
 #include "snapshot/hash.h"
 
+#define CACHE_LINE 64
 #define KNOWN_FLAGS (RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED | RDMAMAP_ALL_RAILS)
 
 void copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
@@ -230,6 +231,16 @@ const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
 	return lookup_next(&cursor);
 }
 
+/* In a large map the row is in no near cache. Its lines then come together, not one by one. */
+static void prefetch_row(const struct snapshot *snapshot, uint32_t row)
+{
+	if (row >= snapshot->header->row_count)
+		return;
+#pragma GCC unroll 8
+	for (size_t at = 0; at < sizeof(struct snapshot_row); at += CACHE_LINE)
+		__builtin_prefetch((const char *)snapshot_row(snapshot, row) + at);
+}
+
 __attribute__((flatten)) int lookup_run(const struct snapshot *snapshot,
 					const struct lookup *lookup, struct rdmamap_answer *answers,
 					size_t answer_size, size_t count)
@@ -242,6 +253,7 @@ __attribute__((flatten)) int lookup_run(const struct snapshot *snapshot,
 	const struct rdmamap_answer *answer;
 	size_t found = 0;
 
+	prefetch_row(snapshot, cursor.row);
 	for (; (answer = lookup_next(&cursor)); found++) {
 		if (found >= count)
 			continue;
