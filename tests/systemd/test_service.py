@@ -59,6 +59,9 @@ class Running(unittest.TestCase):
         self.assertIn("Source:     daemon\n", run(*AS_NOBODY, "rdma-mapctl", "status").stdout)
         wait_equal(lambda: ask("status")["daemon"]["polling"], False)
 
+    def test_the_loader_knows_the_libraries(self):
+        self.assertIn(b"/usr/local/lib/librdmamap.so.1", Path("/etc/ld.so.cache").read_bytes())
+
     def test_it_has_no_privilege(self):
         status = process_status(main_pid("rdma-mapd"))
         account = pwd.getpwnam("rdma-mapd")
