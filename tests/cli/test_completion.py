@@ -14,7 +14,8 @@ START = r"""
 source "$COMPLETION"
 spy() { _rdma_mapctl "$@"; offered=("${COMPREPLY[@]}"); }
 complete -F spy rdma-mapctl
-bind -x '"\C-t": printf "<%s|%s>\n" "$READLINE_LINE" "${offered[*]}" >&3; READLINE_LINE=; offered=()'
+tell() { echo "<$READLINE_LINE|${offered[*]}>" >&3; READLINE_LINE= offered=(); }
+bind -x '"\C-t": tell'
 bind 'set bell-style none'
 echo ready >&3
 """

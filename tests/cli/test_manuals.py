@@ -47,7 +47,8 @@ class Manuals(TestCase):
         self.assert_names(page, ctl("route", "::", "-o", "?", status=2).stderr
                           .rpartition(":")[2].split())
         self.assert_names(page, in_source(r'#define REASON_\w+ "(.*)"', "src/snapshot/why.h"))
-        self.assert_names(page, re.findall(r"# TYPE (?!\w*listen)(\w+)", daemon.ctl("metrics").stdout))
+        metrics = daemon.ctl("metrics").stdout
+        self.assert_names(page, re.findall(r"# TYPE (?!\w*listen)(\w+)", metrics))
         status = ctl_json("--runtime-dir", daemon.folder, "status")
         self.assert_names(page, [*status, *status["daemon"]])
 

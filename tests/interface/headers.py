@@ -54,7 +54,8 @@ def describe(root: Path) -> Iterator[str]:
     gcc = ["gcc", "-D_GNU_SOURCE", f"-I{root}/include", f"-I{root}/src", "-xc", "-"]
     for name, value in MACROS.findall(run(*gcc, "-E", "-dM", stdin=includes).stdout):
         yield f"macro {name} is {value}"
-    functions = set(re.findall(r"\b(rdmamap_\w+) *\((?!\*)", run(*gcc, "-E", stdin=includes).stdout))
+    code = run(*gcc, "-E", stdin=includes).stdout
+    functions = set(re.findall(r"\b(rdmamap_\w+) *\((?!\*)", code))
     probes = "".join(f"__typeof__({name}) *probe_{name};\n"
                      for name in functions | {"rdmamap_plugin_scan"})
     with tempfile.TemporaryDirectory() as folder:

@@ -88,7 +88,8 @@ def describe_commands(ctl: list[Any]) -> Iterator[str]:
 
 
 def describe_metrics(text: str) -> Iterator[str]:
-    yield from (f"metric {name} is a {kind}" for name, kind in re.findall(r"# TYPE (.*) (.*)", text))
+    for name, kind in re.findall(r"# TYPE (.*) (.*)", text):
+        yield f"metric {name} is a {kind}"
     for name, labels in re.findall(r"(?m)^(\w+)\{(.*)\}", text):
         yield from (f"metric {name} has {label}" for label in re.findall(r'(\w+)="', labels))
 
