@@ -32,7 +32,7 @@ int declarations_read(struct declarations *all, const char *path, struct error *
 int declarations_parse(struct declarations *all, const char *name, struct buffer *text,
 		       struct error *error);
 /* A port on every address, with the defaults. */
-int declarations_add(struct declarations *all, int32_t protocol, const char *port,
+int declarations_add(struct declarations *all, int32_t protocol, const char *number,
 		     struct error *error);
 /* Call last: fills in the defaults, and checks the ports against each other. */
 int declarations_finish(struct declarations *all, struct error *error);

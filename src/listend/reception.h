@@ -16,8 +16,8 @@ struct reception {
 	int64_t next_complaint;
 };
 
-/* An acceptor_handler. */
-void reception_admit(void *reception, int socket, const struct sockaddr_storage *peer);
+/* An acceptor_handler, whose @context is the reception. */
+void reception_admit(void *context, int socket, const struct sockaddr_storage *peer);
 void reception_close(struct reception *reception);
 
 #endif

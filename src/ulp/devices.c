@@ -30,7 +30,7 @@ static struct device *find_by_context(const struct devices *devices,
 {
 	struct device *device;
 
-	LIST_FOREACH(device, &devices->list, link)
+	for (device = devices->first; device; device = device->next)
 		if (device->verbs == verbs)
 			break;
 	return device;
@@ -40,7 +40,7 @@ static struct device *find_by_index(const struct devices *devices, int32_t index
 {
 	struct device *device;
 
-	LIST_FOREACH(device, &devices->list, link)
+	for (device = devices->first; device; device = device->next)
 		if (device->index == index)
 			break;
 	return device;
@@ -98,8 +98,18 @@ static struct device *add_device(struct devices *devices, struct ibv_context *ve
 	device->verbs = verbs;
 	device->index = ibv_get_device_index(verbs->device);
 	device->inode = stat(verbs->device->dev_path, &status) ? 0 : status.st_ino;
-	LIST_INSERT_HEAD(&devices->list, device, link);
+	device->next = devices->first;
+	devices->first = device;
 	return device;
+}
+
+static void unlist(struct devices *devices, const struct device *device)
+{
+	struct device **place = &devices->first;
+
+	while (*place != device)
+		place = &(*place)->next;
+	*place = device->next;
 }
 
 /* Returns @device if the caller has taken it, now or earlier. */
@@ -142,7 +152,7 @@ static void borrow(struct devices *devices, struct ibv_context *verbs)
 	struct device *device = add_device(devices, verbs);
 
 	if (device && !renew_pin(device)) {
-		LIST_REMOVE(device, link);
+		unlist(devices, device);
 		free(device);
 		return;
 	}
@@ -227,12 +237,12 @@ static void forget(struct devices *devices, struct device *device)
 {
 	struct device *other;
 
-	LIST_REMOVE(device, link);
+	unlist(devices, device);
 	if (!device->pin) {
 		ibv_close_device(device->verbs);
 	} else if (is_gone(device)) {
 		cut_off(device->verbs);
-		LIST_FOREACH(other, &devices->list, link)
+		for (other = devices->first; other; other = other->next)
 			renew_pin(other);
 	}
 	if (device->pin)
@@ -257,7 +267,7 @@ static struct device *next_to_dismiss(const struct devices *devices)
 {
 	struct device *device;
 
-	LIST_FOREACH(device, &devices->list, link)
+	for (device = devices->first; device; device = device->next)
 		if (device->state != DEVICE_LEAVING && (devices->closing || is_gone(device)))
 			break;
 	return device;
@@ -269,13 +279,13 @@ void devices_check(struct devices *devices)
 
 	while ((device = next_to_dismiss(devices)))
 		dismiss(devices, device);
-	LIST_FOREACH(device, &devices->list, link)
+	for (device = devices->first; device; device = device->next)
 		offer(devices, device);
 }
 
 int64_t devices_next_check(const struct devices *devices)
 {
-	return LIST_EMPTY(&devices->list) ? INT64_MAX : clock_now() + CHECK_INTERVAL;
+	return devices->first ? clock_now() + CHECK_INTERVAL : INT64_MAX;
 }
 
 int devices_release(struct devices *devices, const struct ibv_context *verbs)
@@ -292,10 +302,8 @@ void devices_close(struct devices *devices)
 {
 	devices->closing = true;
 	devices_check(devices);
-	for (struct device *device = LIST_FIRST(&devices->list), *next; device; device = next) {
-		next = LIST_NEXT(device, link);
-		forget(devices, device);
-	}
+	while (devices->first)
+		forget(devices, devices->first);
 }
 
 void device_complete_answer(const struct device *device, struct rdmamap_answer *answer)

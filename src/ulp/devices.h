@@ -5,7 +5,6 @@
 
 #include <rdmamap/listen.h>
 #include <stdbool.h>
-#include <sys/queue.h>
 
 #include "ulp/negotiate.h"
 #include "ulp/reporter.h"
@@ -25,13 +24,13 @@ struct device {
 	uint64_t inode;		  /* of its uverbs folder in sysfs; 0 if that is hidden */
 	int64_t next_offer;	  /* while it is waiting */
 	struct ibv_context **pin; /* holds librdmacm's context open; NULL if it is our own */
-	LIST_ENTRY(device) link;
+	struct device *next;
 };
 
 struct devices {
 	struct rdmamap_callbacks callbacks;
 	struct reporter reporter; /* its context is that of every callback */
-	LIST_HEAD(, device) list;
+	struct device *first;
 	bool closing;
 };
 

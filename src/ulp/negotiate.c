@@ -143,7 +143,7 @@ static int negotiate_for_id(struct rdma_cm_id *id, const struct rdma_conn_param 
 			    const struct rdmamap_wish *wish, size_t wish_size,
 			    struct rdma_conn_param *agreed, struct caller_why why)
 {
-	struct negotiate_limits limits;
+	struct negotiate_limits limits = { 0 };
 
 	if (!id || !id->verbs || !id->qp)
 		return caller_fail(why, -EINVAL, "no-queue-pair",
