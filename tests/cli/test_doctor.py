@@ -255,6 +255,15 @@ class Environment(DoctorTest):
                    ("UCX_IB_ROCE_SUBNETS", "10.8.0.0/22", "mlx5_8:1 has no GID"),
                    ("UCX_IB_ROCE_SUBNETS", "10.8.0.0/22,10.8.4.0/22", None))
 
+    def test_switches_that_turn_rdma_off(self):
+        self.check("gpu-node-a", "env-no-rdma", ("NCCL_IB_DISABLE", "1", "no RDMA port"),
+                   ("NCCL_IB_DISABLE", "0", None), ("NCCL_NET", "Socket", "no RDMA port"),
+                   ("UCX_TLS", "tcp", "no RDMA port"), ("UCX_TLS", "rc,sm", None))
+
+    def test_a_device_that_nvshmem_would_skip(self):
+        self.check("mlx4", "env-device", ("NVSHMEM_HCA_LIST", "mlx4_0:1", "NVSHMEM_HCA_PREFIX"))
+        self.quiet("mlx4", NVSHMEM_HCA_LIST="mlx4_0:1", NVSHMEM_HCA_PREFIX="mlx4")
+
     def test_partitions(self):
         self.check("ipoib", "env-pkey", ("UCX_IB_PKEY", "0x800a", "mlx4_0:2"),
                    ("UCX_IB_PKEY", "0xa", None), ("NCCL_IB_PKEY", "10", "mlx4_0:2"),

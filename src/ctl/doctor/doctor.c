@@ -10,7 +10,7 @@ static const char *const ids[] = {
 	"link-local-only", "gid-table-full", "gid-table-nearly-full", "gid-index-differs",
 	"dead-member-picked", "bond-across-cards",
 	"shared-subnet-routing", "shared-subnet-arp",
-	"env-device", "env-gid-index", "env-address-range", "env-pkey",
+	"env-no-rdma", "env-device", "env-gid-index", "env-address-range", "env-pkey",
 	NULL,
 };
 /* clang-format on */

@@ -261,6 +261,20 @@ static void check_pkey(struct review *review, int32_t wanted)
 	report(review, "env-pkey", review->program->pkey);
 }
 
+/* NVSHMEM skips a device whose name lacks this text, although its list names it. */
+static void check_prefix(struct review *review)
+{
+	const char *given = getenv("NVSHMEM_HCA_PREFIX");
+	const char *prefix = given ? given : "mlx5";
+
+	ARRAY_FOR_EACH(port, review->exam->ports)
+		if (*prefix != '^' && device_list_selects(&review->list, port) &&
+		    !strstr(port->best->device, prefix))
+			buffer_printf(prose_next(&review->faults, " "),
+				      "%s is skipped, since NVSHMEM_HCA_PREFIX asks for \"%s\".",
+				      port->name, prefix);
+}
+
 static void check_program(struct exam *exam, const struct program *program)
 {
 	struct review review = { .exam = exam,
@@ -270,6 +284,8 @@ static void check_program(struct exam *exam, const struct program *program)
 	const int32_t pkey = number_of(program->pkey);
 
 	device_list_check(&review.list, exam, &review.faults);
+	if (program->dialect == LIST_EXACT && value_of(program->list))
+		check_prefix(&review);
 	report(&review, "env-device", program->list);
 	if (index >= 0)
 		check_index(&review, index);
@@ -282,8 +298,20 @@ static void check_program(struct exam *exam, const struct program *program)
 	buffer_free(&review.faults);
 }
 
+static void check_switch(struct exam *exam, const struct program *program, const char *variable)
+{
+	struct review review = { .exam = exam, .program = program };
+
+	if (variable)
+		buffer_printf(&review.faults, "So %s uses no RDMA port.", program->name);
+	report(&review, "env-no-rdma", variable);
+	buffer_free(&review.faults);
+}
+
 void check_environment(struct exam *exam)
 {
+	check_switch(exam, &programs[0], foresee_nccl_without_rdma());
+	check_switch(exam, &programs[2], foresee_ucx_without_rdma());
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		check_program(exam, &programs[i]);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/env/foresee.h"
 
+#include <stdlib.h>
+
 struct ip_address entry_address(const struct host_gid *entry)
 {
 	struct ip_address address = ip_from_bytes(AF_INET6, entry->gid);
@@ -84,4 +86,41 @@ int32_t foresee_ucx(const struct host_port *port, const struct range *subnets, s
 
 	/* Given no index, it takes a port whose entry 0 it cannot read for one with no address. */
 	return entry_at(port, 0) && index == ucx_choice(port, subnets, count, false) ? index : -1;
+}
+
+/* Whether UCX_TLS leaves a transport that uses RDMA ports. */
+static bool allows_verbs(const char *list)
+{
+	static const char *const verbs[] = { "all", "ib", "rc", "ud", "dc", "srd" };
+	const bool negated = *list == '^';
+
+	for (const char *at = list + negated; *at; at += *at == ',') {
+		at += *at == '\\';
+
+		const size_t length = strcspn(at, negated ? "," : ",_:");
+
+		for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+			if (length == strlen(verbs[i]) && memcmp(at, verbs[i], length) == 0 &&
+			    (!negated || strcmp(verbs[i], "ib") == 0))
+				return !negated;
+		at += strcspn(at, ",");
+	}
+	return negated;
+}
+
+const char *foresee_ucx_without_rdma(void)
+{
+	const char *transports = getenv("UCX_TLS");
+
+	return transports && !allows_verbs(transports) ? "UCX_TLS" : NULL;
+}
+
+const char *foresee_nccl_without_rdma(void)
+{
+	const char *disable = getenv("NCCL_IB_DISABLE");
+	const char *net = getenv("NCCL_NET");
+
+	if (disable && strtoll(disable, NULL, 0) != 0)
+		return "NCCL_IB_DISABLE";
+	return net && strcasecmp(net, "Socket") == 0 ? "NCCL_NET" : NULL;
 }

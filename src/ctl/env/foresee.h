@@ -24,4 +24,8 @@ int32_t foresee_nccl(const struct host_port *port, const struct range *range, in
  */
 int32_t foresee_ucx(const struct host_port *port, const struct range *subnets, size_t count);
 
+/* The variable of our own environment that keeps the program off RDMA altogether, or NULL. */
+const char *foresee_nccl_without_rdma(void);
+const char *foresee_ucx_without_rdma(void);
+
 #endif

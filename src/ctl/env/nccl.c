@@ -117,13 +117,9 @@ void plan_nccl(struct plan *plan)
 {
 	static const struct gid_names names = { "NCCL_IB_GID_INDEX", "NCCL_IB_ADDR_FAMILY",
 						"NCCL_IB_ADDR_RANGE", "NCCL_IB_ROCE_VERSION_NUM" };
-	const char *disable = getenv("NCCL_IB_DISABLE");
-	const char *net = getenv("NCCL_NET");
 
-	if (disable && strtoll(disable, NULL, 0) != 0)
-		plan_refuse_inherited(plan, "NCCL_IB_DISABLE", "use no RDMA port");
-	if (net && strcasecmp(net, "Socket") == 0)
-		plan_refuse_inherited(plan, "NCCL_NET", "use no RDMA port");
+	if (foresee_nccl_without_rdma())
+		plan_refuse_inherited(plan, foresee_nccl_without_rdma(), "use no RDMA port");
 	if (plan->rails.count > NCCL_MAX_PORTS)
 		plan_refuse(plan, REASON_UNSUPPORTED,
 			    "%zu ports match, and nccl takes %d. Ask for fewer.", plan->rails.count,

@@ -11,26 +11,6 @@
 #define PARTITION_BITS 0x7fff
 #define SUBNETS "UCX_IB_ROCE_SUBNETS"
 
-/* Whether UCX_TLS leaves a transport that uses RDMA ports. */
-static bool allows_verbs(const char *list)
-{
-	static const char *const verbs[] = { "all", "ib", "rc", "ud", "dc", "srd" };
-	const bool negated = *list == '^';
-
-	for (const char *at = list + negated; *at; at += *at == ',') {
-		at += *at == '\\';
-
-		const size_t length = strcspn(at, negated ? "," : ",_:");
-
-		for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-			if (length == strlen(verbs[i]) && memcmp(at, verbs[i], length) == 0 &&
-			    (!negated || strcmp(verbs[i], "ib") == 0))
-				return !negated;
-		at += strcspn(at, ",");
-	}
-	return negated;
-}
-
 /* One transport's form of a setting, such as UCX_RC_PKEY, beats the general one. */
 static void refuse_special_forms(struct plan *plan, const char *pattern, const char *general,
 				 const char *neutral)
@@ -141,10 +121,8 @@ static void set_partition(struct plan *plan)
 
 void plan_ucx(struct plan *plan)
 {
-	const char *transports = getenv("UCX_TLS");
-
-	if (transports && !allows_verbs(transports))
-		plan_refuse_inherited(plan, "UCX_TLS", "use no RDMA port");
+	if (foresee_ucx_without_rdma())
+		plan_refuse_inherited(plan, foresee_ucx_without_rdma(), "use no RDMA port");
 	if (plan_has(plan, rail_is_roce))
 		refuse_special_forms(plan, "UCX_*ROCE_SUBNETS", SUBNETS,
 				     plan->gid_by == GID_BY_RANGE ? NULL : "all");
