@@ -64,12 +64,23 @@ struct arguments {
 	bool all;
 };
 
+static bool is_end_of_route(const char *key)
+{
+	return strcmp(key, "peer") == 0 || strcmp(key, "from") == 0;
+}
+
+static bool is_text_parameter(const char *key, uint32_t takes)
+{
+	if (is_end_of_route(key))
+		return takes & TAKES_PEER;
+	return strcmp(key, "target") == 0 ? takes & TAKES_TARGET : selector_has_key(key);
+}
+
 static int take_parameter(struct arguments *arguments, uint32_t takes, const char *key,
 			  struct json_object *value, struct error *error)
 {
 	const char *escaped = json_text_of(value);
 	char text[SELECTOR_TARGET_SIZE];
-	int err = -ENOENT;
 
 	if (strcmp(key, "all") == 0 && (takes & TAKES_ALL)) {
 		arguments->all = json_object_get_boolean(value);
@@ -77,17 +88,16 @@ static int take_parameter(struct arguments *arguments, uint32_t takes, const cha
 			       ? 0
 			       : error_set(error, -EINVAL, "it must be true or false");
 	}
+	if (!is_text_parameter(key, takes))
+		return error_set(error, -ENOENT, "the method has no such parameter");
 	if (!escaped || !text_unescape(text, sizeof(text), escaped))
 		return error_set(error, -EINVAL,
 				 "it must be a string of at most %zu bytes, without NUL",
 				 sizeof(text) - 1);
-	if ((takes & TAKES_PEER) && (strcmp(key, "peer") == 0 || strcmp(key, "from") == 0)) {
-		memcpy(key[0] == 'p' ? arguments->peer : arguments->from, text, strlen(text) + 1);
-		err = *text ? 0 : error_set(error, -EINVAL, "it is empty");
-	} else if ((takes & TAKES_TARGET) || strcmp(key, "target") != 0) {
-		err = selector_set(&arguments->selector, key, text, error);
-	}
-	return err == -ENOENT ? error_set(error, err, "the method has no such parameter") : err;
+	if (!is_end_of_route(key))
+		return selector_set(&arguments->selector, key, text, error);
+	memcpy(key[0] == 'p' ? arguments->peer : arguments->from, text, strlen(text) + 1);
+	return *text ? 0 : error_set(error, -EINVAL, "it is empty");
 }
 
 /* To ignore an unknown parameter, which may be a filter, would give a wrong answer. */

@@ -63,6 +63,17 @@ int selector_set(struct selector *selector, const char *key, const char *value, 
 	return 0;
 }
 
+bool selector_has_key(const char *key)
+{
+	static const char *const keys[] = { "target",	 "netdev",   "label",  "device",
+					    "transport", "gid_type", "family", "gid" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (strcmp(key, keys[i]) == 0)
+			return true;
+	return false;
+}
+
 bool selector_is_empty(const struct selector *selector)
 {
 	return !selector->target[0] && !selector->netdev[0] && !selector->label[0] &&

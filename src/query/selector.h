@@ -30,6 +30,7 @@ struct selector {
  */
 int selector_set(struct selector *selector, const char *key, const char *value,
 		 struct error *error);
+bool selector_has_key(const char *key);
 bool selector_is_empty(const struct selector *selector);
 
 /* A resolved selector. Its lookup points into it and into the selector, so do not copy it. */

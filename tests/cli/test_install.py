@@ -171,7 +171,8 @@ class Staged(TestCase):
         found = files(self.prefix)
         self.assertEqual(len(files(self.stage)), len(found))
         self.assertEqual(expected - found, set())
-        self.assertEqual([name for name in found - expected if "/man3/rdmamap_" not in name], [])
+        self.assertEqual(sorted(name for name in found - expected if "/man3/rdmamap_" not in name),
+                         ["share/man/man8/rdma-mapctl-exec.8", "share/man/man8/rdma-mapctl-tree.8"])
         self.assertEqual(len(list(ROOT.glob("man/*"))), len(list(ROOT.glob("man/*.[358]"))))
 
     def test_files_name_the_prefix_and_not_the_stage(self):

@@ -22,7 +22,7 @@ BAD_REQUESTS = [
     (b'{"method": "io.rdmamap.Watch"}', "ExpectedMore", "more"),
     (b'{"method": "io.rdmamap.Lookup"}', "InvalidParameter", "target"),
     (b'{"method": "io.rdmamap.Route"}', "InvalidParameter", "peer"),
-    (b'{"method": "io.rdmamap.List", "parameters": {"nedev": "a"}}', "InvalidParameter", "nedev"),
+    (b'{"method": "io.rdmamap.List", "parameters": {"nedev": 1}}', "InvalidParameter", "no such"),
     (b'{"method": "io.rdmamap.List", "parameters": {"target": 7}}', "InvalidParameter", "string"),
     (b'{"method": "io.rdmamap.List", "parameters": {"netdev": "rail0\\u0000"}}', "InvalidParameter", "NUL"),
     (b'{"method": "io.rdmamap.List", "parameters": {"target": "10.0.0.0/40"}}', "InvalidParameter", "40"),
