@@ -128,6 +128,22 @@ static void give_address(struct buffer *commands, const struct patient *patient)
 		mend_namespace(commands);
 }
 
+static void remove_rivals(struct buffer *commands, const struct patient *patient)
+{
+	const struct host *host = patient->stack->host;
+	const struct ip_address ours = answer_address(patient->answer);
+
+	ARRAY_FOR_EACH(address, host->addresses) {
+		const struct host_link *link = host_find_link(host, address->ifindex);
+
+		if (link && link->ifindex != patient->answer->ifindex &&
+		    ip_equal(&address->address, &ours))
+			buffer_printf(commands, "ip address del %s/%d dev %s\n",
+				      patient->answer->address, address->prefix_len,
+				      TEXT_WORD(link->name));
+	}
+}
+
 static void wait_for_detection(struct buffer *commands, const struct patient *patient)
 {
 	buffer_printf(commands, "rdma-mapctl wait %s\n", patient->answer->address);
@@ -162,7 +178,7 @@ void mend_answer(struct buffer *commands, const struct stack *stack,
 		{ REASON_GID_AMBIGUOUS, rename_netdev }, { REASON_NO_ADDRESS, give_address },
 		{ REASON_NO_RDMA_DEVICE, give_port },	 { REASON_NO_GID, add_again },
 		{ REASON_GID_TABLE_FULL, make_room },	 { REASON_TENTATIVE, wait_for_detection },
-		{ REASON_DUPLICATE, remove_address },
+		{ REASON_DUPLICATE, remove_address },	 { REASON_SHADOWED, remove_rivals },
 	};
 	const struct patient patient = { stack, answer, origin_of(stack, answer) };
 

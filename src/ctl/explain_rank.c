@@ -21,6 +21,12 @@ static bool is_alias(const struct origin *origin)
 			   (address->label[0] && strcmp(address->label, origin->link->name) != 0));
 }
 
+static bool is_passed_over(const struct origin *origin, const struct rdmamap_answer *answer)
+{
+	return origin->address &&
+	       host_probe_chose_other(origin->address, answer->ibdev_index, answer->port);
+}
+
 static int32_t depth_of(const struct origin *origin)
 {
 	return origin->way ? origin->way->depth : 0;
@@ -78,6 +84,10 @@ const char *rank_explain(struct buffer *text, const struct stack *stack,
 	if (!by_address && is_alias(&theirs) && !is_alias(&ours)) {
 		buffer_add_text(text, "a primary address comes before an alias");
 		return "alias";
+	}
+	if (is_passed_over(&theirs, other) && !is_passed_over(&ours, best)) {
+		buffer_printf(text, "rdma_cm binds %s to another port", other->address);
+		return "bind";
 	}
 	if (type_decided(best, other)) {
 		buffer_printf(text, "%s is preferred to %s",

@@ -232,16 +232,18 @@ static void add_partition(struct trace *trace, const struct rdmamap_answer *answ
 
 static void add_binding(struct trace *trace, const struct rdmamap_answer *answer)
 {
-	const bool refused =
-		is_because(answer, REASON_IWARP_STACKED) || is_because(answer, REASON_BIND_REFUSED);
+	const bool shadowed = is_because(answer, REASON_SHADOWED);
+	const bool refused = shadowed || is_because(answer, REASON_IWARP_STACKED) ||
+			     is_because(answer, REASON_BIND_REFUSED);
 	const bool unasked = is_because(answer, REASON_NO_RDMA_CM);
 
 	buffer_printf(trace_add(trace, "bind", answer->address, !refused && !unasked),
-		      "rdma_cm %s %s to this port",
+		      "rdma_cm %s %s to this port%s",
 		      refused	? "does not bind"
 		      : unasked ? "could not be asked whether it binds"
 				: "binds",
-		      answer->address);
+		      answer->address,
+		      shadowed ? ": it goes by another netdev with that address" : "");
 }
 
 static void add_mapped(struct trace *trace, const struct stack *stack,
@@ -261,8 +263,9 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 	add_gid(trace, answer, origin);
 	if (answer->transport == RDMAMAP_TRANSPORT_IB && answer->pkey >= 0)
 		add_partition(trace, answer);
-	if (answer->transport == RDMAMAP_TRANSPORT_IWARP && origin->address &&
-	    (!origin->way || origin->way->depth > 0 || origin->address->probe))
+	if (is_because(answer, REASON_SHADOWED) ||
+	    (answer->transport == RDMAMAP_TRANSPORT_IWARP && origin->address &&
+	     (!origin->way || origin->way->depth > 0 || origin->address->probe)))
 		add_binding(trace, answer);
 	if (is_because(answer, REASON_NO_ADDRESS))
 		buffer_printf(trace_add(trace, "address", "", false), "%s has no IP address%s",

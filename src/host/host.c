@@ -94,6 +94,42 @@ static bool is_one_of(const struct host_link *link, const char *const kinds[], s
 	return false;
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct host_address *a = *(const struct host_address *const *)left;
+	const struct host_address *b = *(const struct host_address *const *)right;
+
+	return memcmp(&a->address, &b->address, sizeof(a->address));
+}
+
+bool *host_find_shared_addresses(const struct host *host)
+{
+	const size_t count = host->addresses.count;
+	const struct host_address **sorted = calloc(count + 1, sizeof(struct host_address *));
+	bool *shared = sorted ? calloc(count + 1, sizeof(*shared)) : NULL;
+
+	for (size_t i = 0; shared && i < count; i++)
+		sorted[i] = &host->addresses.items[i];
+	if (shared)
+		array_sort(sorted, count, sizeof(struct host_address *), compare_addresses);
+	for (size_t start = 0, end = 0; shared && start < count; start = end) {
+		bool several = false;
+
+		for (; end < count && compare_addresses(&sorted[start], &sorted[end]) == 0; end++)
+			several |= sorted[end]->ifindex != sorted[start]->ifindex;
+		for (size_t i = start; i < end; i++)
+			shared[sorted[i] - host->addresses.items] = several;
+	}
+	free(sorted);
+	return shared;
+}
+
+bool host_probe_chose_other(const struct host_address *address, int32_t device, int32_t port)
+{
+	return address->probe == HOST_PROBE_BOUND &&
+	       (address->probe_device != device || address->probe_port != port);
+}
+
 bool host_link_rides_on_parent(const struct host_link *link)
 {
 	static const char *const kinds[] = { "vlan",   "macvlan", "macvtap", "ipvlan",

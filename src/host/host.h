@@ -152,6 +152,12 @@ const struct host_link *host_find_link_by_name(const struct host *host, const ch
 const struct host_device *host_find_device(const struct host *host, int32_t index);
 const struct host_port *host_find_port(const struct host_device *device, int32_t number);
 
+/* For each address, whether another netdev has it too: from malloc(), or NULL. */
+bool *host_find_shared_addresses(const struct host *host);
+
+/* Whether rdma_cm was asked, and bound @address to another port than this. */
+bool host_probe_chose_other(const struct host_address *address, int32_t device, int32_t port);
+
 /* Whether the link sends through its parent. That of a veth or an IP tunnel is no such thing. */
 bool host_link_rides_on_parent(const struct host_link *link);
 /* Whether other links can be its members: a bond, a team, a bridge or a VRF. */

@@ -16,11 +16,15 @@ static int ask(struct rtnl *rtnl, const struct fib_flow *flow, uint32_t flags,
 				    .rtm_flags = flags };
 	/* rdma_cm routes as user 0, whoever calls it. */
 	const uint32_t user = 0;
+	/* It names no protocol either. An IPv4 request must, and would match rules for UDP. */
+	const uint8_t protocol = IPPROTO_ICMP;
 	struct rtnl_request request;
 
 	rtnl_request_start(&request, RTM_GETROUTE, &body, sizeof(body));
 	rtnl_request_add(&request, RTA_DST, flow->peer.bytes, length);
 	rtnl_request_add(&request, RTA_UID, &user, sizeof(user));
+	if (flow->peer.family == AF_INET)
+		rtnl_request_add(&request, RTA_IP_PROTO, &protocol, sizeof(protocol));
 	if (flow->source.family)
 		rtnl_request_add(&request, RTA_SRC, flow->source.bytes, length);
 	if (flow->ifindex)

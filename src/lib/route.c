@@ -175,6 +175,15 @@ static bool is_satisfied(const struct search *search)
 	return search->failed || (search->has_active && !wants_all_rails(search));
 }
 
+static bool picks_a_rail(const struct lookup *lookup)
+{
+	const struct rdmamap_filter *filter = &lookup->filter;
+
+	return filter->netdev || filter->label || filter->device || filter->ifindex ||
+	       filter->mac || filter->gid || filter->port || filter->transport ||
+	       lookup->subnet.family;
+}
+
 static void try_given_source(struct search *search)
 {
 	const struct route_question *question = search->question;
@@ -184,14 +193,18 @@ static void try_given_source(struct search *search)
 		.filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED,
 	};
 	struct lookup_cursor cursor = lookup_start(search->snapshot, &from);
-	bool any = false;
+	const struct rdmamap_answer *first = lookup_next(&cursor);
+	const bool any_netdev = wants_all_rails(search) || picks_a_rail(&question->lookup);
 
-	for (const struct rdmamap_answer *source;
-	     !is_satisfied(search) && (source = lookup_next(&cursor)); any = true)
-		if (!has_rail(search, source))
-			try_source(search, source);
-	if (!any)
+	if (!first) {
 		why_of_lookup(search->why, search->snapshot, &from);
+		return;
+	}
+	/* A bind settles on the best answer's port, whether or not a route leaves from there. */
+	for (const struct rdmamap_answer *source = first; source && !is_satisfied(search);
+	     source = lookup_next(&cursor))
+		if (!has_rail(search, source) && (any_netdev || answer_same_port(source, first)))
+			try_source(search, source);
 }
 
 static void try_rails(struct search *search, bool in_peers_subnet)
@@ -209,15 +222,6 @@ static void try_rails(struct search *search, bool in_peers_subnet)
 		    is_in_subnet_of(peer, source) == in_peers_subnet && !has_rail(search, source))
 			try_source(search, source);
 	}
-}
-
-static bool picks_a_rail(const struct lookup *lookup)
-{
-	const struct rdmamap_filter *filter = &lookup->filter;
-
-	return filter->netdev || filter->label || filter->device || filter->ifindex ||
-	       filter->mac || filter->gid || filter->port || filter->transport ||
-	       lookup->subnet.family;
 }
 
 static void search_routes(struct search *search)

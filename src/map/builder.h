@@ -28,18 +28,26 @@ struct builder_gid {
 struct builder_rank {
 	int32_t depth;
 	bool alias;
+	bool passed_over; /* rdma_cm binds the address to another port */
 };
 
 struct builder {
 	const struct host *host;
 	const struct config *config;
 	struct stack stack;
+	bool *shared; /* for each of the host's addresses: another netdev has it too */
 	ARRAY(struct builder_gid) gids; /* by GID, then port, type and index */
 	ARRAY(struct snapshot_row) rows;
 	ARRAY(struct builder_rank) ranks; /* one for each row */
 	struct snapshot_row spare;	  /* stands in for a row once memory has run out */
 	bool failed;
 };
+
+static inline bool builder_is_shared(const struct builder *builder,
+				     const struct host_address *address)
+{
+	return builder->shared[address - builder->host->addresses.items];
+}
 
 /* row.c: adds a row, in the state that its netdevs and its port are in. Valid until the next. */
 struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind kind,
@@ -50,6 +58,12 @@ void row_set_unusable(struct rdmamap_answer *answer, const char *reason);
 void row_add_unmapped(struct builder *builder, enum snapshot_row_kind kind,
 		      const struct match *match, const char *reason);
 struct match match_of_way(const struct stack_way *way, const struct host_address *address);
+
+/* binding.c. Makes an iWARP answer unusable unless rdma_cm binds there. */
+void binding_judge_iwarp(const struct builder *builder, struct rdmamap_answer *answer,
+			 const struct match *match);
+/* Brings the rows of an address, from @first_row on, into line with what rdma_cm did with it. */
+void binding_complete(struct builder *builder, const struct match *local, size_t first_row);
 
 /* roce.c */
 void roce_index_gids(struct builder *builder);

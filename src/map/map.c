@@ -23,17 +23,6 @@ static const struct host_gid *gid_of_way(const struct builder *builder, const st
 	return first_gid(way->port);
 }
 
-static bool probe_bound_to(const struct host_address *address, const struct host_device *device,
-			   const struct host_port *port)
-{
-	return address->probe == HOST_PROBE_BOUND && address->probe_device == device->index &&
-	       address->probe_port == port->number;
-}
-
-/*
- * What rdma_cm takes on iWARP differs between kernels, so it is asked. Linux 6.1 goes by the MAC:
- * it takes any netdev that shares the port's, and not the port's own once its MAC has changed.
- */
 static void match_by_stacking(struct builder *builder, const struct stack_way *way,
 			      const struct host_address *address)
 {
@@ -43,31 +32,8 @@ static void match_by_stacking(struct builder *builder, const struct stack_way *w
 
 	struct rdmamap_answer *answer = row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 
-	if (way->port->transport != RDMAMAP_TRANSPORT_IWARP ||
-	    probe_bound_to(address, way->device, way->port))
-		return;
-	if (way->depth > 0)
-		row_set_unusable(answer, address->probe ? REASON_IWARP_STACKED : REASON_NO_RDMA_CM);
-	else if (address->probe == HOST_PROBE_REFUSED)
-		row_set_unusable(answer, REASON_BIND_REFUSED);
-}
-
-/* An iWARP port that rdma_cm binds to although the stacking is out of sight. */
-static void match_by_probe(struct builder *builder, const struct match *local)
-{
-	struct match match = *local;
-
-	if (local->address->probe != HOST_PROBE_BOUND ||
-	    !stack_leaves_namespace(&builder->stack, local->link))
-		return;
-	match.device = host_find_device(builder->host, local->address->probe_device);
-	match.port = match.device ? host_find_port(match.device, local->address->probe_port) : NULL;
-	if (!match.port || match.port->transport != RDMAMAP_TRANSPORT_IWARP ||
-	    stack_find_way(&builder->stack, local->link, match.port) ||
-	    config_excludes_device(builder->config, match.device->name))
-		return;
-	match.gid = first_gid(match.port);
-	row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
+	if (way->port->transport == RDMAMAP_TRANSPORT_IWARP)
+		binding_judge_iwarp(builder, answer, &match);
 }
 
 static const char *why_never_mapped(const struct builder *builder, const struct match *local)
@@ -85,6 +51,7 @@ static const char *why_never_mapped(const struct builder *builder, const struct 
 /* Returns why there is no answer, in case there is none. */
 static const char *match_ports(struct builder *builder, const struct match *local)
 {
+	const size_t first_row = builder->rows.count;
 	const char *reason = roce_match(builder, local);
 
 	for (const struct stack_way *way = stack_first_way(&builder->stack, local->link); way;
@@ -94,7 +61,7 @@ static const char *match_ports(struct builder *builder, const struct match *loca
 		else if (way->port->transport != RDMAMAP_TRANSPORT_ROCE)
 			match_by_stacking(builder, way, local->address);
 	}
-	match_by_probe(builder, local);
+	binding_complete(builder, local, first_row);
 	return reason ? reason : REASON_NO_RDMA_DEVICE;
 }
 
@@ -107,40 +74,6 @@ static void add_address(struct builder *builder, const struct match *local)
 		reason = match_ports(builder, local);
 	if (builder->rows.count == before)
 		row_add_unmapped(builder, SNAPSHOT_ROW_ADDRESS, local, reason);
-}
-
-static int compare_addresses(const void *left, const void *right)
-{
-	const struct rdmamap_answer *a = *(struct rdmamap_answer *const *)left;
-	const struct rdmamap_answer *b = *(struct rdmamap_answer *const *)right;
-
-	if (a->family != b->family)
-		return COMPARE(a->family, b->family);
-	return memcmp(a->address_bytes, b->address_bytes, sizeof(a->address_bytes));
-}
-
-/* All rows so far have an address. */
-static void mark_ambiguous(struct builder *builder)
-{
-	const size_t count = builder->rows.count;
-	struct rdmamap_answer **sorted = calloc(count + 1, sizeof(struct rdmamap_answer *));
-
-	if (!sorted) {
-		builder->failed = true;
-		return;
-	}
-	for (size_t i = 0; i < count; i++)
-		sorted[i] = &builder->rows.items[i].answer;
-	array_sort(sorted, count, sizeof(struct rdmamap_answer *), compare_addresses);
-	for (size_t start = 0, end = 0; start < count; start = end) {
-		bool several = false;
-
-		for (; end < count && compare_addresses(&sorted[start], &sorted[end]) == 0; end++)
-			several |= sorted[end]->ifindex != sorted[start]->ifindex;
-		for (size_t i = start; i < end; i++)
-			sorted[i]->ambiguous = (int8_t)several;
-	}
-	free(sorted);
 }
 
 static bool works_without_address(const struct host_port *port)
@@ -236,7 +169,6 @@ static int add_rows(struct builder *builder)
 		has_address[local.link - host->links.items] = true;
 		add_address(builder, &local);
 	}
-	mark_ambiguous(builder);
 
 	const size_t address_rows = builder->rows.count;
 
@@ -277,11 +209,15 @@ int map_build(struct snapshot *snapshot, const struct host *host, const struct c
 	struct builder builder = { .host = host, .config = config };
 	int err = stack_build(&builder.stack, host, config);
 
+	builder.shared = host_find_shared_addresses(host);
+	if (!err && !builder.shared)
+		err = -ENOMEM;
 	if (!err)
 		err = add_rows(&builder);
 	if (!err)
 		err = write_rows(snapshot, &builder, flags);
 	stack_free(&builder.stack);
+	free(builder.shared);
 	free(builder.gids.items);
 	free(builder.rows.items);
 	free(builder.ranks.items);

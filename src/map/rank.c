@@ -31,8 +31,9 @@ static uint32_t merit(const struct builder *builder, size_t position, bool by_ad
 		builder->config->prefer_roce_v1 ? RDMAMAP_GID_ROCE_V2 : RDMAMAP_GID_ROCE_V1;
 	const uint32_t state = answer->device[0] ? (uint32_t)answer->state : 7;
 	const uint32_t alias = !by_address && builder->ranks.items[position].alias;
+	const uint32_t passed_over = builder->ranks.items[position].passed_over;
 
-	return state << 4 | address_class(answer) << 2 | alias << 1 |
+	return state << 5 | address_class(answer) << 3 | alias << 2 | passed_over << 1 |
 	       (uint32_t)(answer->gid_type == lesser_type);
 }
 

@@ -187,6 +187,9 @@ static struct snapshot_row *new_row(struct builder *builder, const struct match 
 	rank->depth = match->way ? match->way->depth : 0;
 	rank->alias = address && (address->secondary || address->deprecated ||
 				  (address->label[0] && strcmp(address->label, match->link->name)));
+	rank->passed_over =
+		address && match->port &&
+		host_probe_chose_other(address, match->device->index, match->port->number);
 	return row;
 }
 
@@ -198,8 +201,10 @@ struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind k
 
 	row->kind = kind;
 	*answer = blank;
-	if (match->address)
+	if (match->address) {
 		fill_address(answer, match->address);
+		answer->ambiguous = (int8_t)builder_is_shared(builder, match->address);
+	}
 	if (match->link) {
 		fill_link(answer, match->link);
 		fill_stacking(answer, builder, match);

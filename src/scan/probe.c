@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <rdma/rdma_user_cm.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "scan/parts.h"
@@ -65,30 +66,55 @@ static int probe_address(int fd, struct host_address *address)
 	return err;
 }
 
-/* The map asks for a probe on and above an iWARP port, and where the stacking leaves the namespace.
- */
-static bool any_probe_counts(const struct host *host)
+struct doubts {
+	bool iwarp;  /* which netdevs such a port serves differs between kernels */
+	bool hidden; /* some stacking leaves the namespace */
+};
+
+static struct doubts find_doubts(const struct host *host)
 {
+	struct doubts doubts = { 0 };
+
 	ARRAY_FOR_EACH(device, host->devices)
 		ARRAY_FOR_EACH(port, device->ports)
-			if (port->transport == RDMAMAP_TRANSPORT_IWARP)
-				return true;
+			doubts.iwarp |= port->transport == RDMAMAP_TRANSPORT_IWARP;
 	ARRAY_FOR_EACH(link, host->links)
-		if (link->parent_foreign && host_link_rides_on_parent(link))
-			return host->devices.count > 0;
-	return false;
+		doubts.hidden |= link->parent_foreign && host_link_rides_on_parent(link);
+	return doubts;
 }
 
-static bool needs_probe(const struct host *host, const struct host_address *address)
+/* Of several netdevs with one address, rdma_cm takes one, by an order that no dump shows. */
+static bool needs_probe(const struct host *host, const struct host_address *address, bool shared,
+			struct doubts doubts)
 {
-	const struct host_link *link = host_find_link(host, address->ifindex);
+	if (address->tentative || ip_is_loopback(&address->address))
+		return false;
+	if (doubts.iwarp || (shared && !ip_is_link_local(&address->address)))
+		return true;
 
-	ARRAY_FOR_EACH(device, host->devices)
-		ARRAY_FOR_EACH(port, device->ports)
-			if (port->transport == RDMAMAP_TRANSPORT_IWARP &&
-			    port->ifindex == address->ifindex)
-				return true;
+	const struct host_link *link =
+		doubts.hidden ? host_find_link(host, address->ifindex) : NULL;
+
 	return link && (host_link_rides_on_parent(link) || host_link_has_members(link));
+}
+
+static int probe_doubtful(struct host *host, const bool *shared)
+{
+	const struct doubts doubts = find_doubts(host);
+	int fd = -1;
+	int err = 0;
+
+	for (size_t i = 0; i < host->addresses.count && !scan_out_of_resources(err); i++) {
+		if (!needs_probe(host, &host->addresses.items[i], shared[i], doubts))
+			continue;
+		fd = fd < 0 ? open("/dev/infiniband/rdma_cm", O_RDWR | O_CLOEXEC) : fd;
+		if (fd < 0)
+			return negative_errno();
+		err = probe_address(fd, &host->addresses.items[i]);
+	}
+	if (fd >= 0)
+		close(fd);
+	return err;
 }
 
 int scan_probe(struct host *host)
@@ -97,17 +123,12 @@ int scan_probe(struct host *host)
 		address->probe = HOST_PROBE_NONE;
 		address->probe_device = address->probe_port = -1;
 	}
-	if (!any_probe_counts(host))
+	if (!host->devices.count)
 		return 0;
 
-	const int fd = open("/dev/infiniband/rdma_cm", O_RDWR | O_CLOEXEC);
-	int err = fd < 0 ? negative_errno() : 0;
+	bool *shared = host_find_shared_addresses(host);
+	const int err = shared ? probe_doubtful(host, shared) : -ENOMEM;
 
-	ARRAY_FOR_EACH(address, host->addresses)
-		if (fd >= 0 && !scan_out_of_resources(err) && !address->tentative &&
-		    needs_probe(host, address))
-			err = probe_address(fd, address);
-	if (fd >= 0)
-		close(fd);
+	free(shared);
 	return scan_out_of_resources(err) ? err : 0;
 }

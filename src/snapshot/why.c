@@ -25,9 +25,13 @@ static const struct {
 	{ REASON_IWARP_STACKED,
 	  "@s is stacked on the iWARP port @p, and rdma_cm does not bind it "
 	  "there. Put the address on the port's own netdev or on a VLAN of it." },
-	{ REASON_BIND_REFUSED,
-	  "@s is on the netdev of the iWARP port @p, but rdma_cm does not bind it, as after a "
-	  "change of the MAC on older kernels. Restore the MAC, or make the device again." },
+	{ REASON_BIND_REFUSED, "@s is the netdev of the iWARP port @p, but rdma_cm does not bind "
+			       "it there. Another device "
+			       "may have the netdev or a VLAN of it; or its MAC has changed, and "
+			       "the device must be made again." },
+	{ REASON_SHADOWED,
+	  "@s is not the only netdev with that address, and rdma_cm goes by another. "
+	  "Remove it from the other; rdma-mapctl doctor names it." },
 	{ REASON_NO_RDMA_CM, "@s is stacked on the iWARP port @p, and rdma_cm could not be asked "
 			     "whether it binds there. Load rdma_ucm and give access to "
 			     "/dev/infiniband/rdma_cm." },

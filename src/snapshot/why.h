@@ -12,6 +12,7 @@
 #define REASON_NO_CARRIER "no-carrier"
 #define REASON_IWARP_STACKED "iwarp-stacked"
 #define REASON_BIND_REFUSED "bind-refused"
+#define REASON_SHADOWED "shadowed"
 #define REASON_NO_RDMA_CM "no-rdma-cm"
 #define REASON_NO_PKEY "no-pkey"
 #define REASON_GID_AMBIGUOUS "gid-ambiguous"

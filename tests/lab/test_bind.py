@@ -85,6 +85,16 @@ class Stacking:
                      **{f"10.0.{i}.1": (f"d{i}a", "down", "no-carrier") for i in (5, 6)}}
         self.expect({"10.1.0.1": ("top", "active", None), **(survivors if self.kind == "rxe" else {})})
 
+    def test_one_address_on_several_netdevs(self):
+        self.build(veth("e0", "10.0.0.1/24", "10.0.1.1/24", "fd00::1/64") + veth("e1", "10.0.0.1/24", "fd00::1/64")
+                   + veth("plain", "10.0.1.1/32"), d0="e0", d1="e1")
+        self.expect({"10.0.0.1": ("d1", "active", None), "10.0.1.1": ("d0", "unusable", "shadowed")})
+        late = self.daemons[1]
+        self.assertEqual(late.call("Route", peer="10.0.0.9", **{"from": "10.0.0.1"})["answers"][0]["device"], "d1")
+        self.assertIn("ip address del 10.0.1.1/32 dev plain", late.ctl("explain", "10.0.1.1", status=1).stdout)
+        ip("addr del 10.0.1.1/32 dev plain ; addr del 10.0.0.1/24 dev e0 ; addr add 10.0.0.1/24 dev e0")
+        self.expect({"10.0.0.1": ("d0", "active", None), "10.0.1.1": ("d0", "active", None)})
+
     def test_a_team_with_a_dead_member(self):
         ip(veth("t0") + veth("t1") + "link set t0 down\nlink set t1 down\n")
         run("modprobe", "-a", "team", "team_mode_roundrobin")
@@ -133,3 +143,11 @@ class Roce(Stacking, LabTest):
 
 class Iwarp(Stacking, LabTest):
     kind = "siw"
+
+    def test_a_device_on_a_vlan(self):
+        """It serves the netdev under it too, even once that has a device. rxe refuses a VLAN."""
+        self.build(veth("e0", "10.0.0.1/24") + above("v7", "10.0.7.1/24", "link e0 type vlan id 7")
+                   + above("v8", "10.0.8.1/24", "link e0 type vlan id 8"), d7="v7")
+        self.expect({"10.0.7.1": ("d7", "active", None)})
+        rdma("link add d0 type siw netdev e0")
+        self.expect({"10.0.0.1": ("d7", "active", None)})

@@ -56,6 +56,8 @@ class Steps:
     def add_address(self, link=None):
         number = self.number()
         address = self.random.choice([f"10.{number // 250}.{number % 250}.1/24", f"fd00:{number:x}::1/64"])
+        if self.addresses and self.random.random() < 0.1:
+            address = self.random.choice(self.addresses[-20:]).split()[0]
         self.addresses.append(f"{address} dev {link or self.link()}")
         return f"addr add {self.addresses[-1]}\n"
 

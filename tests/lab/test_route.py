@@ -17,6 +17,7 @@ TOPOLOGY = (
     addr add 10.6.0.1/24 dev e2
     route add 172.16.0.0/16 via 10.0.0.254 dev e0 ; route add fd77::/32 via fd00::fe
     rule add from 10.0.1.1 table 5 ; route add 172.16.0.0/16 via 10.0.1.254 table 5
+    rule add ipproto udp table 5
     route add 172.17.0.0/16 nexthop via 10.0.0.254 dev e0 nexthop via 10.0.1.254 dev e1
     route add 172.18.0.0/16 via 10.0.1.254 src 10.0.0.1 ; route add blackhole 172.19.0.0/16
     """ + "".join(f"neigh add {address} lladdr {GATEWAY_MAC} dev {netdev}\n"
@@ -44,7 +45,7 @@ class Routes:
 
     def setUp(self):
         super().setUp()
-        self.addCleanup(ip, "rule del table 5 ; route del blackhole 172.19.0.0/16")
+        self.addCleanup(ip, "rule del table 5 ; rule del table 5 ; route del blackhole 172.19.0.0/16")
         ip(TOPOLOGY)
         rdma("\n".join(f"link add d{i} type {self.kind} netdev e{i}" for i in range(3)))
         self.daemon = self.start_daemon()

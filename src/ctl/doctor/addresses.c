@@ -25,8 +25,8 @@ static const struct ailment ailments[] = {
 	  "Put the address on the iWARP port's own netdev or on a VLAN of it, not on a bond, a "
 	  "bridge or a macvlan." },
 	{ REASON_BIND_REFUSED, "bind-refused",
-	  "Give the netdev the MAC that it had when the device was made, or make the device "
-	  "again." },
+	  "Keep one iWARP device for the netdev and its VLANs. If its MAC has changed, make the "
+	  "device again." },
 	{ REASON_NO_PKEY, "pkey-missing",
 	  "Add the port to that partition in the subnet manager, or remove the netdev." },
 };
