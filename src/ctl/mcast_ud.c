@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "util/array.h"
 #include "util/clock.h"
@@ -184,7 +183,7 @@ static int read_notification(struct mcast_ud *ud)
 /* Returns 1 after an event of either kind, and 0 at @deadline. */
 static int wait_for_event(struct mcast_ud *ud, int64_t deadline)
 {
-	const int64_t left = MAX(deadline - clock_now(), 0);
+	const int64_t left = clock_until(deadline);
 	const struct timespec timeout = { .tv_sec = left / SECOND, .tv_nsec = left % SECOND };
 	struct pollfd fds[] = { { .fd = ud->stop_fd, .events = POLLIN },
 				{ .fd = ud->events->fd, .events = POLLIN },

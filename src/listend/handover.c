@@ -2,7 +2,6 @@
 #include "listend/handover.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "listend/selector.h"
@@ -20,7 +19,7 @@ static void run_by(struct shared_port *port, int64_t due)
 	if (due >= port->timer_due)
 		return;
 
-	const int64_t delay = MAX(due - clock_now(), 0) + MILLISECOND;
+	const int64_t delay = clock_until(due) + MILLISECOND;
 	const struct timeval timeout = { delay / SECOND, delay % SECOND / MICROSECOND };
 
 	port->timer_due = due;

@@ -3,7 +3,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
 #include "lib/handle.h"
@@ -201,7 +200,7 @@ static void follow_planner(struct service *service)
 	if (due == service->planned_for || due == PLANNER_NEVER)
 		return;
 
-	const int64_t delay = MAX(due - clock_now(), 0);
+	const int64_t delay = clock_until(due);
 	const struct timeval timeout = { delay / SECOND, delay % SECOND / MICROSECOND };
 
 	service->planned_for = due;

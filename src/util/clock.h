@@ -29,4 +29,12 @@ static inline int64_t clock_coarse(void)
 	return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
+/* The time until @deadline, or 0. Inside MAX(), the clock would be read twice. */
+static inline int64_t clock_until(int64_t deadline)
+{
+	const int64_t left = deadline - clock_now();
+
+	return left > 0 ? left : 0;
+}
+
 #endif
