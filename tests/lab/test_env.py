@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 from support.harness import CTL, ctl, ctl_json, run, wait_equal, wait_for
 from support.network import LabTest, ip, rdma, veth
@@ -62,8 +61,7 @@ class TwoDevices(LabTest):
         self.add("10.4.0.1", "e1", 2)
         command = (CTL, "exec", "perftest", "10.4.0.1", "--", "ib_write_lat", "-F", "-n", 5, "-d", "r0")
         server = self.spawn(*command)
-        wait_for(lambda: any(f":{PERFTEST_PORT:04X} " in Path("/proc/net", table).read_text()
-                             for table in ("tcp", "tcp6")), "server", 120)
+        wait_for(lambda: f":{PERFTEST_PORT} " in run("ss", "-ltn").stdout, "server", 120)
         told = run(*command, "127.0.0.1", timeout=300).stdout
         self.assertRegex(told, r"Device +: r1\n")
         self.assertEqual(re.findall(r"GID: .*255:255:(\S+)", told), ["10:04:00:01"] * 2)

@@ -93,7 +93,8 @@ class Mcast(LabTest):
         self.assertEqual(ctl_json("mcast", *question)["no_ud"], refused)
 
     def test_the_port_that_is_named_is_the_one_that_is_tested(self) -> None:
-        self.add_device("rxe", veth("e1", f"{SOURCE}/32"))
+        self.add_device("rxe")
+        ip(veth("e1", f"{SOURCE}/32"))
         rdma("link add r1 type rxe netdev e1")
         ctl("wait", "r1", "--timeout", 30)
         results = [ctl_json("mcast", "send", GROUP, "--from", f"{SOURCE}%{netdev}", "--count", 1,
