@@ -20,7 +20,7 @@ PACKAGES := libnl-3.0 libibverbs librdmacm libevent_core libsystemd json-c inih
 INCLUDES := -D_GNU_SOURCE -Iinclude -Isrc -DRDMAMAP_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES) 2>/dev/null))
 COMPILE = $(CC) -std=gnu11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -fPIC -ffunction-sections \
-	-fdata-sections -fno-semantic-interposition $(CFLAGS) $(SANITIZE)
+	-fdata-sections -fno-semantic-interposition -fno-plt $(CFLAGS) $(SANITIZE)
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,--as-needed,--gc-sections
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lm
 Q := $(if $(V),,@)

@@ -231,6 +231,17 @@ const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
 	return lookup_next(&cursor);
 }
 
+/* In pieces, since for the whole a compiler calls memcpy() or takes a slow string instruction. */
+static void copy_answer(struct rdmamap_answer *to, const struct rdmamap_answer *from)
+{
+	const size_t piece = 16;
+
+#pragma GCC unroll 32
+	for (size_t at = 0; at + piece < sizeof(*to); at += piece)
+		memcpy((char *)to + at, (const char *)from + at, piece);
+	memcpy((char *)(to + 1) - piece, (const char *)(from + 1) - piece, piece);
+}
+
 /* In a large map the row is in no near cache. Its lines then come together, not one by one. */
 static void prefetch_row(const struct snapshot *snapshot, uint32_t row)
 {
@@ -260,7 +271,10 @@ __attribute__((flatten)) int lookup_run(const struct snapshot *snapshot,
 
 		struct rdmamap_answer *copy = (void *)((char *)answers + found * answer_size);
 
-		copy_sized(copy, answer_size, answer, stored_size);
+		if (answer_size == sizeof(*answer) && stored_size == sizeof(*answer))
+			copy_answer(copy, answer);
+		else
+			copy_sized(copy, answer_size, answer, stored_size);
 		/* With its scope, a link-local address means one netdev, wherever else it is. */
 		if (scoped)
 			copy->ambiguous = 0;
