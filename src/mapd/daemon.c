@@ -3,6 +3,7 @@
 #include "mapd/daemon.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
 #include "mapd/server.h"
@@ -15,7 +16,13 @@
 /* One change, such as a failover, is a short burst of events. What lasts longer is a storm. */
 #define PROMPT_REBUILDS 3
 #define FIRST_DELAY (4 * MILLISECOND)
-#define LONGEST_DELAY (400 * MILLISECOND)
+/* A pause grows to so many times the cost of a rebuild, so only a large map falls far behind. */
+#define DELAY_FOR_COST 40
+#define LONGEST_DELAY (1500 * MILLISECOND)
+/* So long without an event, and the storm is over. */
+#define QUIET (50 * MILLISECOND)
+/* To wake for each message of a storm would cost as much as the rebuilds. */
+#define NAP (8 * MILLISECOND)
 
 /* GID tables and sysfs follow an event a little later. Where they send none, look again. */
 static const int64_t settle_delays[] = { 10 * MILLISECOND, 50 * MILLISECOND, 250 * MILLISECOND };
@@ -33,13 +40,15 @@ static void give_up(struct daemon *daemon)
 	event_base_loopbreak(daemon->loop);
 }
 
-static int64_t storm_delay(int32_t streak)
+static void pause_for_storm(struct daemon *daemon, int64_t cost)
 {
-	int64_t delay = streak < PROMPT_REBUILDS ? 0 : FIRST_DELAY;
+	const int64_t longest = MIN(MAX(DELAY_FOR_COST * cost, QUIET), LONGEST_DELAY);
+	int64_t delay = daemon->streak < PROMPT_REBUILDS ? 0 : FIRST_DELAY;
 
-	for (int32_t i = PROMPT_REBUILDS; i < streak && delay < LONGEST_DELAY; i++)
+	for (int32_t i = PROMPT_REBUILDS; i < daemon->streak && delay < longest; i++)
 		delay *= 4;
-	return delay < LONGEST_DELAY ? delay : LONGEST_DELAY;
+	arm(daemon->rebuild_timer, MIN(delay, longest));
+	arm(daemon->quiet_timer, QUIET);
 }
 
 static void settle(struct daemon *daemon, int32_t step)
@@ -53,22 +62,25 @@ void daemon_rebuild(struct daemon *daemon)
 {
 	const bool first = !daemon->map.header;
 	const bool netdevs_changed = daemon->dirty & (SCAN_LINKS | SCAN_ADDRESSES);
+	const int64_t start = clock_now();
 	const int err = update_map(daemon);
 
 	event_del(daemon->rebuild_timer);
+	event_del(daemon->quiet_timer);
 	daemon->publisher.page->counters.overruns = daemon->monitor.overruns;
 	if (daemon->monitor.hotplugged || (netdevs_changed && daemon->publisher.page->polling))
 		settle(daemon, 0);
 	daemon->monitor.hotplugged = false;
-	if (first && err && err != -EAGAIN)
+	if (first && err && err != -EAGAIN) {
 		give_up(daemon);
-	else if (!daemon->dirty)
+	} else if (!daemon->dirty) {
 		daemon->streak = 0;
-	else if (err && err != -EAGAIN && !daemon->current_at)
+	} else if (err && err != -EAGAIN && !daemon->current_at) {
 		arm(daemon->rebuild_timer, TICK);
-	else
-		arm(daemon->rebuild_timer,
-		    storm_delay(daemon->streak += daemon->streak < INT16_MAX));
+	} else {
+		daemon->streak += daemon->streak < INT16_MAX;
+		pause_for_storm(daemon, clock_now() - start);
+	}
 }
 
 /* A rebuild that is due already is never put off. */
@@ -77,6 +89,14 @@ static void mark_dirty(struct daemon *daemon, uint32_t sources)
 	daemon->dirty |= sources;
 	if (daemon->dirty && !evtimer_pending(daemon->rebuild_timer, NULL))
 		daemon_rebuild(daemon);
+	else if (sources && evtimer_pending(daemon->quiet_timer, NULL))
+		arm(daemon->quiet_timer, QUIET);
+}
+
+static void on_quiet(evutil_socket_t fd, short what, void *context)
+{
+	(void)fd, (void)what;
+	daemon_rebuild(context);
 }
 
 static void on_kernel_event(evutil_socket_t fd, short what, void *context)
@@ -85,6 +105,29 @@ static void on_kernel_event(evutil_socket_t fd, short what, void *context)
 
 	(void)fd, (void)what;
 	mark_dirty(daemon, monitor_read(&daemon->monitor));
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+	struct daemon *daemon = context;
+
+	on_kernel_event(fd, what, context);
+	if (daemon->streak < PROMPT_REBUILDS)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(daemon->sources); i++)
+		if (daemon->sources[i])
+			event_del(daemon->sources[i]);
+	arm(daemon->nap_timer, NAP);
+}
+
+static void on_nap_over(evutil_socket_t fd, short what, void *context)
+{
+	const struct daemon *daemon = context;
+
+	(void)fd, (void)what;
+	for (size_t i = 0; i < ARRAY_SIZE(daemon->sources); i++)
+		if (daemon->sources[i])
+			event_add(daemon->sources[i], NULL);
 }
 
 static void on_settle_due(evutil_socket_t fd, short what, void *context)
@@ -160,7 +203,7 @@ static int follow_kernel(struct daemon *daemon, struct error *error)
 		if (descriptors[i] < 0)
 			continue;
 		daemon->sources[i] =
-			new_event(daemon, descriptors[i], EV_READ | EV_PERSIST, on_kernel_event);
+			new_event(daemon, descriptors[i], EV_READ | EV_PERSIST, on_readable);
 		if (!daemon->sources[i] || event_add(daemon->sources[i], NULL) < 0)
 			return error_set(error, -ENOMEM, "cannot wait for the kernel's events");
 	}
@@ -172,8 +215,11 @@ int daemon_start(struct daemon *daemon, struct error *error)
 {
 	daemon->rebuild_timer = new_event(daemon, -1, 0, on_kernel_event);
 	daemon->settle_timer = new_event(daemon, -1, 0, on_settle_due);
+	daemon->quiet_timer = new_event(daemon, -1, 0, on_quiet);
+	daemon->nap_timer = new_event(daemon, -1, 0, on_nap_over);
 	daemon->tick_timer = new_event(daemon, -1, EV_PERSIST, on_tick);
-	if (!daemon->rebuild_timer || !daemon->settle_timer || !daemon->tick_timer)
+	if (!daemon->rebuild_timer || !daemon->settle_timer || !daemon->quiet_timer ||
+	    !daemon->nap_timer || !daemon->tick_timer)
 		return error_set(error, -ENOMEM, "out of memory");
 
 	const int err = daemon->replay ? 0 : follow_kernel(daemon, error);
@@ -189,7 +235,8 @@ void daemon_stop(struct daemon *daemon)
 {
 	struct event *const events[] = { daemon->sources[0],   daemon->sources[1],
 					 daemon->sources[2],   daemon->rebuild_timer,
-					 daemon->settle_timer, daemon->tick_timer };
+					 daemon->settle_timer, daemon->nap_timer,
+					 daemon->quiet_timer,  daemon->tick_timer };
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		if (events[i])

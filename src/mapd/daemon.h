@@ -38,6 +38,8 @@ struct daemon {
 	struct event *sources[3];
 	struct event *rebuild_timer;
 	struct event *settle_timer;
+	struct event *quiet_timer;
+	struct event *nap_timer;
 	struct event *tick_timer;
 	struct error trouble; /* why there is no current map, or it is not published; or empty */
 	int64_t current_at;   /* when the map was last known to be right; 0 if it is not */

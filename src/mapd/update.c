@@ -60,8 +60,13 @@ static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct er
 		return map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST | MAP_REPLAY,
 				 error);
 
-	int err = scan_update(&daemon->scanner, &daemon->host, daemon->dirty, error);
+	uint32_t left = daemon->dirty;
+	int err = scan_update(&daemon->scanner, &daemon->host, &left, error);
 
+	/* In a storm of addresses, the links are not read again for each dump that it interrupts.
+	 */
+	if (err == -EAGAIN && left)
+		daemon->dirty = left;
 	daemon->publisher.page->counters.scans++;
 	if (!err)
 		err = map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST, error);

@@ -29,7 +29,7 @@ static void scan_identity(struct host *host)
 	TEXT_COPY(host->kernel, system.release);
 }
 
-int scan_update(struct scanner *scanner, struct host *host, uint32_t sources, struct error *error)
+int scan_update(struct scanner *scanner, struct host *host, uint32_t *sources, struct error *error)
 {
 	static const struct {
 		uint32_t source;
@@ -43,16 +43,20 @@ int scan_update(struct scanner *scanner, struct host *host, uint32_t sources, st
 
 	scan_identity(host);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		const int err = sources & parts[i].source ? parts[i].scan(scanner, host) : 0;
+		if (!(*sources & parts[i].source))
+			continue;
+
+		const int err = parts[i].scan(scanner, host);
 
 		if (err == -EAGAIN)
 			return error_set(error, err, "the %s keep changing while they are read",
 					 parts[i].name);
 		if (err)
 			return error_wrap(error, err, "cannot read the %s", parts[i].name);
+		if (parts[i].source != SCAN_ADDRESSES)
+			host_sort(host);
+		*sources &= ~parts[i].source;
 	}
-	if (sources & (SCAN_LINKS | SCAN_DEVICES))
-		host_sort(host);
 
 	const int err = scan_probe(host);
 
@@ -65,8 +69,10 @@ int scan_host(struct host *host, struct error *error)
 	struct scanner scanner = { 0 };
 	int err;
 
+	/* Nothing tells us here whether a part that was read is still right, so all are read again.
+	 */
 	do
-		err = scan_update(&scanner, host, SCAN_ALL, error);
+		err = scan_update(&scanner, host, &(uint32_t){ SCAN_ALL }, error);
 	while (err == -EAGAIN && clock_now() < deadline);
 	scanner_close(&scanner);
 	if (err)

@@ -31,10 +31,10 @@ struct scanner {
 void scanner_close(struct scanner *scanner);
 
 /*
- * Replaces the parts of @host that @sources names. After a failure they are incomplete: scan them
- * again. -EAGAIN means that a change interrupted a dump.
+ * Replaces the parts of @host that @sources names, and takes each that is done out of @sources.
+ * After a failure, scan the rest again. -EAGAIN means that a change interrupted a dump.
  */
-int scan_update(struct scanner *scanner, struct host *host, uint32_t sources, struct error *error);
+int scan_update(struct scanner *scanner, struct host *host, uint32_t *sources, struct error *error);
 
 /* Fills an empty @host, trying again for a few seconds if it is interrupted. Keeps nothing open. */
 int scan_host(struct host *host, struct error *error);

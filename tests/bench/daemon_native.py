@@ -2,6 +2,7 @@
 
 import resource
 import time
+from statistics import median
 
 from support.figures import process_figure, processor_seconds, report, report_latency
 from support.harness import BUILD, Varlink, run, wait_equal, wait_for
@@ -49,29 +50,30 @@ class Daemon(NetworkTest):
         report("growth over 100,000 changes, each its own map, in KiB", (resident(daemon) - before) * 1024, "flat")
 
     def storm(self, share):
-        """Returns the daemon, its processor time, and how long after the batch it was right."""
+        """The daemon's processor time, the batch's length, the lateness of the map, and MiB."""
         daemon = self.start_daemon(folder=self.tmp / str(share))
         client = self.spawn(CLIENT, daemon.folder)
         links, count = 200 * share, 1000 * share
         last = f"10.2.{(count - 1) // 250}.{(count - 1) % 250}"
-        before = processor_seconds(daemon.pid)
+        before, began = processor_seconds(daemon.pid), time.monotonic()
         ip("".join(f"link add m{i} link e0 group 7 up type macvlan\n" for i in range(links))
            + addresses(count, lambda i: f"m{i % links}"))
         ended = time.monotonic()
         wait_equal(lambda: client.ask(f"local {last}"), "1 ")
         late, spent = time.monotonic() - ended, processor_seconds(daemon.pid) - before
+        size = resident(daemon)
         self.assertEqual(len(daemon.call("List", target="10.2.0.0/16")["answers"]), count)
-        return daemon, spent, late
-
-    def test_a_large_batch(self):
-        daemon, small, _ = self.storm(1)
         daemon.kill()
         ip("link del group 7")
-        daemon, large, late = self.storm(10)
-        report("seconds until right after 10,000 addresses and 2,000 macvlans", late, "at most 1")
-        report("processor time for ten times the work", large / small, "at most 15", f"{large:.2f} s against {small:.3f} s")
-        report("resident MiB after that batch", resident(daemon), "at most 32",
-               f"{daemon.call('Status')['unmapped']} addresses; the peak {process_figure(daemon.pid, 'VmHWM') / 1024:.0f} MiB")
+        return spent, ended - began, late, size
+
+    def test_a_large_batch(self):
+        small, large = (list(zip(*(self.storm(share) for _ in range(5)))) for share in (1, 10))
+        report("seconds until right after 10,000 addresses and 2,000 macvlans", max(large[2]), "at most 1", "the worst of 5")
+        report("processor time for ten times the work", median(large[0]) / median(small[0]), "at most 15",
+               f"{median(large[0]):.2f} s against {median(small[0]):.3f} s; the batch itself takes "
+               f"{median(large[1]):.2f} s against {median(small[1]):.3f} s")
+        report("resident MiB after that batch", max(large[3]), "at most 32")
 
     def test_many_readers(self):
         daemon = self.start_daemon()
