@@ -22,14 +22,37 @@ static inline int begin(struct rdmamap *map, struct lookup *lookup, const struct
 	return err ? error_wrap(error, err, "bad argument") : handle_lock(map, error);
 }
 
+static int look_up_plain(struct rdmamap *map, const struct sockaddr *address,
+			 struct rdmamap_answer *answers, size_t answer_size, size_t count)
+{
+	struct ip_address wanted;
+	struct error error;
+	int32_t scope;
+	int result = ip_from_sockaddr(&wanted, &scope, address);
+
+	if (!result)
+		result = handle_lock(map, &error);
+	if (result < 0)
+		return result;
+	result = lookup_run_plain(&map->state->snapshot, &wanted, scope, answers, answer_size,
+				  count);
+	handle_unlock(map);
+	return result;
+}
+
 int rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
 			 const struct rdmamap_filter *filter, size_t filter_size,
 			 struct rdmamap_answer *answers, size_t answer_size, size_t count)
 {
 	struct lookup lookup;
 	struct error error;
-	int result = count && !answers ? -EINVAL
-				       : begin(map, &lookup, address, filter, filter_size, &error);
+
+	if (count && !answers)
+		return -EINVAL;
+	if (map && address && !filter)
+		return look_up_plain(map, address, answers, answer_size, count);
+
+	int result = begin(map, &lookup, address, filter, filter_size, &error);
 
 	if (result < 0)
 		return result;

@@ -151,11 +151,15 @@ static bool text_matches(const char *wanted, const char *value)
 	return !wanted || (*value && strcmp(wanted, value) == 0);
 }
 
+static bool address_matches(const struct ip_address *address, const struct rdmamap_answer *answer)
+{
+	return address->family == answer->family &&
+	       memcmp(address->bytes, answer->address_bytes, 16) == 0;
+}
+
 static bool place_matches(const struct lookup *lookup, const struct rdmamap_answer *answer)
 {
-	if (lookup->address.family &&
-	    (lookup->address.family != answer->family ||
-	     memcmp(lookup->address.bytes, answer->address_bytes, 16) != 0))
+	if (lookup->address.family && !address_matches(&lookup->address, answer))
 		return false;
 	if (lookup->subnet.family) {
 		const struct ip_address address = answer_address(answer);
@@ -252,32 +256,59 @@ static void prefetch_row(const struct snapshot *snapshot, uint32_t row)
 		__builtin_prefetch((const char *)snapshot_row(snapshot, row) + at);
 }
 
-__attribute__((flatten)) int lookup_run(const struct snapshot *snapshot,
-					const struct lookup *lookup, struct rdmamap_answer *answers,
-					size_t answer_size, size_t count)
+static void store_answer(const struct snapshot *snapshot, const struct rdmamap_answer *answer,
+			 bool scoped, struct rdmamap_answer *to, size_t size)
 {
 	const size_t stored_size =
 		snapshot->header->row_size - offsetof(struct snapshot_row, answer);
-	const bool scoped =
-		lookup->scope && answer_size > offsetof(struct rdmamap_answer, ambiguous);
+
+	if (size == sizeof(*answer) && stored_size == sizeof(*answer))
+		copy_answer(to, answer);
+	else
+		copy_sized(to, size, answer, stored_size);
+	/* With its scope, a link-local address means one netdev, wherever else it is. */
+	if (scoped && size > offsetof(struct rdmamap_answer, ambiguous))
+		to->ambiguous = 0;
+}
+
+int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
+	       struct rdmamap_answer *answers, size_t answer_size, size_t count)
+{
 	struct lookup_cursor cursor = lookup_start(snapshot, lookup);
-	const struct rdmamap_answer *answer;
 	size_t found = 0;
 
 	prefetch_row(snapshot, cursor.row);
-	for (; (answer = lookup_next(&cursor)); found++) {
-		if (found >= count)
+	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor)); found++)
+		if (found < count)
+			store_answer(snapshot, answer, lookup->scope,
+				     (void *)((char *)answers + found * answer_size), answer_size);
+	return (int)found;
+}
+
+__attribute__((flatten)) int lookup_run_plain(const struct snapshot *snapshot,
+					      const struct ip_address *address, int32_t scope,
+					      struct rdmamap_answer *answers, size_t answer_size,
+					      size_t count)
+{
+	const uint32_t rows = snapshot->header->row_count;
+	uint32_t next = *lookup_bucket(snapshot, SNAPSHOT_KEY_ADDRESS,
+				       (struct lookup_key){ address->bytes, 16 });
+	size_t found = 0;
+
+	prefetch_row(snapshot, next);
+	for (uint32_t steps = 0; next < rows && steps < rows; steps++) {
+		const struct snapshot_row *row = snapshot_row(snapshot, next);
+
+		next = row->next[SNAPSHOT_KEY_ADDRESS];
+		if (row->kind != SNAPSHOT_ROW_ADDRESS ||
+		    row->answer.state != RDMAMAP_STATE_ACTIVE ||
+		    !address_matches(address, &row->answer) ||
+		    !number_matches(scope, row->answer.ifindex))
 			continue;
-
-		struct rdmamap_answer *copy = (void *)((char *)answers + found * answer_size);
-
-		if (answer_size == sizeof(*answer) && stored_size == sizeof(*answer))
-			copy_answer(copy, answer);
-		else
-			copy_sized(copy, answer_size, answer, stored_size);
-		/* With its scope, a link-local address means one netdev, wherever else it is. */
-		if (scoped)
-			copy->ambiguous = 0;
+		if (found < count)
+			store_answer(snapshot, &row->answer, scope,
+				     (void *)((char *)answers + found * answer_size), answer_size);
+		found++;
 	}
 	return (int)found;
 }

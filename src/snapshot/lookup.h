@@ -23,6 +23,11 @@ int lookup_init(struct lookup *lookup, const struct sockaddr *address,
 int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
 	       struct rdmamap_answer *answers, size_t answer_size, size_t count);
 
+/* The same for an address and no filter: the commonest question, without the other checks. */
+int lookup_run_plain(const struct snapshot *snapshot, const struct ip_address *address,
+		     int32_t scope, struct rdmamap_answer *answers, size_t answer_size,
+		     size_t count);
+
 /* Walks the answers, best first, without copying them. */
 struct lookup_cursor {
 	const struct snapshot *snapshot;

@@ -35,6 +35,7 @@ class Daemon(NetworkTest):
     def test_idle(self):
         ip(addresses(99))
         daemon = self.start_daemon()
+        time.sleep(3)  # the new link's own events
         before = process_figure(daemon.pid, "voluntary_ctxt_switches")
         time.sleep(20)
         report("idle wake-ups a second", (process_figure(daemon.pid, "voluntary_ctxt_switches") - before) / 20, "at most 1")
@@ -83,17 +84,18 @@ class Daemon(NetworkTest):
             run(LATENCY, daemon.folder, 1000, 0, *TOGGLE, timeout=600)
             return (processor_seconds(daemon.pid) - before) * 1e3
 
-        costs = []
-        for count in (2, 64):
+        costs = {2: [], 64: []}
+        for count in (2, 64) * 7:
             readers = self.spawn(BUILD / "tests/tools/readers", daemon.folder, count, 1)
             wait_for(lambda: int(readers.ask("").split()[3]) >= count, "readers")
-            costs.append(cost_of_a_change())
+            costs[count].append(cost_of_a_change())
             lookups, no_map, wrong, maps = map(int, readers.ask("").split())
             readers.popen.stdin.close()
             self.assertEqual((wrong, no_map, readers.wait()), (0, 0, 0))
+        few, many = map(median, costs.values())
         report("wrong or torn answers among 64 readers", wrong, "0", f"{lookups} lookups, {maps} maps seen")
-        report("daemon's processor time for a change, 64 readers / 2", costs[1] / costs[0], "about 1",
-               f"{costs[1]:.0f} us against {costs[0]:.0f} us")
+        report("daemon's processor time for a change, 64 readers / 2", many / few, "about 1",
+               f"{many:.0f} us against {few:.0f} us")
 
     def test_many_watchers(self):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -80,7 +81,8 @@ static int run_process(const char *folder, int count)
 	struct rdmamap *map = NULL;
 
 	/* The readers are many, and must not starve what they test. */
-	if (nice(19) < 0 || count > MAX_THREADS || rdmamap_open(&map, folder) < 0)
+	if (setpriority(PRIO_PROCESS, 0, 19) < 0 || count > MAX_THREADS ||
+	    rdmamap_open(&map, folder) < 0)
 		return 1;
 	for (int i = 0; i < count; i++)
 		if (pthread_create(&threads[i], NULL, read_on, map) != 0)

@@ -142,6 +142,30 @@ START_TEST(the_hash_tables_find_what_a_search_finds)
 	for_each_host(check_indices);
 }
 
+static size_t check_plain(const struct host *host, const struct snapshot *map)
+{
+	size_t seen = 0;
+
+	ARRAY_FOR_EACH(address, host->addresses) {
+		const struct lookup lookup = { .address = address->address,
+					       .scope = seed % 2 ? address->ifindex : 0 };
+		struct rdmamap_answer general[2];
+		struct rdmamap_answer plain[2];
+		const int count = lookup_run(map, &lookup, general, sizeof(*general), 2);
+
+		REQUIRE(lookup_run_plain(map, &lookup.address, lookup.scope, plain, sizeof(*plain),
+					 2) == count);
+		for (int i = 0; i < count && i < 2; i++, seen++)
+			REQUIRE(memcmp(&general[i], &plain[i], sizeof(*plain)) == 0);
+	}
+	return seen;
+}
+
+START_TEST(the_short_way_for_a_plain_address_gives_the_same)
+{
+	for_each_host(check_plain);
+}
+
 static size_t check_recording(const struct host *host, const struct snapshot *map)
 {
 	struct buffer text = { 0 };
@@ -227,6 +251,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, an_active_answer_has_a_live_port_and_its_own_entry);
 	tcase_add_test(tests, each_address_is_listed_best_first_or_with_a_reason);
 	tcase_add_test(tests, the_hash_tables_find_what_a_search_finds);
+	tcase_add_test(tests, the_short_way_for_a_plain_address_gives_the_same);
 	tcase_add_test(tests, a_recording_gives_the_same_map);
 	tcase_add_test(tests, the_changes_lead_from_the_old_map_to_the_new);
 }
