@@ -110,6 +110,21 @@ static int serve(struct daemon *daemon, const char *folder, struct error *error)
 	return err;
 }
 
+/* On its default, coarse clock, libevent often wakes too early for a timer, and then again. */
+static struct event_base *new_loop(void)
+{
+	struct event_config *config = event_config_new();
+
+	if (!config)
+		return NULL;
+	event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+
+	struct event_base *loop = event_base_new_with_config(config);
+
+	event_config_free(config);
+	return loop;
+}
+
 static int run(struct daemon *daemon, const char *folder)
 {
 	static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
@@ -119,7 +134,7 @@ static int run(struct daemon *daemon, const char *folder)
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	daemon->loop = event_base_new();
+	daemon->loop = new_loop();
 
 	bool sound = daemon->loop && event_base_priority_init(daemon->loop, PRIORITIES) == 0;
 
