@@ -4,12 +4,14 @@
 
 C_FILES = $(shell find include src tests examples -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts tests examples completion debian/*.p* 2>/dev/null)
+# Paths tried for each function. The default, 225000, takes minutes longer.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=15000
 TIDIED = $(patsubst %.c,$(BUILD)/tidied/%,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
 	$(call say,TIDY)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- -std=gnu11 $(INCLUDES) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)clang-tidy --quiet $< -- -std=gnu11 $(INCLUDES) $(ANALYZER) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 lint: $(TIDIED)

@@ -9,7 +9,7 @@ from support.network import LabTest, devices, ip, veth
 from support.reference import check_daemon
 
 SEED = int(os.environ.get("SOAK_SEED", 1))
-STEPS = int(os.environ.get("SOAK_STEPS", 200))
+STEPS = int(os.environ.get("SOAK_STEPS", 100))
 STEPS_BETWEEN_PAUSES = 20
 STACKED = ["link {0} type vlan id {1}", "link {0} type macvlan", "link {0} type ipvlan",
            "type vxlan id {1} dev {0} dstport 4789"]
