@@ -15,10 +15,7 @@ static const char *address_class(const struct rdmamap_answer *answer)
 
 static bool is_alias(const struct origin *origin)
 {
-	const struct host_address *address = origin->address;
-
-	return address && (address->secondary || address->deprecated ||
-			   (address->label[0] && strcmp(address->label, origin->link->name) != 0));
+	return origin->address && host_address_is_alias(origin->address, origin->link);
 }
 
 static bool is_passed_over(const struct origin *origin, const struct rdmamap_answer *answer)

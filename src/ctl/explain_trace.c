@@ -169,9 +169,7 @@ static void add_port(struct trace *trace, const struct host_device *device,
 
 	snprintf(name, sizeof(name), "%s:%d", device->name, port->number);
 
-	struct buffer *text = trace_add(trace, "port", name,
-					port->state == RDMAMAP_PORT_ACTIVE ||
-						port->state == RDMAMAP_PORT_ACTIVE_DEFER);
+	struct buffer *text = trace_add(trace, "port", name, host_port_is_active(port));
 
 	buffer_printf(text, "%s (%s)", name, rdmamap_transport_name(port->transport));
 	if (*netdev)

@@ -124,11 +124,6 @@ static void add_members(const struct mcast *mcast, const struct facts *facts)
 
 #define line(out, label, format, ...) buffer_printf(out, "%-15s" format "\n", label, __VA_ARGS__)
 
-static const char *or_dash(const char *text)
-{
-	return text[0] ? text : "-";
-}
-
 static void print_tags(const struct mcast *mcast, const struct facts *facts)
 {
 	if (tag_count(mcast, facts) == 0)
@@ -169,15 +164,15 @@ static void print_lines(const struct mcast *mcast, const struct facts *facts)
 
 	line(out, "group", "%s", IP_TEXT(&mcast->group));
 	line(out, "from", "%s on %s (%s)", answer->address, TEXT_SHOWN(answer->netdev),
-	     or_dash(answer->mac));
+	     text_or_dash(answer->mac));
 	if (answer->device[0])
 		line(out, "device", "%s port %d (%s)", TEXT_SHOWN(answer->device), answer->port,
 		     answer->gid_type > 0 ? rdmamap_gid_type_name(answer->gid_type)
 					  : rdmamap_transport_name(answer->transport));
 	else
 		line(out, "device", "%s", "-");
-	line(out, "group MAC", "%s", or_dash(facts->group_mac));
-	line(out, "group GID", "%s", or_dash(facts->group_gid));
+	line(out, "group MAC", "%s", text_or_dash(facts->group_mac));
+	line(out, "group GID", "%s", text_or_dash(facts->group_gid));
 	print_tags(mcast, facts);
 	print_limit(out, "frame payload", mcast->found.path.max_frame_payload, &mcast->found.why);
 	print_limit(out, "UD payload", mcast->found.path.max_ud_payload, &facts->no_ud);

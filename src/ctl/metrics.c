@@ -12,7 +12,7 @@
 
 static double port_active(const struct host_port *port)
 {
-	return port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;
+	return host_port_is_active(port);
 }
 
 static double port_state(const struct host_port *port)

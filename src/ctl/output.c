@@ -70,11 +70,6 @@ int output_check_fields(const struct invocation *invocation, enum output_style s
 	return STATUS_OK;
 }
 
-static const char *or_dash(const char *text)
-{
-	return text && *text ? text : "-";
-}
-
 void output_fields(struct buffer *out, const char *names, const struct rdmamap_answer *answer,
 		   const struct rdmamap_hop *hop)
 {
@@ -88,7 +83,7 @@ void output_fields(struct buffer *out, const char *names, const struct rdmamap_a
 				   : hop ? hop_text(name, hop)
 					 : NULL;
 
-		buffer_add_text(out, text_escape(shown, sizeof(shown), or_dash(text),
+		buffer_add_text(out, text_escape(shown, sizeof(shown), text_or_dash(text),
 						 TEXT_CONTROL | TEXT_SPACE));
 		buffer_add_text(out, names ? " " : "\n");
 	}
@@ -105,7 +100,7 @@ enum colour output_state_colour(const struct rdmamap_answer *answer)
 
 static void add_field(struct table *table, const char *name, const struct rdmamap_answer *answer)
 {
-	table_add(table, COLOUR_NONE, "%s", or_dash(FIELD_TEXT_OF(field_find(name), answer)));
+	table_add(table, COLOUR_NONE, "%s", text_or_dash(FIELD_TEXT_OF(field_find(name), answer)));
 }
 
 static void add_row(struct table *table, enum output_style style,
@@ -121,8 +116,9 @@ static void add_row(struct table *table, enum output_style style,
 	add_field(table, answer->gid_type > 0 ? "gid_type" : "transport", answer);
 	add_field(table, "gid_index", answer);
 	if (hop) {
-		table_add(table, COLOUR_NONE, "%s", hop->local ? "(local)" : or_dash(hop->gateway));
-		table_add(table, COLOUR_NONE, "%s", or_dash(hop->next_hop_mac));
+		table_add(table, COLOUR_NONE, "%s",
+			  hop->local ? "(local)" : text_or_dash(hop->gateway));
+		table_add(table, COLOUR_NONE, "%s", text_or_dash(hop->next_hop_mac));
 	} else if (style == OUTPUT_LOOKUP) {
 		add_field(table, "gid", answer);
 	} else {

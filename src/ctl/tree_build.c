@@ -157,8 +157,7 @@ static void add_port(const struct walk *walk)
 {
 	const struct host_port *port = walk->port;
 	struct tree_node *node = add_node(walk->tree, TREE_PORT, 1);
-	const bool active =
-		port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;
+	const bool active = host_port_is_active(port);
 
 	node->state = active ? RDMAMAP_STATE_ACTIVE : RDMAMAP_STATE_DOWN;
 	node->reason = active ? NULL : REASON_PORT_DOWN;

@@ -124,6 +124,17 @@ bool *host_find_shared_addresses(const struct host *host)
 	return shared;
 }
 
+bool host_port_is_active(const struct host_port *port)
+{
+	return port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;
+}
+
+bool host_address_is_alias(const struct host_address *address, const struct host_link *link)
+{
+	return address->secondary || address->deprecated ||
+	       (address->label[0] && strcmp(address->label, link->name) != 0);
+}
+
 bool host_probe_chose_other(const struct host_address *address, int32_t device, int32_t port)
 {
 	return address->probe == HOST_PROBE_BOUND &&

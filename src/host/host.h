@@ -155,6 +155,10 @@ const struct host_port *host_find_port(const struct host_device *device, int32_t
 /* For each address, whether another netdev has it too: from malloc(), or NULL. */
 bool *host_find_shared_addresses(const struct host *host);
 
+bool host_port_is_active(const struct host_port *port);
+/* Secondary, deprecated, or labelled otherwise than @link, its netdev. */
+bool host_address_is_alias(const struct host_address *address, const struct host_link *link);
+
 /* Whether rdma_cm was asked, and bound @address to another port than this. */
 bool host_probe_chose_other(const struct host_address *address, int32_t device, int32_t port);
 

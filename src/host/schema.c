@@ -21,11 +21,6 @@ static const char *probe_name(int32_t probe)
 	return probe == HOST_PROBE_BOUND ? "bound" : probe == HOST_PROBE_REFUSED ? "refused" : "";
 }
 
-static const char *family_name(int32_t family)
-{
-	return family == AF_INET ? "ipv4" : family == AF_INET6 ? "ipv6" : "";
-}
-
 #define OWNER struct host_link
 static const struct schema_member links[] = {
 	{ NUMBER(ifindex, 1, INT32_MAX), .required = true },
@@ -127,7 +122,7 @@ static const struct schema_member devices[] = {
 
 #define OWNER struct host_rule
 static const struct schema_member rules[] = {
-	{ CHOICE(family, family_name, AF_INET6), .required = true },
+	{ CHOICE(family, ip_family_name, AF_INET6), .required = true },
 	{ UNKNOWN_OR(priority, INT32_MAX) },
 	{ UNKNOWN_OR(table, INT32_MAX) },
 	{ AT(source, SCHEMA_IP) },

@@ -20,7 +20,7 @@ static void run_by(struct shared_port *port, int64_t due)
 		return;
 
 	const int64_t delay = clock_until(due) + MILLISECOND;
-	const struct timeval timeout = { delay / SECOND, delay % SECOND / MICROSECOND };
+	const struct timeval timeout = clock_timeval(delay);
 
 	port->timer_due = due;
 	evtimer_add(port->timer, &timeout);

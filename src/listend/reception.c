@@ -192,7 +192,7 @@ static void serve(evutil_socket_t socket, short what, void *context)
 {
 	struct visitor *visitor = context;
 	const int64_t left = visitor->deadline - clock_now();
-	const struct timeval timeout = { left / SECOND, left % SECOND / MICROSECOND };
+	const struct timeval timeout = clock_timeval(left);
 	short wanted = 0;
 
 	if (what & (EV_READ | EV_WRITE))

@@ -201,7 +201,7 @@ static void follow_planner(struct service *service)
 		return;
 
 	const int64_t delay = clock_until(due);
-	const struct timeval timeout = { delay / SECOND, delay % SECOND / MICROSECOND };
+	const struct timeval timeout = clock_timeval(delay);
 
 	service->planned_for = due;
 	evtimer_add(service->events[ON_PLAN], &timeout);

@@ -138,11 +138,6 @@ static void fill_partition(struct rdmamap_answer *answer, const struct host_link
 	}
 }
 
-static bool port_is_active(const struct host_port *port)
-{
-	return port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;
-}
-
 /* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
 static bool needs_netdev(enum snapshot_row_kind kind, const struct host_port *port)
 {
@@ -166,7 +161,7 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 	}
 	/* An Ethernet port is down because its netdev is; on InfiniBand it is the other way round.
 	 */
-	if (!port_is_active(match->port)) {
+	if (!host_port_is_active(match->port)) {
 		if (infiniband || answer->state != RDMAMAP_STATE_DOWN)
 			set_state(answer, RDMAMAP_STATE_DOWN, REASON_PORT_DOWN);
 	} else if (infiniband && answer->pkey >= 0 && answer->pkey_index < 0) {
@@ -185,8 +180,7 @@ static struct snapshot_row *new_row(struct builder *builder, const struct match 
 		return &builder->spare;
 	}
 	rank->depth = match->way ? match->way->depth : 0;
-	rank->alias = address && (address->secondary || address->deprecated ||
-				  (address->label[0] && strcmp(address->label, match->link->name)));
+	rank->alias = address && host_address_is_alias(address, match->link);
 	rank->passed_over =
 		address && match->port &&
 		host_probe_chose_other(address, match->device->index, match->port->number);

@@ -29,7 +29,7 @@ static const int64_t settle_delays[] = { 10 * MILLISECOND, 50 * MILLISECOND, 250
 
 static void arm(struct event *timer, int64_t delay)
 {
-	const struct timeval after = { delay / SECOND, delay % SECOND / MICROSECOND };
+	const struct timeval after = clock_timeval(delay);
 
 	event_add(timer, &after);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "query/fields.h"
+#include "util/text.h"
 
 /* One map's rows, sorted by place. A row that has found its partner becomes NULL. */
 struct side {
@@ -193,11 +194,6 @@ void change_write_json(struct json_writer *json, const struct change *change)
 	json_end_object(json);
 }
 
-static const char *or_dash(const char *text)
-{
-	return *text ? text : "-";
-}
-
 static void describe_answer(struct buffer *line, const struct rdmamap_answer *answer)
 {
 	if (answer->address[0])
@@ -235,8 +231,8 @@ void change_describe(struct buffer *line, const struct change *change)
 		if (!is_worth_telling(change, field))
 			continue;
 		buffer_printf(line, "%s %s %s -> %s", separator, field->name,
-			      or_dash(FIELD_TEXT_OF(field, &change->old->answer)),
-			      or_dash(FIELD_TEXT_OF(field, &change->new->answer)));
+			      text_or_dash(FIELD_TEXT_OF(field, &change->old->answer)),
+			      text_or_dash(FIELD_TEXT_OF(field, &change->new->answer)));
 		separator = ",";
 	}
 }

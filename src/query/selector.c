@@ -17,11 +17,6 @@ static int set_text(char *to, size_t size, const char *key, const char *value, s
 	return 0;
 }
 
-static const char *family_name(int32_t family)
-{
-	return family == AF_INET ? "ipv4" : family == AF_INET6 ? "ipv6" : "";
-}
-
 static int set_choice(int32_t *to, const char *(*name_of)(int32_t), const char *choices,
 		      const char *value, struct error *error)
 {
@@ -50,8 +45,8 @@ int selector_set(struct selector *selector, const char *key, const char *value, 
 		return set_choice(&selector->gid_type, rdmamap_gid_type_name,
 				  "a GID type: ib, roce-v1 or roce-v2", value, error);
 	if (strcmp(key, "family") == 0)
-		return set_choice(&selector->family, family_name, "a family: ipv4 or ipv6", value,
-				  error);
+		return set_choice(&selector->family, ip_family_name, "a family: ipv4 or ipv6",
+				  value, error);
 	if (strcmp(key, "gid") != 0)
 		return -ENOENT;
 	selector->has_gid = gid_parse(selector->gid, value);

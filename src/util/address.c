@@ -9,6 +9,11 @@
 
 static const uint8_t mapped_prefix[12] = { [10] = 0xff, [11] = 0xff };
 
+const char *ip_family_name(int32_t family)
+{
+	return family == AF_INET ? "ipv4" : family == AF_INET6 ? "ipv6" : "";
+}
+
 struct ip_address ip_from_bytes(int32_t family, const void *bytes)
 {
 	struct ip_address address = { .family = family };

@@ -23,6 +23,9 @@ struct mac_address {
 	uint8_t bytes[MAC_MAX_BYTES];
 };
 
+/* "ipv4", "ipv6" or "". */
+const char *ip_family_name(int32_t family);
+
 /* @bytes holds 4 or 16 bytes, as @family demands. */
 struct ip_address ip_from_bytes(int32_t family, const void *bytes);
 size_t ip_length(const struct ip_address *address);

@@ -4,6 +4,7 @@
 #define UTIL_CLOCK_H
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define MICROSECOND INT64_C(1000)
@@ -27,6 +28,11 @@ static inline int64_t clock_now(void)
 static inline int64_t clock_coarse(void)
 {
 	return clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
+static inline struct timeval clock_timeval(int64_t time)
+{
+	return (struct timeval){ time / SECOND, time % SECOND / MICROSECOND };
 }
 
 /* The time until @deadline, or 0. Inside MAX(), the clock would be read twice. */

@@ -15,6 +15,11 @@ bool text_copy(char *to, size_t size, const char *from)
 	return from[length] == '\0';
 }
 
+const char *text_or_dash(const char *text)
+{
+	return text && *text ? text : "-";
+}
+
 size_t text_character_length(const char *text)
 {
 	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };

@@ -17,6 +17,9 @@
 bool text_copy(char *to, size_t size, const char *from);
 #define TEXT_COPY(to, from) text_copy(to, sizeof(to), from)
 
+/* "-" in place of an empty text or NULL. */
+const char *text_or_dash(const char *text);
+
 /* The length of the valid UTF-8 character at @text, or 0 if there is none. */
 size_t text_character_length(const char *text);
 

@@ -40,11 +40,6 @@ static void check_presence(struct exam *exam)
 	}
 }
 
-static bool port_is_active(const struct host_port *port)
-{
-	return port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;
-}
-
 /* Some drivers leave the port active when its netdev goes down. IPoIB may well be unused. */
 static const struct host_link *dead_netdev(const struct exam_port *port)
 {
@@ -58,7 +53,7 @@ static void check_state(struct exam *exam, const struct exam_port *port)
 {
 	const struct host_link *netdev = dead_netdev(port);
 
-	if (!netdev && port_is_active(port->port))
+	if (!netdev && host_port_is_active(port->port))
 		return;
 
 	struct finding *finding = finding_add(
@@ -147,7 +142,7 @@ void check_ports(struct exam *exam)
 	ARRAY_FOR_EACH(port, exam->ports) {
 		if (port->is_ours)
 			check_state(exam, port);
-		if (reported && port->has_routable && port_is_active(port->port) &&
+		if (reported && port->has_routable && host_port_is_active(port->port) &&
 		    port->port->transport == RDMAMAP_TRANSPORT_ROCE)
 			check_mtus(exam, reported, port);
 	}
