@@ -152,28 +152,40 @@ class Varlink:
         return reply["parameters"]
 
 
-class Daemon(Process):
-    """rdma-mapd, with its first map out."""
+class Service(Process):
+    """A program that serves a runtime folder. It is started once responds() says so."""
 
-    def __init__(self, folder: Path, *arguments: Any, prefix: tuple[Any, ...] = (),
+    def __init__(self, program: Path, folder: Path, *arguments: Any, prefix: tuple[Any, ...] = (),
                  **options: Any) -> None:
-        super().__init__(*prefix, BUILD / "rdma-mapd", "--runtime-dir", folder, *arguments,
-                         **options)
+        super().__init__(*prefix, program, "--runtime-dir", folder, *arguments, **options)
         self.folder = folder
         try:
-            wait_for(self.ready, "daemon")
+            wait_for(self.ready, program.name)
         except AssertionError:
             self.close()
             raise
 
+    def responds(self) -> bool:
+        raise NotImplementedError
+
     def ready(self) -> bool:
         assert self.popen.poll() is None, self.log()
         try:
-            with Varlink(self.folder) as connection:
-                connection.send("Status")
-                return "error" not in (connection.receive() or {"error": "hung up"})
+            return self.responds()
         except OSError:
             return False
+
+
+class Daemon(Service):
+    """rdma-mapd, with its first map out."""
+
+    def __init__(self, folder: Path, *arguments: Any, **options: Any) -> None:
+        super().__init__(BUILD / "rdma-mapd", folder, *arguments, **options)
+
+    def responds(self) -> bool:
+        with Varlink(self.folder) as connection:
+            connection.send("Status")
+            return "error" not in (connection.receive() or {"error": "hung up"})
 
     def call(self, method: str, **parameters: Any) -> Any:
         with Varlink(self.folder) as connection:

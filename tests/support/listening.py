@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 from typing import Any, Optional
 
-from support.harness import BUILD, DEADLINE, Process, TestCase, wait_equal, wait_for
+from support.harness import BUILD, DEADLINE, Process, Service, TestCase, wait_equal, wait_for
 
 LISTEND = BUILD / "rdma-listend"
 PORT, TCP_PORT = 4420, 4421
@@ -73,24 +73,14 @@ def tcp_echo(connection: socket.socket, data: bytes = b"hello") -> bool:
     return connection.recv(len(data), socket.MSG_WAITALL) == data
 
 
-class Listend(Process):
+class Listend(Service):
     """rdma-listend, with its socket open."""
 
     def __init__(self, folder: Path, *arguments: Any, prefix: tuple[Any, ...] = ()) -> None:
-        super().__init__(*prefix, LISTEND, "--runtime-dir", folder, *arguments)
-        self.folder = folder
-        try:
-            wait_for(self.ready, "rdma-listend")
-        except AssertionError:
-            self.close()
-            raise
+        super().__init__(LISTEND, folder, *arguments, prefix=prefix)
 
-    def ready(self) -> bool:
-        assert self.popen.poll() is None, self.log()
-        try:
-            return bool(self.ports())
-        except OSError:
-            return False
+    def responds(self) -> bool:
+        return bool(self.ports())
 
     def ports(self) -> list[dict[str, Any]]:
         with dial(self.folder) as connection:
