@@ -26,8 +26,8 @@ LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lm
 Q := $(if $(V),,@)
 say = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n' $(1) $@)
 
-# The objects of whole folders under src/.
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard $(1:%=src/%/*.c))))
+# The objects of these directories under src/, and of those below them.
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1:%=src/%) -name '*.c')))
 
 # Everything that programs share. Each takes from this archive only what it calls.
 COMMON := $(BUILD)/obj/common.a
@@ -46,7 +46,7 @@ $(BUILD)/obj/%.o: %.c Makefile | packages-present
 	@mkdir -p $(@D)
 	$(Q)$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(COMMON): $(call objects,util host config scan map snapshot query lib)
+$(COMMON): $(call objects,util kernel host config snapshot scan map route query lib listen service diag)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
@@ -66,4 +66,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(sort $(wildcard mk/*.mk))
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

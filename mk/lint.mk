@@ -15,6 +15,7 @@ $(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
 	@touch $@
 
 lint: $(TIDIED)
+	$(Q)scripts/lint-layers src $(BUILD)/obj/src
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)scripts/lint-manuals rdma-mapd.8 man/*

@@ -1,7 +1,6 @@
-# rdma-listend. It shares the planner and the worker protocol with librdmamap-ulp, which does not
-# export them.
+# rdma-listend.
 
 all: $(BUILD)/rdma-listend
 
-$(BUILD)/rdma-listend: $(call objects,listend ulp) $(COMMON)
+$(BUILD)/rdma-listend: $(call objects,listend) $(COMMON)
 	$(call link_program,$(LIBS))

@@ -5,7 +5,7 @@ all: $(BUILD)/rdma-mapd $(BUILD)/rdma-mapctl $(BUILD)/librdmamap.so $(BUILD)/rdm
 $(BUILD)/rdma-mapd: $(call objects,mapd) $(COMMON)
 	$(call link_program,$(LIBS))
 
-$(BUILD)/rdma-mapctl: $(call objects,ctl ctl/* ulp ulp/*) $(COMMON)
+$(BUILD)/rdma-mapctl: $(call objects,ctl ulp) $(COMMON)
 	$(call link_program,$(LIBS))
 
 $(BUILD)/librdmamap.so.1: $(call objects,lib) $(COMMON) src/lib/librdmamap.map

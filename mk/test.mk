@@ -10,7 +10,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(JOBS)
 export RDMAMAP_TEST_BUILD = $(abspath $(BUILD))
 
 # The programs' own code, less main(), for the tests that call it.
-$(BUILD)/obj/programs.a: $(filter-out %/main.o,$(call objects,mapd listend ctl ctl/* ulp ulp/*))
+$(BUILD)/obj/programs.a: $(filter-out %/main.o,$(call objects,mapd listend ctl ulp))
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 

@@ -1,6 +1,6 @@
 # librdmamap-ulp, and the examples, which use the two libraries as any other program would.
 
-ULP_OBJECTS := $(call objects,ulp ulp/*)
+ULP_OBJECTS := $(call objects,ulp)
 EXAMPLES := $(patsubst examples/%.c,$(BUILD)/examples/%,$(wildcard examples/*.c))
 
 all: $(BUILD)/librdmamap-ulp.so $(EXAMPLES)

@@ -3,7 +3,7 @@
 #ifndef CTL_ARGUMENTS_H
 #define CTL_ARGUMENTS_H
 
-#include "ctl/command.h"
+#include "ctl/common/command.h"
 
 /*
  * Fills an empty @invocation, and returns an exit status. invocation->command is NULL afterwards

@@ -165,3 +165,12 @@ bool host_same_card(const char *a, const char *b)
 {
 	return *a && strncmp(a, b, strcspn(a, ".") + 1) == 0;
 }
+
+const char *host_bond_mode_name(const struct host_link *link)
+{
+	static const char *const names[] = { "balance-rr", "active-backup", "balance-xor",
+					     "broadcast",  "802.3ad",	    "balance-tlb",
+					     "balance-alb" };
+
+	return (size_t)link->bond_mode < ARRAY_SIZE(names) ? names[link->bond_mode] : "";
+}

@@ -168,6 +168,8 @@ bool host_link_rides_on_parent(const struct host_link *link);
 bool host_link_has_members(const struct host_link *link);
 bool host_link_is_ipoib(const struct host_link *link);
 bool host_link_is(const struct host_link *link, const char *kind);
+/* "active-backup" and so on, or "" if @link is no bond. */
+const char *host_bond_mode_name(const struct host_link *link);
 
 /* Whether two PCI addresses are functions of one card. */
 bool host_same_card(const char *a, const char *b);

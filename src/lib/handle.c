@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/plugin.h"
 #include "util/text.h"
 
 /* Absolute, so that a later chdir() changes nothing. */

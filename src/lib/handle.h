@@ -70,7 +70,4 @@ static inline void handle_unlock(struct rdmamap *map)
 	pthread_rwlock_unlock(&map->state->lock);
 }
 
-/* plugin.c: the handle_scanner of rdmamap_open(). */
-int plugin_scan(void *context, struct snapshot *snapshot, struct error *error);
-
 #endif

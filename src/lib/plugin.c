@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Loads the scanning plug-in, so that the library itself needs libc alone. */
-#include "plugin/plugin.h"
+#include "lib/plugin.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "lib/handle.h"
 
 /* libibverbs cannot be unloaded once it has loaded its providers. */
 #define FLAGS (RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE)

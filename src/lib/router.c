@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/handle.h"
-#include "lib/route.h"
+#include "route/route.h"
 #include "snapshot/why.h"
 
 struct rdmamap_router {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "ulp/planner.h"
+#include "listen/planner.h"
 #include "util/inifile.h"
 #include "util/text.h"
 
@@ -143,7 +143,7 @@ static int add_group(struct declaration *port, const char *word, struct error *e
 	return 0;
 }
 
-static const struct key {
+static const struct port_key {
 	const char *name;
 	const char *other_name; /* only a list has one */
 	int (*take)(struct declaration *port, const char *value, struct error *error);
@@ -157,7 +157,7 @@ static const struct key {
 	{ "groups", "group", add_group },
 };
 
-static int take_list(struct declaration *port, const struct key *key, const char *value,
+static int take_list(struct declaration *port, const struct port_key *key, const char *value,
 		     struct error *error)
 {
 	static const char separators[] = " ,\"'";
@@ -181,7 +181,7 @@ static int take_key(struct declaration *port, const char *name, const char *valu
 		    struct error *error)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		const struct key *key = &keys[i];
+		const struct port_key *key = &keys[i];
 
 		if (key->other_name && (!strcmp(name, key->name) || !strcmp(name, key->other_name)))
 			return take_list(port, key, value, error);

@@ -3,7 +3,7 @@
 #ifndef LISTEND_DECLARATIONS_H
 #define LISTEND_DECLARATIONS_H
 
-#include "ulp/plan.h"
+#include "listen/plan.h"
 #include "util/buffer.h"
 #include "util/error.h"
 

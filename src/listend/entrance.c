@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "ulp/wire.h"
+#include "listen/wire.h"
 #include "util/text.h"
 
 static int make_folder(const char *path, struct error *error)

@@ -57,7 +57,7 @@ static void count_rejection(struct shared_port *port, const struct pending *pend
 static void reject(struct shared_port *port, struct pending *pending, enum rejection why)
 {
 	count_rejection(port, pending, why);
-	port->source->reject(port, pending);
+	port->ops->reject(port, pending);
 	let_go(pending);
 	free(pending);
 }
@@ -82,33 +82,33 @@ static void dequeue(struct shared_port *port, struct pending *pending)
 	port->queue_length--;
 }
 
-static bool has_declined(const struct member *member, const struct pending *pending)
+static bool has_declined(const struct worker *worker, const struct pending *pending)
 {
 	for (uint32_t i = 0; i < pending->offers; i++)
-		if (pending->declined_by[i] == member->number)
+		if (pending->declined_by[i] == worker->number)
 			return true;
 	return false;
 }
 
 /* Of the most specific workers, the one whose turn it is, or NULL if all of them are busy. */
-static struct member *choose_member(const struct shared_port *port, const struct pending *pending)
+static struct worker *choose_worker(const struct shared_port *port, const struct pending *pending)
 {
-	struct member *chosen = NULL;
-	struct member *member;
+	struct worker *chosen = NULL;
+	struct worker *worker;
 	uint32_t best = 0;
 
-	TAILQ_FOREACH(member, &port->members, link) {
-		const uint32_t rank = selector_rank(&member->selector);
+	TAILQ_FOREACH(worker, &port->workers, link) {
+		const uint32_t rank = selector_rank(&worker->selector);
 
-		if (rank < best || member->stalled || has_declined(member, pending) ||
-		    !selector_matches(&member->selector, &pending->offer.answer))
+		if (rank < best || worker->stalled || has_declined(worker, pending) ||
+		    !selector_matches(&worker->selector, &pending->offer.answer))
 			continue;
 		if (rank > best)
 			chosen = NULL;
 		best = rank;
-		if (member->unanswered < WINDOW &&
-		    (!chosen || member->last_turn < chosen->last_turn))
-			chosen = member;
+		if (worker->unanswered < WINDOW &&
+		    (!chosen || worker->last_turn < chosen->last_turn))
+			chosen = worker;
 	}
 	return chosen;
 }
@@ -125,13 +125,13 @@ static bool waits_for_map(struct shared_port *port, const struct pending *pendin
 	return true;
 }
 
-static void stall(struct member *member)
+static void stall(struct worker *worker)
 {
-	if (!member->stalled)
+	if (!worker->stalled)
 		log_print(LOG_WARNING,
 			  "Worker %d on port %d does not answer; others get its requests.",
-			  member->who.pid, member->port->declared->port);
-	member->stalled = true;
+			  worker->who.pid, worker->port->declared->port);
+	worker->stalled = true;
 }
 
 static void finish(struct shared_port *port, struct pending *pending)
@@ -141,19 +141,19 @@ static void finish(struct shared_port *port, struct pending *pending)
 	free(pending);
 }
 
-static void count_handover(struct member *member)
+static void count_handover(struct worker *worker)
 {
-	member->handed_over++;
-	member->port->handed_over++;
+	worker->handed_over++;
+	worker->port->handed_over++;
 }
 
 /* Returns whether it is in the queue again. */
 static bool take_back(struct shared_port *port, struct pending *pending)
 {
-	const int err = port->source->unwrap(port, pending);
+	const int err = port->ops->unwrap(port, pending);
 
 	if (err == -EALREADY)
-		count_handover(pending->member);
+		count_handover(pending->worker);
 	else if (err)
 		count_rejection(port, pending, REJECTED_FAILED);
 	if (err) {
@@ -163,24 +163,24 @@ static bool take_back(struct shared_port *port, struct pending *pending)
 	TAILQ_REMOVE(&port->on_offer, pending, link);
 	close(pending->carrier);
 	pending->carrier = -1;
-	pending->member = NULL;
+	pending->worker = NULL;
 	port->reassigned++;
 	enqueue(port, pending);
 	return true;
 }
 
 /* If the send fails, the worker's hang-up or the stall time brings the request back. */
-static void send_offer(struct shared_port *port, struct pending *pending, struct member *member)
+static void send_offer(struct shared_port *port, struct pending *pending, struct worker *worker)
 {
-	pending->member = member;
+	pending->worker = worker;
 	pending->offered = clock_now();
 	pending->offer.serial = (uint32_t)++port->sequence;
 	pending->offers++;
-	member->last_turn = port->sequence;
+	worker->last_turn = port->sequence;
 	TAILQ_INSERT_TAIL(&port->on_offer, pending, link);
-	if (!wire_send(event_get_fd(member->input), &pending->offer, sizeof(pending->offer),
+	if (!wire_send(event_get_fd(worker->input), &pending->offer, sizeof(pending->offer),
 		       pending->carrier))
-		member->unanswered++;
+		worker->unanswered++;
 	run_by(port, pending->offered + STALL_AFTER);
 }
 
@@ -190,12 +190,12 @@ static bool try_to_offer(struct shared_port *port, struct pending *pending)
 	if (pending->offers == PENDING_MAX_OFFERS || waits_for_map(port, pending))
 		return false;
 
-	struct member *member = choose_member(port, pending);
+	struct worker *worker = choose_worker(port, pending);
 
-	if (!member)
+	if (!worker)
 		return false;
 
-	const int carrier = port->source->wrap(port, pending);
+	const int carrier = port->ops->wrap(port, pending);
 
 	if (carrier < 0 && carrier != -ENXIO) {
 		run_by(port, clock_now() + SHORTAGE);
@@ -207,7 +207,7 @@ static bool try_to_offer(struct shared_port *port, struct pending *pending)
 		return true;
 	}
 	pending->carrier = carrier;
-	send_offer(port, pending, member);
+	send_offer(port, pending, worker);
 	return true;
 }
 
@@ -241,7 +241,7 @@ void handover_arrive(struct shared_port *port, const struct wire_offer *offer, i
 
 	if (!pending) {
 		count_rejection(port, &arrival, REJECTED_FAILED);
-		port->source->reject(port, &arrival);
+		port->ops->reject(port, &arrival);
 		let_go(&arrival);
 		return;
 	}
@@ -266,7 +266,7 @@ static void take_back_overdue(struct shared_port *port)
 
 	for (struct pending *pending = TAILQ_FIRST(&port->on_offer), *next; pending;
 	     pending = next) {
-		struct member *member = pending->member;
+		struct worker *worker = pending->worker;
 
 		next = TAILQ_NEXT(pending, link);
 		if (now < pending->offered + STALL_AFTER) {
@@ -274,8 +274,8 @@ static void take_back_overdue(struct shared_port *port)
 			break;
 		}
 		/* Only a receipt ends a stall, and a worker that got no offer owes none. */
-		if (take_back(port, pending) && member->unanswered)
-			stall(member);
+		if (take_back(port, pending) && worker->unanswered)
+			stall(worker);
 	}
 }
 
@@ -298,39 +298,39 @@ void handover_follow_map(struct shared_port *port)
 	handover_run(port);
 }
 
-void handover_receipt(struct member *member, const struct wire_receipt *receipt)
+void handover_receipt(struct worker *worker, const struct wire_receipt *receipt)
 {
-	struct shared_port *port = member->port;
+	struct shared_port *port = worker->port;
 	struct pending *pending;
 
-	member->unanswered--;
-	if (member->stalled && !member->unanswered) {
-		log_print(LOG_INFO, "Worker %d on port %d answers again.", member->who.pid,
+	worker->unanswered--;
+	if (worker->stalled && !worker->unanswered) {
+		log_print(LOG_INFO, "Worker %d on port %d answers again.", worker->who.pid,
 			  port->declared->port);
-		member->stalled = false;
+		worker->stalled = false;
 	}
 	TAILQ_FOREACH(pending, &port->on_offer, link)
-		if (pending->member == member && pending->offer.serial == receipt->serial)
+		if (pending->worker == worker && pending->offer.serial == receipt->serial)
 			break;
 	if (!pending)
 		return;
 	if (receipt->outcome == WIRE_ADOPTED) {
-		count_handover(member);
+		count_handover(worker);
 		finish(port, pending);
 		return;
 	}
-	pending->declined_by[pending->offers - 1] = member->number;
+	pending->declined_by[pending->offers - 1] = worker->number;
 	take_back(port, pending);
 }
 
-void handover_take_back(struct member *member)
+void handover_take_back(struct worker *worker)
 {
-	struct shared_port *port = member->port;
+	struct shared_port *port = worker->port;
 
 	for (struct pending *pending = TAILQ_FIRST(&port->on_offer), *next; pending;
 	     pending = next) {
 		next = TAILQ_NEXT(pending, link);
-		if (pending->member == member)
+		if (pending->worker == worker)
 			take_back(port, pending);
 	}
 }

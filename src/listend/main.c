@@ -25,14 +25,15 @@ static const char usage[] =
 	"  --check-config      print the ports and exit\n"
 	"  --help, --version\n";
 
-struct options {
+struct listend_options {
 	const char *config;
 	const char *runtime_dir;
 	bool check_only;
 	struct declarations declarations;
 };
 
-static int take_option(struct options *options, int option, const char *word, struct error *error)
+static int take_option(struct listend_options *options, int option, const char *word,
+		       struct error *error)
 {
 	switch (option) {
 	case 'c':
@@ -65,7 +66,8 @@ static int take_option(struct options *options, int option, const char *word, st
 	}
 }
 
-static int read_options(struct options *options, int count, char **words, struct error *error)
+static int read_options(struct listend_options *options, int count, char **words,
+			struct error *error)
 {
 	static const struct option known[] = {
 		{ "config", required_argument, NULL, 'c' },
@@ -93,7 +95,7 @@ static int read_options(struct options *options, int count, char **words, struct
 	return 0;
 }
 
-static int read_ports(struct options *options, struct error *error)
+static int read_ports(struct listend_options *options, struct error *error)
 {
 	struct declarations *all = &options->declarations;
 	int err = 0;
@@ -146,7 +148,7 @@ static void prepare_process(void)
 
 int main(int count, char **words)
 {
-	struct options options = { 0 };
+	struct listend_options options = { 0 };
 	struct error error;
 	int status = EXIT_SUCCESS;
 

@@ -35,21 +35,21 @@ static void write_listen(struct json_writer *json, const struct shared_port *por
 	json_end_object(json);
 }
 
-static void write_worker(struct json_writer *json, const struct member *member)
+static void write_worker(struct json_writer *json, const struct worker *worker)
 {
-	const struct wire_selector *selector = &member->selector;
+	const struct wire_selector *selector = &worker->selector;
 	char subnet[SELECTOR_SUBNET_SIZE];
 
 	json_begin_object(json, NULL);
-	json_add_number(json, "pid", member->who.pid);
-	json_add_number(json, "uid", member->who.uid);
+	json_add_number(json, "pid", worker->who.pid);
+	json_add_number(json, "uid", worker->who.uid);
 	json_add_optional_text(json, "device", selector->device);
 	json_add_optional_number(json, "device_port",
 				 selector->device_port ? selector->device_port : -1);
 	json_add_optional_text(json, "netdev", selector->netdev);
 	json_add_optional_text(json, "subnet", selector_subnet(selector, subnet));
-	json_add_text(json, "state", member->stalled ? "stalled" : "ready");
-	json_add_number(json, "handed_over", (int64_t)member->handed_over);
+	json_add_text(json, "state", worker->stalled ? "stalled" : "ready");
+	json_add_number(json, "handed_over", (int64_t)worker->handed_over);
 	json_end_object(json);
 }
 
@@ -77,7 +77,7 @@ static void write_counts(struct json_writer *json, const struct shared_port *por
 
 static void write_port(struct json_writer *json, const struct shared_port *port)
 {
-	const struct member *member;
+	const struct worker *worker;
 
 	json_begin_object(json, NULL);
 	json_add_text(json, "name", port->declared->name);
@@ -92,8 +92,8 @@ static void write_port(struct json_writer *json, const struct shared_port *port)
 			write_listen(json, port, listen);
 	json_end_array(json);
 	json_begin_array(json, "workers");
-	TAILQ_FOREACH(member, &port->members, link)
-		write_worker(json, member);
+	TAILQ_FOREACH(worker, &port->workers, link)
+		write_worker(json, worker);
 	json_end_array(json);
 	json_end_object(json);
 }

@@ -3,7 +3,7 @@
 #ifndef LISTEND_PORT_REPORT_H
 #define LISTEND_PORT_REPORT_H
 
-#include "listend/shared_port.h"
+#include "listend/port.h"
 
 void port_report_write(struct buffer *out, const struct shared_port *ports, size_t count);
 

@@ -3,7 +3,7 @@
 #ifndef LISTEND_SELECTOR_H
 #define LISTEND_SELECTOR_H
 
-#include "ulp/wire.h"
+#include "listen/wire.h"
 
 bool selector_matches(const struct wire_selector *selector, const struct rdmamap_answer *answer);
 

@@ -6,11 +6,11 @@
 #include <systemd/sd-daemon.h>
 
 #include "lib/handle.h"
-#include "listend/acceptor.h"
 #include "listend/entrance.h"
 #include "listend/handover.h"
-#include "listend/reception.h"
+#include "listend/handshake.h"
 #include "query/direct.h"
+#include "service/acceptor.h"
 #include "util/clock.h"
 #include "util/log.h"
 

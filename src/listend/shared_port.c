@@ -7,46 +7,46 @@
 #include "listend/handover.h"
 #include "util/log.h"
 
-static void remove_member(struct member *member)
+static void remove_worker(struct worker *worker)
 {
-	struct shared_port *port = member->port;
-	const int socket = event_get_fd(member->input);
+	struct shared_port *port = worker->port;
+	const int socket = event_get_fd(worker->input);
 
-	TAILQ_REMOVE(&port->members, member, link);
-	port->member_count--;
-	handover_take_back(member);
-	event_free(member->input);
+	TAILQ_REMOVE(&port->workers, worker, link);
+	port->worker_count--;
+	handover_take_back(worker);
+	event_free(worker->input);
 	close(socket);
-	free(member);
+	free(worker);
 }
 
-static int read_receipts(struct member *member, int socket)
+static int read_receipts(struct worker *worker, int socket)
 {
 	union wire_message message;
 	int err;
 
 	do {
 		err = wire_receive(socket, &message, NULL);
-		if (!err && (message.type != WIRE_RECEIPT || !member->unanswered))
+		if (!err && (message.type != WIRE_RECEIPT || !worker->unanswered))
 			err = -EBADMSG;
 		if (!err)
-			handover_receipt(member, &message.receipt);
-	} while (!err && member->unanswered);
+			handover_receipt(worker, &message.receipt);
+	} while (!err && worker->unanswered);
 	return err == -EAGAIN ? 0 : err;
 }
 
-static void on_member_input(evutil_socket_t socket, short what __attribute__((unused)),
+static void on_worker_input(evutil_socket_t socket, short what __attribute__((unused)),
 			    void *context)
 {
-	struct member *member = context;
-	struct shared_port *port = member->port;
-	const int err = read_receipts(member, socket);
+	struct worker *worker = context;
+	struct shared_port *port = worker->port;
+	const int err = read_receipts(worker, socket);
 
 	if (err) {
 		log_print(err == -EPIPE ? LOG_INFO : LOG_WARNING, "Worker %d left port %d%s.",
-			  member->who.pid, port->declared->port,
+			  worker->who.pid, port->declared->port,
 			  err == -EPIPE ? "" : " after a message that is not in the protocol");
-		remove_member(member);
+		remove_worker(worker);
 	}
 	handover_run(port);
 }
@@ -54,29 +54,29 @@ static void on_member_input(evutil_socket_t socket, short what __attribute__((un
 int shared_port_join(struct shared_port *port, int socket, const struct ucred *who,
 		     const struct wire_selector *selector)
 {
-	if (port->member_count >= SHARED_PORT_MAX_WORKERS)
+	if (port->worker_count >= SHARED_PORT_MAX_WORKERS)
 		return -EUSERS;
 
-	struct member *member = malloc(sizeof(*member));
+	struct worker *worker = malloc(sizeof(*worker));
 
-	if (!member)
+	if (!worker)
 		return -ENOMEM;
-	*member = (struct member){
+	*worker = (struct worker){
 		.port = port,
-		.input = event_new(port->base, socket, EV_READ | EV_PERSIST, on_member_input,
-				   member),
+		.input = event_new(port->base, socket, EV_READ | EV_PERSIST, on_worker_input,
+				   worker),
 		.who = *who,
 		.selector = *selector,
 		.number = ++port->sequence,
 	};
-	if (!member->input || event_add(member->input, NULL)) {
-		if (member->input)
-			event_free(member->input);
-		free(member);
+	if (!worker->input || event_add(worker->input, NULL)) {
+		if (worker->input)
+			event_free(worker->input);
+		free(worker);
 		return -ENOMEM;
 	}
-	TAILQ_INSERT_TAIL(&port->members, member, link);
-	port->member_count++;
+	TAILQ_INSERT_TAIL(&port->workers, worker, link);
+	port->worker_count++;
 	log_print(LOG_INFO, "Worker %d of user %u joined port %d.", who->pid, who->uid,
 		  port->declared->port);
 	return 0;
@@ -95,12 +95,12 @@ static int start_listening(struct shared_port *port, const struct plan_target *a
 {
 	struct listen_set *set = &port->sets[port->set_count];
 
-	*set = (struct listen_set){ .ops = &port->source->listens,
+	*set = (struct listen_set){ .ops = &port->ops->listens,
 				    .owner = port,
 				    .wanted = *address,
 				    .port = (uint16_t)port->declared->port,
 				    .backlog = port->declared->backlog,
-				    .tcp = port->source == &source_tcp };
+				    .tcp = port->ops == &protocol_tcp };
 
 	const int result = planner_add(port->planner, set);
 
@@ -115,14 +115,14 @@ int shared_port_open(struct shared_port *port, const struct declaration *declare
 {
 	*port = (struct shared_port){
 		.declared = declared,
-		.source = declared->protocol == RDMAMAP_PROTOCOL_TCP ? &source_tcp : &source_rdma,
+		.ops = declared->protocol == RDMAMAP_PROTOCOL_TCP ? &protocol_tcp : &protocol_rdma,
 		.base = base,
 		.planner = planner,
 		.sets = calloc(declared->addresses.count, sizeof(struct listen_set)),
 		.timer = evtimer_new(base, on_timer, port),
 		.timer_due = PLANNER_NEVER,
 	};
-	TAILQ_INIT(&port->members);
+	TAILQ_INIT(&port->workers);
 	TAILQ_INIT(&port->queue);
 	TAILQ_INIT(&port->on_offer);
 
@@ -138,9 +138,9 @@ void shared_port_close(struct shared_port *port)
 	for (size_t i = 0; i < port->set_count; i++)
 		planner_remove(&port->sets[i]);
 	handover_abandon(port);
-	for (struct member *member = TAILQ_FIRST(&port->members), *next; member; member = next) {
-		next = TAILQ_NEXT(member, link);
-		remove_member(member);
+	for (struct worker *worker = TAILQ_FIRST(&port->workers), *next; worker; worker = next) {
+		next = TAILQ_NEXT(worker, link);
+		remove_worker(worker);
 	}
 	if (port->channel) {
 		const int channel = event_get_fd(port->channel);

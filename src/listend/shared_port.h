@@ -1,90 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A declared port at work: its listens, its workers, and the requests between them. */
+/* Opening a declared port, and joining it. */
 #ifndef LISTEND_SHARED_PORT_H
 #define LISTEND_SHARED_PORT_H
 
-#include <event2/event.h>
-
-#include "listend/declarations.h"
-#include "ulp/planner.h"
-#include "ulp/wire.h"
+#include "listend/port.h"
 
 #define SHARED_PORT_MAX_WORKERS 1024
-#define PENDING_MAX_OFFERS 8
-
-/* A request that no worker has adopted yet. */
-struct pending {
-	struct wire_offer offer;
-	int socket;	       /* on TCP; else -1 */
-	int carrier;	       /* while it is on offer; else -1 */
-	struct member *member; /* while it is on offer */
-	int64_t arrived;
-	int64_t offered;
-	bool was_queued;
-	uint32_t offers;
-	uint64_t declined_by[PENDING_MAX_OFFERS]; /* members' numbers */
-	TAILQ_ENTRY(pending) link;
-};
-
-TAILQ_HEAD(pending_list, pending);
-
-/* A worker that has joined. */
-struct member {
-	struct shared_port *port;
-	struct event *input;
-	struct ucred who;
-	struct wire_selector selector;
-	uint64_t number;
-	uint64_t last_turn;
-	uint64_t handed_over;
-	uint32_t unanswered; /* offers without a receipt, even those taken back */
-	bool stalled;
-	TAILQ_ENTRY(member) link;
-};
-
-enum rejection {
-	REJECTED_NO_WORKER, /* none took it in time */
-	REJECTED_QUEUE_FULL,
-	REJECTED_FAILED, /* its device went away, or memory ran out */
-	REJECTIONS
-};
-
-/* What differs between rdma_cm and TCP. */
-struct source {
-	struct listen_ops listens;
-	/* Puts the request into a new carrier, and returns that. */
-	int (*wrap)(struct shared_port *port, const struct pending *pending);
-	/* Takes it out again. Fails with -EALREADY if a worker has it. */
-	int (*unwrap)(struct shared_port *port, const struct pending *pending);
-	/* Refuses a request that is in no carrier. */
-	void (*reject)(struct shared_port *port, const struct pending *pending);
-};
-
-extern const struct source source_rdma;
-extern const struct source source_tcp;
-
-struct shared_port {
-	const struct declaration *declared;
-	const struct source *source;
-	struct event_base *base;
-	struct planner *planner;
-	struct listen_set *sets; /* one for each declared address */
-	size_t set_count;
-	struct event *channel; /* rdma_cm's, once it could be opened */
-	struct event *timer;
-	int64_t timer_due;
-	TAILQ_HEAD(, member) members;
-	struct pending_list queue;    /* oldest first */
-	struct pending_list on_offer; /* in the order of their offers */
-	uint32_t member_count;
-	uint32_t queue_length;
-	uint64_t sequence; /* numbers members, turns and offers */
-	uint64_t handed_over;
-	uint64_t queued;
-	uint64_t reassigned;
-	uint64_t rejected[REJECTIONS];
-	int64_t next_complaint;
-};
 
 /* Call shared_port_close() even if it fails. */
 int shared_port_open(struct shared_port *port, const struct declaration *declared,

@@ -3,18 +3,8 @@
 #ifndef MAP_BUILDER_H
 #define MAP_BUILDER_H
 
-#include "map/stack.h"
+#include "map/match.h"
 #include "snapshot/format.h"
-
-/* What a row is made from. Any member may be NULL. */
-struct match {
-	const struct host_address *address;
-	const struct host_link *link;
-	const struct host_device *device;
-	const struct host_port *port;
-	const struct stack_way *way;
-	const struct host_gid *gid;
-};
 
 /* A RoCE table entry, and whether an address has been given it. */
 struct builder_gid {
@@ -57,7 +47,6 @@ void row_set_unusable(struct rdmamap_answer *answer, const char *reason);
 /* A row with no port. */
 void row_add_unmapped(struct builder *builder, enum snapshot_row_kind kind,
 		      const struct match *match, const char *reason);
-struct match match_of_way(const struct stack_way *way, const struct host_address *address);
 
 /* binding.c. Makes an iWARP answer unusable unless rdma_cm binds there. */
 void binding_judge_iwarp(const struct builder *builder, struct rdmamap_answer *answer,

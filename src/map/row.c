@@ -228,12 +228,3 @@ void row_add_unmapped(struct builder *builder, enum snapshot_row_kind kind,
 
 	row_set_unusable(row_add(builder, kind, &local), reason);
 }
-
-struct match match_of_way(const struct stack_way *way, const struct host_address *address)
-{
-	return (struct match){ .address = address,
-			       .link = way->link,
-			       .device = way->device,
-			       .port = way->port,
-			       .way = way };
-}

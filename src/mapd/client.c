@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "mapd/daemon.h"
-
 #define READ_SIZE 8192
 #define KEPT_BUFFER 4096 /* a larger one is freed as soon as it is empty */
 
@@ -69,7 +67,7 @@ static bool user_has_room(const struct client *client)
 
 static bool needs_resync(const struct client *client)
 {
-	return client->behind && client->session.watching && varlink_has_map(client->varlink);
+	return client->behind && client->session.watching && daemon_map(client->varlink->daemon);
 }
 
 static void want(struct event *event, bool wanted)
@@ -103,7 +101,7 @@ static void proceed(struct client *client)
 
 static void refuse(struct client *client, const char *message)
 {
-	varlink_write_limit(&client->out, message);
+	reply_limit(&client->out, message);
 	buffer_free(&client->in);
 	client->session.watching = false;
 	client->closing = true;
@@ -161,7 +159,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 	} else if (!client->out.length && needs_resync(client)) {
 		client->behind = false;
 		if (user_has_room(client))
-			varlink_write_resync(client->varlink, &client->session, &client->out);
+			watch_write_resync(client->varlink, &client->session, &client->out);
 		else
 			refuse(client, "this user has 64 MiB of unread replies");
 	}
@@ -209,8 +207,7 @@ void client_tell_changes(struct client *client, const struct snapshot *old,
 	client->behind |=
 		!changes || client->out.length > CLIENT_MAX_WATCH_QUEUE || !user_has_room(client);
 	if (!client->behind)
-		varlink_write_changes(client->varlink, &client->session, old, changes,
-				      &client->out);
+		watch_write_changes(client->varlink, &client->session, old, changes, &client->out);
 	proceed(client);
 }
 
@@ -218,7 +215,7 @@ void client_tell_no_map(struct client *client, const char *message)
 {
 	if (!client->session.watching || client->behind)
 		return;
-	varlink_write_no_map(&client->out, message);
+	watch_write_no_map(&client->out, message);
 	client->behind = true;
 	proceed(client);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The daemon's state, and the part that keeps its map current. */
+/* The daemon's state. */
 #ifndef MAPD_DAEMON_H
 #define MAPD_DAEMON_H
 
@@ -49,14 +49,12 @@ struct daemon {
 	int exit_status;
 };
 
-/* Builds the first map and follows the kernel from then on. Stop it either way. */
-int daemon_start(struct daemon *daemon, struct error *error);
-void daemon_stop(struct daemon *daemon);
-
-/* Builds the map anew, as after a change of the configuration. */
-void daemon_rebuild(struct daemon *daemon);
-
 /* The map, or NULL if it may be outdated. */
-const struct snapshot *daemon_map(const struct daemon *daemon);
+static inline const struct snapshot *daemon_map(const struct daemon *daemon)
+{
+	return daemon->current_at && clock_coarse() - daemon->current_at < PUBLISHER_LEASE
+		       ? &daemon->map
+		       : NULL;
+}
 
 #endif

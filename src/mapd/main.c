@@ -8,6 +8,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "host/recording.h"
+#include "mapd/schedule.h"
 #include "mapd/server.h"
 #include "util/log.h"
 
@@ -23,14 +24,14 @@ static const char usage[] =
 	"  --verbose          log addresses that have no RDMA port too\n"
 	"  --help, --version\n";
 
-struct options {
+struct mapd_options {
 	const char *folder;
 	bool check_only;
 	bool verbose;
 };
 
 /* Returns an exit status, or -1 to go on. */
-static int parse_options(int argc, char **argv, struct options *options, struct daemon *daemon)
+static int parse_options(int argc, char **argv, struct mapd_options *options, struct daemon *daemon)
 {
 	static const struct option known[] = {
 		{ "config", required_argument, NULL, 'c' },
@@ -76,7 +77,7 @@ static void reload(struct daemon *daemon)
 	}
 	config_free(&daemon->config);
 	daemon->config = config;
-	daemon_rebuild(daemon);
+	schedule_rebuild(daemon);
 	log_print(LOG_INFO, "reloaded the configuration");
 }
 
@@ -98,7 +99,7 @@ static int serve(struct daemon *daemon, const char *folder, struct error *error)
 	if (!err)
 		err = server_open(&daemon->server, daemon, error);
 	if (!err)
-		err = daemon_start(daemon, error);
+		err = schedule_start(daemon, error);
 	if (!err && !daemon->exit_status && event_base_dispatch(daemon->loop) < 0)
 		err = error_set(error, -EIO, "the event loop failed");
 	sd_notify(0, "STOPPING=1");
@@ -106,7 +107,7 @@ static int serve(struct daemon *daemon, const char *folder, struct error *error)
 		publisher_withdraw(&daemon->publisher);
 	server_close(daemon->server);
 	publisher_close(&daemon->publisher);
-	daemon_stop(daemon);
+	schedule_stop(daemon);
 	return err;
 }
 
@@ -158,7 +159,7 @@ int main(int argc, char **argv)
 {
 	/* Static, because the kernel follows the publisher's robust list as the process ends. */
 	static struct daemon daemon;
-	struct options options = { .folder = secure_getenv("RDMAMAP_RUNTIME_DIR") };
+	struct mapd_options options = { .folder = secure_getenv("RDMAMAP_RUNTIME_DIR") };
 	struct error error;
 	int status = parse_options(argc, argv, &options, &daemon);
 

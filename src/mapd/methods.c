@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "mapd/daemon.h"
 #include "query/fields.h"
 #include "query/health.h"
 #include "util/text.h"
@@ -275,16 +274,15 @@ void method_watch(const struct call *call)
 						(struct listing){ "state", SIZE_MAX, true });
 }
 
-void varlink_write_resync(const struct varlink *varlink, struct varlink_session *session,
-			  struct buffer *out)
+void watch_write_resync(const struct varlink *varlink, struct varlink_session *session,
+			struct buffer *out)
 {
 	session->watching = reply_answers(out, &varlink->daemon->map, &session->selector,
 					  (struct listing){ "resync", SIZE_MAX, true });
 }
 
-void varlink_write_changes(const struct varlink *varlink, struct varlink_session *session,
-			   const struct snapshot *old, const change_list *changes,
-			   struct buffer *out)
+void watch_write_changes(const struct varlink *varlink, struct varlink_session *session,
+			 const struct snapshot *old, const change_list *changes, struct buffer *out)
 {
 	const struct snapshot *map = &varlink->daemon->map;
 	change_list seen = { 0 };
@@ -308,7 +306,7 @@ void varlink_write_changes(const struct varlink *varlink, struct varlink_session
 	free(seen.items);
 }
 
-void varlink_write_no_map(struct buffer *out, const char *message)
+void watch_write_no_map(struct buffer *out, const char *message)
 {
 	struct json_writer json = reply_begin(out);
 

@@ -1,11 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The methods of io.rdmamap, and what they share with the Varlink layer. */
+/* The methods of io.rdmamap. */
 #ifndef MAPD_METHODS_H
 #define MAPD_METHODS_H
 
-#include "mapd/varlink.h"
+#include "mapd/daemon.h"
+#include "mapd/reply.h"
+#include "query/changes.h"
+#include "util/json_reader.h"
 
-#define METHODS_INTERFACE "io.rdmamap"
+/* What all connections share. */
+struct varlink {
+	const struct daemon *daemon;
+	struct json_tokener *reader;
+	struct rtnl rtnl; /* opened for the first route */
+};
+
+/* What one connection remembers. */
+struct varlink_session {
+	struct selector selector;
+	bool watching; /* then it takes no more requests */
+};
 
 struct call {
 	struct varlink *varlink;
@@ -24,12 +38,12 @@ void method_route(const struct call *call);
 void method_watch(const struct call *call);
 void method_status(const struct call *call);
 
-/* Opens a reply's parameters. */
-struct json_writer reply_begin(struct buffer *out);
-void reply_end(struct json_writer *json, bool continues);
-/* @key and @message may be NULL. */
-void reply_error(struct buffer *out, const char *name, const char *key, const char *value,
-		 const char *message);
-void reply_invalid_parameter(struct buffer *out, const char *parameter, const char *message);
+/* The rest of Watch's stream. */
+void watch_write_changes(const struct varlink *varlink, struct varlink_session *session,
+			 const struct snapshot *old, const change_list *changes,
+			 struct buffer *out);
+void watch_write_resync(const struct varlink *varlink, struct varlink_session *session,
+			struct buffer *out);
+void watch_write_no_map(struct buffer *out, const char *message);
 
 #endif

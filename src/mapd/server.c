@@ -97,7 +97,7 @@ static void admit(struct server *server, int fd)
 		client_start(server->daemon->loop, &server->varlink, user, fd);
 		return;
 	}
-	varlink_write_limit(&refusal, objection);
+	reply_limit(&refusal, objection);
 	send(fd, refusal.data, refusal.length, MSG_NOSIGNAL);
 	buffer_free(&refusal);
 	close(fd);

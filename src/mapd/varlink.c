@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The envelope of a call, and org.varlink.service. */
-#include "mapd/daemon.h"
-#include "mapd/methods.h"
-
-#define SERVICE "org.varlink.service"
+#include "mapd/varlink.h"
 
 static const char service_description[] =
-	"interface " SERVICE "\n\n"
+	"interface " SERVICE_INTERFACE "\n\n"
 	"method GetInfo() -> (vendor: string, product: string, version: string, url: string,\n"
 	"  interfaces: []string)\n"
 	"method GetInterfaceDescription(interface: string) -> (description: string)\n\n"
@@ -29,58 +26,6 @@ void varlink_close(struct varlink *varlink)
 	rtnl_close(&varlink->rtnl);
 }
 
-bool varlink_has_map(const struct varlink *varlink)
-{
-	return daemon_map(varlink->daemon) != NULL;
-}
-
-struct json_writer reply_begin(struct buffer *out)
-{
-	struct json_writer json = { .buffer = out };
-
-	json_begin_object(&json, NULL);
-	json_begin_object(&json, "parameters");
-	return json;
-}
-
-static void end_message(struct json_writer *json)
-{
-	json_end_object(json);
-	buffer_add(json->buffer, "", 1);
-}
-
-void reply_end(struct json_writer *json, bool continues)
-{
-	json_end_object(json);
-	if (continues)
-		json_add_bool(json, "continues", true);
-	end_message(json);
-}
-
-void reply_error(struct buffer *out, const char *name, const char *key, const char *value,
-		 const char *message)
-{
-	struct json_writer json = reply_begin(out);
-
-	if (key)
-		json_add_text(&json, key, value);
-	if (message)
-		json_add_text(&json, "message", message);
-	json_end_object(&json);
-	json_add_text(&json, "error", name);
-	end_message(&json);
-}
-
-void reply_invalid_parameter(struct buffer *out, const char *parameter, const char *message)
-{
-	reply_error(out, SERVICE ".InvalidParameter", "parameter", parameter, message);
-}
-
-void varlink_write_limit(struct buffer *out, const char *message)
-{
-	reply_error(out, METHODS_INTERFACE ".LimitExceeded", NULL, NULL, message);
-}
-
 static void get_info(const struct call *call)
 {
 	struct json_writer json = reply_begin(call->out);
@@ -90,7 +35,7 @@ static void get_info(const struct call *call)
 	json_add_text(&json, "version", RDMAMAP_VERSION);
 	json_add_text(&json, "url", "man:rdma-mapd(8)");
 	json_begin_array(&json, "interfaces");
-	json_add_text(&json, NULL, SERVICE);
+	json_add_text(&json, NULL, SERVICE_INTERFACE);
 	json_add_text(&json, NULL, METHODS_INTERFACE);
 	json_end_array(&json);
 	reply_end(&json, false);
@@ -102,14 +47,15 @@ static void get_interface_description(const struct call *call)
 
 	if (!name) {
 		reply_invalid_parameter(call->out, "interface", "it must be a string");
-	} else if (strcmp(name, SERVICE) != 0 && strcmp(name, METHODS_INTERFACE) != 0) {
-		reply_error(call->out, SERVICE ".InterfaceNotFound", "interface", name, NULL);
+	} else if (strcmp(name, SERVICE_INTERFACE) != 0 && strcmp(name, METHODS_INTERFACE) != 0) {
+		reply_error(call->out, SERVICE_INTERFACE ".InterfaceNotFound", "interface", name,
+			    NULL);
 	} else {
 		struct json_writer json = reply_begin(call->out);
 
 		json_add_text(&json, "description",
-			      strcmp(name, SERVICE) == 0 ? service_description
-							 : methods_description);
+			      strcmp(name, SERVICE_INTERFACE) == 0 ? service_description
+								   : methods_description);
 		reply_end(&json, false);
 	}
 }
@@ -123,8 +69,8 @@ static const struct {
 	{ METHODS_INTERFACE ".Route", method_route },
 	{ METHODS_INTERFACE ".Watch", method_watch },
 	{ METHODS_INTERFACE ".Status", method_status },
-	{ SERVICE ".GetInfo", get_info },
-	{ SERVICE ".GetInterfaceDescription", get_interface_description },
+	{ SERVICE_INTERFACE ".GetInfo", get_info },
+	{ SERVICE_INTERFACE ".GetInterfaceDescription", get_interface_description },
 };
 
 static bool is_of_interface(const char *method, size_t length, const char *interface)
@@ -145,11 +91,12 @@ static void dispatch(const struct call *call, const char *method)
 		}
 	}
 	memcpy(interface, method, length < sizeof(interface) ? length : sizeof(interface) - 1);
-	if (!dot || is_of_interface(method, length, SERVICE) ||
+	if (!dot || is_of_interface(method, length, SERVICE_INTERFACE) ||
 	    is_of_interface(method, length, METHODS_INTERFACE))
-		reply_error(call->out, SERVICE ".MethodNotFound", "method", method, NULL);
+		reply_error(call->out, SERVICE_INTERFACE ".MethodNotFound", "method", method, NULL);
 	else
-		reply_error(call->out, SERVICE ".InterfaceNotFound", "interface", interface, NULL);
+		reply_error(call->out, SERVICE_INTERFACE ".InterfaceNotFound", "interface",
+			    interface, NULL);
 }
 
 static bool is_set(struct json_object *request, const char *key)

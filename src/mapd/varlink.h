@@ -3,37 +3,13 @@
 #ifndef MAPD_VARLINK_H
 #define MAPD_VARLINK_H
 
-#include "query/changes.h"
-#include "util/json_reader.h"
-
-struct daemon;
-
-/* What all connections share. */
-struct varlink {
-	const struct daemon *daemon;
-	struct json_tokener *reader;
-	struct rtnl rtnl; /* opened for the first route */
-};
-
-/* What one connection remembers. */
-struct varlink_session {
-	struct selector selector;
-	bool watching; /* then it takes no more requests */
-};
+#include "mapd/methods.h"
 
 int varlink_open(struct varlink *varlink, const struct daemon *daemon);
 void varlink_close(struct varlink *varlink);
-bool varlink_has_map(const struct varlink *varlink);
 
-/* Each of these appends whole messages to @out, or nothing. */
+/* Appends whole messages to @out, or nothing. */
 void varlink_call(struct varlink *varlink, struct varlink_session *session, const char *request,
 		  size_t length, struct buffer *out);
-void varlink_write_limit(struct buffer *out, const char *message);
-void varlink_write_changes(const struct varlink *varlink, struct varlink_session *session,
-			   const struct snapshot *old, const change_list *changes,
-			   struct buffer *out);
-void varlink_write_resync(const struct varlink *varlink, struct varlink_session *session,
-			  struct buffer *out);
-void varlink_write_no_map(struct buffer *out, const char *message);
 
 #endif

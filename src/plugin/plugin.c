@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "plugin/plugin.h"
+#include "lib/plugin.h"
 
 #include "query/direct.h"
 #include "util/text.h"

@@ -3,7 +3,6 @@
 
 #include <strings.h>
 
-#include "query/target.h"
 #include "snapshot/why.h"
 #include "util/text.h"
 

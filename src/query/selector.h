@@ -6,10 +6,8 @@
 #ifndef QUERY_SELECTOR_H
 #define QUERY_SELECTOR_H
 
-#include "lib/route.h"
-#include "snapshot/lookup.h"
-
-#define SELECTOR_TARGET_SIZE 128
+#include "query/target.h"
+#include "route/route.h"
 
 /* All zeros selects everything. */
 struct selector {
@@ -32,14 +30,6 @@ int selector_set(struct selector *selector, const char *key, const char *value,
 		 struct error *error);
 bool selector_has_key(const char *key);
 bool selector_is_empty(const struct selector *selector);
-
-/* A resolved selector. Its lookup points into it and into the selector, so do not copy it. */
-struct selection {
-	struct lookup lookup;
-	struct mac_address mac;
-	uint8_t gid[GID_BYTES];
-	char device[RDMAMAP_DEVICE_SIZE];
-};
 
 /*
  * Fills in @selection, for answers in any state that have a port. Returns 0; -ENOENT if nothing

@@ -3,7 +3,17 @@
 #ifndef QUERY_TARGET_H
 #define QUERY_TARGET_H
 
-#include "query/selector.h"
+#include "snapshot/lookup.h"
+
+#define SELECTOR_TARGET_SIZE 128
+
+/* A resolved selector. Its lookup points into it and into the selector, so do not copy it. */
+struct selection {
+	struct lookup lookup;
+	struct mac_address mac;
+	uint8_t gid[GID_BYTES];
+	char device[RDMAMAP_DEVICE_SIZE];
+};
 
 /* Adds the conditions of @target, which must outlive @selection. */
 int target_resolve(const char *target, const struct snapshot *snapshot, struct selection *selection,

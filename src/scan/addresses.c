@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* IPv4 and IPv6 addresses, in the kernel's order. */
-#include "scan/netlink.h"
+#include "kernel/netlink.h"
 #include "scan/parts.h"
 
 static struct ip_address read_ip(int32_t family, const struct nlattr *attribute)

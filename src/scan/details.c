@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the map does not need: routing rules, ARP settings, the PCI tree and the cards' VPD. */
+#include "scan/details.h"
+
 #include <dirent.h>
 #include <limits.h>
 #include <linux/fib_rules.h>
 #include <stdio.h>
 
-#include "scan/netlink.h"
+#include "kernel/netlink.h"
 #include "scan/parts.h"
 #include "util/buffer.h"
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "scan/netlink.h"
+#include "kernel/netlink.h"
 #include "scan/parts.h"
 
 struct port_reader {

@@ -6,7 +6,7 @@
 #include <linux/if_bonding.h>
 #include <linux/if_bridge.h>
 
-#include "scan/netlink.h"
+#include "kernel/netlink.h"
 #include "scan/parts.h"
 
 static const struct nlattr *nested(const struct nlattr *parent, int type)

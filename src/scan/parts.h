@@ -6,7 +6,7 @@
 #ifndef SCAN_PARTS_H
 #define SCAN_PARTS_H
 
-#include "scan/scan.h"
+#include "scan/scanner.h"
 
 #define SYSFS_DEVICES "/sys/class/infiniband"
 
@@ -15,14 +15,6 @@ int scan_addresses(struct scanner *scanner, struct host *host);
 int scan_devices(struct scanner *scanner, struct host *host);
 /* Asks rdma_cm about the addresses for which nothing else tells what it would do. */
 int scan_probe(struct host *host);
-
-/*
- * verbs.c. Fills in the limits, MTUs and GID tables of a device whose ports are listed. Returns 1
- * if it did, and 0 with open_error set if the device cannot be opened.
- */
-int verbs_read_device(struct scanner *scanner, struct host_device *device);
-/* Ends a scan of devices: closes what is gone, and the rest too unless the scanner holds them. */
-void verbs_finish(struct scanner *scanner, const struct host *host);
 
 /* sysfs.c. One line, without its end. Returns 0 or a negative errno; then @to is empty. */
 int sysfs_read(char *to, size_t size, const char *format, ...)
@@ -34,8 +26,5 @@ void sysfs_pci_place(const char *folder, char address[HOST_PCI_SIZE],
 		     char path[HOST_PCI_PATH_SIZE]);
 /* Fills in the rest of a device; without @have_gids, its GID tables too. */
 int sysfs_read_device(struct host_device *device, bool have_gids);
-
-/* details.c. Takes the part number and the description from PCI Vital Product Data. */
-void scan_parse_vpd(struct host_device *device, const uint8_t *data, size_t size);
 
 #endif

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+#include "scan/scan.h"
+
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "scan/netlink.h"
+#include "kernel/netlink.h"
 #include "scan/parts.h"
 #include "util/clock.h"
 #include "util/text.h"

@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "scan/parts.h"
+#include "scan/scanner.h"
 #include "util/text.h"
 
 #define NODES "/dev/infiniband/"

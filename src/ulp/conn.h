@@ -3,8 +3,8 @@
 #ifndef ULP_CONN_H
 #define ULP_CONN_H
 
+#include "kernel/ucma.h"
 #include "ulp/negotiate.h"
-#include "ulp/ucma.h"
 
 struct rdmamap_conn {
 	int channel; /* holds this id alone */

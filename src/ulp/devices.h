@@ -6,8 +6,8 @@
 #include <rdmamap/listen.h>
 #include <stdbool.h>
 
+#include "listen/reporter.h"
 #include "ulp/negotiate.h"
-#include "ulp/reporter.h"
 
 enum device_state {
 	DEVICE_WAITING, /* the caller has not taken it yet */

@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "listen/planner.h"
 #include "ulp/devices.h"
-#include "ulp/planner.h"
 #include "ulp/waker.h"
 #include "util/clock.h"
 #include "util/error.h"

@@ -4,10 +4,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "listen/wire.h"
 #include "ulp/conn.h"
 #include "ulp/devices.h"
 #include "ulp/waker.h"
-#include "ulp/wire.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"

@@ -59,6 +59,13 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	buffer->length += (size_t)length;
 }
 
+struct buffer *buffer_next_item(struct buffer *list, const char *separator)
+{
+	if (list->length)
+		buffer_add_text(list, separator);
+	return list;
+}
+
 const char *buffer_text(const struct buffer *buffer)
 {
 	return buffer->length ? buffer->data : "";

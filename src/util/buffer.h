@@ -19,6 +19,9 @@ void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* Adds @separator unless @list is empty, and returns @list for the next item. */
+struct buffer *buffer_next_item(struct buffer *list, const char *separator);
+
 /* The contents, ended by NUL. Valid until the buffer changes. */
 const char *buffer_text(const struct buffer *buffer);
 

@@ -9,7 +9,7 @@
 #include "util/encoding.h"
 #include "util/text.h"
 
-struct parser {
+struct ini_reader {
 	const char *next;
 	const char *end;
 	int32_t line;
@@ -62,27 +62,27 @@ static bool tidy_line(char *to, size_t size, const char *from, const char *end)
 
 static char *next_line(char *line, int size, void *stream)
 {
-	struct parser *parser = stream;
-	const char *start = parser->next;
+	struct ini_reader *reader = stream;
+	const char *start = reader->next;
 
-	if (parser->err || start >= parser->end)
+	if (reader->err || start >= reader->end)
 		return NULL;
 
 	const char *end = start + strcspn(start, "\r\n");
 
-	parser->line++;
-	parser->next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
-	if (*end == '\0' && end < parser->end)
-		parser->err =
-			error_set(parser->error, -EINVAL, "a NUL byte; this is not a text file");
+	reader->line++;
+	reader->next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
+	if (*end == '\0' && end < reader->end)
+		reader->err =
+			error_set(reader->error, -EINVAL, "a NUL byte; this is not a text file");
 	else if (!tidy_line(line, (size_t)size, start, end))
-		parser->err =
-			error_set(parser->error, -EINVAL,
+		reader->err =
+			error_set(reader->error, -EINVAL,
 				  "longer than %d bytes; repeat the key on another line", size - 2);
 	else if (line[0] == '[' && line[strlen(line) - 1] != ']')
-		parser->err =
-			error_set(parser->error, -EINVAL, "expected [section] alone on its line");
-	return parser->err ? NULL : line;
+		reader->err =
+			error_set(reader->error, -EINVAL, "expected [section] alone on its line");
+	return reader->err ? NULL : line;
 }
 
 static void fold_name(char *to, size_t size, const char *name)
@@ -106,7 +106,7 @@ static void unquote(char *to, size_t size, const char *value)
 
 static int take_setting(void *user, const char *section, const char *key, const char *value)
 {
-	struct parser *parser = user;
+	struct ini_reader *reader = user;
 	char folded_section[256];
 	char folded_key[256];
 	char plain_value[256];
@@ -116,8 +116,8 @@ static int take_setting(void *user, const char *section, const char *key, const 
 	for (char *at = strchr(folded_key, '_'); at; at = strchr(at, '_'))
 		*at = '-';
 	unquote(plain_value, sizeof(plain_value), value ? value : "");
-	parser->err = parser->handler(parser->context, folded_section, folded_key, plain_value,
-				      parser->error);
+	reader->err = reader->handler(reader->context, folded_section, folded_key, plain_value,
+				      reader->error);
 	return 1;
 }
 
@@ -129,20 +129,20 @@ int inifile_parse(const char *name, struct buffer *text, inifile_handler handler
 	if (err)
 		return error_wrap(error, err, "%s: cannot read it as text", name);
 
-	struct parser parser = { .next = buffer_text(text),
-				 .end = buffer_text(text) + text->length,
-				 .handler = handler,
-				 .context = context,
-				 .error = error };
-	const int bad_line = ini_parse_stream(next_line, &parser, take_setting, &parser);
+	struct ini_reader reader = { .next = buffer_text(text),
+				     .end = buffer_text(text) + text->length,
+				     .handler = handler,
+				     .context = context,
+				     .error = error };
+	const int bad_line = ini_parse_stream(next_line, &reader, take_setting, &reader);
 
 	if (bad_line < 0)
 		return error_wrap(error, -ENOMEM, "%s", name);
 	if (bad_line > 0)
 		return error_set(error, -EINVAL, "%s:%d: expected [section] or key = value", name,
 				 bad_line);
-	if (parser.err)
-		return error_set(error, parser.err, "%s:%d: %s", name, parser.line, error->text);
+	if (reader.err)
+		return error_set(error, reader.err, "%s:%d: %s", name, reader.line, error->text);
 	return 0;
 }
 

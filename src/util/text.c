@@ -150,3 +150,13 @@ bool text_to_number(const char *text, int64_t min, int64_t max, int64_t *number)
 	*number = strtoll(text, &end, 10);
 	return errno == 0 && *end == '\0' && *number >= min && *number <= max;
 }
+
+bool text_list_has(const char *list, const char *name)
+{
+	for (size_t length; *list; list += length + (list[length] != '\0')) {
+		length = strcspn(list, ",");
+		if (length == strlen(name) && memcmp(list, name, length) == 0)
+			return true;
+	}
+	return false;
+}

@@ -20,6 +20,9 @@ bool text_copy(char *to, size_t size, const char *from);
 /* "-" in place of an empty text or NULL. */
 const char *text_or_dash(const char *text);
 
+/* Whether @name is an item of @list, whose items are separated by commas. */
+bool text_list_has(const char *list, const char *name);
+
 /* The length of the valid UTF-8 character at @text, or 0 if there is none. */
 size_t text_character_length(const char *text);
 

@@ -66,20 +66,20 @@ class Compatibility(TestCase):
                            "macro RDMAMAP_ETH_MAX_HEADERS", "struct rdmamap_eth_template: has")
 
     def test_a_member_in_old_padding_fails(self):
-        self.edit("src/plugin/plugin.h", "#include <stddef.h>",
+        self.edit("src/lib/plugin.h", "#include <stddef.h>",
                   "#include <stddef.h>\nstruct rdmamap_new { long a; char b; };")
         baseline = self.tmp / "baseline"
         baseline.touch()
         self.check("--baseline", baseline, "--refresh", status=0)
         self.check("--baseline", baseline, status=0)
-        self.edit("src/plugin/plugin.h", "char b;", "char b, c;")
+        self.edit("src/lib/plugin.h", "char b;", "char b, c;")
         self.assertIn("rdmamap_new: bytes 9 to 15", self.check("--baseline", baseline, status=1))
 
     def test_changes_to_stored_formats_and_names_fail(self):
         self.edit("src/snapshot/format.h", "\tuint32_t kind;\n\tuint32_t reserved;",
                   "\tuint32_t reserved;\n\tuint32_t kind;")
         self.edit("src/snapshot/format.h", '"RDMASTA1"', '"RDMASTA2"')
-        self.edit("src/ulp/wire.h", "WIRE_RECEIPT = 4", "WIRE_RECEIPT = 9")
+        self.edit("src/listen/wire.h", "WIRE_RECEIPT = 4", "WIRE_RECEIPT = 9")
         self.edit("src/snapshot/why.h", '"no-gid"', '"gid-missing"')
         self.edit("src/mapd/journal.c", "RDMAMAP_OLD_STATE", "RDMAMAP_WAS")
         self.edit("src/query/fields.c", '"next_hop_mac"', '"hop_mac"')

@@ -9,7 +9,7 @@ from interface import dwarf
 from support.harness import run
 
 # Not installed, but shared between a program and a library or daemon of another release.
-PRIVATE = ["src/snapshot/format.h", "src/ulp/wire.h", "src/plugin/plugin.h"]
+PRIVATE = ["src/snapshot/format.h", "src/listen/wire.h", "src/lib/plugin.h"]
 TYPES = re.compile(r"(rdmamap|wire|ucma|status)_|ip_address|snapshot_(header|row|flags|key)")
 INTERNAL = {"ucma_event", "wire_message"}
 MACROS = re.compile(r"#define ((?:RDMAMAP|RUNTIME|SNAPSHOT|STATUS|WIRE|PLUGIN)_\w+) (.+)")

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include <stdlib.h>
 
+#include "listen/plan.h"
 #include "listend/selector.h"
-#include "ulp/plan.h"
 #include "unit.h"
 #include "util/buffer.h"
 

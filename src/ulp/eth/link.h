@@ -5,9 +5,9 @@
 
 #include <rdmamap/eth.h>
 
+#include "kernel/rtnl.h"
 #include "util/address.h"
 #include "util/array.h"
-#include "util/rtnl.h"
 
 struct eth_link {
 	int32_t ifindex;

@@ -13,7 +13,7 @@
 
 #define KNOWN_FLAGS (RDMAMAP_ETH_FRAME_OPTIONAL | RDMAMAP_ETH_NO_HIDDEN_TAGS | RDMAMAP_ETH_PS_IPOIB)
 
-struct search {
+struct path_search {
 	const struct eth_map *map;
 	struct eth_links links;
 	struct rtnl rtnl;
@@ -35,7 +35,7 @@ static bool is_link_group(const struct ip_address *address)
 	       (address->bytes[1] & 15) <= ETH_SCOPE_LINK_LOCAL;
 }
 
-static int read_address(struct search *search, const char *role, const struct sockaddr *from,
+static int read_address(struct path_search *search, const char *role, const struct sockaddr *from,
 			struct ip_address *address)
 {
 	int32_t scope;
@@ -59,7 +59,7 @@ static int read_address(struct search *search, const char *role, const struct so
 	return 0;
 }
 
-static int read_request(struct search *search)
+static int read_request(struct path_search *search)
 {
 	const struct rdmamap_eth_request *request = &search->request;
 	const struct ip_address *source = &search->source, *destination = &search->destination;
@@ -86,7 +86,7 @@ static int read_request(struct search *search)
 }
 
 /* The route's type is RTN_LOCAL then, and its netdev may be lo. */
-static int refuse_local(struct search *search)
+static int refuse_local(struct path_search *search)
 {
 	return eth_refuse(&search->why, -EMEDIUMTYPE, "local",
 			  "%s is an address of this host, so no frame goes on the wire to it. "
@@ -94,13 +94,13 @@ static int refuse_local(struct search *search)
 			  IP_TEXT(&search->destination));
 }
 
-static int ask_route(struct search *search)
+static int ask_route(struct path_search *search)
 {
 	return eth_route_get(&search->rtnl, &search->destination, &search->source, search->ifindex,
 			     &search->route, &search->why);
 }
 
-static int choose_source(struct search *search)
+static int choose_source(struct path_search *search)
 {
 	const char *destination = IP_TEXT(&search->destination);
 
@@ -124,7 +124,7 @@ static int choose_source(struct search *search)
 	return 0;
 }
 
-static int explain_no_answer(struct search *search, const struct sockaddr *source, int count)
+static int explain_no_answer(struct path_search *search, const struct sockaddr *source, int count)
 {
 	const struct rdmamap_filter anywhere = { .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
 	struct rdmamap_answer *answer = &search->answer;
@@ -138,7 +138,7 @@ static int explain_no_answer(struct search *search, const struct sockaddr *sourc
 	return count < 0 ? count : -EADDRNOTAVAIL;
 }
 
-static int look_up_source(struct search *search)
+static int look_up_source(struct path_search *search)
 {
 	const struct rdmamap_filter filter = { .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED,
 					       .ifindex = search->ifindex };
@@ -161,7 +161,7 @@ static int look_up_source(struct search *search)
 }
 
 /* An ifindex is reused, and means another netdev in another namespace: compare more than that. */
-static int read_link(struct search *search)
+static int read_link(struct path_search *search)
 {
 	const struct rdmamap_answer *answer = &search->answer;
 	struct eth_link *link = &search->link;
@@ -179,7 +179,7 @@ static int read_link(struct search *search)
 	return 0;
 }
 
-static void set_group_gid(struct search *search)
+static void set_group_gid(struct path_search *search)
 {
 	struct eth_partition partition = { .pkey = search->answer.pkey,
 					   .scope = ETH_SCOPE_LINK_LOCAL };
@@ -193,7 +193,7 @@ static void set_group_gid(struct search *search)
 			      search->path.group_gid);
 }
 
-static int set_destination(struct search *search)
+static int set_destination(struct path_search *search)
 {
 	struct rdmamap_eth_path *path = &search->path;
 
@@ -213,7 +213,7 @@ static int set_destination(struct search *search)
 }
 
 /* Everything that holds with or without an Ethernet frame. */
-static int find_ends(struct search *search)
+static int find_ends(struct path_search *search)
 {
 	struct rdmamap_eth_path *path = &search->path;
 	int err = search->source.family ? 0 : choose_source(search);
@@ -231,7 +231,7 @@ static int find_ends(struct search *search)
 	return search->destination.family ? set_destination(search) : 0;
 }
 
-static int check_can_send(struct search *search)
+static int check_can_send(struct path_search *search)
 {
 	const char *netdev = TEXT_SHOWN(search->link.name);
 
@@ -254,7 +254,7 @@ static int check_can_send(struct search *search)
 	return 0;
 }
 
-static int find_destination_mac(struct search *search)
+static int find_destination_mac(struct path_search *search)
 {
 	const struct eth_neighbour_query query = { .rtnl = &search->rtnl,
 						   .link = &search->link,
@@ -278,7 +278,7 @@ static int32_t lower_mtu(int32_t mtu, int32_t other)
 	return other > 0 && other < mtu ? other : mtu;
 }
 
-static void set_frame(struct search *search, const struct eth_stack *stack)
+static void set_frame(struct path_search *search, const struct eth_stack *stack)
 {
 	struct rdmamap_eth_path *path = &search->path;
 	int32_t mtu = lower_mtu(stack->mtu, search->route.mtu);
@@ -292,7 +292,7 @@ static void set_frame(struct search *search, const struct eth_stack *stack)
 	memcpy(path->source_mac, search->link.mac.bytes, RDMAMAP_ETH_MAC_BYTES);
 }
 
-static int find_frame(struct search *search)
+static int find_frame(struct path_search *search)
 {
 	const struct eth_stack_query query = {
 		.links = search->links,
@@ -312,7 +312,7 @@ static int find_frame(struct search *search)
 	return err;
 }
 
-static int find(struct search *search)
+static int find(struct path_search *search)
 {
 	int err = read_request(search);
 
@@ -333,10 +333,10 @@ static int find(struct search *search)
 int eth_path_find(const struct eth_map *map, const struct rdmamap_eth_request *request,
 		  struct eth_found *found)
 {
-	struct search search = { .map = map,
-				 .request = *request,
-				 .rtnl.fd = -1,
-				 .path = { .frame_ifindex = -1, .max_frame_payload = -1 } };
+	struct path_search search = { .map = map,
+				      .request = *request,
+				      .rtnl.fd = -1,
+				      .path = { .frame_ifindex = -1, .max_frame_payload = -1 } };
 
 	search.links = map->recorded ? *map->recorded : eth_links_of_kernel(&search.rtnl);
 

@@ -5,8 +5,8 @@
 
 #include <rdmamap.h>
 
+#include "kernel/rtnl.h"
 #include "util/address.h"
-#include "util/rtnl.h"
 
 struct eth_route {
 	uint8_t type; /* RTN_* */

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/groups.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct buffer *tally_add(struct tally *tally, const char *host)
+{
+	struct vote *vote = ARRAY_ADD(tally->votes);
+
+	if (!vote) {
+		tally->failed = true;
+		return &tally->spare;
+	}
+	*vote = (struct vote){ .host = host, .position = tally->votes.count };
+	return &vote->value;
+}
+
+static int compare_values(const struct buffer *a, const struct buffer *b)
+{
+	return strverscmp(buffer_text(a), buffer_text(b));
+}
+
+bool tally_is_split(const struct tally *tally)
+{
+	ARRAY_FOR_EACH(vote, tally->votes)
+		if (compare_values(&vote->value, &tally->votes.items[0].value))
+			return true;
+	return false;
+}
+
+static int compare_votes(const void *left, const void *right)
+{
+	const struct vote *a = left;
+	const struct vote *b = right;
+	const int order = compare_values(&a->value, &b->value);
+
+	return order ? order : COMPARE(a->position, b->position);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct finding_group *a = left;
+	const struct finding_group *b = right;
+
+	return a->hosts.count != b->hosts.count ? COMPARE(b->hosts.count, a->hosts.count)
+						: compare_values(&a->value, &b->value);
+}
+
+static bool make_groups(struct tally *tally, struct finding *finding)
+{
+	struct finding_group *group = NULL;
+
+	array_sort(tally->votes.items, tally->votes.count, sizeof(struct vote), compare_votes);
+	ARRAY_FOR_EACH(vote, tally->votes) {
+		if (!group || compare_values(&group->value, &vote->value)) {
+			group = ARRAY_ADD(finding->groups);
+			if (!group)
+				return false;
+			buffer_add_text(&group->value, buffer_text(&vote->value));
+		}
+
+		const char **host = ARRAY_ADD(group->hosts);
+
+		if (!host)
+			return false;
+		*host = vote->host;
+	}
+	array_sort(finding->groups.items, finding->groups.count, sizeof(*group), compare_groups);
+	return true;
+}
+
+void tally_finish(struct tally *tally, struct findings *findings, struct finding *finding)
+{
+	findings->failed |= tally->failed || (finding && !make_groups(tally, finding));
+	ARRAY_FOR_EACH(vote, tally->votes) {
+		findings->failed |= vote->value.failed;
+		buffer_free(&vote->value);
+	}
+	buffer_free(&tally->spare);
+	free(tally->votes.items);
+	*tally = (struct tally){ 0 };
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Whether this user can open the devices. A daemon's map says only that the daemon could. */
+#include <fcntl.h>
+#include <infiniband/verbs.h>
+#include <unistd.h>
+
+#include "ctl/commands/doctor/context.h"
+#include "snapshot/why.h"
+
+#define RDMA_CM "/dev/infiniband/rdma_cm"
+
+/* Returns NULL, or why not. */
+static const char *try_to_open(struct ibv_device **listed, const struct host_device *device)
+{
+	for (; listed && *listed; listed++) {
+		if (strcmp(ibv_get_device_name(*listed), device->name) != 0)
+			continue;
+
+		struct ibv_context *verbs = ibv_open_device(*listed);
+
+		if (!verbs)
+			return strerror(errno);
+		ibv_close_device(verbs);
+		return NULL;
+	}
+	return "libibverbs does not list the device";
+}
+
+static void report_device(struct exam *exam, const struct host_device *device, const char *cause)
+{
+	struct finding *finding =
+		finding_add(&exam->findings, "no-verbs-access", SEVERITY_ERROR, "%s", device->name);
+
+	buffer_printf(&finding->evidence, "%s cannot open it: %s.",
+		      exam->is_here ? "This user" : "The user who made the map", cause);
+	buffer_add_text(
+		&finding->fix,
+		"Load ib_uverbs, install the device's libibverbs provider, and give the user "
+		"or the container read and write access to /dev/infiniband/uverbs*.");
+	buffer_add_text(&finding->commands, "ls -l /dev/infiniband\n");
+}
+
+static void check_verbs(struct exam *exam)
+{
+	struct ibv_device **listed =
+		exam->is_here && exam->ports.count ? ibv_get_device_list(NULL) : NULL;
+	const struct host_device *previous = NULL;
+
+	ARRAY_FOR_EACH(port, exam->ports) {
+		if (!port->is_ours || port->device == previous)
+			continue;
+		previous = port->device;
+
+		const char *cause = exam->is_here ? try_to_open(listed, port->device)
+						  : port->device->open_error;
+
+		if (cause && *cause)
+			report_device(exam, port->device, cause);
+	}
+	if (listed)
+		ibv_free_device_list(listed);
+}
+
+/* Returns NULL, or why not. */
+static const char *try_rdma_cm(const struct exam *exam)
+{
+	const char *cause = NULL;
+	bool wanted = false;
+
+	ARRAY_FOR_EACH(each, exam->routable) {
+		wanted |= (*each)->device[0] != '\0';
+		if (strcmp((*each)->reason, REASON_NO_RDMA_CM) == 0)
+			cause = "whoever made the map was refused";
+	}
+	if (!wanted || !exam->is_here)
+		return cause;
+
+	const int fd = open(RDMA_CM, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return strerror(errno);
+	close(fd);
+	return cause;
+}
+
+void check_access(struct exam *exam)
+{
+	check_verbs(exam);
+
+	const char *cause = try_rdma_cm(exam);
+
+	if (!cause)
+		return;
+
+	struct finding *finding =
+		finding_add(&exam->findings, "no-rdma-cm", SEVERITY_WARNING, RDMA_CM);
+
+	buffer_printf(&finding->evidence,
+		      "It cannot be opened: %s. Programs that connect by IP address need it.",
+		      cause);
+	buffer_add_text(&finding->fix, "Load rdma_ucm, and give the user or the container read and "
+				       "write access to the file.");
+	buffer_add_text(&finding->commands, "modprobe rdma_ucm\n");
+}

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Netdevs that stand on more than one port. */
+#include "ctl/commands/doctor/context.h"
+#include "util/text.h"
+
+static bool is_registered_before(const struct rdmamap_answer *a, const struct rdmamap_answer *b)
+{
+	return a->ibdev_index != b->ibdev_index ? a->ibdev_index < b->ibdev_index
+						: a->port < b->port;
+}
+
+/* rdma_cm binds to the first port that has the address's GID, whatever state that is in. */
+static const struct rdmamap_answer *bound_by_rdma_cm(const struct exam *exam,
+						     const struct rdmamap_answer *best)
+{
+	struct lookup lookup = exam_same_address(best);
+
+	lookup.filter.ifindex = best->ifindex;
+
+	struct lookup_cursor cursor = lookup_start(exam->map, &lookup);
+	const struct rdmamap_answer *bound = best;
+
+	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)
+		if (answer->transport == RDMAMAP_TRANSPORT_ROCE && answer->gid_index >= 0 &&
+		    is_registered_before(answer, bound))
+			bound = answer;
+	return bound;
+}
+
+static void report_dead_member(struct exam *exam, const struct rdmamap_answer *live,
+			       const struct rdmamap_answer *dead)
+{
+	struct finding *finding = finding_add(&exam->findings, "dead-member-picked", SEVERITY_ERROR,
+					      "%s", live->netdev);
+
+	buffer_printf(
+		&finding->evidence,
+		"%s is %s (%s), but %s:%d still has the GID of %s and comes first, so rdma_cm "
+		"binds there and not to %s:%d, which works.",
+		dead->lower_netdev, rdmamap_state_name(dead->state), dead->reason, dead->device,
+		dead->port, live->address, live->device, live->port);
+	buffer_printf(&finding->fix,
+		      "Repair %s, or take it out until then. In an active-backup bond, rdma_cm "
+		      "follows the active member.",
+		      dead->lower_netdev);
+	buffer_printf(&finding->commands, "ip link set dev %s nomaster\n",
+		      TEXT_WORD(dead->lower_netdev));
+}
+
+static void check_dead_member(struct exam *exam, const struct host_link *link)
+{
+	const struct lookup lookup = { .filter.netdev = link->name };
+	struct lookup_cursor cursor = lookup_start(exam->map, &lookup);
+
+	for (const struct rdmamap_answer *live;
+	     (live = lookup_next(&cursor)) && answer_is_routable(live);) {
+		const struct rdmamap_answer *bound = bound_by_rdma_cm(exam, live);
+
+		if (!answer_is_active(bound) && bound->lower_netdev[0]) {
+			report_dead_member(exam, live, bound);
+			return;
+		}
+	}
+}
+
+static bool is_examined(const struct exam *exam, const struct stack_way *way)
+{
+	ARRAY_FOR_EACH(port, exam->ports)
+		if (port->port == way->port)
+			return way->depth > 0;
+	return false;
+}
+
+static bool spans_cards(const struct exam *exam, const struct host_link *bond)
+{
+	const struct host_device *first = NULL;
+
+	for (const struct stack_way *way = stack_first_way(&exam->stack, bond); way;
+	     way = stack_next_way(&exam->stack, way)) {
+		if (!is_examined(exam, way))
+			continue;
+		first = first ? first : way->device;
+		if (way->device != first && !host_same_card(first->pci, way->device->pci))
+			return true;
+	}
+	return false;
+}
+
+static void report_cards(struct exam *exam, const struct host_link *bond)
+{
+	struct finding *finding = finding_add(&exam->findings, "bond-across-cards",
+					      SEVERITY_WARNING, "%s", bond->name);
+
+	for (const struct stack_way *way = stack_first_way(&exam->stack, bond); way;
+	     way = stack_next_way(&exam->stack, way))
+		buffer_printf(buffer_next_item(&finding->evidence, ", "), "%s is on %s%s%s",
+			      stack_bottom(&exam->stack, way)->link->name, way->device->name,
+			      way->device->pci[0] ? " at " : "", way->device->pci);
+	buffer_add_text(&finding->evidence,
+			". A queue pair cannot move between cards, so a failover breaks every RDMA "
+			"connection and changes the device's name.");
+	buffer_add_text(
+		&finding->fix,
+		"Bond two ports of one card, which a driver can join into one RDMA device; or "
+		"use the cards as separate rails; or have programs look up and connect again.");
+}
+
+void check_bonds(struct exam *exam)
+{
+	ARRAY_FOR_EACH(link, exam->host->links) {
+		check_dead_member(exam, link);
+		if ((host_link_is(link, "bond") || host_link_is(link, "team")) &&
+		    spans_cards(exam, link))
+			report_cards(exam, link);
+	}
+}

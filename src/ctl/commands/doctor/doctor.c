@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/doctor/context.h"
+#include "ctl/output/findings.h"
+
+/* clang-format off */
+static const char *const ids[] = {
+	"no-rdma-device", "port-down", "mtu-lowers-rdma-mtu",
+	"no-verbs-access", "no-rdma-cm",
+	"netdev-down", "address-without-gid", "gid-ambiguous", "duplicate-address", "iwarp-stacked",
+	"bind-refused", "pkey-missing", "address-on-two-netdevs",
+	"link-local-only", "gid-table-full", "gid-table-nearly-full", "gid-index-differs",
+	"dead-member-picked", "bond-across-cards",
+	"shared-subnet-routing", "shared-subnet-arp",
+	"env-no-rdma", "env-device", "env-gid-index", "env-address-range", "env-pkey",
+	NULL,
+};
+/* clang-format on */
+
+static void write_json(struct buffer *out, const struct exam *exam)
+{
+	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+
+	json_begin_object(&json, NULL);
+	findings_write_json(&json, &exam->findings);
+	json_begin_array(&json, "skipped");
+	if (!exam->host->has_details) {
+		json_add_text(&json, NULL, "shared-subnet-routing");
+		json_add_text(&json, NULL, "shared-subnet-arp");
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+	buffer_add(out, "\n", 1);
+}
+
+static void write_text(struct buffer *out, const struct exam *exam)
+{
+	findings_write_text(out, &exam->findings,
+			    exam->map->header->flags & SNAPSHOT_REPLAY ? " on the recorded host"
+								       : "");
+	if (!exam->host->has_details)
+		buffer_add_text(out, "Routing rules and ARP settings are not in this map, and were "
+				     "not checked.\n");
+}
+
+static void examine(struct exam *exam)
+{
+	check_ports(exam);
+	check_access(exam);
+	check_addresses(exam);
+	check_gids(exam);
+	check_bonds(exam);
+	if (exam->host->has_details)
+		check_subnets(exam);
+	check_environment(exam);
+}
+
+static int run(struct invocation *invocation)
+{
+	struct source *source = &invocation->source;
+	struct exam exam = { .host = &source->host, .map = &source->map };
+	struct buffer out = { 0 };
+	int status = findings_start(&exam.findings, invocation, ids);
+
+	if (!status)
+		status = source_load(source, SOURCE_DETAILS);
+	if (status) {
+		findings_free(&exam.findings);
+		return status;
+	}
+	exam.is_here = source->is_here;
+	if (exam_prepare(&exam) == 0) {
+		examine(&exam);
+		(invocation->json ? write_json : write_text)(&out, &exam);
+	} else {
+		out.failed = true;
+	}
+	exam_free(&exam);
+	return findings_finish(&exam.findings, &out);
+}
+
+const struct command command_doctor = {
+	.name = "doctor",
+	.arguments = "",
+	.summary = "Find what is set up wrongly on this host, and say how to fix it.",
+	.options = (const struct command_option[]){ FINDINGS_IGNORE_OPTION, { 0 } },
+	.run = run,
+	.takes = TAKES_JSON,
+};

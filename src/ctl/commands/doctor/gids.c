@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The GID tables of RoCE ports. */
+#include "ctl/commands/doctor/context.h"
+#include "diag/predict.h"
+#include "util/text.h"
+
+#define NEARLY_FULL_PERCENT 80
+
+static bool table_has_routable(const struct host_port *port)
+{
+	ARRAY_FOR_EACH(entry, port->gids) {
+		const struct ip_address address = entry_address(entry);
+
+		if (!ip_is_link_local(&address))
+			return true;
+	}
+	return false;
+}
+
+/* An address that got no GID is another finding's, and its cure is not a second address. */
+static bool has_unmapped_address(const struct exam *exam, const struct exam_port *port)
+{
+	ARRAY_FOR_EACH(each, exam->routable) {
+		const struct host_link *link = host_find_link(exam->host, (*each)->ifindex);
+
+		if (link && stack_find_way(&exam->stack, link, port->port))
+			return true;
+	}
+	return false;
+}
+
+/* A host that has lent its port to containers needs no address of its own there. */
+static void check_link_local(struct exam *exam, const struct exam_port *port)
+{
+	if (port->has_routable || port->best->state == RDMAMAP_STATE_DOWN ||
+	    (port->own && table_has_routable(port->port)) || has_unmapped_address(exam, port))
+		return;
+
+	const struct host_link *link = host_find_link(exam->host, port->best->ifindex);
+	const struct host_link *master = link ? host_find_link(exam->host, link->master) : NULL;
+	struct finding *finding =
+		finding_add(&exam->findings, "link-local-only", SEVERITY_WARNING, "%s", port->name);
+
+	buffer_printf(&finding->evidence,
+		      "%s has only link-local GIDs there, which no router forwards. Programs that "
+		      "take every active port will take this one too, and time out.",
+		      port->best->netdev);
+	buffer_add_text(&finding->fix,
+			"Give it an address, or keep jobs off it with rdma-mapctl exec.");
+	buffer_printf(&finding->commands, "ip address add ADDRESS/PREFIX dev %s\n",
+		      TEXT_WORD(master && !host_link_is(master, "vrf") ? master->name
+								       : port->best->netdev));
+}
+
+static void check_room(struct exam *exam, const struct exam_port *port)
+{
+	const int64_t size = port->port->gid_table_size;
+	const int64_t used = (int64_t)port->port->gids.count;
+	const bool full = used >= size;
+
+	if (size <= 0 || 100 * used < NEARLY_FULL_PERCENT * size)
+		return;
+
+	struct finding *finding =
+		finding_add(&exam->findings, full ? "gid-table-full" : "gid-table-nearly-full",
+			    full ? SEVERITY_ERROR : SEVERITY_WARNING, "%s", port->name);
+
+	buffer_printf(
+		&finding->evidence,
+		"%jd of its %jd GID entries are in use. Once all are, a new address gets none, "
+		"and no error says so.",
+		(intmax_t)used, (intmax_t)size);
+	buffer_add_text(&finding->fix,
+			"Remove unused addresses, VLANs and macvlans, those of containers too. "
+			"Turning IPv6 off on a netdev frees its link-local entries.");
+	buffer_printf(&finding->commands, "rdma-mapctl compat show_gids %s\n",
+		      TEXT_WORD(port->device->name));
+}
+
+static void check_indices(struct exam *exam)
+{
+	const struct exam_port *first = NULL;
+	bool differ = false;
+
+	ARRAY_FOR_EACH(port, exam->ports)
+		if (exam_is_roce_rail(port)) {
+			first = first ? first : port;
+			differ |= port->best->gid_index != first->best->gid_index;
+		}
+	if (!differ)
+		return;
+
+	struct finding *finding =
+		finding_add(&exam->findings, "gid-index-differs", SEVERITY_WARNING, "RoCE ports");
+
+	ARRAY_FOR_EACH(port, exam->ports)
+		if (exam_is_roce_rail(port))
+			buffer_printf(buffer_next_item(&finding->evidence, ", "),
+				      "%s has %s at index %d", port->name, port->best->address,
+				      port->best->gid_index);
+	buffer_add_text(&finding->evidence, ". No one pinned index is right for all.");
+	buffer_add_text(
+		&finding->fix,
+		"Pin none: start jobs through rdma-mapctl exec. To line the indices up, stop "
+		"the jobs, then give each netdev the same kinds of address in the same order.");
+}
+
+void check_gids(struct exam *exam)
+{
+	ARRAY_FOR_EACH(port, exam->ports)
+		if (port->is_ours && port->port->transport == RDMAMAP_TRANSPORT_ROCE) {
+			check_link_local(exam, port);
+			check_room(exam, port);
+		}
+	check_indices(exam);
+}

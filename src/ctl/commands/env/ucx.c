@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* UCX, and Open MPI through it. */
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ctl/commands/env/plan.h"
+
+#define MAX_GID_INDEX 255
+#define PARTITION_BITS 0x7fff
+#define SUBNETS "UCX_IB_ROCE_SUBNETS"
+
+/* One transport's form of a setting, such as UCX_RC_PKEY, beats the general one. */
+static void refuse_special_forms(struct env_plan *plan, const char *pattern, const char *general,
+				 const char *neutral)
+{
+	for (char **entry = environ; *entry; entry++) {
+		const size_t length = strcspn(*entry, "=");
+		char name[64];
+
+		snprintf(name, sizeof(name), "%.*s", (int)length, *entry);
+		if (fnmatch(pattern, name, 0) == 0 && strcmp(name, general) != 0 &&
+		    (*entry)[length] && (!neutral || strcmp(*entry + length + 1, neutral) != 0))
+			env_refuse_inherited(plan, name, "let that override these settings");
+	}
+}
+
+static struct range subnet_of(const struct rail *rail, bool tight)
+{
+	struct ip_address address = ip_from_bytes(AF_INET6, rail->answer->gid_bytes);
+
+	ip_unmap(&address);
+
+	const int32_t length =
+		tight || rail->prefix_len < 0 ? 8 * (int32_t)ip_length(&address) : rail->prefix_len;
+
+	return range_around(&address, length);
+}
+
+static bool selects_ours(const struct env_plan *plan, const struct range *subnets, size_t count)
+{
+	ARRAY_FOR_EACH(rail, plan->rails)
+		if ((rail_is_roce(rail) ? foresee_ucx(rail->port, subnets, count) : 0) !=
+		    rail->answer->gid_index)
+			return false;
+	return true;
+}
+
+static bool set_subnets(struct env_plan *plan, bool tight)
+{
+	struct range *subnets = calloc(plan->rails.count + 1, sizeof(*subnets));
+	size_t count = 0;
+
+	if (!subnets) {
+		plan->failed = true;
+		return true;
+	}
+	ARRAY_FOR_EACH(rail, plan->rails)
+		if (rail_is_roce(rail))
+			subnets[count++] = subnet_of(rail, tight);
+
+	const bool right = selects_ours(plan, subnets, count);
+	struct buffer *list = right ? env_add(plan, SUBNETS) : NULL;
+
+	for (size_t i = 0; list && i < count; i++) {
+		char text[INET6_ADDRSTRLEN + 16];
+
+		snprintf(text, sizeof(text), "%s/%d", IP_TEXT(&subnets[i].network),
+			 subnets[i].prefix_len);
+		env_list_name(plan, list, text);
+	}
+	free(subnets);
+	return right;
+}
+
+/* Before 1.18 UCX ignores the subnets and takes another GID, so they are set only on request. */
+static void set_gid(struct env_plan *plan)
+{
+	if (plan->gid_by == GID_BY_RANGE && env_has(plan, rail_is_roce)) {
+		env_set(plan, "UCX_IB_GID_INDEX", "auto");
+		if (!set_subnets(plan, false) && !set_subnets(plan, true))
+			env_refuse(plan, REASON_OTHER_GID,
+				   "No list of subnets makes ucx use these GIDs and no others. Try "
+				   "without --gid-by range.");
+		return;
+	}
+	if (plan->gid_by != GID_BY_INDEX && selects_ours(plan, NULL, 0))
+		env_set(plan, "UCX_IB_GID_INDEX", "auto");
+	else
+		env_set(plan, "UCX_IB_GID_INDEX", "%d",
+			env_pin(plan, NULL, MAX_GID_INDEX,
+				"With UCX 1.18 or later, give --gid-by range."));
+	/* Earlier releases warn of a variable that they do not know. */
+	if (getenv(SUBNETS))
+		env_set(plan, SUBNETS, "all");
+}
+
+static void set_partition(struct env_plan *plan)
+{
+	const struct rdmamap_answer *first = NULL;
+
+	ARRAY_FOR_EACH(rail, plan->rails) {
+		const struct rdmamap_answer *answer = rail->answer;
+
+		if (answer->transport != RDMAMAP_TRANSPORT_IB || answer->pkey < 0)
+			continue;
+		first = first ? first : answer;
+		if ((answer->pkey ^ first->pkey) & PARTITION_BITS)
+			env_refuse(plan, REASON_PORTS_DIFFER,
+				   "ucx takes one partition for all ports, and %s:%d has 0x%04x "
+				   "while %s:%d has 0x%04x. Ask for fewer ports.",
+				   first->device, first->port, (unsigned int)first->pkey,
+				   answer->device, answer->port, (unsigned int)answer->pkey);
+	}
+	if (first)
+		env_set(plan, "UCX_IB_PKEY", "0x%x", (unsigned int)first->pkey & PARTITION_BITS);
+	refuse_special_forms(plan, "UCX_*_PKEY", "UCX_IB_PKEY", NULL);
+}
+
+void env_ucx(struct env_plan *plan)
+{
+	if (foresee_ucx_without_rdma())
+		env_refuse_inherited(plan, foresee_ucx_without_rdma(), "use no RDMA port");
+	if (env_has(plan, rail_is_roce))
+		refuse_special_forms(plan, "UCX_*ROCE_SUBNETS", SUBNETS,
+				     plan->gid_by == GID_BY_RANGE ? NULL : "all");
+	env_list_ports(plan, env_add(plan, "UCX_NET_DEVICES"));
+	set_gid(plan);
+	if (env_names_partition(plan))
+		set_partition(plan);
+}

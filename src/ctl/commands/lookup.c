@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <stdlib.h>
+
+#include "ctl/common/question.h"
+#include "ctl/output/answers.h"
+
+static int run(struct invocation *invocation)
+{
+	answer_list answers = { 0 };
+	struct rdmamap_why why;
+
+	if (output_check_fields(invocation, OUTPUT_LOOKUP) || question_check_given(invocation))
+		return STATUS_BAD_INPUT;
+
+	int status = source_load(&invocation->source, question_need(invocation));
+
+	if (!status)
+		status = question_lookup(invocation, option_value(invocation, "--all"), &answers,
+					 &why);
+	if (!status)
+		status = output_answers(invocation, OUTPUT_LOOKUP, &answers, &why);
+	free(answers.items);
+	return status;
+}
+
+const struct command command_lookup = {
+	.name = "lookup",
+	.arguments = "TARGET",
+	.summary = "Print the device, port and GID index behind a local address or name.",
+	.options =
+		(const struct command_option[]){ { "--all", NULL, "every answer, best first", 0 },
+						 { 0 } },
+	.run = run,
+	.max_arguments = 1,
+	.takes = TAKES_ANSWER_OPTIONS | TAKES_EXPECT | TAKES_NEAR,
+};

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ctl/common/command.h"
+#include "ctl/common/listend_report.h"
+#include "ctl/output/prometheus.h"
+#include "query/fields.h"
+#include "query/health.h"
+#include "snapshot/why.h"
+#include "util/clock.h"
+
+static double port_active(const struct host_port *port)
+{
+	return host_port_is_active(port);
+}
+
+static double port_state(const struct host_port *port)
+{
+	return port->state;
+}
+
+static double table_entries(const struct host_port *port)
+{
+	return (double)port->gids.count;
+}
+
+static double table_size(const struct host_port *port)
+{
+	return port->gid_table_size;
+}
+
+static const struct port_metric {
+	const char *name;
+	const char *help;
+	double (*value)(const struct host_port *port); /* negative if unknown */
+} port_metrics[] = {
+	{ "rdmamap_port_active", "Whether the port is active.", port_active },
+	{ "rdmamap_port_state", "1 down, 2 init, 3 armed, 4 active, 5 active-defer.", port_state },
+	{ "rdmamap_gid_table_entries", "Entries in use, by every namespace.", table_entries },
+	{ "rdmamap_gid_table_size", "Entries that the GID table has room for.", table_size },
+};
+
+static void write_ports(struct buffer *out, const struct host *host,
+			const struct port_metric *metric)
+{
+	prometheus_family(out, metric->name, "gauge", metric->help);
+	ARRAY_FOR_EACH(device, host->devices) {
+		ARRAY_FOR_EACH(port, device->ports) {
+			char number[16];
+			const struct prometheus_label labels[] = {
+				{ "device", device->name },
+				{ "port", number },
+				{ "transport", rdmamap_transport_name(port->transport) },
+			};
+
+			snprintf(number, sizeof(number), "%d", port->number);
+			if (metric->value(port) >= 0)
+				prometheus_sample(out, metric->name, labels, ARRAY_SIZE(labels),
+						  metric->value(port));
+		}
+	}
+}
+
+/* A series may appear once, and an address can have several answers on one port. */
+static bool is_best_of_its_series(const struct snapshot *map, const struct rdmamap_answer *answer)
+{
+	const struct lookup same = { .address = answer_address(answer),
+				     .scope = answer->ifindex,
+				     .filter = { .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED,
+						 .device =
+							 answer->device[0] ? answer->device : NULL,
+						 .port = answer->port } };
+	struct lookup_cursor cursor = lookup_start(map, &same);
+
+	return lookup_next(&cursor) == answer;
+}
+
+/* Addresses that have nothing to do with RDMA would be most of a container host's series. */
+static bool is_of_interest(const struct rdmamap_answer *answer)
+{
+	return answer->address[0] && strcmp(answer->reason, REASON_NO_RDMA_DEVICE) != 0 &&
+	       strcmp(answer->reason, REASON_LOOPBACK) != 0;
+}
+
+static void write_addresses(struct buffer *out, const struct snapshot *map, bool with_state)
+{
+	static const char *const names[] = { "address", "netdev", "device",
+					     "port",	"state",  "reason" };
+	const char *metric = with_state ? "rdmamap_address_state" : "rdmamap_address_active";
+	const struct lookup everything = { .filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
+	struct lookup_cursor cursor = lookup_start(map, &everything);
+
+	prometheus_family(out, metric, "gauge",
+			  with_state ? "1, with the state as a label."
+				     : "Whether the address is active on the port.");
+	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
+		struct prometheus_label labels[ARRAY_SIZE(names)];
+		char values[ARRAY_SIZE(names)][FIELD_TEXT_SIZE];
+
+		if (!is_of_interest(answer) || !is_best_of_its_series(map, answer))
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+			labels[i] = (struct prometheus_label){
+				names[i], field_text(field_find(names[i]), answer, values[i])
+			};
+		prometheus_sample(out, metric, labels, ARRAY_SIZE(names) - (with_state ? 0 : 2),
+				  with_state || answer->state == RDMAMAP_STATE_ACTIVE);
+	}
+}
+
+static void write_daemon(struct buffer *out, const struct snapshot *map,
+			 const struct status_page *page)
+{
+	const struct status_counters *counters = &page->counters;
+
+	prometheus_single(out, "rdmamap_map_generation", "gauge", "Maps that this daemon has made.",
+			  (double)map->header->generation);
+	prometheus_single(out, "rdmamap_failovers_total", "counter",
+			  "Changes of a bond's active member.", (double)counters->failovers);
+	prometheus_single(out, "rdmamap_netlink_overruns_total", "counter",
+			  "Times that the kernel dropped events.", (double)counters->overruns);
+	prometheus_single(out, "rdmamap_scans_total", "counter", "Scans of the kernel.",
+			  (double)counters->scans);
+	prometheus_single(out, "rdmamap_failed_scans_total", "counter", "Scans that failed.",
+			  (double)counters->failed_scans);
+	prometheus_single(out, "rdmamap_last_rebuild_seconds", "gauge",
+			  "Time that the last scan and build took.",
+			  (double)counters->last_rebuild_ns / SECOND);
+	prometheus_single(out, "rdmamap_rebuild_seconds_total", "counter",
+			  "Time that all scans and builds took.",
+			  (double)counters->total_rebuild_ns / SECOND);
+}
+
+static int run(struct invocation *invocation)
+{
+	const struct source *source = &invocation->source;
+	const int status = source_load(&invocation->source, SOURCE_HOST);
+	struct buffer out = { 0 };
+
+	if (status)
+		return status;
+	prometheus_single(&out, "rdmamap_daemon_up", "gauge", "Whether a daemon made the map.",
+			  source->page != NULL);
+	prometheus_single(&out, "rdmamap_replay", "gauge", "Whether the map is of a recorded host.",
+			  (source->map.header->flags & SNAPSHOT_REPLAY) != 0);
+	prometheus_single(&out, "rdmamap_map_age_seconds", "gauge",
+			  "Time since the map last changed.",
+			  health_of(&source->map, source->page).age);
+	if (source->page)
+		write_daemon(&out, &source->map, source->page);
+	for (size_t i = 0; i < ARRAY_SIZE(port_metrics); i++)
+		write_ports(&out, &source->host, &port_metrics[i]);
+	write_addresses(&out, &source->map, false);
+	write_addresses(&out, &source->map, true);
+	if (!source->replay)
+		listeners_metrics(&out, source_folder(source));
+	return print_buffer(&out, STATUS_OK);
+}
+
+const struct command command_metrics = {
+	.name = "metrics",
+	.arguments = "",
+	.summary = "Print metrics in the Prometheus text format.",
+	.run = run,
+};

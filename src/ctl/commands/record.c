@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <time.h>
+
+#include "ctl/common/command.h"
+#include "host/recording.h"
+
+static int run(struct invocation *invocation)
+{
+	struct host *host = &invocation->source.host;
+	const int status = source_load(&invocation->source, SOURCE_DETAILS);
+	const time_t now = time(NULL);
+	struct buffer out = { 0 };
+	struct tm parts;
+
+	if (status)
+		return status;
+	if (!(invocation->source.map.header->flags & SNAPSHOT_REPLAY))
+		strftime(host->recorded_at, sizeof(host->recorded_at), "%FT%TZ",
+			 gmtime_r(&now, &parts));
+	recording_write(host, &out, true);
+	return print_buffer(&out, STATUS_OK);
+}
+
+const struct command command_record = {
+	.name = "record",
+	.arguments = "> FILE",
+	.summary = "Print the host as JSON, for --replay, compare and bug reports.",
+	.run = run,
+	.takes = TAKES_JSON,
+};

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ctl/common/command.h"
+#include "ctl/output/table.h"
+#include "lib/handle.h"
+#include "query/health.h"
+
+static void write_json(struct buffer *out, const struct source *source)
+{
+	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+
+	json_begin_object(&json, NULL);
+	health_write_json(&json, &source->map, source->page);
+	json_add_optional_text(&json, "runtime_dir",
+			       source->page ? source->handle->state->folder : NULL);
+	json_add_bool(&json, "this_namespace", source->is_here);
+	json_add_optional_text(&json, "hostname", source->host.hostname);
+	json_add_number(&json, "devices", (int64_t)source->host.devices.count);
+	json_end_object(&json);
+	buffer_add(out, "\n", 1);
+}
+
+#define add_line(table, title, ...) \
+	(table_add(table, COLOUR_BOLD, title), table_add(table, COLOUR_NONE, __VA_ARGS__))
+
+static void add_daemon(struct table *table, const struct source *source)
+{
+	const struct status_page *page = source->page;
+	const struct status_counters *counters = &page->counters;
+
+	add_line(table, "Daemon:", "version %.*s, process %u, in %s", (int)sizeof(page->version),
+		 page->version, page->owner & FUTEX_TID_MASK, source->handle->state->folder);
+	add_line(table, "Map:", "generation %ju, changed %.1f s ago, rebuilt in %.1f ms",
+		 (uintmax_t)source->map.header->generation, health_of(&source->map, page).age,
+		 (double)counters->last_rebuild_ns / MILLISECOND);
+	add_line(table, "Scans:", "%ju, of which %ju failed and %ju were interrupted; %ju overruns",
+		 (uintmax_t)counters->scans, (uintmax_t)counters->failed_scans,
+		 (uintmax_t)counters->interrupted_dumps, (uintmax_t)counters->overruns);
+	add_line(table, "Failovers:", "%ju", (uintmax_t)counters->failovers);
+	if (page->polling)
+		add_line(table,
+			 "Polling:", "yes: the daemon cannot hold each device open for events");
+}
+
+static void write_text(struct buffer *out, const struct source *source)
+{
+	const struct health health = health_of(&source->map, source->page);
+	const uint32_t flags = source->map.header->flags;
+	struct table table = { .columns = 2 };
+
+	add_line(&table, "Source:", "%s%s", health.source,
+		 source->page || source->replay || source->direct
+			 ? ""
+			 : " (no rdma-mapd serves this network namespace)");
+	add_line(&table, "Host:", "%s%s", source->host.hostname,
+		 flags & SNAPSHOT_SYNTHETIC ? " (a replay of a synthetic host, not this machine)"
+		 : flags & SNAPSHOT_REPLAY  ? " (a replay of a recorded host, not this machine)"
+		 : source->is_here	    ? ""
+					    : " (another network namespace)");
+	add_line(&table, "Devices:", "%zu", source->host.devices.count);
+	add_line(&table, "Answers:", "%u, of which %u are active; %u addresses have no port",
+		 health.answers, health.active, health.unmapped);
+	if (source->page)
+		add_daemon(&table, source);
+	table_finish(&table, out);
+}
+
+static int run(struct invocation *invocation)
+{
+	struct buffer out = { 0 };
+	const int status = source_load(&invocation->source, SOURCE_HOST);
+
+	if (status)
+		return status;
+	if (invocation->json)
+		write_json(&out, &invocation->source);
+	else
+		write_text(&out, &invocation->source);
+	return print_buffer(&out, STATUS_OK);
+}
+
+const struct command command_status = {
+	.name = "status",
+	.arguments = "",
+	.summary = "Say where answers come from, and how the daemon is.",
+	.run = run,
+	.takes = TAKES_JSON,
+};

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <stdio.h>
+
+#include "ctl/commands/tree/nodes.h"
+#include "snapshot/why.h"
+#include "util/text.h"
+
+struct walk {
+	struct tree *tree;
+	const struct stack *stack;
+	const struct snapshot *map;
+	const struct host_device *device; /* NULL among the netdevs that have no port */
+	const struct host_port *port;
+};
+
+static struct tree_node *add_node(struct tree *tree, enum tree_kind kind, int32_t depth)
+{
+	struct tree_node *node = ARRAY_ADD(tree->nodes);
+
+	if (!node) {
+		tree->failed = true;
+		return &tree->spare;
+	}
+	*node = (struct tree_node){ .kind = kind, .depth = depth };
+	for (struct tree_node *elder = node; elder-- > tree->nodes.items;)
+		if (elder->depth <= depth) {
+			elder->has_next_sibling = elder->depth == depth;
+			break;
+		}
+	return node;
+}
+
+static void add_entry(struct tree_node *node, const struct rdmamap_answer *answer)
+{
+	const size_t used = strlen(node->detail);
+
+	if (answer->gid_index < 0)
+		return;
+	snprintf(node->detail + used, sizeof(node->detail) - used, "%s%s%sindex %d",
+		 used ? ", " : "", rdmamap_gid_type_name(answer->gid_type),
+		 answer->gid_type > 0 ? " " : "", answer->gid_index);
+}
+
+static struct tree_node *find_address(const struct tree *tree, size_t first,
+				      const struct rdmamap_answer *answer)
+{
+	for (size_t i = first; i < tree->nodes.count; i++) {
+		const struct rdmamap_answer *known = tree->nodes.items[i].answer;
+
+		if (known->prefix_len == answer->prefix_len &&
+		    strcmp(known->address, answer->address) == 0)
+			return &tree->nodes.items[i];
+	}
+	return NULL;
+}
+
+static bool is_on_port(const struct walk *walk, const struct rdmamap_answer *answer)
+{
+	return walk->device && answer->ibdev_index == walk->device->index &&
+	       answer->port == walk->port->number;
+}
+
+static struct lookup lookup_of(const struct host_link *link)
+{
+	return (struct lookup){ .filter = { .netdev = link->name,
+					    .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED } };
+}
+
+static void add_addresses(const struct walk *walk, const struct host_link *link, int32_t depth)
+{
+	const struct lookup lookup = lookup_of(link);
+	struct lookup_cursor cursor = lookup_start(walk->map, &lookup);
+	const size_t first = walk->tree->nodes.count;
+
+	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
+		if (!answer->address[0] || (answer->device[0] && !is_on_port(walk, answer)))
+			continue;
+
+		struct tree_node *node = find_address(walk->tree, first, answer);
+
+		if (!node) {
+			node = add_node(walk->tree, TREE_ADDRESS, depth);
+			node->link = link;
+			node->answer = answer;
+			node->state = answer->state;
+			node->reason = answer->reason[0] ? answer->reason : NULL;
+			snprintf(node->name, sizeof(node->name), "%s/%d", answer->address,
+				 answer->prefix_len);
+			if (answer->label[0] && strcmp(answer->label, link->name) != 0)
+				snprintf(node->detail, sizeof(node->detail), "alias %s",
+					 answer->label);
+		}
+		add_entry(node, answer);
+	}
+}
+
+static void add_link(const struct walk *walk, const struct host_link *link, int32_t depth,
+		     int32_t state, const char *reason)
+{
+	struct tree_node *node = add_node(walk->tree, TREE_NETDEV, depth);
+	char kind[48];
+
+	node->link = link;
+	node->state = state;
+	node->reason = state == RDMAMAP_STATE_ACTIVE ? NULL : reason;
+	TEXT_COPY(node->name, link->name);
+	if (link->vlan_id >= 0)
+		snprintf(kind, sizeof(kind), "vlan %d", link->vlan_id);
+	else
+		snprintf(kind, sizeof(kind), "%s%s%s", link->kind,
+			 *host_bond_mode_name(link) ? " " : "", host_bond_mode_name(link));
+	snprintf(node->detail, sizeof(node->detail), "%s%s%smtu %d", kind,
+		 link->parent_foreign && host_link_rides_on_parent(link) ? " from another namespace"
+									 : "",
+		 *kind ? ", " : "", link->mtu);
+	add_addresses(walk, link, depth + 1);
+}
+
+static void add_ways(const struct walk *walk, const struct stack_way *below, int32_t depth)
+{
+	const struct stack *stack = walk->stack;
+
+	ARRAY_FOR_EACH(link, stack->host->links) {
+		const struct stack_way *way = stack_find_way(stack, link, walk->port);
+
+		if (way && stack_below(stack, way) == below) {
+			add_link(walk, link, depth, way->state, way->reason);
+			add_ways(walk, way, depth + 1);
+		}
+	}
+}
+
+/* The netdevs that only the GID table or rdma_cm ties to the port. */
+static void add_out_of_sight(const struct walk *walk)
+{
+	ARRAY_FOR_EACH(link, walk->stack->host->links) {
+		if (stack_find_way(walk->stack, link, walk->port))
+			continue;
+
+		const struct lookup lookup = lookup_of(link);
+		struct lookup_cursor cursor = lookup_start(walk->map, &lookup);
+		const struct rdmamap_answer *answer = lookup_next(&cursor);
+
+		while (answer && !is_on_port(walk, answer))
+			answer = lookup_next(&cursor);
+		if (answer) {
+			const char *reason = NULL;
+			const int32_t state = stack_link_state(link, &reason);
+
+			add_link(walk, link, 2, state, reason);
+		}
+	}
+}
+
+static void add_port(const struct walk *walk)
+{
+	const struct host_port *port = walk->port;
+	struct tree_node *node = add_node(walk->tree, TREE_PORT, 1);
+	const bool active = host_port_is_active(port);
+
+	node->state = active ? RDMAMAP_STATE_ACTIVE : RDMAMAP_STATE_DOWN;
+	node->reason = active ? NULL : REASON_PORT_DOWN;
+	snprintf(node->name, sizeof(node->name), "%s:%d", walk->device->name, port->number);
+	snprintf(node->detail, sizeof(node->detail), "%s, %s",
+		 rdmamap_transport_name(port->transport), rdmamap_port_state_name(port->state));
+	add_ways(walk, NULL, 2);
+	add_out_of_sight(walk);
+}
+
+static void add_device(struct walk *walk, const struct host_device *device)
+{
+	const struct lookup by_name = { .filter.device = device->name };
+	const struct rdmamap_answer *best = lookup_anything(walk->map, &by_name);
+	struct tree_node *node = add_node(walk->tree, TREE_DEVICE, 0);
+
+	TEXT_COPY(node->name, device->name);
+	TEXT_COPY(node->detail, device->pci);
+	if (best && strcmp(best->reason, REASON_EXCLUDED) == 0) {
+		node->state = RDMAMAP_STATE_UNUSABLE;
+		node->reason = REASON_EXCLUDED;
+	}
+	walk->device = device;
+	ARRAY_FOR_EACH(port, device->ports) {
+		walk->port = port;
+		add_port(walk);
+	}
+}
+
+static void add_portless(struct walk *walk)
+{
+	walk->device = NULL;
+	ARRAY_FOR_EACH(link, walk->stack->host->links) {
+		const struct lookup lookup = lookup_of(link);
+		const struct rdmamap_answer *best = lookup_anything(walk->map, &lookup);
+
+		if (best && best->address[0] && !best->device[0] &&
+		    !stack_first_way(walk->stack, link) &&
+		    strcmp(best->reason, REASON_LOOPBACK) != 0)
+			add_link(walk, link, 0, RDMAMAP_STATE_UNUSABLE, REASON_NO_RDMA_DEVICE);
+	}
+}
+
+int tree_build(struct tree *tree, const struct stack *stack, const struct snapshot *map)
+{
+	struct walk walk = { .tree = tree, .stack = stack, .map = map };
+
+	ARRAY_FOR_EACH(device, stack->host->devices)
+		add_device(&walk, device);
+	add_portless(&walk);
+	return tree->failed ? -ENOMEM : 0;
+}

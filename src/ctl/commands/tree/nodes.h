@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The stacking as a tree: devices, their ports, the netdevs above those, and addresses. */
+#ifndef CTL_COMMANDS_TREE_NODES_H
+#define CTL_COMMANDS_TREE_NODES_H
+
+#include "map/stack.h"
+#include "snapshot/lookup.h"
+
+enum tree_kind {
+	TREE_DEVICE,
+	TREE_PORT,
+	TREE_NETDEV,
+	TREE_ADDRESS,
+};
+
+/* A netdev that stands on several ports has a node under each. */
+struct tree_node {
+	enum tree_kind kind;
+	int32_t depth;
+	int32_t state;	    /* enum rdmamap_state, on the way to this node's port; 0 for a device */
+	const char *reason; /* may be NULL */
+	char name[RDMAMAP_DEVICE_SIZE + 16];
+	char detail[128];
+	const struct host_link *link;	     /* of a netdev or an address */
+	const struct rdmamap_answer *answer; /* an address's best, on this port */
+	bool has_next_sibling;
+};
+
+/* Each node is followed by those above it. */
+struct tree {
+	ARRAY(struct tree_node) nodes;
+	struct tree_node spare;
+	bool failed;
+};
+
+/* Fills an empty @tree, which points into @stack's host and into @map. Returns 0 or -ENOMEM. */
+int tree_build(struct tree *tree, const struct stack *stack, const struct snapshot *map);
+
+void tree_write_dot(struct buffer *out, const struct tree *tree);
+
+#endif

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* It compares the maps that the daemon publishes, so no reader of its output can stall that. */
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ctl/common/question.h"
+#include "ctl/output/answers.h"
+#include "query/changes.h"
+#include "query/fields.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+/* Maps that follow each other closely are seen as one. Beyond these, the reader is told. */
+#define SLOW_WRITE SECOND
+#define MAX_MISSED_MAPS 16
+
+struct watcher {
+	struct invocation *invocation;
+	struct selector selector;
+	struct snapshot shown; /* none while there is no map */
+	bool was_slow;
+};
+
+static void write_line(struct buffer *out, const char *text)
+{
+	const time_t now = time(NULL);
+	char shown[2048];
+	char stamp[16];
+	struct tm parts;
+
+	strftime(stamp, sizeof(stamp), "%T", localtime_r(&now, &parts));
+	buffer_printf(out, "%s %s\n", stamp,
+		      text_escape(shown, sizeof(shown), text, TEXT_PRINTABLE));
+}
+
+static void write_notice(const struct watcher *watcher, struct buffer *out, const char *event,
+			 const char *message, const answer_list *answers)
+{
+	struct json_writer json = { .buffer = out };
+	char line[600];
+
+	if (watcher->invocation->json) {
+		json_begin_object(&json, NULL);
+		json_add_text(&json, "event", event);
+		if (answers) {
+			json_begin_array(&json, "answers");
+			ARRAY_FOR_EACH(answer, *answers)
+				answer_write_json(&json, NULL, answer);
+			json_end_array(&json);
+		} else {
+			json_add_text(&json, "message", message);
+		}
+		json_end_object(&json);
+		buffer_add(out, "\n", 1);
+	} else if (option_value(watcher->invocation, "-o")) {
+		buffer_printf(out, "%s\n", event);
+	} else {
+		snprintf(line, sizeof(line), "%s: %s", event, message);
+		write_line(out, line);
+	}
+}
+
+static void write_change(const struct watcher *watcher, struct buffer *out, const char *event,
+			 const struct change *change)
+{
+	const char *names = option_value(watcher->invocation, "-o");
+	struct buffer line = { 0 };
+
+	if (watcher->invocation->json) {
+		change_write_json(&(struct json_writer){ .buffer = out }, change);
+		buffer_add(out, "\n", 1);
+	} else if (names) {
+		buffer_printf(out, "%s ", event);
+		output_fields(out, names, change_answer(change), NULL);
+	} else {
+		buffer_add_text(&line, event);
+		change_describe(&line, change);
+		write_line(out, buffer_text(&line));
+		buffer_free(&line);
+	}
+}
+
+static int write_state(const struct watcher *watcher, struct buffer *out, bool first)
+{
+	answer_list answers = { 0 };
+	struct rdmamap_why why;
+	const int err = selector_run(&watcher->selector, &watcher->invocation->source.map, true,
+				     &answers, &why);
+
+	if (err)
+		return question_failure(err, &why);
+	write_notice(watcher, out, first ? "state" : "resync",
+		     !first	     ? "changes were missed; this is the whole state again"
+		     : answers.count ? "what there is now"
+				     : why.message,
+		     &answers);
+	for (size_t i = 0; !watcher->invocation->json && i < answers.count; i++) {
+		const struct snapshot_row row = { .answer = answers.items[i] };
+
+		write_change(watcher, out, "present", &(const struct change){ .new = &row });
+	}
+	free(answers.items);
+	return STATUS_OK;
+}
+
+static int write_changes(const struct watcher *watcher, struct buffer *out)
+{
+	const struct snapshot *map = &watcher->invocation->source.map;
+	change_list changes = { 0 };
+	change_list seen = { 0 };
+	struct rdmamap_why why;
+	int err = changes_find(&watcher->shown, map, &changes);
+
+	if (!err)
+		err = changes_select(&changes, &watcher->selector, &watcher->shown, map, &seen,
+				     &why);
+	ARRAY_FOR_EACH(change, seen)
+		write_change(watcher, out, change_name(change), change);
+	free(changes.items);
+	free(seen.items);
+	return err ? question_failure(err, &why) : STATUS_OK;
+}
+
+static bool has_fallen_behind(const struct watcher *watcher)
+{
+	const struct snapshot_header *old = watcher->shown.header;
+	const struct snapshot_header *new = watcher->invocation->source.map.header;
+
+	return !old || (old->instance ==
+			new->instance &&new->generation >
+				old->generation + 1 + (watcher->was_slow ? 0 : MAX_MISSED_MAPS));
+}
+
+/* The loaded map becomes the shown one. */
+static int show(struct watcher *watcher, struct buffer *out, int status)
+{
+	const int64_t start = clock_now();
+
+	snapshot_free(&watcher->shown);
+	watcher->shown = watcher->invocation->source.map;
+	watcher->invocation->source.map = (struct snapshot){ 0 };
+	status = print_buffer(out, status);
+	if (fflush(stdout) != 0)
+		status = STATUS_BAD_INPUT;
+	watcher->was_slow = clock_now() - start >= SLOW_WRITE;
+	return status;
+}
+
+static int show_news(struct watcher *watcher)
+{
+	struct buffer out = { 0 };
+	struct error error;
+	int status = STATUS_OK;
+
+	if (source_reload(&watcher->invocation->source, &error) == STATUS_OK)
+		status = has_fallen_behind(watcher) ? write_state(watcher, &out, false)
+						    : write_changes(watcher, &out);
+	else if (watcher->shown.header)
+		write_notice(watcher, &out, "no-map", error.text, NULL);
+	return show(watcher, &out, status);
+}
+
+static int follow(struct watcher *watcher, struct rdmamap_watch *watch)
+{
+	struct pollfd events[] = { { .fd = rdmamap_watch_fd(watch), .events = POLLIN },
+				   { .fd = 1 } };
+	struct buffer out = { 0 };
+	int status = source_load(&watcher->invocation->source, SOURCE_MAP);
+
+	if (!status)
+		status = show(watcher, &out, write_state(watcher, &out, true));
+	while (!status && !watcher->invocation->source.replay) {
+		if (poll(events, ARRAY_SIZE(events), -1) <= 0)
+			continue;
+		if (events[1].revents) /* the reader has gone */
+			break;
+		if (rdmamap_watch_read(watch) != 0 || !watcher->shown.header)
+			status = show_news(watcher);
+	}
+	return status;
+}
+
+static int run(struct invocation *invocation)
+{
+	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
+	struct watcher watcher = { .invocation = invocation };
+	struct rdmamap_watch *watch = NULL;
+
+	if (output_check_fields(invocation, OUTPUT_SHOW) ||
+	    question_selector(invocation, target, &watcher.selector))
+		return STATUS_BAD_INPUT;
+
+	int status = source_open(&invocation->source, SOURCE_MAP);
+
+	if (status)
+		return status;
+
+	const int err = rdmamap_watch_open(invocation->source.handle, &watch);
+
+	status = err ? fail(STATUS_NO_MAP, "cannot watch the map: %s", strerror(-err))
+		     : follow(&watcher, watch);
+	rdmamap_watch_close(watch);
+	snapshot_free(&watcher.shown);
+	return status;
+}
+
+const struct command command_watch = {
+	.name = "watch",
+	.arguments = "[TARGET]",
+	.summary = "Print the present state, and then each change.",
+	.run = run,
+	.max_arguments = 1,
+	.takes = TAKES_ANSWER_OPTIONS,
+};

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a command of rdma-mapctl is, and what it is given. */
+#ifndef CTL_COMMON_COMMAND_H
+#define CTL_COMMON_COMMAND_H
+
+#include "ctl/common/source.h"
+#include "ctl/common/status.h"
+#include "query/selector.h"
+
+/* The groups of shared options that a command takes. Those that choose the map are for all. */
+enum command_takes {
+	TAKES_JSON = 1 << 0,
+	TAKES_FIELDS = 1 << 1,	/* -o */
+	TAKES_FILTERS = 1 << 2, /* --netdev, --device and so on */
+	TAKES_EXPECT = 1 << 3,
+	TAKES_NEAR = 1 << 4,	/* --near and --numa */
+	TAKES_COMMAND = 1 << 5, /* the words after "--" are a command, not arguments */
+	TAKES_ANSWER_OPTIONS = TAKES_JSON | TAKES_FIELDS | TAKES_FILTERS,
+};
+
+/* One name has a value in every command that knows it, or in none. */
+struct command_option {
+	const char *name;  /* with its dashes */
+	const char *value; /* a placeholder such as "ADDR", or NULL for a flag */
+	const char *help;
+	uint32_t group; /* shared options only: enum command_takes */
+};
+
+struct given_option {
+	const char *name;
+	const char *value; /* "" for a flag */
+};
+
+struct invocation {
+	const struct command *command;
+	ARRAY(const char *) arguments; /* the words after the command's name */
+	ARRAY(struct given_option) options;
+	char **rest;		 /* with TAKES_COMMAND: the words after "--", or NULL */
+	struct selector filters; /* with no target */
+	struct source source;
+	bool json;
+};
+
+#define ANY_NUMBER SIZE_MAX
+
+struct command {
+	const char *name;
+	const char *arguments; /* for the usage line */
+	const char *summary;
+	const struct command_option
+		*options; /* its own; ends with one that has no name. May be NULL */
+	int (*run)(struct invocation *invocation); /* returns the exit status */
+	size_t min_arguments;
+	size_t max_arguments;
+	uint32_t takes;	  /* enum command_takes */
+	int usage_status; /* if not STATUS_BAD_INPUT */
+};
+
+/* Ends with NULL; the first is the default. */
+extern const struct command *const commands[];
+
+extern const struct command command_show;
+extern const struct command command_lookup;
+extern const struct command command_route;
+extern const struct command command_explain;
+extern const struct command command_tree;
+extern const struct command command_doctor;
+extern const struct command command_watch;
+extern const struct command command_wait;
+extern const struct command command_env;
+extern const struct command command_exec;
+extern const struct command command_compat;
+extern const struct command command_compare;
+extern const struct command command_mcast;
+extern const struct command command_listeners;
+extern const struct command command_status;
+extern const struct command command_metrics;
+extern const struct command command_record;
+
+/* The last value given for "--name": "" for a flag, NULL if it was not given. */
+const char *option_value(const struct invocation *invocation, const char *name);
+
+/* These leave @number as it is if the option was not given, and return an exit status. */
+int option_number(const struct invocation *invocation, const char *name, int64_t min, int64_t max,
+		  int64_t *number);
+/* Seconds, which may have a fraction, as nanoseconds. */
+int option_seconds(const struct invocation *invocation, const char *name, int64_t *nanoseconds);
+
+#endif

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/common/question.h"
+
+#include <stdlib.h>
+
+#include "diag/near.h"
+#include "snapshot/why.h"
+
+int question_failure(int err, const struct rdmamap_why *why)
+{
+	return err == -EINVAL ? fail(STATUS_BAD_INPUT, "%s", why->message) : fail_out_of_memory();
+}
+
+int question_selector(const struct invocation *invocation, const char *target,
+		      struct selector *selector)
+{
+	struct error error;
+
+	*selector = invocation->filters;
+	if (target && selector_set(selector, "target", target, &error))
+		return fail(STATUS_BAD_INPUT, "%s", error.text);
+	return STATUS_OK;
+}
+
+int question_check_given(const struct invocation *invocation)
+{
+	if (invocation->arguments.count || !selector_is_empty(&invocation->filters) ||
+	    question_need(invocation) != SOURCE_MAP || option_value(invocation, "--numa") ||
+	    option_value(invocation, "--expect"))
+		return STATUS_OK;
+	return fail(STATUS_BAD_INPUT,
+		    "%s needs a TARGET (an address, a subnet, a MAC, a netdev, an alias "
+		    "label or DEVICE[:PORT]) or a filter such as --gid",
+		    invocation->command->name);
+}
+
+int question_ask(const struct invocation *invocation, const char *target, answer_list *answers,
+		 struct rdmamap_why *why)
+{
+	answer_list found = { 0 };
+	struct selector selector;
+
+	if (question_selector(invocation, target, &selector))
+		return STATUS_BAD_INPUT;
+
+	int err = selector_run(&selector, &invocation->source.map, false, &found, why);
+
+	ARRAY_FOR_EACH(answer, found) {
+		struct rdmamap_answer *copy = ARRAY_ADD(*answers);
+
+		if (copy)
+			*copy = *answer;
+		else
+			err = -ENOMEM;
+	}
+	free(found.items);
+	return err ? question_failure(err, why) : STATUS_OK;
+}
+
+enum source_need question_need(const struct invocation *invocation)
+{
+	return option_value(invocation, "--near") ? SOURCE_DETAILS : SOURCE_MAP;
+}
+
+static bool is_first_active_of_port(const answer_list *answers, const struct rdmamap_answer *answer)
+{
+	const struct rdmamap_answer *other = answers->items;
+
+	if (answer->state != RDMAMAP_STATE_ACTIVE)
+		return false;
+	while (other->state != RDMAMAP_STATE_ACTIVE || !answer_same_port(other, answer))
+		other++;
+	return other == answer;
+}
+
+static void check_expectation(const answer_list *answers, int64_t expected, struct rdmamap_why *why)
+{
+	struct buffer ports = { 0 };
+	int64_t count = 0;
+
+	ARRAY_FOR_EACH(answer, *answers)
+		if (is_first_active_of_port(answers, answer))
+			buffer_printf(&ports, "%s %s:%d", count++ ? "," : ":", answer->device,
+				      answer->port);
+	if (count < expected)
+		why_set(why, REASON_TOO_FEW,
+			"Expected %jd active ports, and found %jd%s. "
+			"rdma-mapctl show lists the others.",
+			(intmax_t)expected, (intmax_t)count, buffer_text(&ports));
+	buffer_free(&ports);
+}
+
+int question_narrow(const struct invocation *invocation, answer_list *answers,
+		    struct rdmamap_why *why)
+{
+	const char *near = option_value(invocation, "--near");
+	int64_t expected = 0;
+	int64_t node = -1;
+
+	if (option_number(invocation, "--expect", 1, INT32_MAX, &expected) ||
+	    option_number(invocation, "--numa", 0, INT32_MAX, &node))
+		return STATUS_BAD_INPUT;
+	if (near && near_keep_closest(&invocation->source.host, near, answers, why) < 0)
+		return fail(STATUS_BAD_INPUT,
+			    "--near: \"%s\" is not a PCI address such as 0000:3b:00.0", near);
+	if (node >= 0)
+		near_keep_node((int32_t)node, answers);
+	if (expected && !why->reason[0])
+		check_expectation(answers, expected, why);
+	return STATUS_OK;
+}
+
+int question_lookup(const struct invocation *invocation, bool all, answer_list *answers,
+		    struct rdmamap_why *why)
+{
+	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
+	int status = question_ask(invocation, target, answers, why);
+
+	if (!status)
+		status = question_narrow(invocation, answers, why);
+	if (!all && answers->count > 1)
+		answers->count = 1;
+	return status;
+}

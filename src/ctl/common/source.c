@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/common/source.h"
+
+#include <stdlib.h>
+
+#include "ctl/common/status.h"
+#include "host/recording.h"
+#include "lib/handle.h"
+#include "query/direct.h"
+#include "scan/details.h"
+
+static int copy_snapshot(struct snapshot *to, const struct snapshot *from, struct error *error)
+{
+	*to = (struct snapshot){ malloc(from->size), from->size };
+	if (!to->header)
+		return error_set(error, -ENOMEM, "out of memory");
+	memcpy(to->header, from->header, from->size);
+	return 0;
+}
+
+/* A recording is read once: it may be a pipe. */
+static int scan(void *context, struct snapshot *snapshot, struct error *error)
+{
+	struct source *source = context;
+
+	if (source->replay)
+		return copy_snapshot(snapshot, &source->recorded, error);
+
+	const int err = direct_build(snapshot, NULL, source->need ? MAP_WITH_HOST : 0, error);
+	struct config config = { 0 };
+
+	source->bad_input = err && config_load(&config, NULL, false, &(struct error){ "" });
+	config_free(&config);
+	return err;
+}
+
+int source_open(struct source *source, enum source_need need)
+{
+	const struct handle_options options = { .folder = source->folder,
+						.scan = scan,
+						.context = source,
+						.direct = source->direct || source->replay,
+						.with_host = need != SOURCE_MAP };
+	struct error error;
+
+	if (source->handle)
+		return STATUS_OK;
+	source->need = need;
+	if (source->replay &&
+	    direct_build(&source->recorded, source->replay, need ? MAP_WITH_HOST : 0, &error))
+		return fail(STATUS_BAD_INPUT, "%s", error.text);
+
+	const int err = handle_open(&source->handle, &options);
+
+	return err ? fail(STATUS_NO_MAP, "cannot open the map: %s", strerror(-err)) : STATUS_OK;
+}
+
+static int load_host(struct source *source, struct error *error)
+{
+	const char *text = snapshot_host_text(&source->map);
+	int err = text ? recording_parse(&source->host, text, source->map.header->host_size, error)
+		       : error_set(error, -EBADMSG, "it is cut short");
+
+	if (err)
+		return error_set(error, err, "the snapshot's description of the host: %s",
+				 error->text);
+	if (source->need == SOURCE_DETAILS && source->is_here)
+		err = scan_details(&source->host, error);
+	return err;
+}
+
+int source_reload(struct source *source, struct error *error)
+{
+	const struct handle_state *state = source->handle->state;
+
+	snapshot_free(&source->map);
+	host_free(&source->host);
+	source->page = NULL;
+	if (handle_lock(source->handle, error))
+		return source->bad_input ? STATUS_BAD_INPUT : STATUS_NO_MAP;
+
+	int err = copy_snapshot(&source->map, &state->snapshot, error);
+
+	source->page = state->page;
+	source->is_here = !(state->snapshot.header->flags & SNAPSHOT_REPLAY) &&
+			  (!state->page || state->page->netns == source->handle->netns);
+	handle_unlock(source->handle);
+	if (!err && source->need != SOURCE_MAP)
+		err = load_host(source, error);
+	return err ? STATUS_NO_MAP : STATUS_OK;
+}
+
+int source_load(struct source *source, enum source_need need)
+{
+	struct error error;
+	int status = source_open(source, need);
+
+	if (status)
+		return status;
+	status = source_reload(source, &error);
+	if (status == STATUS_NO_MAP && source->handle->options.folder &&
+	    !source->handle->options.direct)
+		return fail(status, "%s. Start rdma-mapd, or scan with --direct.", error.text);
+	return status ? fail(status, "%s", error.text) : STATUS_OK;
+}
+
+void source_close(struct source *source)
+{
+	rdmamap_close(source->handle);
+	source->handle = NULL;
+	snapshot_free(&source->recorded);
+	snapshot_free(&source->map);
+	host_free(&source->host);
+}
+
+const char *source_folder(const struct source *source)
+{
+	const char *folder = source->folder ? source->folder : secure_getenv("RDMAMAP_RUNTIME_DIR");
+
+	return folder && *folder ? folder : RUNTIME_DEFAULT_FOLDER;
+}

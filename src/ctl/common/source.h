@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where rdma-mapctl's map comes from: the daemon, a scan or a recording. */
+#ifndef CTL_COMMON_SOURCE_H
+#define CTL_COMMON_SOURCE_H
+
+#include "host/host.h"
+#include "snapshot/snapshot.h"
+
+enum source_need {
+	SOURCE_MAP,
+	SOURCE_HOST,	/* and the host that it was built from */
+	SOURCE_DETAILS, /* and that host's details, if they can be had: see host.has_details */
+};
+
+struct source {
+	/* From the command line. */
+	const char *folder;
+	const char *replay;
+	bool direct;
+	/* From source_open(). */
+	struct rdmamap *handle;
+	struct snapshot recorded;
+	enum source_need need;
+	bool bad_input; /* the recording or the configuration is at fault */
+	/* From source_load(). */
+	struct snapshot map;
+	struct host host;
+	const struct status_page *page; /* NULL without a daemon; valid until the handle is used */
+	bool is_here;			/* the map is of this very namespace, now */
+};
+
+/* These return an exit status, and have complained unless that is 0. */
+
+/* Opens source->handle, for the library's functions. The first call's @need counts. */
+int source_open(struct source *source, enum source_need need);
+/* Opens, and replaces source->map and what else is needed by their present state. */
+int source_load(struct source *source, enum source_need need);
+
+/* The same on an open source, but it writes to @error and does not complain. */
+int source_reload(struct source *source, struct error *error);
+void source_close(struct source *source);
+
+/* The runtime folder: the named one, else the default. */
+const char *source_folder(const struct source *source);
+
+#endif

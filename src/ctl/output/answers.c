@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/output/answers.h"
+
+#include <stdio.h>
+
+#include "query/fields.h"
+#include "util/text.h"
+
+#define NAME_SIZE 32
+
+/* Answers @stride bytes apart; in a route each has its hop behind it. */
+struct rows {
+	const void *first;
+	size_t stride;
+	size_t count;
+	enum output_style style;
+};
+
+static const struct rdmamap_answer *answer_at(const struct rows *rows, size_t i)
+{
+	return (const void *)((const char *)rows->first + i * rows->stride);
+}
+
+static const struct rdmamap_hop *hop_at(const struct rows *rows, size_t i)
+{
+	return rows->style == OUTPUT_ROUTE ? &((const struct route_result *)rows->first)[i].hop
+					   : NULL;
+}
+
+/* Takes the first name off a list parted by commas. Returns false at the list's end. */
+static bool next_name(const char **names, char name[NAME_SIZE])
+{
+	if (!*names)
+		return false;
+
+	const size_t length = strcspn(*names, ",");
+
+	snprintf(name, NAME_SIZE, "%.*s", (int)length, *names);
+	*names = (*names)[length] ? *names + length + 1 : NULL;
+	return true;
+}
+
+static const char *hop_text(const char *name, const struct rdmamap_hop *hop)
+{
+	if (strcmp(name, "gateway") == 0)
+		return hop->gateway;
+	if (strcmp(name, "next_hop_mac") == 0)
+		return hop->next_hop_mac;
+	return strcmp(name, "local") != 0 ? NULL : hop->local ? "true" : "false";
+}
+
+int output_check_fields(const struct invocation *invocation, enum output_style style)
+{
+	static const struct rdmamap_hop any_hop;
+	const char *names = option_value(invocation, "-o");
+	char name[NAME_SIZE];
+
+	while (next_name(&names, name)) {
+		struct buffer known = { 0 };
+
+		if (field_find(name) || (style == OUTPUT_ROUTE && hop_text(name, &any_hop)))
+			continue;
+		for (const struct field *field = fields; field->name; field++)
+			buffer_printf(&known, " %s", field->name);
+		complain("-o: unknown field \"%s\". The fields are:%s%s", name, buffer_text(&known),
+			 style == OUTPUT_ROUTE ? " gateway next_hop_mac local" : "");
+		buffer_free(&known);
+		return STATUS_BAD_INPUT;
+	}
+	return STATUS_OK;
+}
+
+void output_fields(struct buffer *out, const char *names, const struct rdmamap_answer *answer,
+		   const struct rdmamap_hop *hop)
+{
+	char name[NAME_SIZE];
+	char room[FIELD_TEXT_SIZE];
+	char shown[4 * FIELD_TEXT_SIZE];
+
+	while (next_name(&names, name)) {
+		const struct field *field = field_find(name);
+		const char *text = field ? field_text(field, answer, room)
+				   : hop ? hop_text(name, hop)
+					 : NULL;
+
+		buffer_add_text(out, text_escape(shown, sizeof(shown), text_or_dash(text),
+						 TEXT_CONTROL | TEXT_SPACE));
+		buffer_add_text(out, names ? " " : "\n");
+	}
+}
+
+enum colour output_state_colour(const struct rdmamap_answer *answer)
+{
+	if (!answer->device[0])
+		return COLOUR_DIM;
+	if (answer->state == RDMAMAP_STATE_ACTIVE)
+		return COLOUR_GREEN;
+	return answer->state == RDMAMAP_STATE_STANDBY ? COLOUR_YELLOW : COLOUR_RED;
+}
+
+static void add_field(struct table *table, const char *name, const struct rdmamap_answer *answer)
+{
+	table_add(table, COLOUR_NONE, "%s", text_or_dash(FIELD_TEXT_OF(field_find(name), answer)));
+}
+
+static void add_row(struct table *table, enum output_style style,
+		    const struct rdmamap_answer *answer, const struct rdmamap_hop *hop)
+{
+	if (answer->address[0])
+		table_add(table, COLOUR_NONE, "%s/%d", answer->address, answer->prefix_len);
+	else
+		table_add(table, COLOUR_NONE, "-");
+	add_field(table, answer->label[0] ? "label" : "netdev", answer);
+	add_field(table, "device", answer);
+	add_field(table, "port", answer);
+	add_field(table, answer->gid_type > 0 ? "gid_type" : "transport", answer);
+	add_field(table, "gid_index", answer);
+	if (hop) {
+		table_add(table, COLOUR_NONE, "%s",
+			  hop->local ? "(local)" : text_or_dash(hop->gateway));
+		table_add(table, COLOUR_NONE, "%s", text_or_dash(hop->next_hop_mac));
+	} else if (style == OUTPUT_LOOKUP) {
+		add_field(table, "gid", answer);
+	} else {
+		add_field(table, "port_state", answer);
+		table_add(table, COLOUR_NONE, "%s",
+			  answer->carrier < 0 ? "-"
+			  : answer->carrier   ? "yes"
+					      : "no");
+	}
+	table_add(table, output_state_colour(answer), "%s%s%s%s%s",
+		  rdmamap_state_name(answer->state), answer->reason[0] ? " (" : "", answer->reason,
+		  answer->reason[0] ? ")" : "",
+		  answer->ambiguous && !(style == OUTPUT_SHOW && !answer->device[0]) ? ", ambiguous"
+										     : "");
+}
+
+static void write_table(struct buffer *out, const struct rows *rows)
+{
+	static const char *const titles[] = {
+		[OUTPUT_SHOW] =
+			"ADDRESS NETDEV DEVICE PORT TYPE GID-INDEX PORT-STATE CARRIER STATE",
+		[OUTPUT_LOOKUP] = "ADDRESS NETDEV DEVICE PORT TYPE GID-INDEX GID STATE",
+		[OUTPUT_ROUTE] =
+			"SOURCE NETDEV DEVICE PORT TYPE GID-INDEX GATEWAY NEXT-HOP-MAC STATE",
+	};
+	struct table table;
+
+	table_start(&table, titles[rows->style]);
+	for (size_t i = 0; i < rows->count; i++)
+		add_row(&table, rows->style, answer_at(rows, i), hop_at(rows, i));
+	table_finish(&table, out);
+}
+
+static void write_json(struct buffer *out, const struct rows *rows, uint32_t flags,
+		       const struct rdmamap_why *why)
+{
+	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+
+	json_begin_object(&json, NULL);
+	json_begin_array(&json, "answers");
+	for (size_t i = 0; i < rows->count; i++) {
+		json_begin_object(&json, NULL);
+		fields_write_json(&json, answer_at(rows, i));
+		if (rows->style == OUTPUT_ROUTE)
+			hop_write_json(&json, hop_at(rows, i));
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	why_write_json(&json, why);
+	if (rows->style == OUTPUT_SHOW) {
+		json_add_bool(&json, "replay", flags & SNAPSHOT_REPLAY);
+		json_add_bool(&json, "synthetic", flags & SNAPSHOT_SYNTHETIC);
+	}
+	json_end_object(&json);
+	buffer_add(out, "\n", 1);
+}
+
+static int output(const struct invocation *invocation, const struct rows *rows,
+		  const struct rdmamap_why *why)
+{
+	const uint32_t flags = invocation->source.map.header->flags;
+	const char *names = option_value(invocation, "-o");
+	struct buffer out = { 0 };
+
+	if (invocation->json) {
+		write_json(&out, rows, flags, why);
+	} else if (names) {
+		for (size_t i = 0; i < rows->count; i++)
+			output_fields(&out, names, answer_at(rows, i), hop_at(rows, i));
+	} else {
+		if (rows->style == OUTPUT_SHOW && (flags & SNAPSHOT_REPLAY))
+			buffer_printf(&out, "This is a replay of a %s host, not this machine.\n",
+				      flags & SNAPSHOT_SYNTHETIC ? "synthetic" : "recorded");
+		if (rows->count)
+			write_table(&out, rows);
+	}
+
+	const int status = print_buffer(&out, why->reason[0] ? STATUS_NO_ANSWER : STATUS_OK);
+
+	if (why->reason[0] && !invocation->json)
+		complain("%s (%s)", why->message, why->reason);
+	return status;
+}
+
+int output_answers(const struct invocation *invocation, enum output_style style,
+		   const answer_list *answers, const struct rdmamap_why *why)
+{
+	const struct rows rows = { answers->items, sizeof(*answers->items), answers->count, style };
+
+	return output(invocation, &rows, why);
+}
+
+int output_routes(const struct invocation *invocation, const route_list *results,
+		  const struct rdmamap_why *why)
+{
+	const struct rows rows = { results->items, sizeof(*results->items), results->count,
+				   OUTPUT_ROUTE };
+
+	return output(invocation, &rows, why);
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The commands that mend an answer, or that show the cause where only hands can mend it. */
+#ifndef DIAG_FIX_H
+#define DIAG_FIX_H
+
+#include "map/stack.h"
+#include "util/buffer.h"
+
+/* Appends them one a line. A word in capitals is for the reader to fill in. */
+void mend_answer(struct buffer *commands, const struct stack *stack,
+		 const struct rdmamap_answer *answer);
+
+/* For a namespace in which no netdev stands on an RDMA port. */
+void mend_namespace(struct buffer *commands);
+
+#endif

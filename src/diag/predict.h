@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Which entry of a GID table other programs take when they are given no index. They read the whole
+ * table, so the entries of other netdevs and other namespaces compete.
+ */
+#ifndef DIAG_PREDICT_H
+#define DIAG_PREDICT_H
+
+#include "host/host.h"
+#include "util/range.h"
+
+/* The address that an entry stands for: IPv4 if it is mapped. */
+struct ip_address entry_address(const struct host_gid *entry);
+/* NULL for a hole. */
+const struct host_gid *entry_at(const struct host_port *port, int32_t index);
+bool range_holds(const struct range *range, const struct host_gid *entry);
+
+/* NCCL from 2.21 and NVSHMEM, with their ADDR_FAMILY and ADDR_RANGE in @range. */
+int32_t foresee_nccl(const struct host_port *port, const struct range *range, int32_t gid_type);
+
+/*
+ * UCX, with the @count subnets of UCX_IB_ROCE_SUBNETS if there are any. Returns -1 if it gives the
+ * port up, or if its releases differ.
+ */
+int32_t foresee_ucx(const struct host_port *port, const struct range *subnets, size_t count);
+
+/* The variable of our own environment that keeps the program off RDMA altogether, or NULL. */
+const char *foresee_nccl_without_rdma(void);
+const char *foresee_ucx_without_rdma(void);
+
+#endif

@@ -1,0 +1,320 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "diag/trace.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "diag/fix.h"
+#include "map/match.h"
+#include "snapshot/why.h"
+#include "util/text.h"
+
+/* A recording can tie parents into a loop. */
+#define MAX_PARENTS 16
+
+struct buffer *trace_add(struct trace *trace, const char *kind, const char *name, bool ok)
+{
+	struct trace_step *step = ARRAY_ADD(trace->steps);
+
+	if (!step) {
+		trace->failed = true;
+		step = &trace->spare;
+	}
+	step->kind = kind;
+	step->ok = ok;
+	TEXT_COPY(step->name, name);
+	return &step->text;
+}
+
+bool trace_failed(const struct trace *trace)
+{
+	ARRAY_FOR_EACH(step, trace->steps)
+		if (step->text.failed)
+			return true;
+	return trace->failed || trace->commands.failed;
+}
+
+void trace_free(struct trace *trace)
+{
+	ARRAY_FOR_EACH(step, trace->steps)
+		buffer_free(&step->text);
+	free(trace->steps.items);
+	buffer_free(&trace->spare.text);
+	buffer_free(&trace->commands);
+	*trace = (struct trace){ 0 };
+}
+
+static bool is_because(const struct rdmamap_answer *answer, const char *reason)
+{
+	return strcmp(answer->reason, reason) == 0;
+}
+
+static void add_address(struct trace *trace, const struct rdmamap_answer *answer)
+{
+	const char *fault = is_because(answer, REASON_TENTATIVE)   ? ", and is still tentative"
+			    : is_because(answer, REASON_DUPLICATE) ? ", and another host has it too"
+			    : is_because(answer, REASON_LOOPBACK)  ? ", for loopback"
+								   : "";
+
+	buffer_printf(trace_add(trace, "address", answer->address, !*fault), "%s/%d is on %s%s%s",
+		      answer->address, answer->prefix_len, answer->netdev,
+		      answer->ambiguous ? " and on another netdev" : "", fault);
+	if (answer->label[0] && strcmp(answer->label, answer->netdev) != 0)
+		buffer_printf(trace_add(trace, "alias", answer->label, true),
+			      "%s is a label of that address, not a netdev", answer->label);
+}
+
+static const char *step_kind(const struct host_link *link)
+{
+	if (host_link_is(link, "vlan"))
+		return "vlan";
+	return host_link_is(link, "bond") ? "bond" : "netdev";
+}
+
+static void add_link(struct trace *trace, const struct host *host, const struct host_link *link)
+{
+	struct buffer *text =
+		trace_add(trace, step_kind(link), link->name, link->up && link->carrier);
+	const struct host_link *parent = stack_parent(host, link);
+
+	buffer_add_text(text, link->name);
+	if (link->vlan_id >= 0)
+		buffer_printf(text, " (VLAN %d", link->vlan_id);
+	else if (*host_bond_mode_name(link))
+		buffer_printf(text, " (%s bond", host_bond_mode_name(link));
+	else if (link->kind[0])
+		buffer_printf(text, " (%s", link->kind);
+	if (link->vlan_id >= 0 || *host_bond_mode_name(link) || link->kind[0])
+		buffer_printf(text, "%s%s)", parent ? " on " : "", parent ? parent->name : "");
+	buffer_add_text(text, !link->up	      ? " is set down"
+			      : link->carrier ? " is up"
+					      : " has no carrier");
+}
+
+static void add_membership(struct trace *trace, const struct host *host,
+			   const struct host_link *master, const struct host_link *member)
+{
+	const struct host_link *active = host_find_link(host, master->bond_active);
+	const bool backup = member->member_backup || (active && active != member);
+	struct buffer *text =
+		trace_add(trace, "member", member->name, !backup && !member->member_failed);
+
+	buffer_printf(text, "%s is %s member of %s", member->name,
+		      member->member_failed ? "a failed"
+		      : backup		    ? "a backup"
+		      : active		    ? "the active"
+					    : "a",
+		      master->name);
+	if (active && active != member)
+		buffer_printf(text, "; the active one is %s", active->name);
+}
+
+static void add_way(struct trace *trace, const struct stack *stack, const struct stack_way *way)
+{
+	const struct host_link *bottom = stack_bottom(stack, way)->link;
+	const struct host_link *active = host_find_link(stack->host, bottom->bond_active);
+
+	for (const struct stack_way *below; way; way = below) {
+		below = stack_below(stack, way);
+		add_link(trace, stack->host, way->link);
+		if (below && below->link->master == way->link->ifindex)
+			add_membership(trace, stack->host, way->link, below->link);
+	}
+	/* A bond that carries the device itself. */
+	if (active)
+		add_membership(trace, stack->host, bottom, active);
+}
+
+/* Returns the lowest netdev in sight. */
+static const struct host_link *add_parents(struct trace *trace, const struct host *host,
+					   const struct host_link *link)
+{
+	add_link(trace, host, link);
+	for (int32_t i = 0; i < MAX_PARENTS && stack_parent(host, link); i++) {
+		link = stack_parent(host, link);
+		add_link(trace, host, link);
+	}
+	return link;
+}
+
+static void add_port(struct trace *trace, const struct host_device *device,
+		     const struct host_port *port, const char *netdev)
+{
+	char name[sizeof(trace->spare.name)];
+
+	snprintf(name, sizeof(name), "%s:%d", device->name, port->number);
+
+	struct buffer *text = trace_add(trace, "port", name, host_port_is_active(port));
+
+	buffer_printf(text, "%s (%s)", name, rdmamap_transport_name(port->transport));
+	if (*netdev)
+		buffer_printf(text, ", the port of %s,", netdev);
+	buffer_printf(text, " is %s%s", port->state == RDMAMAP_PORT_INIT ? "in state " : "",
+		      rdmamap_port_state_name(port->state));
+}
+
+static void add_missing_gid(struct trace *trace, const struct rdmamap_answer *answer,
+			    const struct host_port *port)
+{
+	struct buffer *text = trace_add(trace, "gid", "", false);
+
+	if (is_because(answer, REASON_GID_AMBIGUOUS)) {
+		buffer_printf(text, "two entries hold %s for a netdev named %s", answer->address,
+			      answer->netdev);
+		return;
+	}
+	buffer_printf(text, "no entry holds %s for %s", answer->address, answer->netdev);
+	if (port && port->gid_table_size > 0)
+		buffer_printf(text, "; %zu of %d are in use", port->gids.count,
+			      port->gid_table_size);
+}
+
+static void add_gid(struct trace *trace, const struct rdmamap_answer *answer,
+		    const struct match *match)
+{
+	if (answer->gid_index < 0) {
+		if (match->address)
+			add_missing_gid(trace, answer, match->port);
+		return;
+	}
+
+	struct buffer *text = trace_add(trace, "gid", answer->gid, true);
+
+	buffer_printf(text, "entry %d holds %s", answer->gid_index, answer->gid);
+	if (answer->transport == RDMAMAP_TRANSPORT_ROCE)
+		buffer_printf(text, " as %s, for %s", rdmamap_gid_type_name(answer->gid_type),
+			      answer->netdev);
+	else if (answer->transport == RDMAMAP_TRANSPORT_IB && match->way)
+		buffer_printf(text, ", as does the hardware address of %s", answer->lower_netdev);
+}
+
+static void add_partition(struct trace *trace, const struct rdmamap_answer *answer)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "0x%04x", (unsigned int)answer->pkey);
+
+	struct buffer *text = trace_add(trace, "pkey", name, answer->pkey_index >= 0);
+
+	if (answer->pkey_index >= 0)
+		buffer_printf(text, "partition %s is entry %d of the P_Key table", name,
+			      answer->pkey_index);
+	else
+		buffer_printf(text, "partition %s is not in the P_Key table", name);
+}
+
+static void add_binding(struct trace *trace, const struct rdmamap_answer *answer)
+{
+	const bool shadowed = is_because(answer, REASON_SHADOWED);
+	const bool refused = shadowed || is_because(answer, REASON_IWARP_STACKED) ||
+			     is_because(answer, REASON_BIND_REFUSED);
+	const bool unasked = is_because(answer, REASON_NO_RDMA_CM);
+
+	buffer_printf(trace_add(trace, "bind", answer->address, !refused && !unasked),
+		      "rdma_cm %s %s to this port%s",
+		      refused	? "does not bind"
+		      : unasked ? "could not be asked whether it binds"
+				: "binds",
+		      answer->address,
+		      shadowed ? ": it goes by another netdev with that address" : "");
+}
+
+static void add_mapped(struct trace *trace, const struct stack *stack,
+		       const struct rdmamap_answer *answer, const struct match *match)
+{
+	/* InfiniBand's verbs need no IPoIB, so a link that is down may be no step at all. */
+	const bool bypassed = match->way && match->way->state != RDMAMAP_STATE_ACTIVE &&
+			      answer->state == RDMAMAP_STATE_ACTIVE;
+
+	if (match->way && !bypassed)
+		add_way(trace, stack, match->way);
+	else if (match->link && !bypassed)
+		buffer_printf(trace_add(trace, "namespace", "", true),
+			      "what %s stands on is out of this namespace's sight",
+			      add_parents(trace, stack->host, match->link)->name);
+	add_port(trace, match->device, match->port, answer->lower_netdev);
+	add_gid(trace, answer, match);
+	if (answer->transport == RDMAMAP_TRANSPORT_IB && answer->pkey >= 0)
+		add_partition(trace, answer);
+	if (is_because(answer, REASON_SHADOWED) ||
+	    (answer->transport == RDMAMAP_TRANSPORT_IWARP && match->address &&
+	     (!match->way || match->way->depth > 0 || match->address->probe)))
+		add_binding(trace, answer);
+	if (is_because(answer, REASON_NO_ADDRESS))
+		buffer_printf(trace_add(trace, "address", "", false), "%s has no IP address%s",
+			      answer->netdev[0] ? answer->netdev : answer->device,
+			      answer->netdev[0] ? "" : " and no netdev in this namespace");
+}
+
+static void add_no_port(struct trace *trace, const struct stack *stack,
+			const struct host_link *lowest)
+{
+	struct buffer *text = trace_add(trace, "port", "", false);
+	size_t named = 0;
+
+	buffer_printf(text, "no RDMA port is below %s; ", lowest->name);
+	ARRAY_FOR_EACH(device, stack->host->devices)
+		ARRAY_FOR_EACH(port, device->ports) {
+			const struct stack_way *way = stack_port_way(stack, port);
+
+			if (way)
+				buffer_printf(text, "%s%s",
+					      named++ ? ", " : "the RDMA netdevs here are ",
+					      way->link->name);
+		}
+	ARRAY_FOR_EACH(link, stack->host->links)
+		if (stack->host->devices.count && stack_leaves_namespace(stack, link))
+			buffer_printf(text, "%s%s stands on a netdev of another namespace",
+				      named++ ? "; " : "", link->name);
+	if (!named)
+		buffer_add_text(text, stack->host->devices.count
+					      ? "RDMA devices are listed, but none has its netdev "
+						"in this namespace"
+					      : "this namespace sees no RDMA device");
+}
+
+static const struct stack_way *best_way(const struct stack *stack, const struct host_link *link)
+{
+	const struct stack_way *best = stack_first_way(stack, link);
+
+	for (const struct stack_way *way = best; way; way = stack_next_way(stack, way))
+		if (way->state < best->state)
+			best = way;
+	return best;
+}
+
+static void add_unmapped(struct trace *trace, const struct stack *stack,
+			 const struct rdmamap_answer *answer, const struct host_link *link)
+{
+	const struct stack_way *way = best_way(stack, link);
+
+	if (is_because(answer, REASON_LOOPBACK))
+		return;
+	if (way) {
+		add_way(trace, stack, way);
+		add_port(trace, way->device, way->port, stack_bottom(stack, way)->link->name);
+	} else {
+		link = add_parents(trace, stack->host, link);
+	}
+	if (is_because(answer, REASON_NO_RDMA_DEVICE))
+		add_no_port(trace, stack, link);
+	else if (is_because(answer, REASON_NO_GID) || is_because(answer, REASON_GID_TABLE_FULL))
+		add_missing_gid(trace, answer, way ? way->port : NULL);
+	else if (is_because(answer, REASON_EXCLUDED))
+		buffer_add_text(trace_add(trace, "configuration", "", false),
+				"exclude-devices or exclude-netdevs names one of these");
+}
+
+void trace_answer(struct trace *trace, const struct stack *stack,
+		  const struct rdmamap_answer *answer)
+{
+	const struct match match = match_of_answer(stack, answer);
+
+	if (match.address)
+		add_address(trace, answer);
+	if (match.port)
+		add_mapped(trace, stack, answer, &match);
+	else if (match.link)
+		add_unmapped(trace, stack, answer, match.link);
+	mend_answer(&trace->commands, stack, answer);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The steps from an address down to its port and GID, and the commands that mend a broken one. */
+#ifndef DIAG_TRACE_H
+#define DIAG_TRACE_H
+
+#include "map/stack.h"
+#include "util/buffer.h"
+
+struct trace_step {
+	const char *kind; /* "address", "netdev", "port" and so on */
+	char name[RDMAMAP_DEVICE_SIZE + 16];
+	struct buffer text;
+	bool ok;
+};
+
+/* All zeros is the empty trace. */
+struct trace {
+	ARRAY(struct trace_step) steps;
+	struct buffer commands; /* one a line, in the order to run them */
+	struct trace_step spare;
+	bool failed; /* memory ran out */
+};
+
+/* Follows @answer, which may lack a port, through the host of @stack. */
+void trace_answer(struct trace *trace, const struct stack *stack,
+		  const struct rdmamap_answer *answer);
+/* Returns the new step's text. */
+struct buffer *trace_add(struct trace *trace, const char *kind, const char *name, bool ok);
+bool trace_failed(const struct trace *trace);
+void trace_free(struct trace *trace);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Netlink dumps. libnl is the socket and the parser; its caches miss interrupted dumps. */
+#ifndef KERNEL_NETLINK_H
+#define KERNEL_NETLINK_H
+
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <netlink/netlink.h>
+
+/* Takes one message of a dump. Returns 0 or a negative errno. */
+typedef int (*netlink_handler)(struct nlmsghdr *message, void *context);
+
+/* Opens a socket in @socket unless one is there. */
+int netlink_open(struct nl_sock **socket, int protocol);
+void netlink_close(struct nl_sock **socket);
+
+struct netlink_request {
+	const void *body; /* the family's header */
+	size_t body_size;
+	uint32_t value;
+	uint16_t attribute; /* of value; 0 for none */
+	uint16_t type;
+};
+
+/*
+ * Runs one dump. -EAGAIN means that a change interrupted it, and what the handler got is not to
+ * be trusted. After any failure the socket is closed, which discards the rest of the reply.
+ */
+int netlink_dump(struct nl_sock **socket, int protocol, const struct netlink_request *request,
+		 netlink_handler handler, void *context);
+
+/* The value of an attribute of 1, 2 or 4 bytes, or @fallback if there is no such attribute. */
+int32_t netlink_number(const struct nlattr *attribute, int32_t fallback);
+/* Empty if there is no such attribute. */
+void netlink_text(char *to, size_t size, const struct nlattr *attribute);
+#define NETLINK_TEXT(to, attribute) netlink_text(to, sizeof(to), attribute)
+
+#endif

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * rdma_cm spoken to the kernel directly. librdmacm can neither give an id away nor adopt one, and
+ * it opens every device that it meets, which can hold up that device's removal. The kernel's header
+ * clashes with librdmacm's, so only ucma.c includes it.
+ *
+ * A channel is a descriptor of UCMA_PATH. Functions return 0 or a negative errno.
+ */
+#ifndef KERNEL_UCMA_H
+#define KERNEL_UCMA_H
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#define UCMA_PATH "/dev/infiniband/rdma_cm"
+
+/* Part of the worker protocol: the layout is fixed. */
+struct ucma_params {
+	uint32_t qp_num;
+	uint8_t responder_resources;
+	uint8_t initiator_depth;
+	uint8_t flow_control;
+	uint8_t retry_count;
+	uint8_t rnr_retry_count;
+	uint8_t srq;
+	uint8_t reserved;
+	uint8_t private_data_len;
+	uint8_t private_data[256];
+};
+
+struct ucma_event {
+	uint32_t id;  /* of a connect request, the new one */
+	int32_t type; /* enum rdma_cm_event_type */
+	int32_t status;
+	struct ucma_params params;
+};
+
+struct ucma_ends {
+	struct sockaddr_storage local;
+	struct sockaddr_storage peer;
+	int32_t ibdev_index; /* -1 if the id has no device */
+	int32_t port;
+};
+
+/* Returns a channel that does not block. Closing it destroys its ids. */
+int ucma_open(void);
+
+/* A new listen, for @address's family only. */
+int ucma_listen(int channel, const struct sockaddr_storage *address, socklen_t length, int backlog,
+		uint32_t *id);
+void ucma_destroy(int channel, uint32_t id);
+
+/* Fails with -EAGAIN if there is none. */
+int ucma_get_event(int channel, struct ucma_event *event);
+int ucma_query(int channel, uint32_t id, struct ucma_ends *ends);
+
+/*
+ * Moves @id to @channel, which this process must have opened, from @from, which anyone may have.
+ * Of several who try, one succeeds.
+ */
+int ucma_migrate(int channel, uint32_t id, int from);
+
+/* What ibv_modify_qp() needs to bring the connection's queue pair to @state. */
+int ucma_qp_attributes(int channel, uint32_t id, enum ibv_qp_state state,
+		       struct ibv_qp_attr *attributes, int *mask);
+
+int ucma_accept(int channel, uint32_t id, const struct ucma_params *params);
+int ucma_reject(int channel, uint32_t id, const void *private_data, uint8_t length);
+int ucma_notify(int channel, uint32_t id, enum ibv_event_type event);
+int ucma_disconnect(int channel, uint32_t id);
+
+#endif

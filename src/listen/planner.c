@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "listen/planner.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+#define FIRST_RETRY (50 * MILLISECOND)
+#define LONGEST_RETRY (2 * SECOND)
+#define LONGEST_DRAIN (100 * MILLISECOND)
+#define NOT_TRIED 1 /* a status that only exists inside an update */
+
+int planner_open(struct planner *planner, struct rdmamap *map, struct reporter reporter)
+{
+	*planner = (struct planner){ .copy.map = map,
+				     .reporter = reporter,
+				     .due = PLANNER_NEVER,
+				     .retry_delay = FIRST_RETRY };
+	return rdmamap_watch_open(map, &planner->watch);
+}
+
+void planner_close(struct planner *planner)
+{
+	if (planner->watch)
+		rdmamap_watch_close(planner->watch);
+	map_copy_free(&planner->copy);
+}
+
+static void update_within(struct planner *planner, int64_t delay)
+{
+	planner->due = MIN(planner->due, clock_now() + delay);
+}
+
+static void refresh_map(struct planner *planner)
+{
+	const int err = map_copy_refresh(&planner->copy);
+
+	if (err && !planner->map_missed)
+		reporter_say(&planner->reporter, err,
+			     "There is no map (%s), so new addresses and failovers may be missed "
+			     "until there is one. Check that rdma-mapd runs.",
+			     strerror(-err));
+	if (!err && planner->map_missed)
+		reporter_say(&planner->reporter, 0, "Following the map again.");
+	planner->map_missed = err != 0;
+	/* The watch tells when a daemon is back, but not when memory or descriptors are. */
+	if (err && err != -ESTALE)
+		update_within(planner, planner->retry_delay);
+}
+
+static bool tcp_port_is_taken(int family, uint16_t port)
+{
+	const struct ip_address any = { .family = family };
+	const int probe = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_storage address;
+	const socklen_t length = ip_to_sockaddr(&any, 0, port, &address);
+	const int on = 1;
+
+	if (probe < 0)
+		return false;
+	setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+
+	const bool taken = bind(probe, (struct sockaddr *)&address, length) && errno == EADDRINUSE;
+
+	close(probe);
+	return taken;
+}
+
+/*
+ * The kernel extends a wildcard listen to each new device. If that fails, as it does on siw when a
+ * TCP server has the port, the device is lost to every rdma_cm user on the host.
+ */
+static enum plan_mode choose_mode(const struct planner *planner, const struct listen_set *set)
+{
+	if (set->tcp)
+		return PLAN_AS_GIVEN;
+	if (!plan_is_wildcard(&set->wanted) || planner->copy.has_iwarp)
+		return PLAN_FEWEST;
+	return tcp_port_is_taken(AF_INET, set->port) || tcp_port_is_taken(AF_INET6, set->port)
+		       ? PLAN_EACH_ADDRESS
+		       : PLAN_FEWEST;
+}
+
+const char *planner_advice(int status)
+{
+	switch (status) {
+	case -EADDRINUSE:
+		return "another program has the port; siw shares port numbers with TCP";
+	case -EACCES:
+		return "a port below 1024 needs CAP_NET_BIND_SERVICE";
+	case -ENOENT:
+		return UCMA_PATH " is missing; load rdma_ucm";
+	case -ENXIO:
+		return "the address has no active RDMA port; rdma-mapctl explain says why";
+	case -EHOSTDOWN:
+		return "the kernel binds the address to a device that is not active";
+	default:
+		return strerror(-status);
+	}
+}
+
+static void report_status(const struct planner *planner, const struct listen_set *set,
+			  const struct kernel_listen *listen)
+{
+	const char *where = PLAN_TEXT(&listen->item.target, set->port);
+	const char *protocol = set->tcp ? "TCP" : "rdma_cm";
+
+	if (listen->status)
+		reporter_say(&planner->reporter, listen->status,
+			     "Cannot listen on %s (%s) yet: %s.", where, protocol,
+			     planner_advice(listen->status));
+	else
+		reporter_say(&planner->reporter, 0, "Listening on %s (%s).", where, protocol);
+}
+
+/* The kernel picks the device, and may have done so in the middle of a failover. */
+static bool on_active_device(const struct map_copy *copy, const struct kernel_listen *listen)
+{
+	struct map_span span = map_copy_find(copy, &listen->item.target.address);
+
+	if (listen->ibdev_index < 0 || !copy->live)
+		return true;
+	ARRAY_FOR_EACH(entry, span)
+		if (entry->answer.ibdev_index == listen->ibdev_index &&
+		    entry->answer.state == RDMAMAP_STATE_ACTIVE)
+			return true;
+	return false;
+}
+
+static int open_listen(const struct planner *planner, struct listen_set *set,
+		       struct kernel_listen *listen)
+{
+	const struct plan_target *target = &listen->item.target;
+	struct sockaddr_storage address;
+	const socklen_t length =
+		ip_to_sockaddr(&target->address, target->scope, set->port, &address);
+	const int err = set->ops->open(set, listen, &address, length);
+
+	if (err || on_active_device(&planner->copy, listen))
+		return err;
+	set->ops->close(set, listen);
+	listen->ibdev_index = -1;
+	return -EHOSTDOWN;
+}
+
+static void open_missing(struct planner *planner, struct listen_set *set)
+{
+	ARRAY_FOR_EACH(listen, set->listens) {
+		const int32_t before = listen->status;
+
+		if (!before)
+			continue;
+		listen->status = listen->item.usable ? open_listen(planner, set, listen) : -ENXIO;
+		if (listen->status != before)
+			report_status(planner, set, listen);
+		if (listen->status && listen->item.usable)
+			update_within(planner, planner->retry_delay);
+	}
+}
+
+/* Both an item and a listen begin with their target. */
+static int compare_targets(const void *a, const void *b)
+{
+	return plan_compare(a, b);
+}
+
+/* The index in @plan at which @listen lives on, or -1. */
+static ptrdiff_t place_in_plan(const struct plan *plan, const struct kernel_listen *listen)
+{
+	if (listen->broken || !plan->listens.count)
+		return -1;
+
+	const struct plan_item *item = bsearch(&listen->item, plan->listens.items,
+					       plan->listens.count, sizeof(*item), compare_targets);
+
+	if (!item || item->binding != listen->item.binding || item->usable != listen->item.usable)
+		return -1;
+	return item - plan->listens.items;
+}
+
+static bool must_wait_for_drain(struct listen_set *set, const struct plan *plan)
+{
+	bool closing = false;
+
+	ARRAY_FOR_EACH(listen, set->listens)
+		closing |= !listen->status && place_in_plan(plan, listen) < 0;
+	if (closing && !set->ops->drain(set)) {
+		if (!set->draining_since)
+			set->draining_since = clock_now();
+		if (clock_now() - set->draining_since < LONGEST_DRAIN)
+			return true;
+	}
+	set->draining_since = 0;
+	return false;
+}
+
+/* Closes what the plan lacks, so that the port is free for what it adds. */
+static int adopt_plan(const struct planner *planner, struct listen_set *set,
+		      const struct plan *plan)
+{
+	const size_t count = plan->listens.count;
+	struct kernel_listen *next = calloc(count + 1, sizeof(*next));
+
+	if (!next)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		next[i] = (struct kernel_listen){ .item = plan->listens.items[i],
+						  .status = NOT_TRIED,
+						  .ibdev_index = -1 };
+	ARRAY_FOR_EACH(listen, set->listens) {
+		const ptrdiff_t place = place_in_plan(plan, listen);
+
+		if (place >= 0) {
+			next[place] = *listen;
+		} else if (!listen->status) {
+			set->ops->close(set, listen);
+			reporter_say(&planner->reporter, 0, "Closed the listen on %s.",
+				     PLAN_TEXT(&listen->item.target, set->port));
+		}
+	}
+	free(set->listens.items);
+	set->listens.items = next;
+	set->listens.count = set->listens.capacity = count;
+	return 0;
+}
+
+static void update_set(struct planner *planner, struct listen_set *set)
+{
+	struct plan plan = { 0 };
+	const int err = plan_make(&plan, &planner->copy, &set->wanted, choose_mode(planner, set));
+
+	set->digest = planner->copy.digest;
+	if (!err && must_wait_for_drain(set, &plan))
+		update_within(planner, MILLISECOND);
+	else if (err || adopt_plan(planner, set, &plan))
+		update_within(planner, planner->retry_delay);
+	else
+		open_missing(planner, set);
+	free(plan.listens.items);
+}
+
+void planner_update(struct planner *planner)
+{
+	struct listen_set *set;
+
+	planner->due = PLANNER_NEVER;
+	refresh_map(planner);
+	LIST_FOREACH(set, &planner->sets, link)
+		update_set(planner, set);
+	planner->retry_delay = planner->due == PLANNER_NEVER
+				       ? FIRST_RETRY
+				       : MIN(2 * planner->retry_delay, LONGEST_RETRY);
+}
+
+bool planner_read_watch(struct planner *planner)
+{
+	bool changed = rdmamap_watch_read(planner->watch) > 0;
+	const struct listen_set *set;
+
+	/* A plan may have been made from a map that came and went between two reads. */
+	refresh_map(planner);
+	LIST_FOREACH(set, &planner->sets, link)
+		changed |= set->digest != planner->copy.digest;
+	if (changed) {
+		planner->retry_delay = FIRST_RETRY;
+		update_within(planner, 0);
+	}
+	return changed;
+}
+
+void planner_mark_broken(struct planner *planner, struct kernel_listen *listen)
+{
+	listen->broken = true;
+	update_within(planner, 0);
+}
+
+int planner_add(struct planner *planner, struct listen_set *set)
+{
+	const struct listen_set *other;
+	int up = 0;
+
+	LIST_FOREACH(other, &planner->sets, link)
+		if (other->port == set->port && plan_overlaps(&other->wanted, &set->wanted))
+			return -EEXIST;
+	LIST_INSERT_HEAD(&planner->sets, set, link);
+	refresh_map(planner);
+	update_set(planner, set);
+	ARRAY_FOR_EACH(listen, set->listens)
+		up += !listen->status;
+	return up;
+}
+
+void planner_remove(struct listen_set *set)
+{
+	ARRAY_FOR_EACH(listen, set->listens)
+		if (!listen->status)
+			set->ops->close(set, listen);
+	free(set->listens.items);
+	LIST_REMOVE(set, link);
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Lines for the log of whoever uses the library. */
+#ifndef LISTEN_REPORTER_H
+#define LISTEN_REPORTER_H
+
+struct reporter {
+	void (*report)(void *context, int status, const char *message); /* may be NULL */
+	void *context;
+};
+
+/* @status is 0 for news, or a negative errno. */
+void reporter_say(const struct reporter *reporter, int status, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+#endif

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "listen/wire.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "snapshot/format.h"
+#include "util/error.h"
+
+#define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
+
+/* An offer's answer is as long as the daemon's librdmamap made it; this much is always there. */
+#define OFFER_LEAST                                                                   \
+	(offsetof(struct wire_offer, answer) + offsetof(struct rdmamap_answer, mac) + \
+	 RDMAMAP_MAC_SIZE)
+
+/* Workers and daemons of different releases meet, so these never change. */
+_Static_assert(sizeof(struct wire_join) == 124, "the worker protocol changed");
+_Static_assert(sizeof(struct wire_verdict) == 256, "the worker protocol changed");
+_Static_assert(sizeof(struct wire_receipt) == 12, "the worker protocol changed");
+_Static_assert(offsetof(struct wire_offer, asked) == 280, "the worker protocol changed");
+_Static_assert(offsetof(struct wire_offer, answer) == 548, "the worker protocol changed");
+
+union control {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+bool wire_selector_is_valid(const struct wire_selector *selector)
+{
+	const int32_t family = selector->subnet.family;
+	const int32_t longest = family == AF_INET ? 32 : family == AF_INET6 ? 128 : 0;
+
+	return ENDS_IN_NUL(selector->device) && ENDS_IN_NUL(selector->netdev) &&
+	       (longest || !family) && selector->prefix_len >= 0 &&
+	       selector->prefix_len <= longest && selector->device_port >= 0 &&
+	       (selector->device[0] || !selector->device_port);
+}
+
+static bool names_end(const struct rdmamap_answer *answer)
+{
+	return ENDS_IN_NUL(answer->device) && ENDS_IN_NUL(answer->netdev) &&
+	       ENDS_IN_NUL(answer->label) && ENDS_IN_NUL(answer->lower_netdev) &&
+	       ENDS_IN_NUL(answer->pci) && ENDS_IN_NUL(answer->reason) &&
+	       ENDS_IN_NUL(answer->address) && ENDS_IN_NUL(answer->gid) && ENDS_IN_NUL(answer->mac);
+}
+
+bool wire_check(union wire_message *message, size_t length)
+{
+	if (length < sizeof(*message))
+		memset((char *)message + length, 0, sizeof(*message) - length);
+	switch (message->type) {
+	case WIRE_JOIN:
+		return length >= sizeof(message->join) &&
+		       wire_selector_is_valid(&message->join.selector);
+	case WIRE_STATUS:
+		return length >= sizeof(message->status);
+	case WIRE_VERDICT:
+		return length >= sizeof(message->verdict) && message->verdict.status <= 0 &&
+		       message->verdict.status > -4096 && ENDS_IN_NUL(message->verdict.message);
+	case WIRE_OFFER:
+		return length >= OFFER_LEAST && names_end(&message->offer.answer);
+	case WIRE_RECEIPT:
+		return length >= sizeof(message->receipt);
+	default:
+		return false;
+	}
+}
+
+const char *wire_runtime_dir(const char *runtime_dir)
+{
+	const char *named = runtime_dir ? runtime_dir : secure_getenv("RDMAMAP_RUNTIME_DIR");
+
+	return named && *named ? named : RUNTIME_DEFAULT_FOLDER;
+}
+
+int wire_address(struct sockaddr_un *address, const char *runtime_dir)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+
+	const int length = snprintf(address->sun_path, sizeof(address->sun_path), "%s/%s/%s",
+				    wire_runtime_dir(runtime_dir), WIRE_FOLDER, WIRE_SOCKET);
+
+	return length < (int)sizeof(address->sun_path) ? 0 : -ENAMETOOLONG;
+}
+
+int wire_connect(const struct sockaddr_un *address)
+{
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return negative_errno();
+	if (!connect(fd, (const struct sockaddr *)address, sizeof(*address)))
+		return fd;
+
+	const int err = negative_errno();
+
+	close(fd);
+	return err;
+}
+
+int wire_send(int socket, const void *message, size_t size, int passed)
+{
+	union control control = { .bytes = { 0 } };
+	struct iovec data = { (void *)message, size };
+	struct msghdr packet = { .msg_iov = &data, .msg_iovlen = 1 };
+
+	if (passed >= 0) {
+		control.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(passed)),
+						   .cmsg_level = SOL_SOCKET,
+						   .cmsg_type = SCM_RIGHTS };
+		memcpy(CMSG_DATA(&control.header), &passed, sizeof(passed));
+		packet.msg_control = &control;
+		packet.msg_controllen = sizeof(control);
+	}
+	return sendmsg(socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
+}
+
+static ssize_t receive_packet(int socket, struct iovec data, int *passed)
+{
+	union control control = { .bytes = { 0 } };
+	/* Room for exactly one descriptor, or none: the kernel closes the rest. */
+	struct msghdr packet = { .msg_iov = &data,
+				 .msg_iovlen = 1,
+				 .msg_control = passed ? &control : NULL,
+				 .msg_controllen = passed ? CMSG_LEN(sizeof(*passed)) : 0 };
+	ssize_t length = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+	/* A peer that closes with our packet unread leaves this error ahead of its last words. */
+	if (length < 0 && errno == ECONNRESET)
+		length = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	if (passed)
+		*passed = -1;
+	if (length < 0)
+		return negative_errno();
+	if (passed && control.header.cmsg_type == SCM_RIGHTS)
+		memcpy(passed, CMSG_DATA(&control.header), sizeof(*passed));
+	return length;
+}
+
+int wire_receive(int socket, union wire_message *message, int *passed)
+{
+	const ssize_t length =
+		receive_packet(socket, (struct iovec){ message, sizeof(*message) }, passed);
+
+	if (length > 0 && wire_check(message, (size_t)length))
+		return 0;
+	if (passed && *passed >= 0) {
+		close(*passed);
+		*passed = -1;
+	}
+	return length < 0 ? (int)length : length ? -EBADMSG : -EPIPE;
+}
+
+int wire_wrap_socket(int socket)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, pair))
+		return negative_errno();
+
+	const int err = wire_send(pair[0], "", 1, socket);
+
+	close(pair[0]);
+	if (err)
+		close(pair[1]);
+	return err ? err : pair[1];
+}
+
+int wire_unwrap_socket(int carrier)
+{
+	/* With no descriptor free, the kernel would close the socket instead of delivering it. */
+	const int room = fcntl(carrier, F_DUPFD_CLOEXEC, 0);
+	int socket;
+	char byte;
+
+	if (room < 0)
+		return negative_errno();
+	close(room);
+	receive_packet(carrier, (struct iovec){ &byte, 1 }, &socket);
+	return socket < 0 ? -EAGAIN : socket;
+}

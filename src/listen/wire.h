@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What rdma-listend and its clients say on its SOCK_SEQPACKET socket: one struct a packet, in the
+ * host's byte order. Structs grow at the end, and a reader drops what it does not know.
+ *
+ *	worker: JOIN            daemon: VERDICT, then OFFERs, each with a carrier
+ *	worker: a RECEIPT for each OFFER
+ *	anyone: STATUS          daemon: VERDICT, JSON text in packets, and the end of the stream
+ *
+ * A carrier is a descriptor that holds one request, and that both sides keep. Whoever takes the
+ * request out first has it, so the daemon can take it back from a worker that has stalled.
+ */
+#ifndef LISTEN_WIRE_H
+#define LISTEN_WIRE_H
+
+#include <rdmamap.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include "kernel/ucma.h"
+#include "util/address.h"
+
+#define WIRE_VERSION 1
+#define WIRE_FOLDER "listend" /* in the runtime folder */
+#define WIRE_SOCKET "socket"  /* in that */
+#define WIRE_TEXT_PACKET 16384
+
+enum wire_type {
+	WIRE_JOIN = 1,
+	WIRE_VERDICT = 2,
+	WIRE_OFFER = 3,
+	WIRE_RECEIPT = 4,
+	WIRE_STATUS = 5,
+};
+
+/* Members that are 0 or empty select anything. */
+struct wire_selector {
+	int32_t device_port;
+	int32_t prefix_len;
+	struct ip_address subnet;
+	char device[RDMAMAP_DEVICE_SIZE];
+	char netdev[RDMAMAP_NETDEV_SIZE];
+};
+
+struct wire_join {
+	uint32_t type;
+	uint32_t version;
+	int32_t protocol;
+	int32_t port;
+	struct wire_selector selector;
+};
+
+struct wire_status {
+	uint32_t type;
+	uint32_t version;
+};
+
+struct wire_verdict {
+	uint32_t type;
+	int32_t status; /* 0, or a negative errno and the end of the stream */
+	char message[248];
+};
+
+struct wire_offer {
+	uint32_t type;
+	uint32_t serial;
+	uint32_t id; /* of an rdma_cm request */
+	int32_t mapped;
+	struct ucma_ends ends;
+	struct ucma_params asked;
+	struct rdmamap_answer answer;
+};
+
+enum wire_outcome {
+	WIRE_ADOPTED = 1,
+	WIRE_DECLINED = 2, /* or came too late */
+};
+
+struct wire_receipt {
+	uint32_t type;
+	uint32_t serial;
+	uint32_t outcome;
+};
+
+union wire_message {
+	uint32_t type;
+	struct wire_join join;
+	struct wire_status status;
+	struct wire_verdict verdict;
+	struct wire_offer offer;
+	struct wire_receipt receipt;
+};
+
+/* Whether the first @length bytes are a whole message that is safe to use. Clears the rest. */
+bool wire_check(union wire_message *message, size_t length);
+bool wire_selector_is_valid(const struct wire_selector *selector);
+
+/* @runtime_dir, or if that is NULL, the folder that librdmamap would use. */
+const char *wire_runtime_dir(const char *runtime_dir);
+/* Fails with -ENAMETOOLONG. */
+int wire_address(struct sockaddr_un *address, const char *runtime_dir);
+/* Returns a socket that does not block. */
+int wire_connect(const struct sockaddr_un *address);
+
+/* None of these blocks. @passed is a descriptor to send along, or -1. */
+int wire_send(int socket, const void *message, size_t size, int passed);
+/*
+ * Fails with -EAGAIN, with -EPIPE at the end of the stream, or with -EBADMSG. @passed gets the
+ * descriptor that came along, or -1; if it is NULL, none is taken.
+ */
+int wire_receive(int socket, union wire_message *message, int *passed);
+
+/* Returns a carrier that holds a copy of @socket. */
+int wire_wrap_socket(int socket);
+/* Returns the socket, or -EAGAIN if it has been taken. After any other failure it is still there.
+ */
+int wire_unwrap_socket(int carrier);
+
+#endif
