@@ -1,7 +1,7 @@
 # make           the programs, libraries and examples, in build/; installs nothing
 # make check     the unit tests; no root (make test is the same)
 # make verify    every test, the lab included; installs the Debian packages that it lacks
-# make demo      a daemon in a temporary folder, and some lookups; installs what it lacks
+# make demo      a daemon in a temporary directory, and some lookups; installs what it lacks
 # make lab       a shell in a guest with live RDMA devices and the daemon running
 # make bench, soak, fuzz, lint, format, interface, baseline, install, uninstall, deb, clean
 # Settings: PREFIX, DESTDIR, LIBDIR, BUILD, V=1, WERROR=1, CC, CFLAGS, LDFLAGS

@@ -16,7 +16,7 @@ _rdma_mapctl_names() {
 	"$program" "${source[@]}" show -o "$1" 2>/dev/null | tr ' ' '\n' | sort -u
 }
 
-# For a list parted by commas. The program's refusal of an unknown item names the known ones.
+# For a list separated by commas. The program's refusal of an unknown item names the known ones.
 _rdma_mapctl_items() {
 	local item
 	"$program" "$@" '?' 2>&1 | sed 's/.*: //' | tr ' ' '\n' |

@@ -188,11 +188,10 @@ static int start(struct rdma_event_channel *channel, uint16_t port)
 	return rdmamap_listener_add(listener, NULL, port, 0, NULL);
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
 	char *end = NULL;
-	const long port =
-		count == 3 && !strcmp(words[1], "--port") ? strtol(words[2], &end, 10) : 0;
+	const long port = argc == 3 && !strcmp(argv[1], "--port") ? strtol(argv[2], &end, 10) : 0;
 
 	if (port < 1 || port > UINT16_MAX || *end) {
 		fputs("Usage: echo-server --port N, with N from 1 to 65535\n", stderr);

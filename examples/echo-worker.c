@@ -212,7 +212,7 @@ static void report(void *context __attribute__((unused)), int status __attribute
 	fprintf(stderr, "echo-worker: %s\n", message);
 }
 
-static bool read_options(struct rdmamap_join *join, int count, char **words)
+static bool read_options(struct rdmamap_join *join, int argc, char **argv)
 {
 	static const struct option options[] = { { "port", required_argument, NULL, 'p' },
 						 { "tcp", no_argument, NULL, 't' },
@@ -221,7 +221,7 @@ static bool read_options(struct rdmamap_join *join, int count, char **words)
 	char *end = NULL;
 	long port = 0;
 
-	for (int option; (option = getopt_long(count, words, "", options, NULL)) >= 0;) {
+	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) >= 0;) {
 		if (option == 'p')
 			port = strtol(optarg, &end, 10);
 		else if (option == 't')
@@ -232,7 +232,7 @@ static bool read_options(struct rdmamap_join *join, int count, char **words)
 			return false;
 	}
 	join->port = (int32_t)port;
-	return optind == count && port >= 1 && port <= UINT16_MAX && !*end;
+	return optind == argc && port >= 1 && port <= UINT16_MAX && !*end;
 }
 
 static int start(const struct rdmamap_join *join)
@@ -279,11 +279,11 @@ static int serve(void)
 	return 0;
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
 	struct rdmamap_join join = { 0 };
 
-	if (!read_options(&join, count, words)) {
+	if (!read_options(&join, argc, argv)) {
 		fputs("Usage: echo-worker --port N [--tcp] [--device DEV], with N from 1 to "
 		      "65535\n",
 		      stderr);

@@ -47,7 +47,7 @@ enum rdmamap_gid_type {
 enum rdmamap_state {
 	RDMAMAP_STATE_ACTIVE = 1,
 	RDMAMAP_STATE_STANDBY = 2, /* under a bond's backup member */
-	RDMAMAP_STATE_DOWN = 3,	   /* the port, or a netdev on the way to it, is down */
+	RDMAMAP_STATE_DOWN = 3,	   /* the port, or a netdev on the path to it, is down */
 	RDMAMAP_STATE_UNUSABLE = 4 /* see the answer's reason */
 };
 
@@ -151,10 +151,10 @@ struct rdmamap_filter {
 struct rdmamap;
 
 /*
- * With @runtime_dir NULL, $RDMAMAP_RUNTIME_DIR names the daemon's folder. With neither, the handle
- * uses the system's daemon while one serves this namespace, and otherwise scans for itself, again
- * whenever its map is 100 ms old. With a named folder it never scans: calls fail with -ESTALE
- * while no live daemon serves that folder. Opening succeeds either way.
+ * With @runtime_dir NULL, $RDMAMAP_RUNTIME_DIR names the daemon's directory. With neither, the
+ * handle uses the system's daemon while one serves this namespace, and otherwise scans for itself,
+ * again whenever its map is 100 ms old. With a named directory it never scans: calls fail with
+ * -ESTALE while no live daemon serves that directory. Opening succeeds either way.
  */
 int rdmamap_open(struct rdmamap **map, const char *runtime_dir);
 /* Close the handle's watches and routers first. NULL is allowed. */

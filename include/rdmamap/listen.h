@@ -4,7 +4,7 @@
  *
  * A listener keeps listens on the caller's own rdma_cm event channel. A worker takes connections
  * from a port that rdma-listend shares among processes. Both give each request with its map answer,
- * and tell their caller when a device comes and when it must be let go.
+ * and tell their caller when a device comes and when it must be released.
  *
  * Failures are negative errno values. One thread at a time may use a listener or a worker.
  */

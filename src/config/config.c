@@ -20,11 +20,12 @@ static int add_patterns(struct buffer *patterns, const char *value, struct error
 
 		/* A pattern that silently matches nothing would leave a port in use. */
 		if (strcspn(pattern, "\"';=") < size || strstr(value, "\xe2\x80"))
-			return error_set(error, -EINVAL,
-					 "%.*s holds a quote, a dash that is not ASCII, ; or =. "
-					 "Part names with spaces or commas, and write ? for such a "
-					 "character",
-					 (int)length, value);
+			return error_set(
+				error, -EINVAL,
+				"%.*s holds a quote, a dash that is not ASCII, ; or =. "
+				"Separate names with spaces or commas, and write ? for such a "
+				"character",
+				(int)length, value);
 		buffer_add(patterns, pattern, size);
 		buffer_add(patterns, "", 1);
 		value += length;

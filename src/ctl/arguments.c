@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include "util/text.h"
+
 static const struct command_option shared[] = {
 	{ "--netdev", "NAME", "only this netdev", TAKES_FILTERS },
 	{ "--label", "NAME", "only this alias label", TAKES_FILTERS },
@@ -19,7 +21,7 @@ static const struct command_option shared[] = {
 	{ "--numa", "N", "only the rails of this NUMA node, if it has any", TAKES_NEAR },
 	{ "--json", NULL, "print JSON", TAKES_JSON },
 	{ "-o", "FIELD,...", "print these fields, one answer a line", TAKES_FIELDS },
-	{ "--runtime-dir", "DIR", "ask the daemon of this folder, and never scan", 0 },
+	{ "--runtime-dir", "DIR", "ask the daemon of this directory, and never scan", 0 },
 	{ "--direct", NULL, "scan, and do not ask the daemon", 0 },
 	{ "--replay", "FILE", "answer for a recorded host", 0 },
 	{ "--help", NULL, "print help, on the command if one is named", 0 },
@@ -100,14 +102,14 @@ static int take_option(struct invocation *invocation, char ***argv)
 		return fail(STATUS_BAD_INPUT, "%s takes no value", option->name);
 	if (!value && option->value && !(*argv)[1])
 		return fail(STATUS_BAD_INPUT, "%s needs a value: %s", option->name, option->value);
+	if (!value)
+		value = option->value ? *++*argv : "";
 
 	struct given_option *given = ARRAY_ADD(invocation->options);
 
 	if (!given)
 		return fail_out_of_memory();
-	*given = (struct given_option){ option->name, value	      ? value
-						      : option->value ? *++*argv
-								      : "" };
+	*given = (struct given_option){ option->name, value };
 	return STATUS_OK;
 }
 
@@ -148,13 +150,15 @@ static int take_words(struct invocation *invocation, char **argv)
 
 static int take_filter(struct invocation *invocation, const struct given_option *given)
 {
-	const bool family = given->name[1] != '-';
-	const char *key = family				   ? "family"
-			  : strcmp(given->name, "--gid-type") == 0 ? "gid_type"
-								   : given->name + 2;
-	const char *value = !family ? given->value : given->name[1] == '4' ? "ipv4" : "ipv6";
+	const char *value = given->value;
 	struct error error;
+	char key[32] = "family";
 
+	if (given->name[1] == '-')
+		TEXT_COPY(key, given->name + 2);
+	else
+		value = given->name[1] == '4' ? "ipv4" : "ipv6";
+	text_replace(key, '-', '_');
 	/* To keep only the last would answer another question than the one that was asked. */
 	if (strcmp(given->value, option_value(invocation, given->name)) != 0)
 		return fail(STATUS_BAD_INPUT, "%s is given twice, with different values",
@@ -205,7 +209,7 @@ static int check(struct invocation *invocation)
 			    invocation->arguments.count < command->min_arguments ? "few" : "many",
 			    command->name, command->arguments);
 	invocation->json = option_value(invocation, "--json");
-	invocation->source.folder = option_value(invocation, "--runtime-dir");
+	invocation->source.directory = option_value(invocation, "--runtime-dir");
 	invocation->source.replay = option_value(invocation, "--replay");
 	invocation->source.direct = option_value(invocation, "--direct");
 	return STATUS_OK;

@@ -5,36 +5,36 @@
 #include "snapshot/why.h"
 #include "util/text.h"
 
-struct patient {
+struct fix_context {
 	const struct stack *stack;
 	const struct rdmamap_answer *answer;
 	struct match match;
 };
 
 /* From the bottom up, as a VLAN cannot come up before its parent. Returns whether one was down. */
-static bool raise_way(struct buffer *commands, const struct stack *stack,
-		      const struct stack_way *way)
+static bool raise_path(struct buffer *commands, const struct stack *stack,
+		       const struct stack_path *path)
 {
-	if (!way)
+	if (!path)
 		return false;
 
-	const bool below = raise_way(commands, stack, stack_below(stack, way));
+	const bool below = raise_path(commands, stack, stack_below(stack, path));
 
-	if (!way->link->up)
-		buffer_printf(commands, "ip link set dev %s up\n", TEXT_WORD(way->link->name));
-	return below || !way->link->up;
+	if (!path->link->up)
+		buffer_printf(commands, "ip link set dev %s up\n", TEXT_WORD(path->link->name));
+	return below || !path->link->up;
 }
 
-static void mend_down(struct buffer *commands, const struct patient *patient)
+static void fix_down(struct buffer *commands, const struct fix_context *context)
 {
-	const struct match *match = &patient->match;
-	const struct rdmamap_answer *answer = patient->answer;
+	const struct match *match = &context->match;
+	const struct rdmamap_answer *answer = context->answer;
 	const bool infiniband = answer->transport == RDMAMAP_TRANSPORT_IB;
 
 	if (!(infiniband && answer->port_state != RDMAMAP_PORT_ACTIVE) &&
-	    raise_way(commands, patient->stack, match->way))
+	    raise_path(commands, context->stack, match->path))
 		return;
-	if (!match->way && match->link && !match->link->up)
+	if (!match->path && match->link && !match->link->up)
 		buffer_printf(commands, "ip link set dev %s up\n", TEXT_WORD(match->link->name));
 	else if (infiniband)
 		buffer_printf(commands, "ibstat %s %d\n", TEXT_WORD(answer->device), answer->port);
@@ -42,14 +42,14 @@ static void mend_down(struct buffer *commands, const struct patient *patient)
 		buffer_printf(commands, "ethtool %s\n", TEXT_WORD(answer->lower_netdev));
 }
 
-static void mend_backup(struct buffer *commands, const struct patient *patient)
+static void fix_backup(struct buffer *commands, const struct fix_context *context)
 {
-	for (const struct stack_way *way = patient->match.way, *below; way; way = below) {
-		below = stack_below(patient->stack, way);
-		if (below && way->link->bond_active &&
-		    way->link->bond_active != below->link->ifindex)
+	for (const struct stack_path *path = context->match.path, *below; path; path = below) {
+		below = stack_below(context->stack, path);
+		if (below && path->link->bond_active &&
+		    path->link->bond_active != below->link->ifindex)
 			buffer_printf(commands, "ip link set dev %s type bond active_slave %s\n",
-				      TEXT_WORD(way->link->name), TEXT_WORD(below->link->name));
+				      TEXT_WORD(path->link->name), TEXT_WORD(below->link->name));
 	}
 }
 
@@ -67,57 +67,57 @@ static void change_address(struct buffer *commands, const char *verb,
 	buffer_add(commands, "\n", 1);
 }
 
-static void remove_address(struct buffer *commands, const struct patient *patient)
+static void remove_address(struct buffer *commands, const struct fix_context *context)
 {
-	if (patient->match.address)
-		change_address(commands, "del", patient->match.address, patient->answer->netdev);
+	if (context->match.address)
+		change_address(commands, "del", context->match.address, context->answer->netdev);
 }
 
-static void add_again(struct buffer *commands, const struct patient *patient)
+static void add_again(struct buffer *commands, const struct fix_context *context)
 {
-	remove_address(commands, patient);
-	if (patient->match.address)
-		change_address(commands, "add", patient->match.address, patient->answer->netdev);
+	remove_address(commands, context);
+	if (context->match.address)
+		change_address(commands, "add", context->match.address, context->answer->netdev);
 }
 
-static void make_room(struct buffer *commands, const struct patient *patient)
+static void make_room(struct buffer *commands, const struct fix_context *context)
 {
 	buffer_add_text(commands, "ip address del UNUSED-ADDRESS/PREFIX dev NETDEV\n");
-	add_again(commands, patient);
+	add_again(commands, context);
 }
 
-static void move_to_port(struct buffer *commands, const struct patient *patient)
+static void move_to_port(struct buffer *commands, const struct fix_context *context)
 {
-	const struct match *match = &patient->match;
+	const struct match *match = &context->match;
 
-	if (!match->way || !match->address)
+	if (!match->path || !match->address)
 		return;
 
-	const struct host_link *own = stack_bottom(patient->stack, match->way)->link;
+	const struct host_link *own = stack_bottom(context->stack, match->path)->link;
 
-	remove_address(commands, patient);
+	remove_address(commands, context);
 	if (own->master)
 		buffer_printf(commands, "ip link set dev %s nomaster up\n", TEXT_WORD(own->name));
 	change_address(commands, "add", match->address, own->name);
 }
 
-static void load_rdma_cm(struct buffer *commands, const struct patient *patient)
+static void load_rdma_cm(struct buffer *commands, const struct fix_context *context)
 {
-	(void)patient;
+	(void)context;
 	buffer_add_text(commands, "modprobe rdma_ucm\n");
 }
 
-static void rename_netdev(struct buffer *commands, const struct patient *patient)
+static void rename_netdev(struct buffer *commands, const struct fix_context *context)
 {
 	buffer_printf(commands, "ip link set dev %s name NEW-NAME\n",
-		      TEXT_WORD(patient->answer->netdev));
+		      TEXT_WORD(context->answer->netdev));
 }
 
-static void give_address(struct buffer *commands, const struct patient *patient)
+static void give_address(struct buffer *commands, const struct fix_context *context)
 {
-	const struct host_link *link = patient->match.link;
+	const struct host_link *link = context->match.link;
 	const struct host_link *master =
-		link ? host_find_link(patient->stack->host, link->master) : NULL;
+		link ? host_find_link(context->stack->host, link->master) : NULL;
 
 	if (master && !host_link_is(master, "vrf"))
 		link = master;
@@ -125,64 +125,64 @@ static void give_address(struct buffer *commands, const struct patient *patient)
 		buffer_printf(commands, "ip address add ADDRESS/PREFIX dev %s\n",
 			      TEXT_WORD(link->name));
 	else
-		mend_namespace(commands);
+		fix_namespace(commands);
 }
 
-static void remove_rivals(struct buffer *commands, const struct patient *patient)
+static void remove_rivals(struct buffer *commands, const struct fix_context *context)
 {
-	const struct host *host = patient->stack->host;
-	const struct ip_address ours = answer_address(patient->answer);
+	const struct host *host = context->stack->host;
+	const struct ip_address ours = answer_address(context->answer);
 
 	ARRAY_FOR_EACH(address, host->addresses) {
 		const struct host_link *link = host_find_link(host, address->ifindex);
 
-		if (link && link->ifindex != patient->answer->ifindex &&
+		if (link && link->ifindex != context->answer->ifindex &&
 		    ip_equal(&address->address, &ours))
 			buffer_printf(commands, "ip address del %s/%d dev %s\n",
-				      patient->answer->address, address->prefix_len,
+				      context->answer->address, address->prefix_len,
 				      TEXT_WORD(link->name));
 	}
 }
 
-static void wait_for_detection(struct buffer *commands, const struct patient *patient)
+static void wait_for_detection(struct buffer *commands, const struct fix_context *context)
 {
-	buffer_printf(commands, "rdma-mapctl wait %s\n", patient->answer->address);
+	buffer_printf(commands, "rdma-mapctl wait %s\n", context->answer->address);
 }
 
-void mend_namespace(struct buffer *commands)
+void fix_namespace(struct buffer *commands)
 {
 	buffer_add_text(commands, "ip link add link RDMA-NETDEV name rdma0 netns PID type macvlan "
 				  "mode bridge  # on the host\n");
 }
 
-static void give_port(struct buffer *commands, const struct patient *patient)
+static void give_port(struct buffer *commands, const struct fix_context *context)
 {
-	ARRAY_FOR_EACH(link, patient->stack->host->links)
-		if (patient->stack->host->devices.count &&
-		    stack_leaves_namespace(patient->stack, link))
+	ARRAY_FOR_EACH(link, context->stack->host->links)
+		if (context->stack->host->devices.count &&
+		    stack_leaves_namespace(context->stack, link))
 			return;
-	if (!patient->stack->ways.count)
-		mend_namespace(commands);
+	if (!context->stack->paths.count)
+		fix_namespace(commands);
 }
 
-void mend_answer(struct buffer *commands, const struct stack *stack,
-		 const struct rdmamap_answer *answer)
+void fix_answer(struct buffer *commands, const struct stack *stack,
+		const struct rdmamap_answer *answer)
 {
 	static const struct {
 		const char *reason;
-		void (*mend)(struct buffer *commands, const struct patient *patient);
-	} cures[] = {
-		{ REASON_BACKUP, mend_backup },		 { REASON_PORT_DOWN, mend_down },
-		{ REASON_NETDEV_DOWN, mend_down },	 { REASON_NO_CARRIER, mend_down },
+		void (*fix)(struct buffer *commands, const struct fix_context *context);
+	} fixes[] = {
+		{ REASON_BACKUP, fix_backup },		 { REASON_PORT_DOWN, fix_down },
+		{ REASON_NETDEV_DOWN, fix_down },	 { REASON_NO_CARRIER, fix_down },
 		{ REASON_IWARP_STACKED, move_to_port },	 { REASON_NO_RDMA_CM, load_rdma_cm },
 		{ REASON_GID_AMBIGUOUS, rename_netdev }, { REASON_NO_ADDRESS, give_address },
 		{ REASON_NO_RDMA_DEVICE, give_port },	 { REASON_NO_GID, add_again },
 		{ REASON_GID_TABLE_FULL, make_room },	 { REASON_TENTATIVE, wait_for_detection },
 		{ REASON_DUPLICATE, remove_address },	 { REASON_SHADOWED, remove_rivals },
 	};
-	const struct patient patient = { stack, answer, match_of_answer(stack, answer) };
+	const struct fix_context context = { stack, answer, match_of_answer(stack, answer) };
 
-	for (size_t i = 0; i < ARRAY_SIZE(cures); i++)
-		if (strcmp(cures[i].reason, answer->reason) == 0)
-			cures[i].mend(commands, &patient);
+	for (size_t i = 0; i < ARRAY_SIZE(fixes); i++)
+		if (strcmp(fixes[i].reason, answer->reason) == 0)
+			fixes[i].fix(commands, &context);
 }

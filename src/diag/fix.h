@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The commands that mend an answer, or that show the cause where only hands can mend it. */
+/* The commands that fix an answer, or that show the cause where only hands can fix it. */
 #ifndef DIAG_FIX_H
 #define DIAG_FIX_H
 
@@ -7,10 +7,10 @@
 #include "util/buffer.h"
 
 /* Appends them one a line. A word in capitals is for the reader to fill in. */
-void mend_answer(struct buffer *commands, const struct stack *stack,
-		 const struct rdmamap_answer *answer);
+void fix_answer(struct buffer *commands, const struct stack *stack,
+		const struct rdmamap_answer *answer);
 
-/* For a namespace in which no netdev stands on an RDMA port. */
-void mend_namespace(struct buffer *commands);
+/* For a namespace in which no netdev is stacked on an RDMA port. */
+void fix_namespace(struct buffer *commands);
 
 #endif

@@ -37,7 +37,7 @@ static bool is_routable(const struct host_gid *entry)
  * It starts from index 0, where a hole counts as IPv6. It leaves an entry of the wrong family for
  * any in range, and one that is link-local or of the wrong version for a good one in range.
  */
-int32_t foresee_nccl(const struct host_port *port, const struct range *range, int32_t gid_type)
+int32_t predict_nccl(const struct host_port *port, const struct range *range, int32_t gid_type)
 {
 	const struct host_gid *held = entry_at(port, 0);
 
@@ -80,7 +80,7 @@ static int32_t ucx_choice(const struct host_port *port, const struct range *subn
 	return best ? best->index : -1;
 }
 
-int32_t foresee_ucx(const struct host_port *port, const struct range *subnets, size_t count)
+int32_t predict_ucx(const struct host_port *port, const struct range *subnets, size_t count)
 {
 	const int32_t index = ucx_choice(port, subnets, count, true);
 
@@ -108,14 +108,14 @@ static bool allows_verbs(const char *list)
 	return negated;
 }
 
-const char *foresee_ucx_without_rdma(void)
+const char *predict_ucx_without_rdma(void)
 {
 	const char *transports = getenv("UCX_TLS");
 
 	return transports && !allows_verbs(transports) ? "UCX_TLS" : NULL;
 }
 
-const char *foresee_nccl_without_rdma(void)
+const char *predict_nccl_without_rdma(void)
 {
 	const char *disable = getenv("NCCL_IB_DISABLE");
 	const char *net = getenv("NCCL_NET");

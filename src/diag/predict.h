@@ -16,16 +16,16 @@ const struct host_gid *entry_at(const struct host_port *port, int32_t index);
 bool range_holds(const struct range *range, const struct host_gid *entry);
 
 /* NCCL from 2.21 and NVSHMEM, with their ADDR_FAMILY and ADDR_RANGE in @range. */
-int32_t foresee_nccl(const struct host_port *port, const struct range *range, int32_t gid_type);
+int32_t predict_nccl(const struct host_port *port, const struct range *range, int32_t gid_type);
 
 /*
  * UCX, with the @count subnets of UCX_IB_ROCE_SUBNETS if there are any. Returns -1 if it gives the
  * port up, or if its releases differ.
  */
-int32_t foresee_ucx(const struct host_port *port, const struct range *subnets, size_t count);
+int32_t predict_ucx(const struct host_port *port, const struct range *subnets, size_t count);
 
 /* The variable of our own environment that keeps the program off RDMA altogether, or NULL. */
-const char *foresee_nccl_without_rdma(void);
-const char *foresee_ucx_without_rdma(void);
+const char *predict_nccl_without_rdma(void);
+const char *predict_ucx_without_rdma(void);
 
 #endif

@@ -26,7 +26,7 @@ static bool is_passed_over(const struct match *match, const struct rdmamap_answe
 
 static int32_t depth_of(const struct match *match)
 {
-	return match->way ? match->way->depth : 0;
+	return match->path ? match->path->depth : 0;
 }
 
 /* The configuration says which RoCE version is the lesser, and only the order shows it here. */

@@ -86,9 +86,10 @@ static void add_link(struct trace *trace, const struct host *host, const struct 
 		buffer_printf(text, " (%s", link->kind);
 	if (link->vlan_id >= 0 || *host_bond_mode_name(link) || link->kind[0])
 		buffer_printf(text, "%s%s)", parent ? " on " : "", parent ? parent->name : "");
-	buffer_add_text(text, !link->up	      ? " is set down"
-			      : link->carrier ? " is up"
-					      : " has no carrier");
+	if (link->up)
+		buffer_add_text(text, link->carrier ? " is up" : " has no carrier");
+	else
+		buffer_add_text(text, " is set down");
 }
 
 static void add_membership(struct trace *trace, const struct host *host,
@@ -96,36 +97,36 @@ static void add_membership(struct trace *trace, const struct host *host,
 {
 	const struct host_link *active = host_find_link(host, master->bond_active);
 	const bool backup = member->member_backup || (active && active != member);
+	const char *role = active ? "the active" : "a";
 	struct buffer *text =
 		trace_add(trace, "member", member->name, !backup && !member->member_failed);
 
-	buffer_printf(text, "%s is %s member of %s", member->name,
-		      member->member_failed ? "a failed"
-		      : backup		    ? "a backup"
-		      : active		    ? "the active"
-					    : "a",
-		      master->name);
+	if (member->member_failed)
+		role = "a failed";
+	else if (backup)
+		role = "a backup";
+	buffer_printf(text, "%s is %s member of %s", member->name, role, master->name);
 	if (active && active != member)
 		buffer_printf(text, "; the active one is %s", active->name);
 }
 
-static void add_way(struct trace *trace, const struct stack *stack, const struct stack_way *way)
+static void add_path(struct trace *trace, const struct stack *stack, const struct stack_path *path)
 {
-	const struct host_link *bottom = stack_bottom(stack, way)->link;
+	const struct host_link *bottom = stack_bottom(stack, path)->link;
 	const struct host_link *active = host_find_link(stack->host, bottom->bond_active);
 
-	for (const struct stack_way *below; way; way = below) {
-		below = stack_below(stack, way);
-		add_link(trace, stack->host, way->link);
-		if (below && below->link->master == way->link->ifindex)
-			add_membership(trace, stack->host, way->link, below->link);
+	for (const struct stack_path *below; path; path = below) {
+		below = stack_below(stack, path);
+		add_link(trace, stack->host, path->link);
+		if (below && below->link->master == path->link->ifindex)
+			add_membership(trace, stack->host, path->link, below->link);
 	}
 	/* A bond that carries the device itself. */
 	if (active)
 		add_membership(trace, stack->host, bottom, active);
 }
 
-/* Returns the lowest netdev in sight. */
+/* Returns the lowest netdev in this namespace. */
 static const struct host_link *add_parents(struct trace *trace, const struct host *host,
 					   const struct host_link *link)
 {
@@ -184,7 +185,7 @@ static void add_gid(struct trace *trace, const struct rdmamap_answer *answer,
 	if (answer->transport == RDMAMAP_TRANSPORT_ROCE)
 		buffer_printf(text, " as %s, for %s", rdmamap_gid_type_name(answer->gid_type),
 			      answer->netdev);
-	else if (answer->transport == RDMAMAP_TRANSPORT_IB && match->way)
+	else if (answer->transport == RDMAMAP_TRANSPORT_IB && match->path)
 		buffer_printf(text, ", as does the hardware address of %s", answer->lower_netdev);
 }
 
@@ -223,14 +224,14 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 		       const struct rdmamap_answer *answer, const struct match *match)
 {
 	/* InfiniBand's verbs need no IPoIB, so a link that is down may be no step at all. */
-	const bool bypassed = match->way && match->way->state != RDMAMAP_STATE_ACTIVE &&
+	const bool bypassed = match->path && match->path->state != RDMAMAP_STATE_ACTIVE &&
 			      answer->state == RDMAMAP_STATE_ACTIVE;
 
-	if (match->way && !bypassed)
-		add_way(trace, stack, match->way);
+	if (match->path && !bypassed)
+		add_path(trace, stack, match->path);
 	else if (match->link && !bypassed)
 		buffer_printf(trace_add(trace, "namespace", "", true),
-			      "what %s stands on is out of this namespace's sight",
+			      "what %s is stacked on is in another namespace",
 			      add_parents(trace, stack->host, match->link)->name);
 	add_port(trace, match->device, match->port, answer->lower_netdev);
 	add_gid(trace, answer, match);
@@ -238,7 +239,7 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 		add_partition(trace, answer);
 	if (is_because(answer, REASON_SHADOWED) ||
 	    (answer->transport == RDMAMAP_TRANSPORT_IWARP && match->address &&
-	     (!match->way || match->way->depth > 0 || match->address->probe)))
+	     (!match->path || match->path->depth > 0 || match->address->probe)))
 		add_binding(trace, answer);
 	if (is_because(answer, REASON_NO_ADDRESS))
 		buffer_printf(trace_add(trace, "address", "", false), "%s has no IP address%s",
@@ -255,16 +256,16 @@ static void add_no_port(struct trace *trace, const struct stack *stack,
 	buffer_printf(text, "no RDMA port is below %s; ", lowest->name);
 	ARRAY_FOR_EACH(device, stack->host->devices)
 		ARRAY_FOR_EACH(port, device->ports) {
-			const struct stack_way *way = stack_port_way(stack, port);
+			const struct stack_path *path = stack_port_path(stack, port);
 
-			if (way)
+			if (path)
 				buffer_printf(text, "%s%s",
 					      named++ ? ", " : "the RDMA netdevs here are ",
-					      way->link->name);
+					      path->link->name);
 		}
 	ARRAY_FOR_EACH(link, stack->host->links)
 		if (stack->host->devices.count && stack_leaves_namespace(stack, link))
-			buffer_printf(text, "%s%s stands on a netdev of another namespace",
+			buffer_printf(text, "%s%s is stacked on a netdev of another namespace",
 				      named++ ? "; " : "", link->name);
 	if (!named)
 		buffer_add_text(text, stack->host->devices.count
@@ -273,33 +274,33 @@ static void add_no_port(struct trace *trace, const struct stack *stack,
 					      : "this namespace sees no RDMA device");
 }
 
-static const struct stack_way *best_way(const struct stack *stack, const struct host_link *link)
+static const struct stack_path *best_path(const struct stack *stack, const struct host_link *link)
 {
-	const struct stack_way *best = stack_first_way(stack, link);
+	const struct stack_path *best = stack_first_path(stack, link);
 
-	for (const struct stack_way *way = best; way; way = stack_next_way(stack, way))
-		if (way->state < best->state)
-			best = way;
+	for (const struct stack_path *path = best; path; path = stack_next_path(stack, path))
+		if (path->state < best->state)
+			best = path;
 	return best;
 }
 
 static void add_unmapped(struct trace *trace, const struct stack *stack,
 			 const struct rdmamap_answer *answer, const struct host_link *link)
 {
-	const struct stack_way *way = best_way(stack, link);
+	const struct stack_path *path = best_path(stack, link);
 
 	if (is_because(answer, REASON_LOOPBACK))
 		return;
-	if (way) {
-		add_way(trace, stack, way);
-		add_port(trace, way->device, way->port, stack_bottom(stack, way)->link->name);
+	if (path) {
+		add_path(trace, stack, path);
+		add_port(trace, path->device, path->port, stack_bottom(stack, path)->link->name);
 	} else {
 		link = add_parents(trace, stack->host, link);
 	}
 	if (is_because(answer, REASON_NO_RDMA_DEVICE))
 		add_no_port(trace, stack, link);
 	else if (is_because(answer, REASON_NO_GID) || is_because(answer, REASON_GID_TABLE_FULL))
-		add_missing_gid(trace, answer, way ? way->port : NULL);
+		add_missing_gid(trace, answer, path ? path->port : NULL);
 	else if (is_because(answer, REASON_EXCLUDED))
 		buffer_add_text(trace_add(trace, "configuration", "", false),
 				"exclude-devices or exclude-netdevs names one of these");
@@ -316,5 +317,5 @@ void trace_answer(struct trace *trace, const struct stack *stack,
 		add_mapped(trace, stack, answer, &match);
 	else if (match.link)
 		add_unmapped(trace, stack, answer, match.link);
-	mend_answer(&trace->commands, stack, answer);
+	fix_answer(&trace->commands, stack, answer);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The steps from an address down to its port and GID, and the commands that mend a broken one. */
+/* The steps from an address down to its port and GID, and the commands that fix a broken one. */
 #ifndef DIAG_TRACE_H
 #define DIAG_TRACE_H
 

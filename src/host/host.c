@@ -141,7 +141,7 @@ bool host_probe_chose_other(const struct host_address *address, int32_t device, 
 	       (address->probe_device != device || address->probe_port != port);
 }
 
-bool host_link_rides_on_parent(const struct host_link *link)
+bool host_link_is_on_parent(const struct host_link *link)
 {
 	static const char *const kinds[] = { "vlan",   "macvlan", "macvtap", "ipvlan",
 					     "ipvtap", "macsec",  "vxlan" };

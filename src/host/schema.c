@@ -18,7 +18,9 @@
 
 static const char *probe_name(int32_t probe)
 {
-	return probe == HOST_PROBE_BOUND ? "bound" : probe == HOST_PROBE_REFUSED ? "refused" : "";
+	if (probe == HOST_PROBE_BOUND)
+		return "bound";
+	return probe == HOST_PROBE_REFUSED ? "refused" : "";
 }
 
 #define OWNER struct host_link

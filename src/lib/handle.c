@@ -11,20 +11,20 @@
 #include "util/text.h"
 
 /* Absolute, so that a later chdir() changes nothing. */
-static int copy_folder(const char **copy, const char *folder)
+static int copy_directory(const char **copy, const char *directory)
 {
 	char here[PATH_MAX] = "";
 	char *path = NULL;
 
-	if (folder[0] != '/' && !getcwd(here, sizeof(here)))
+	if (directory[0] != '/' && !getcwd(here, sizeof(here)))
 		return negative_errno();
-	if (asprintf(&path, "%s%s%s", here, here[0] ? "/" : "", folder) < 0)
+	if (asprintf(&path, "%s%s%s", here, here[0] ? "/" : "", directory) < 0)
 		return -ENOMEM;
 	*copy = path;
-	return strlen(path) < sizeof(((struct handle_state *)0)->folder) ? 0 : -ENAMETOOLONG;
+	return strlen(path) < sizeof(((struct handle_state *)0)->directory) ? 0 : -ENAMETOOLONG;
 }
 
-static int set_up(struct rdmamap *map, const char *folder)
+static int set_up(struct rdmamap *map, const char *directory)
 {
 	void *page = mmap(NULL, sizeof(*map->state), PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -33,10 +33,11 @@ static int set_up(struct rdmamap *map, const char *folder)
 		return -ENOMEM;
 	map->state = page;
 	madvise(page, sizeof(*map->state), MADV_WIPEONFORK);
-	if (!folder || !*folder)
-		folder = secure_getenv("RDMAMAP_RUNTIME_DIR");
+	if (!directory || !*directory)
+		directory = secure_getenv("RDMAMAP_RUNTIME_DIR");
 
-	const int err = folder && *folder ? copy_folder(&map->options.folder, folder) : 0;
+	const int err =
+		directory && *directory ? copy_directory(&map->options.directory, directory) : 0;
 
 	return err ? err : netns_identify(&map->netns);
 }
@@ -49,9 +50,9 @@ int handle_open(struct rdmamap **map, const struct handle_options *options)
 	if (!fresh)
 		return -ENOMEM;
 	fresh->options = *options;
-	fresh->options.folder = NULL;
+	fresh->options.directory = NULL;
 
-	const int err = set_up(fresh, options->folder);
+	const int err = set_up(fresh, options->directory);
 
 	if (err)
 		rdmamap_close(fresh);
@@ -62,7 +63,7 @@ int handle_open(struct rdmamap **map, const struct handle_options *options)
 
 int rdmamap_open(struct rdmamap **map, const char *runtime_dir)
 {
-	const struct handle_options options = { .folder = runtime_dir, .scan = plugin_scan };
+	const struct handle_options options = { .directory = runtime_dir, .scan = plugin_scan };
 
 	return map ? handle_open(map, &options) : -EINVAL;
 }
@@ -82,7 +83,7 @@ void rdmamap_close(struct rdmamap *map)
 		forget(map->state);
 		munmap(map->state, sizeof(*map->state));
 	}
-	free((char *)map->options.folder);
+	free((char *)map->options.directory);
 	free(map);
 }
 
@@ -94,7 +95,7 @@ static int load_snapshot(struct rdmamap *map, struct error *error)
 
 	snapshot_free(&state->snapshot);
 	state->generation = atomic_load_explicit(&state->page->generation, memory_order_acquire);
-	snprintf(path, sizeof(path), "%s/" RUNTIME_SNAPSHOT, state->folder);
+	snprintf(path, sizeof(path), "%s/" RUNTIME_SNAPSHOT, state->directory);
 
 	int err = snapshot_read(&state->snapshot, path, map->options.with_host, error);
 
@@ -106,37 +107,37 @@ static int load_snapshot(struct rdmamap *map, struct error *error)
 	return err == -ENOENT ? -ESTALE : err;
 }
 
-static int use_daemon(struct rdmamap *map, const char *folder, struct error *error)
+static int use_daemon(struct rdmamap *map, const char *directory, struct error *error)
 {
 	struct handle_state *state = map->state;
-	const int err = status_open(&state->page, folder, error);
+	const int err = status_open(&state->page, directory, error);
 
 	if (err)
 		return err;
-	/* Only who names a folder is answered from another namespace's map. */
-	if (!map->options.folder && state->page->netns != map->netns) {
+	/* Only who names a directory is answered from another namespace's map. */
+	if (!map->options.directory && state->page->netns != map->netns) {
 		forget(state);
 		return -EXDEV;
 	}
-	TEXT_COPY(state->folder, folder);
+	TEXT_COPY(state->directory, directory);
 	return load_snapshot(map, error);
 }
 
 static bool find_daemon(struct rdmamap *map, struct error *error)
 {
-	static const char parent[] = RUNTIME_DEFAULT_FOLDER "/" RUNTIME_NAMESPACES;
-	bool found = use_daemon(map, RUNTIME_DEFAULT_FOLDER, error) == 0;
-	DIR *folders = found ? NULL : opendir(parent);
+	static const char parent[] = RUNTIME_DEFAULT_DIR "/" RUNTIME_NAMESPACES;
+	bool found = use_daemon(map, RUNTIME_DEFAULT_DIR, error) == 0;
+	DIR *directories = found ? NULL : opendir(parent);
 
-	if (!folders)
+	if (!directories)
 		return found;
-	for (const struct dirent *entry; !found && (entry = readdir(folders));) {
-		char folder[sizeof(parent) + sizeof(entry->d_name)];
+	for (const struct dirent *entry; !found && (entry = readdir(directories));) {
+		char directory[sizeof(parent) + sizeof(entry->d_name)];
 
-		snprintf(folder, sizeof(folder), "%s/%s", parent, entry->d_name);
-		found = entry->d_name[0] != '.' && use_daemon(map, folder, error) == 0;
+		snprintf(directory, sizeof(directory), "%s/%s", parent, entry->d_name);
+		found = entry->d_name[0] != '.' && use_daemon(map, directory, error) == 0;
 	}
-	closedir(folders);
+	closedir(directories);
 	return found;
 }
 
@@ -164,8 +165,8 @@ static int refresh(struct rdmamap *map, struct error *error)
 	forget(state);
 	if (map->options.direct)
 		return scan(map, error);
-	if (map->options.folder)
-		return use_daemon(map, map->options.folder, error);
+	if (map->options.directory)
+		return use_daemon(map, map->options.directory, error);
 	return find_daemon(map, error) ? 0 : scan(map, error);
 }
 

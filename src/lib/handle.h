@@ -15,7 +15,7 @@
 typedef int (*handle_scanner)(void *context, struct snapshot *snapshot, struct error *error);
 
 struct handle_options {
-	const char *folder; /* as for rdmamap_open() */
+	const char *directory; /* as for rdmamap_open() */
 	handle_scanner scan;
 	void *context;
 	bool direct;	/* always scan */
@@ -32,12 +32,12 @@ struct handle_state {
 	const struct status_page *page; /* NULL if the snapshot is from a scan */
 	uint64_t generation;
 	int64_t scanned_at;
-	char folder[PATH_MAX / 2]; /* where the page is */
+	char directory[PATH_MAX / 2]; /* where the page is */
 };
 
 struct rdmamap {
 	struct handle_state *state;
-	struct handle_options options; /* its folder is our own copy, or NULL */
+	struct handle_options options; /* its directory is our own copy, or NULL */
 	uint64_t netns;
 };
 

@@ -13,15 +13,15 @@
 #include "lib/handle.h"
 
 #define POLL_INTERVAL (250 * MILLISECOND)
-#define FOLDER_EVENTS (IN_ATTRIB | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE_SELF)
+#define DIRECTORY_EVENTS (IN_ATTRIB | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE_SELF)
 
 struct rdmamap_watch {
 	struct rdmamap *map;
 	uint64_t digest;
 	int epoll;
 	int timer;
-	int inotify; /* -1 if the user has none left: then the timer does it all */
-	int folder;  /* the inotify watch, or -1 */
+	int inotify;   /* -1 if the user has none left: then the timer does it all */
+	int directory; /* the inotify watch, or -1 */
 	bool had_map;
 };
 
@@ -75,16 +75,17 @@ int rdmamap_watch_fd(const struct rdmamap_watch *watch)
 	return watch ? watch->epoll : -EINVAL;
 }
 
-static void follow_folder(struct rdmamap_watch *watch, const char *folder)
+static void follow_directory(struct rdmamap_watch *watch, const char *directory)
 {
 	if (watch->inotify < 0)
 		return;
 
-	const int added = folder ? inotify_add_watch(watch->inotify, folder, FOLDER_EVENTS) : -1;
+	const int added =
+		directory ? inotify_add_watch(watch->inotify, directory, DIRECTORY_EVENTS) : -1;
 
-	if (watch->folder >= 0 && watch->folder != added)
-		inotify_rm_watch(watch->inotify, watch->folder);
-	watch->folder = added;
+	if (watch->directory >= 0 && watch->directory != added)
+		inotify_rm_watch(watch->inotify, watch->directory);
+	watch->directory = added;
 }
 
 /* Setting the timer also clears it. */
@@ -95,13 +96,13 @@ static void wake_after(const struct rdmamap_watch *watch, int64_t delay)
 	timerfd_settime(watch->timer, 0, &when, NULL);
 }
 
-/* With the handle locked. A map that came before the folder was watched made no event. */
+/* With the handle locked. A map that came before the directory was watched made no event. */
 static int64_t follow_source(struct rdmamap_watch *watch)
 {
 	const struct handle_state *state = watch->map->state;
 
-	follow_folder(watch, state->page ? state->folder : NULL);
-	if (!state->page || watch->folder < 0)
+	follow_directory(watch, state->page ? state->directory : NULL);
+	if (!state->page || watch->directory < 0)
 		return POLL_INTERVAL;
 	return handle_is_current(state) ? state->page->lease_length : 1;
 }

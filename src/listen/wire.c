@@ -31,11 +31,10 @@ union control {
 
 bool wire_selector_is_valid(const struct wire_selector *selector)
 {
-	const int32_t family = selector->subnet.family;
-	const int32_t longest = family == AF_INET ? 32 : family == AF_INET6 ? 128 : 0;
+	const int32_t longest = 8 * (int32_t)ip_length(&selector->subnet);
 
 	return ENDS_IN_NUL(selector->device) && ENDS_IN_NUL(selector->netdev) &&
-	       (longest || !family) && selector->prefix_len >= 0 &&
+	       (longest || !selector->subnet.family) && selector->prefix_len >= 0 &&
 	       selector->prefix_len <= longest && selector->device_port >= 0 &&
 	       (selector->device[0] || !selector->device_port);
 }
@@ -74,7 +73,7 @@ const char *wire_runtime_dir(const char *runtime_dir)
 {
 	const char *named = runtime_dir ? runtime_dir : secure_getenv("RDMAMAP_RUNTIME_DIR");
 
-	return named && *named ? named : RUNTIME_DEFAULT_FOLDER;
+	return named && *named ? named : RUNTIME_DEFAULT_DIR;
 }
 
 int wire_address(struct sockaddr_un *address, const char *runtime_dir)
@@ -82,7 +81,7 @@ int wire_address(struct sockaddr_un *address, const char *runtime_dir)
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 
 	const int length = snprintf(address->sun_path, sizeof(address->sun_path), "%s/%s/%s",
-				    wire_runtime_dir(runtime_dir), WIRE_FOLDER, WIRE_SOCKET);
+				    wire_runtime_dir(runtime_dir), WIRE_DIRECTORY, WIRE_SOCKET);
 
 	return length < (int)sizeof(address->sun_path) ? 0 : -ENAMETOOLONG;
 }
@@ -152,7 +151,9 @@ int wire_receive(int socket, union wire_message *message, int *passed)
 		close(*passed);
 		*passed = -1;
 	}
-	return length < 0 ? (int)length : length ? -EBADMSG : -EPIPE;
+	if (length < 0)
+		return (int)length;
+	return length ? -EBADMSG : -EPIPE;
 }
 
 int wire_wrap_socket(int socket)

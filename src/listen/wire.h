@@ -21,8 +21,8 @@
 #include "util/address.h"
 
 #define WIRE_VERSION 1
-#define WIRE_FOLDER "listend" /* in the runtime folder */
-#define WIRE_SOCKET "socket"  /* in that */
+#define WIRE_DIRECTORY "listend" /* in the runtime directory */
+#define WIRE_SOCKET "socket"	 /* in that */
 #define WIRE_TEXT_PACKET 16384
 
 enum wire_type {
@@ -95,7 +95,7 @@ union wire_message {
 bool wire_check(union wire_message *message, size_t length);
 bool wire_selector_is_valid(const struct wire_selector *selector);
 
-/* @runtime_dir, or if that is NULL, the folder that librdmamap would use. */
+/* @runtime_dir, or if that is NULL, the directory that librdmamap would use. */
 const char *wire_runtime_dir(const char *runtime_dir);
 /* Fails with -ENAMETOOLONG. */
 int wire_address(struct sockaddr_un *address, const char *runtime_dir);

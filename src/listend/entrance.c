@@ -9,7 +9,7 @@
 #include "listen/wire.h"
 #include "util/text.h"
 
-static int make_folder(const char *path, struct error *error)
+static int make_directory(const char *path, struct error *error)
 {
 	if (mkdir(path, 0755) && errno != EEXIST)
 		return error_wrap(error, negative_errno(), "cannot create %s", TEXT_SHOWN(path));
@@ -24,11 +24,11 @@ static void unlock(struct entrance *entrance)
 }
 
 /* No other user can open the file, and so none can keep the daemon from starting. */
-static int take_lock(struct entrance *entrance, const char *folder, struct error *error)
+static int take_lock(struct entrance *entrance, const char *directory, struct error *error)
 {
 	char path[sizeof(entrance->address.sun_path) + 8];
 
-	snprintf(path, sizeof(path), "%s/lock", folder);
+	snprintf(path, sizeof(path), "%s/lock", directory);
 	unlock(entrance);
 	entrance->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (entrance->lock < 0)
@@ -38,7 +38,7 @@ static int take_lock(struct entrance *entrance, const char *folder, struct error
 	unlock(entrance);
 	return error_set(error, -EBUSY,
 			 "another rdma-listend serves %s; stop it, or use another --runtime-dir",
-			 TEXT_SHOWN(folder));
+			 TEXT_SHOWN(directory));
 }
 
 /* Anyone may connect: each port decides who may join it. */
@@ -68,19 +68,19 @@ static int open_socket(struct entrance *entrance, struct error *error)
 int entrance_open(struct entrance *entrance, const char *runtime_dir, struct error *error)
 {
 	const char *parent = wire_runtime_dir(runtime_dir);
-	char folder[sizeof(entrance->address.sun_path)];
+	char directory[sizeof(entrance->address.sun_path)];
 	int err = wire_address(&entrance->address, runtime_dir);
 
 	if (err)
 		return error_set(error, err,
 				 "%s is too long a path for a socket; use a shorter one",
 				 TEXT_SHOWN(parent));
-	snprintf(folder, sizeof(folder), "%s/%s", parent, WIRE_FOLDER);
-	err = make_folder(parent, error);
+	snprintf(directory, sizeof(directory), "%s/%s", parent, WIRE_DIRECTORY);
+	err = make_directory(parent, error);
 	if (!err)
-		err = make_folder(folder, error);
+		err = make_directory(directory, error);
 	if (!err)
-		err = take_lock(entrance, folder, error);
+		err = take_lock(entrance, directory, error);
 	return err ? err : open_socket(entrance, error);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The daemon's own folder inside the runtime folder, with its lock and its socket. */
+/* The daemon's own directory inside the runtime directory, with its lock and its socket. */
 #ifndef LISTEND_ENTRANCE_H
 #define LISTEND_ENTRANCE_H
 

@@ -27,7 +27,7 @@ static void run_by(struct shared_port *port, int64_t due)
 }
 
 /* Our hold on it, that is: a worker may have its own. */
-static void let_go(const struct pending *pending)
+static void release(const struct pending *pending)
 {
 	if (pending->carrier >= 0)
 		close(pending->carrier);
@@ -58,7 +58,7 @@ static void reject(struct shared_port *port, struct pending *pending, enum rejec
 {
 	count_rejection(port, pending, why);
 	port->ops->reject(port, pending);
-	let_go(pending);
+	release(pending);
 	free(pending);
 }
 
@@ -137,7 +137,7 @@ static void stall(struct worker *worker)
 static void finish(struct shared_port *port, struct pending *pending)
 {
 	TAILQ_REMOVE(&port->on_offer, pending, link);
-	let_go(pending);
+	release(pending);
 	free(pending);
 }
 
@@ -242,7 +242,7 @@ void handover_arrive(struct shared_port *port, const struct wire_offer *offer, i
 	if (!pending) {
 		count_rejection(port, &arrival, REJECTED_FAILED);
 		port->ops->reject(port, &arrival);
-		let_go(&arrival);
+		release(&arrival);
 		return;
 	}
 	*pending = arrival;

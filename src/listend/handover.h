@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A request's way from its arrival to a worker, or to its rejection. */
+/* A request's path from its arrival to a worker, or to its rejection. */
 #ifndef LISTEND_HANDOVER_H
 #define LISTEND_HANDOVER_H
 

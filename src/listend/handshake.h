@@ -5,19 +5,19 @@
 
 #include "listend/shared_port.h"
 
-#define RECEPTION_MAX_PER_USER 64
+#define HANDSHAKES_MAX_PER_USER 64
 
 /* Start with the first three members set and the rest zero. */
-struct reception {
+struct handshakes {
 	struct event_base *base;
 	struct shared_port *ports;
 	size_t port_count;
-	LIST_HEAD(, visitor) visitors;
+	LIST_HEAD(, handshake) clients;
 	int64_t next_complaint;
 };
 
-/* An acceptor_handler, whose @context is the reception. */
-void reception_admit(void *context, int socket, const struct sockaddr_storage *peer);
-void reception_close(struct reception *reception);
+/* An acceptor_handler, whose @context is a struct handshakes. */
+void handshakes_admit(void *context, int socket, const struct sockaddr_storage *peer);
+void handshakes_close(struct handshakes *handshakes);
 
 #endif

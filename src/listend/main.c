@@ -21,7 +21,7 @@ static const char usage[] =
 	"  --config FILE       the ports; with none of these three: " DECLARATIONS_DEFAULT_PATH "\n"
 	"  --port N            share this rdma_cm port on every address\n"
 	"  --tcp-port N        share this TCP port on every address\n"
-	"  --runtime-dir DIR   rdma-mapd's folder: else $RDMAMAP_RUNTIME_DIR or /run/rdma-mapd\n"
+	"  --runtime-dir DIR   rdma-mapd's directory: else $RDMAMAP_RUNTIME_DIR or /run/rdma-mapd\n"
 	"  --check-config      print the ports and exit\n"
 	"  --help, --version\n";
 
@@ -66,8 +66,7 @@ static int take_option(struct listend_options *options, int option, const char *
 	}
 }
 
-static int read_options(struct listend_options *options, int count, char **words,
-			struct error *error)
+static int read_options(struct listend_options *options, int argc, char **argv, struct error *error)
 {
 	static const struct option known[] = {
 		{ "config", required_argument, NULL, 'c' },
@@ -81,17 +80,17 @@ static int read_options(struct listend_options *options, int count, char **words
 	};
 
 	for (;;) {
-		const char *word = words[optind];
-		const int option = getopt_long(count, words, "+:hV", known, NULL);
+		const char *word = argv[optind];
+		const int option = getopt_long(argc, argv, "+:hV", known, NULL);
 
 		if (option < 0)
 			break;
 		if (take_option(options, option, word, error))
 			return -EINVAL;
 	}
-	if (optind < count)
+	if (optind < argc)
 		return error_set(error, -EINVAL, "unexpected argument \"%s\"; see --help",
-				 TEXT_SHOWN(words[optind]));
+				 TEXT_SHOWN(argv[optind]));
 	return 0;
 }
 
@@ -146,7 +145,7 @@ static void prepare_process(void)
 	}
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
 	struct listend_options options = { 0 };
 	struct error error;
@@ -154,7 +153,7 @@ int main(int count, char **words)
 
 	log_open("rdma-listend", false);
 	prepare_process();
-	if (read_options(&options, count, words, &error) || read_ports(&options, &error))
+	if (read_options(&options, argc, argv, &error) || read_ports(&options, &error))
 		status = EXIT_USAGE;
 	else if (options.check_only)
 		print_ports(&options.declarations);

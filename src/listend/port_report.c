@@ -26,10 +26,10 @@ static void write_listen(struct json_writer *json, const struct shared_port *por
 	json_add_text(json, "address", IP_TEXT(&listen->item.target.address));
 	json_add_optional_text(json, "netdev", answer ? answer->netdev : "");
 	json_add_optional_text(json, "device", answer ? answer->device : "");
-	json_add_text(json, "state",
-		      !listen->status	    ? "listening"
-		      : listen->item.usable ? "failed"
-					    : "waiting");
+	if (listen->status)
+		json_add_text(json, "state", listen->item.usable ? "failed" : "waiting");
+	else
+		json_add_text(json, "state", "listening");
 	json_add_optional_text(json, "message",
 			       listen->status ? planner_advice(listen->status) : "");
 	json_end_object(json);

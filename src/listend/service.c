@@ -29,7 +29,7 @@ struct service {
 	struct planner planner;
 	struct entrance entrance;
 	struct acceptor *acceptor;
-	struct reception reception; /* has the event base and the ports */
+	struct handshakes handshakes; /* has the event base and the ports */
 	struct event *events[SERVICE_EVENTS];
 	int64_t planned_for;
 	bool entrance_missed;
@@ -49,8 +49,8 @@ static void on_map(evutil_socket_t fd __attribute__((unused)), short what __attr
 	if (!planner_read_watch(&service->planner))
 		return;
 	planner_update(&service->planner);
-	for (size_t i = 0; i < service->reception.port_count; i++)
-		handover_follow_map(&service->reception.ports[i]);
+	for (size_t i = 0; i < service->handshakes.port_count; i++)
+		handover_follow_map(&service->handshakes.ports[i]);
 }
 
 static void on_plan(evutil_socket_t fd __attribute__((unused)), short what __attribute__((unused)),
@@ -70,8 +70,8 @@ static int open_entrance(struct service *service, struct error *error)
 	if (socket < 0)
 		return socket;
 	acceptor_close(service->acceptor);
-	service->acceptor = acceptor_open(service->reception.base, socket, reception_admit,
-					  &service->reception);
+	service->acceptor = acceptor_open(service->handshakes.base, socket, handshakes_admit,
+					  &service->handshakes);
 	return service->acceptor ? 0 : error_wrap(error, -ENOMEM, "cannot serve the socket");
 }
 
@@ -108,7 +108,7 @@ static void on_signal(evutil_socket_t number __attribute__((unused)),
 static int add_events(struct service *service)
 {
 	static const struct timeval tick = { 2, 0 };
-	struct event_base *base = service->reception.base;
+	struct event_base *base = service->handshakes.base;
 	struct event **events = service->events;
 
 	events[ON_MAP] = event_new(base, rdmamap_watch_fd(service->planner.watch),
@@ -126,16 +126,16 @@ static int add_events(struct service *service)
 
 static int open_ports(struct service *service, const struct declarations *declarations)
 {
-	struct reception *reception = &service->reception;
+	struct handshakes *handshakes = &service->handshakes;
 	int err = 0;
 
-	reception->ports = calloc(declarations->ports.count, sizeof(*reception->ports));
-	if (!reception->ports)
+	handshakes->ports = calloc(declarations->ports.count, sizeof(*handshakes->ports));
+	if (!handshakes->ports)
 		return -ENOMEM;
 	for (size_t i = 0; !err && i < declarations->ports.count; i++) {
-		reception->port_count++;
-		err = shared_port_open(&reception->ports[i], &declarations->ports.items[i],
-				       &service->planner, reception->base);
+		handshakes->port_count++;
+		err = shared_port_open(&handshakes->ports[i], &declarations->ports.items[i],
+				       &service->planner, handshakes->base);
 	}
 	return err;
 }
@@ -150,16 +150,16 @@ static int scan(void *context __attribute__((unused)), struct snapshot *snapshot
 static int start(struct service *service, const struct declarations *declarations,
 		 struct error *error)
 {
-	service->reception.base = event_base_new();
-	if (!service->reception.base)
+	service->handshakes.base = event_base_new();
+	if (!service->handshakes.base)
 		return error_set(error, -ENOMEM, "cannot make an event loop");
 
 	int err = open_entrance(service, error);
 
 	if (err)
 		return err;
-	err = handle_open(&service->map,
-			  &(struct handle_options){ .folder = service->runtime_dir, .scan = scan });
+	err = handle_open(&service->map, &(struct handle_options){
+						 .directory = service->runtime_dir, .scan = scan });
 	if (!err)
 		err = planner_open(&service->planner, service->map,
 				   (struct reporter){ log_report, NULL });
@@ -173,14 +173,14 @@ static int start(struct service *service, const struct declarations *declaration
 
 static void stop(struct service *service)
 {
-	struct reception *reception = &service->reception;
+	struct handshakes *handshakes = &service->handshakes;
 
 	/* First, so that workers do not rejoin a daemon that is going. */
 	acceptor_close(service->acceptor);
-	reception_close(reception);
-	for (size_t i = 0; i < reception->port_count; i++)
-		shared_port_close(&reception->ports[i]);
-	free(reception->ports);
+	handshakes_close(handshakes);
+	for (size_t i = 0; i < handshakes->port_count; i++)
+		shared_port_close(&handshakes->ports[i]);
+	free(handshakes->ports);
 	entrance_close(&service->entrance);
 	for (size_t i = 0; i < SERVICE_EVENTS; i++)
 		if (service->events[i])
@@ -188,8 +188,8 @@ static void stop(struct service *service)
 	planner_close(&service->planner);
 	if (service->map)
 		rdmamap_close(service->map);
-	if (reception->base)
-		event_base_free(reception->base);
+	if (handshakes->base)
+		event_base_free(handshakes->base);
 }
 
 /* Any handler may have made an update due. */
@@ -219,7 +219,7 @@ int service_run(const struct declarations *declarations, const char *runtime_dir
 		sd_notify(0, "READY=1");
 	while (!err && !service.stopping) {
 		follow_planner(&service);
-		if (event_base_loop(service.reception.base, EVLOOP_ONCE) < 0)
+		if (event_base_loop(service.handshakes.base, EVLOOP_ONCE) < 0)
 			err = error_wrap(error, negative_errno(), "the event loop failed");
 	}
 	sd_notify(0, "STOPPING=1");

@@ -16,20 +16,22 @@ void binding_judge_iwarp(const struct builder *builder, struct rdmamap_answer *a
 			 const struct match *match)
 {
 	const struct host_address *address = match->address;
-	const bool stacked = match->way->depth > 0;
+	const bool stacked = match->path->depth > 0;
 
 	if (address->probe == HOST_PROBE_NONE) {
 		if (stacked)
 			row_set_unusable(answer, REASON_NO_RDMA_CM);
 	} else if (address->probe == HOST_PROBE_REFUSED ||
 		   host_probe_chose_other(address, answer->ibdev_index, answer->port)) {
-		row_set_unusable(answer, has_rival(builder, address) ? REASON_SHADOWED
-					 : stacked		     ? REASON_IWARP_STACKED
-								     : REASON_BIND_REFUSED);
+		if (has_rival(builder, address))
+			row_set_unusable(answer, REASON_SHADOWED);
+		else
+			row_set_unusable(answer,
+					 stacked ? REASON_IWARP_STACKED : REASON_BIND_REFUSED);
 	}
 }
 
-/* An iWARP port that no stacking in sight leads to. With a rival, it may be that one's. */
+/* An iWARP port that no stacking in this namespace leads to. With a rival, it may be that one's. */
 static void add_bound_port(struct builder *builder, const struct match *local)
 {
 	struct match match = *local;
@@ -37,13 +39,13 @@ static void add_bound_port(struct builder *builder, const struct match *local)
 	match.device = host_find_device(builder->host, local->address->probe_device);
 	match.port = match.device ? host_find_port(match.device, local->address->probe_port) : NULL;
 	if (!match.port || match.port->transport != RDMAMAP_TRANSPORT_IWARP ||
-	    stack_find_way(&builder->stack, local->link, match.port) ||
+	    stack_find_path(&builder->stack, local->link, match.port) ||
 	    config_excludes_device(builder->config, match.device->name) ||
 	    (has_rival(builder, local->address) &&
 	     !stack_leaves_namespace(&builder->stack, local->link)))
 		return;
 
-	const struct stack_way *own = stack_port_way(&builder->stack, match.port);
+	const struct stack_path *own = stack_port_path(&builder->stack, match.port);
 
 	match.gid = match.port->gids.count ? match.port->gids.items : NULL;
 	if (!own || !own->excluded)

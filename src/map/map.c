@@ -14,25 +14,26 @@ static const struct host_gid *first_gid(const struct host_port *port)
 }
 
 /* The entry that a netdev uses whatever its address; on RoCE, that is its default GID. */
-static const struct host_gid *gid_of_way(const struct builder *builder, const struct stack_way *way)
+static const struct host_gid *gid_of_path(const struct builder *builder,
+					  const struct stack_path *path)
 {
-	if (way->port->transport == RDMAMAP_TRANSPORT_IB)
-		return stack_ipoib_gid(stack_bottom(&builder->stack, way)->link, way->port);
-	if (way->port->transport == RDMAMAP_TRANSPORT_ROCE)
-		return roce_entry_of_link(builder, way->port, way->link);
-	return first_gid(way->port);
+	if (path->port->transport == RDMAMAP_TRANSPORT_IB)
+		return stack_ipoib_gid(stack_bottom(&builder->stack, path)->link, path->port);
+	if (path->port->transport == RDMAMAP_TRANSPORT_ROCE)
+		return roce_entry_of_link(builder, path->port, path->link);
+	return first_gid(path->port);
 }
 
-static void match_by_stacking(struct builder *builder, const struct stack_way *way,
+static void match_by_stacking(struct builder *builder, const struct stack_path *path,
 			      const struct host_address *address)
 {
-	struct match match = match_of_way(way, address);
+	struct match match = match_of_path(path, address);
 
-	match.gid = gid_of_way(builder, way);
+	match.gid = gid_of_path(builder, path);
 
 	struct rdmamap_answer *answer = row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 
-	if (way->port->transport == RDMAMAP_TRANSPORT_IWARP)
+	if (path->port->transport == RDMAMAP_TRANSPORT_IWARP)
 		binding_judge_iwarp(builder, answer, &match);
 }
 
@@ -54,12 +55,12 @@ static const char *match_ports(struct builder *builder, const struct match *loca
 	const size_t first_row = builder->rows.count;
 	const char *reason = roce_match(builder, local);
 
-	for (const struct stack_way *way = stack_first_way(&builder->stack, local->link); way;
-	     way = stack_next_way(&builder->stack, way)) {
-		if (way->excluded)
+	for (const struct stack_path *path = stack_first_path(&builder->stack, local->link); path;
+	     path = stack_next_path(&builder->stack, path)) {
+		if (path->excluded)
 			reason = reason ? reason : REASON_EXCLUDED;
-		else if (way->port->transport != RDMAMAP_TRANSPORT_ROCE)
-			match_by_stacking(builder, way, local->address);
+		else if (path->port->transport != RDMAMAP_TRANSPORT_ROCE)
+			match_by_stacking(builder, path, local->address);
 	}
 	binding_complete(builder, local, first_row);
 	return reason ? reason : REASON_NO_RDMA_DEVICE;
@@ -94,14 +95,15 @@ static void add_addressless(struct builder *builder, enum snapshot_row_kind kind
 static void add_bare_netdev(struct builder *builder, const struct host_link *link)
 {
 	const size_t before = builder->rows.count;
-	const struct stack_way *first = stack_first_way(&builder->stack, link);
+	const struct stack_path *first = stack_first_path(&builder->stack, link);
 	const struct match local = { .link = link };
 
-	for (const struct stack_way *way = first; way; way = stack_next_way(&builder->stack, way)) {
-		struct match match = match_of_way(way, NULL);
+	for (const struct stack_path *path = first; path;
+	     path = stack_next_path(&builder->stack, path)) {
+		struct match match = match_of_path(path, NULL);
 
-		match.gid = gid_of_way(builder, way);
-		if (!way->excluded)
+		match.gid = gid_of_path(builder, path);
+		if (!path->excluded)
 			add_addressless(builder, SNAPSHOT_ROW_NETDEV, &match);
 	}
 	if (builder->rows.count == before)
@@ -130,19 +132,22 @@ static bool is_covered(const struct builder *builder, size_t address_rows,
 static void add_port(struct builder *builder, size_t address_rows, const struct host_device *device,
 		     const struct host_port *port)
 {
-	const struct stack_way *way = stack_port_way(&builder->stack, port);
+	const struct stack_path *path = stack_port_path(&builder->stack, port);
 	struct match match = { .device = device, .port = port };
 	const bool roce = port->transport == RDMAMAP_TRANSPORT_ROCE;
 
 	if (config_excludes_device(builder->config, device->name) ||
-	    (way && way->excluded && !works_without_address(port))) {
+	    (path && path->excluded && !works_without_address(port))) {
 		row_set_unusable(row_add(builder, SNAPSHOT_ROW_EXCLUDED_DEVICE, &match),
 				 REASON_EXCLUDED);
 		return;
 	}
-	if (way && !way->excluded)
-		match = match_of_way(way, NULL);
-	match.gid = match.way ? gid_of_way(builder, way) : roce ? NULL : first_gid(port);
+	if (path && !path->excluded)
+		match = match_of_path(path, NULL);
+	if (match.path)
+		match.gid = gid_of_path(builder, path);
+	else if (!roce)
+		match.gid = first_gid(port);
 	if (!is_covered(builder, address_rows, &match, NULL))
 		add_addressless(builder, SNAPSHOT_ROW_PORT, &match);
 	for (size_t i = 0; !roce && i < port->gids.count; i++) {

@@ -3,13 +3,13 @@
 
 #include "snapshot/lookup.h"
 
-struct match match_of_way(const struct stack_way *way, const struct host_address *address)
+struct match match_of_path(const struct stack_path *path, const struct host_address *address)
 {
 	return (struct match){ .address = address,
-			       .link = way->link,
-			       .device = way->device,
-			       .port = way->port,
-			       .way = way };
+			       .link = path->link,
+			       .device = path->device,
+			       .port = path->port,
+			       .path = path };
 }
 
 struct match match_of_answer(const struct stack *stack, const struct rdmamap_answer *answer)
@@ -25,6 +25,6 @@ struct match match_of_answer(const struct stack *stack, const struct rdmamap_ans
 	if (match.device)
 		match.port = host_find_port(match.device, answer->port);
 	if (match.link && match.port)
-		match.way = stack_find_way(stack, match.link, match.port);
+		match.path = stack_find_path(stack, match.link, match.port);
 	return match;
 }

@@ -10,11 +10,11 @@ struct match {
 	const struct host_link *link;
 	const struct host_device *device;
 	const struct host_port *port;
-	const struct stack_way *way;
+	const struct stack_path *path;
 	const struct host_gid *gid;
 };
 
-struct match match_of_way(const struct stack_way *way, const struct host_address *address);
+struct match match_of_path(const struct stack_path *path, const struct host_address *address);
 /* What @answer, of the map of @stack's host, was made from; but for its GID entry. */
 struct match match_of_answer(const struct stack *stack, const struct rdmamap_answer *answer);
 

@@ -69,16 +69,16 @@ static bool names_link(const struct host_gid *entry, const struct host_link *lin
 
 /*
  * Tables show every namespace's entries, and "eth0, ifindex 2" exists in many. An entry can be
- * ours only if our netdev can stand on that port: we see that it does, or the stack goes out of
- * sight, or it may be the very hardware of a port whose netdev the kernel does not name.
+ * ours only if our netdev can be stacked on that port: we see that it is, or the stack leaves the
+ * namespace, or it may be the very hardware of a port whose netdev the kernel does not name.
  */
-static bool can_stand_on(const struct builder *builder, const struct host_link *link,
-			 const struct builder_gid *entry)
+static bool can_be_stacked_on(const struct builder *builder, const struct host_link *link,
+			      const struct builder_gid *entry)
 {
-	if (stack_find_way(&builder->stack, link, entry->port) ||
+	if (stack_find_path(&builder->stack, link, entry->port) ||
 	    stack_leaves_namespace(&builder->stack, link))
 		return true;
-	if (entry->port->ifindex || stack_first_way(&builder->stack, link))
+	if (entry->port->ifindex || stack_first_path(&builder->stack, link))
 		return false;
 	for (int32_t i = 0; i < RDMAMAP_MAX_VLANS && stack_parent(builder->host, link); i++)
 		link = stack_parent(builder->host, link);
@@ -89,7 +89,7 @@ static bool can_stand_on(const struct builder *builder, const struct host_link *
 static bool is_ours(const struct builder *builder, const struct builder_gid *entry,
 		    const struct host_link *link)
 {
-	return names_link(entry->gid, link) && can_stand_on(builder, link, entry);
+	return names_link(entry->gid, link) && can_be_stacked_on(builder, link, entry);
 }
 
 static struct match match_of_entry(const struct builder *builder, const struct builder_gid *entry,
@@ -100,14 +100,14 @@ static struct match match_of_entry(const struct builder *builder, const struct b
 	match.device = entry->device;
 	match.port = entry->port;
 	match.gid = entry->gid;
-	match.way = stack_find_way(&builder->stack, local->link, entry->port);
+	match.path = stack_find_path(&builder->stack, local->link, entry->port);
 	return match;
 }
 
 static bool is_excluded(const struct builder *builder, const struct match *match)
 {
-	if (match->way)
-		return match->way->excluded;
+	if (match->path)
+		return match->path->excluded;
 	return config_excludes_device(builder->config, match->device->name) ||
 	       config_excludes_netdev(builder->config, match->link->name);
 }
@@ -143,8 +143,9 @@ static const char *match_entries(struct builder *builder, const struct match *lo
 		const struct match match = match_of_entry(builder, entry, local);
 
 		entry->taken = true;
-		/* Out of sight, a neighbour's entry can look like ours; rdma_cm is not fooled. */
-		if (!match.way && local->address->probe == HOST_PROBE_REFUSED)
+		/* Over a parent in another namespace, a neighbour's entry can look like ours;
+		 * rdma_cm is not fooled. */
+		if (!match.path && local->address->probe == HOST_PROBE_REFUSED)
 			continue;
 		if (is_excluded(builder, &match)) {
 			reason = REASON_EXCLUDED;
@@ -160,11 +161,11 @@ static const char *match_entries(struct builder *builder, const struct match *lo
 }
 
 static bool has_row_for(const struct builder *builder, size_t first_row,
-			const struct stack_way *way)
+			const struct stack_path *path)
 {
 	for (size_t i = first_row; i < builder->rows.count; i++)
-		if (builder->rows.items[i].answer.ibdev_index == way->device->index &&
-		    builder->rows.items[i].answer.port == way->port->number)
+		if (builder->rows.items[i].answer.ibdev_index == path->device->index &&
+		    builder->rows.items[i].answer.port == path->port->number)
 			return true;
 	return false;
 }
@@ -184,7 +185,7 @@ static bool any_table_is_full(const struct host *host)
 	return false;
 }
 
-/* Whether the table shows, by another of its addresses, that @link stands on a port. */
+/* Whether the table shows, by another of its addresses, that @link is stacked on a port. */
 static bool any_entry_names(const struct builder *builder, const struct host_link *link)
 {
 	ARRAY_FOR_EACH(entry, builder->gids)
@@ -193,8 +194,8 @@ static bool any_entry_names(const struct builder *builder, const struct host_lin
 	return false;
 }
 
-static const char *why_no_entry_out_of_sight(const struct builder *builder,
-					     const struct host_link *link)
+static const char *why_no_entry_over_foreign_parent(const struct builder *builder,
+						    const struct host_link *link)
 {
 	if (!stack_leaves_namespace(&builder->stack, link))
 		return NULL;
@@ -209,21 +210,21 @@ const char *roce_match(struct builder *builder, const struct match *local)
 	const char *reason = match_entries(builder, local);
 
 	/* The kernel gives no entry to a backup member, and need not to one that is down. */
-	for (const struct stack_way *way = stack_first_way(&builder->stack, local->link); way;
-	     way = stack_next_way(&builder->stack, way)) {
-		const struct match match = match_of_way(way, local->address);
+	for (const struct stack_path *path = stack_first_path(&builder->stack, local->link); path;
+	     path = stack_next_path(&builder->stack, path)) {
+		const struct match match = match_of_path(path, local->address);
 
-		if (way->port->transport != RDMAMAP_TRANSPORT_ROCE || way->excluded ||
-		    has_row_for(builder, first_row, way))
+		if (path->port->transport != RDMAMAP_TRANSPORT_ROCE || path->excluded ||
+		    has_row_for(builder, first_row, path))
 			continue;
-		if (way->state != RDMAMAP_STATE_ACTIVE)
+		if (path->state != RDMAMAP_STATE_ACTIVE)
 			row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 		else
-			reason = table_is_full(way->port) ? REASON_GID_TABLE_FULL : REASON_NO_GID;
+			reason = table_is_full(path->port) ? REASON_GID_TABLE_FULL : REASON_NO_GID;
 	}
 	if (reason || builder->rows.count > first_row)
 		return reason;
-	return why_no_entry_out_of_sight(builder, local->link);
+	return why_no_entry_over_foreign_parent(builder, local->link);
 }
 
 void roce_add_spare_gids(struct builder *builder)
@@ -242,7 +243,7 @@ void roce_add_spare_gids(struct builder *builder)
 		const struct ip_address gid = ip_from_bytes(AF_INET6, entry->gid->gid);
 
 		/* Default GIDs are ours with no address. Any other may be a namesake's. */
-		if (match.way && ip_is_link_local(&gid) && !is_excluded(builder, &match))
+		if (match.path && ip_is_link_local(&gid) && !is_excluded(builder, &match))
 			row_add(builder, SNAPSHOT_ROW_GID, &match);
 	}
 }

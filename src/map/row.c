@@ -67,12 +67,12 @@ static void fill_stacking(struct rdmamap_answer *answer, const struct builder *b
 {
 	const struct host_link *link = match->link;
 
-	for (const struct stack_way *way = match->way; way && way->below != STACK_NONE;) {
-		add_outer_vlan(answer, way->link);
-		way = stack_below(&builder->stack, way);
-		link = way->link;
+	for (const struct stack_path *path = match->path; path && path->below != STACK_NONE;) {
+		add_outer_vlan(answer, path->link);
+		path = stack_below(&builder->stack, path);
+		link = path->link;
 	}
-	if (match->way) {
+	if (match->path) {
 		const struct host_link *parent =
 			host_link_is_ipoib(link) && !link->parent_foreign
 				? host_find_link(builder->host, link->parent)
@@ -152,8 +152,8 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 	const bool infiniband = match->port->transport == RDMAMAP_TRANSPORT_IB;
 	const char *reason = "";
 
-	if (match->way && needs_netdev(kind, match->port)) {
-		set_state(answer, match->way->state, match->way->reason);
+	if (match->path && needs_netdev(kind, match->port)) {
+		set_state(answer, match->path->state, match->path->reason);
 	} else if (match->link && needs_netdev(kind, match->port)) {
 		const int32_t state = stack_link_state(match->link, &reason);
 
@@ -179,7 +179,7 @@ static struct snapshot_row *new_row(struct builder *builder, const struct match 
 		builder->failed = true;
 		return &builder->spare;
 	}
-	rank->depth = match->way ? match->way->depth : 0;
+	rank->depth = match->path ? match->path->depth : 0;
 	rank->alias = address && host_address_is_alias(address, match->link);
 	rank->passed_over =
 		address && match->port &&
@@ -208,9 +208,9 @@ struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind k
 	fill_port(answer, match->device, match->port);
 	if (match->gid)
 		fill_gid(answer, match->gid);
-	if (match->way && match->port->transport == RDMAMAP_TRANSPORT_IB &&
+	if (match->path && match->port->transport == RDMAMAP_TRANSPORT_IB &&
 	    needs_netdev(kind, match->port))
-		fill_partition(answer, stack_bottom(&builder->stack, match->way)->link,
+		fill_partition(answer, stack_bottom(&builder->stack, match->path)->link,
 			       match->port);
 	fill_state(answer, kind, match);
 	return answer;

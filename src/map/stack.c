@@ -8,11 +8,11 @@
 /* The kernel allows 8; the limit guards against recordings that it did not write. */
 #define MAX_DEPTH 16
 
-/* Positions in host->links, and in stack->ways. */
+/* Positions in host->links, and in stack->paths. */
 struct stack_node {
 	int32_t first_child;
 	int32_t next_sibling;
-	int32_t first_way;
+	int32_t first_path;
 	bool leaves_namespace;
 };
 
@@ -21,60 +21,60 @@ static struct stack_node *node_of(const struct stack *stack, const struct host_l
 	return &stack->nodes[link - stack->host->links.items];
 }
 
-static const struct stack_way *way_at(const struct stack *stack, int32_t position)
+static const struct stack_path *path_at(const struct stack *stack, int32_t position)
 {
-	return position == STACK_NONE ? NULL : &stack->ways.items[position];
+	return position == STACK_NONE ? NULL : &stack->paths.items[position];
 }
 
-const struct stack_way *stack_first_way(const struct stack *stack, const struct host_link *link)
+const struct stack_path *stack_first_path(const struct stack *stack, const struct host_link *link)
 {
-	return way_at(stack, node_of(stack, link)->first_way);
+	return path_at(stack, node_of(stack, link)->first_path);
 }
 
-const struct stack_way *stack_next_way(const struct stack *stack, const struct stack_way *way)
+const struct stack_path *stack_next_path(const struct stack *stack, const struct stack_path *path)
 {
-	return way_at(stack, way->next);
+	return path_at(stack, path->next);
 }
 
-const struct stack_way *stack_below(const struct stack *stack, const struct stack_way *way)
+const struct stack_path *stack_below(const struct stack *stack, const struct stack_path *path)
 {
-	return way_at(stack, way->below);
+	return path_at(stack, path->below);
 }
 
-const struct stack_way *stack_bottom(const struct stack *stack, const struct stack_way *way)
+const struct stack_path *stack_bottom(const struct stack *stack, const struct stack_path *path)
 {
-	while (way->below != STACK_NONE)
-		way = &stack->ways.items[way->below];
-	return way;
+	while (path->below != STACK_NONE)
+		path = &stack->paths.items[path->below];
+	return path;
 }
 
-const struct stack_way *stack_find_way(const struct stack *stack, const struct host_link *link,
-				       const struct host_port *port)
+const struct stack_path *stack_find_path(const struct stack *stack, const struct host_link *link,
+					 const struct host_port *port)
 {
-	const struct stack_way *way = stack_first_way(stack, link);
+	const struct stack_path *path = stack_first_path(stack, link);
 
-	while (way && way->port != port)
-		way = stack_next_way(stack, way);
-	return way;
+	while (path && path->port != port)
+		path = stack_next_path(stack, path);
+	return path;
 }
 
-const struct stack_way *stack_port_way(const struct stack *stack, const struct host_port *port)
+const struct stack_path *stack_port_path(const struct stack *stack, const struct host_port *port)
 {
-	const struct stack_way *child = NULL;
+	const struct stack_path *child = NULL;
 
-	ARRAY_FOR_EACH(way, stack->ways) {
-		if (way->port != port || way->below != STACK_NONE)
+	ARRAY_FOR_EACH(path, stack->paths) {
+		if (path->port != port || path->below != STACK_NONE)
 			continue;
-		if (!way->link->parent || !host_link_is_ipoib(way->link))
-			return way;
-		child = child ? child : way;
+		if (!path->link->parent || !host_link_is_ipoib(path->link))
+			return path;
+		child = child ? child : path;
 	}
 	return child;
 }
 
 const struct host_link *stack_parent(const struct host *host, const struct host_link *link)
 {
-	if (!host_link_rides_on_parent(link) || link->parent_foreign)
+	if (!host_link_is_on_parent(link) || link->parent_foreign)
 		return NULL;
 	return host_find_link(host, link->parent);
 }
@@ -100,79 +100,79 @@ const struct host_gid *stack_ipoib_gid(const struct host_link *link, const struc
 	return NULL;
 }
 
-static void worsen(struct stack_way *way, int32_t state, const char *reason)
+static void worsen(struct stack_path *path, int32_t state, const char *reason)
 {
 	/* A netdev that is switched off explains a missing carrier above it, and below it. */
-	if (state > way->state || (state == RDMAMAP_STATE_DOWN && !way->link->up)) {
-		way->state = state;
-		way->reason = reason;
+	if (state > path->state || (state == RDMAMAP_STATE_DOWN && !path->link->up)) {
+		path->state = state;
+		path->reason = reason;
 	}
 }
 
-static int32_t rank(const struct stack_way *way)
+static int32_t rank(const struct stack_path *path)
 {
-	return way->excluded * RDMAMAP_STATE_UNUSABLE + way->state;
+	return path->excluded * RDMAMAP_STATE_UNUSABLE + path->state;
 }
 
-/* Keeps @way unless its netdev has as good a one to that port. Returns its position if kept. */
-static int32_t keep(struct stack *stack, struct stack_way way)
+/* Keeps @path unless its netdev has as good a one to that port. Returns its position if kept. */
+static int32_t keep(struct stack *stack, struct stack_path path)
 {
-	const struct stack_way *known = stack_find_way(stack, way.link, way.port);
-	struct stack_node *node = node_of(stack, way.link);
+	const struct stack_path *known = stack_find_path(stack, path.link, path.port);
+	struct stack_node *node = node_of(stack, path.link);
 
-	if (known && rank(known) <= rank(&way))
+	if (known && rank(known) <= rank(&path))
 		return STACK_NONE;
 	if (known) {
-		const ptrdiff_t position = known - stack->ways.items;
+		const ptrdiff_t position = known - stack->paths.items;
 
-		way.next = known->next;
-		stack->ways.items[position] = way;
+		path.next = known->next;
+		stack->paths.items[position] = path;
 		return (int32_t)position;
 	}
 
-	struct stack_way *added = ARRAY_ADD(stack->ways);
+	struct stack_path *added = ARRAY_ADD(stack->paths);
 
 	if (!added) {
 		stack->failed = true;
 		return STACK_NONE;
 	}
-	way.next = node->first_way;
-	*added = way;
-	node->first_way = (int32_t)(stack->ways.count - 1);
-	return node->first_way;
+	path.next = node->first_path;
+	*added = path;
+	node->first_path = (int32_t)(stack->paths.count - 1);
+	return node->first_path;
 }
 
-static void apply_membership(struct stack_way *way, const struct host_link *member)
+static void apply_membership(struct stack_path *path, const struct host_link *member)
 {
-	const int32_t active = way->link->bond_active;
+	const int32_t active = path->link->bond_active;
 
 	if (member->member_failed)
-		worsen(way, RDMAMAP_STATE_DOWN, REASON_NO_CARRIER);
+		worsen(path, RDMAMAP_STATE_DOWN, REASON_NO_CARRIER);
 	else if (member->member_backup || (active && active != member->ifindex))
-		worsen(way, RDMAMAP_STATE_STANDBY, REASON_BACKUP);
+		worsen(path, RDMAMAP_STATE_STANDBY, REASON_BACKUP);
 }
 
-/* Enters way.link, and goes on to every netdev above it. */
-static void climb(struct stack *stack, struct stack_way way)
+/* Enters path.link, and goes on to every netdev above it. */
+static void climb(struct stack *stack, struct stack_path path)
 {
-	const struct host_link *link = way.link;
+	const struct host_link *link = path.link;
 	const char *reason = NULL;
 	const int32_t state = stack_link_state(link, &reason);
 
-	worsen(&way, state, reason);
-	way.excluded |= config_excludes_netdev(stack->config, link->name);
-	way.below = keep(stack, way);
-	if (way.below == STACK_NONE || ++way.depth == MAX_DEPTH)
+	worsen(&path, state, reason);
+	path.excluded |= config_excludes_netdev(stack->config, link->name);
+	path.below = keep(stack, path);
+	if (path.below == STACK_NONE || ++path.depth == MAX_DEPTH)
 		return;
 	for (int32_t child = node_of(stack, link)->first_child; child != STACK_NONE;
 	     child = stack->nodes[child].next_sibling) {
-		way.link = &stack->host->links.items[child];
-		climb(stack, way);
+		path.link = &stack->host->links.items[child];
+		climb(stack, path);
 	}
-	way.link = host_find_link(stack->host, link->master);
-	if (way.link) {
-		apply_membership(&way, link);
-		climb(stack, way);
+	path.link = host_find_link(stack->host, link->master);
+	if (path.link) {
+		apply_membership(&path, link);
+		climb(stack, path);
 	}
 }
 
@@ -224,25 +224,26 @@ static void climb_from_port(struct stack *stack, const struct host_device *devic
 {
 	const struct host *host = stack->host;
 	const struct host_link *named = host_find_link(host, port->ifindex);
-	struct stack_way way = { .device = device,
-				 .port = port,
-				 .state = RDMAMAP_STATE_ACTIVE,
-				 .below = STACK_NONE,
-				 .excluded = config_excludes_device(stack->config, device->name) };
+	struct stack_path path = { .device = device,
+				   .port = port,
+				   .state = RDMAMAP_STATE_ACTIVE,
+				   .below = STACK_NONE,
+				   .excluded =
+					   config_excludes_device(stack->config, device->name) };
 
 	if (named && port->transport != RDMAMAP_TRANSPORT_IB) {
 		const struct host_link *bond = port->transport == RDMAMAP_TRANSPORT_ROCE
 						       ? hardware_bond(host, device, named)
 						       : NULL;
 
-		way.link = bond ? bond : named;
-		climb(stack, way);
+		path.link = bond ? bond : named;
+		climb(stack, path);
 		return;
 	}
 	ARRAY_FOR_EACH(link, host->links) {
-		way.link = link;
+		path.link = link;
 		if (is_unnamed_base(link, port))
-			climb(stack, way);
+			climb(stack, path);
 	}
 }
 
@@ -272,7 +273,7 @@ static void connect_nodes(struct stack *stack)
 		}
 	}
 	ARRAY_FOR_EACH(link, host->links)
-		if (link->parent_foreign && host_link_rides_on_parent(link))
+		if (link->parent_foreign && host_link_is_on_parent(link))
 			mark_foreign(stack, link, 0);
 }
 
@@ -283,7 +284,7 @@ int stack_build(struct stack *stack, const struct host *host, const struct confi
 	if (!stack->nodes)
 		return -ENOMEM;
 	connect_nodes(stack);
-	/* Last port first, so that each netdev's ways end up in the order of the ports. */
+	/* Last port first, so that each netdev's paths end up in the order of the ports. */
 	for (size_t d = host->devices.count; d-- > 0;) {
 		const struct host_device *device = &host->devices.items[d];
 
@@ -295,7 +296,7 @@ int stack_build(struct stack *stack, const struct host *host, const struct confi
 
 void stack_free(struct stack *stack)
 {
-	free(stack->ways.items);
+	free(stack->paths.items);
 	free(stack->nodes);
 	*stack = (struct stack){ 0 };
 }

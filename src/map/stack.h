@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Which netdevs stand on which RDMA ports, and whether the way between them is open. */
+/* Which netdevs are stacked on which RDMA ports, and whether the path between them is open. */
 #ifndef MAP_STACK_H
 #define MAP_STACK_H
 
@@ -8,23 +8,23 @@
 
 #define STACK_NONE (-1)
 
-/* The best way from one netdev down to one port. */
-struct stack_way {
+/* The best path from one netdev down to one port. */
+struct stack_path {
 	const struct host_link *link;
 	const struct host_device *device;
 	const struct host_port *port;
 	const char *reason; /* if the state is not active */
-	int32_t state;	    /* of the netdevs on the way, not of the port: enum rdmamap_state */
+	int32_t state;	    /* of the netdevs on the path, not of the port: enum rdmamap_state */
 	int32_t below;	    /* the next step down; STACK_NONE at the port's own netdev */
-	int32_t next;	    /* the same netdev's way to another port */
+	int32_t next;	    /* the same netdev's path to another port */
 	int32_t depth;
-	bool excluded; /* the configuration excludes the device or a netdev on the way */
+	bool excluded; /* the configuration excludes the device or a netdev on the path */
 };
 
 struct stack {
 	const struct host *host;
 	const struct config *config;
-	ARRAY(struct stack_way) ways;
+	ARRAY(struct stack_path) paths;
 	struct stack_node *nodes; /* one for each link */
 	bool failed;
 };
@@ -34,20 +34,20 @@ int stack_build(struct stack *stack, const struct host *host, const struct confi
 void stack_free(struct stack *stack);
 
 /* These return NULL if there is none. */
-const struct stack_way *stack_first_way(const struct stack *stack, const struct host_link *link);
-const struct stack_way *stack_next_way(const struct stack *stack, const struct stack_way *way);
-const struct stack_way *stack_below(const struct stack *stack, const struct stack_way *way);
-const struct stack_way *stack_find_way(const struct stack *stack, const struct host_link *link,
-				       const struct host_port *port);
+const struct stack_path *stack_first_path(const struct stack *stack, const struct host_link *link);
+const struct stack_path *stack_next_path(const struct stack *stack, const struct stack_path *path);
+const struct stack_path *stack_below(const struct stack *stack, const struct stack_path *path);
+const struct stack_path *stack_find_path(const struct stack *stack, const struct host_link *link,
+					 const struct host_port *port);
 /* The port's own netdev; on InfiniBand the parent IPoIB link rather than a child. */
-const struct stack_way *stack_port_way(const struct stack *stack, const struct host_port *port);
-/* The link in this namespace that @link rides on. */
+const struct stack_path *stack_port_path(const struct stack *stack, const struct host_port *port);
+/* The link in this namespace that @link is stacked on. */
 const struct host_link *stack_parent(const struct host *host, const struct host_link *link);
 
-/* The last step of @way. */
-const struct stack_way *stack_bottom(const struct stack *stack, const struct stack_way *way);
+/* The last step of @path. */
+const struct stack_path *stack_bottom(const struct stack *stack, const struct stack_path *path);
 
-/* Whether @link stands on a netdev of another namespace, below which nothing can be seen. */
+/* Whether @link is stacked on a netdev of another namespace, below which nothing can be seen. */
 bool stack_leaves_namespace(const struct stack *stack, const struct host_link *link);
 
 /* The state of one netdev by itself; @reason is set unless that is active. */

@@ -18,14 +18,14 @@ static const char usage[] =
 	"Usage: rdma-mapd [OPTION]...\n"
 	"Keeps the map from IP addresses to RDMA devices, ports and GID indices current.\n\n"
 	"  --config FILE      instead of $RDMAMAP_CONFIG or " CONFIG_DEFAULT_PATH "\n"
-	"  --runtime-dir DIR  instead of $RDMAMAP_RUNTIME_DIR or " RUNTIME_DEFAULT_FOLDER "\n"
+	"  --runtime-dir DIR  instead of $RDMAMAP_RUNTIME_DIR or " RUNTIME_DEFAULT_DIR "\n"
 	"  --replay FILE      serve a recorded host instead of this one\n"
 	"  --check-config     only check the configuration\n"
 	"  --verbose          log addresses that have no RDMA port too\n"
 	"  --help, --version\n";
 
 struct mapd_options {
-	const char *folder;
+	const char *directory;
 	bool check_only;
 	bool verbose;
 };
@@ -55,7 +55,7 @@ static int parse_options(int argc, char **argv, struct mapd_options *options, st
 		}
 		daemon->config_path = option == 'c' ? optarg : daemon->config_path;
 		daemon->replay = option == 'r' ? optarg : daemon->replay;
-		options->folder = option == 'd' ? optarg : options->folder;
+		options->directory = option == 'd' ? optarg : options->directory;
 		options->check_only |= option == 't';
 		options->verbose |= option == 'v';
 	}
@@ -92,9 +92,9 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
 		event_base_loopbreak(daemon->loop);
 }
 
-static int serve(struct daemon *daemon, const char *folder, struct error *error)
+static int serve(struct daemon *daemon, const char *directory, struct error *error)
 {
-	int err = publisher_open(&daemon->publisher, folder, error);
+	int err = publisher_open(&daemon->publisher, directory, error);
 
 	if (!err)
 		err = server_open(&daemon->server, daemon, error);
@@ -126,7 +126,7 @@ static struct event_base *new_loop(void)
 	return loop;
 }
 
-static int run(struct daemon *daemon, const char *folder)
+static int run(struct daemon *daemon, const char *directory)
 {
 	static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
 	struct event *signals[ARRAY_SIZE(numbers)] = { 0 };
@@ -143,7 +143,7 @@ static int run(struct daemon *daemon, const char *folder)
 		signals[i] = evsignal_new(daemon->loop, numbers[i], on_signal, daemon);
 		sound = signals[i] && event_add(signals[i], NULL) == 0;
 	}
-	if (!sound || serve(daemon, folder, &error)) {
+	if (!sound || serve(daemon, directory, &error)) {
 		log_print(LOG_ERR, "%s", error.text);
 		daemon->exit_status = EXIT_FAILURE;
 	}
@@ -159,7 +159,7 @@ int main(int argc, char **argv)
 {
 	/* Static, because the kernel follows the publisher's robust list as the process ends. */
 	static struct daemon daemon;
-	struct mapd_options options = { .folder = secure_getenv("RDMAMAP_RUNTIME_DIR") };
+	struct mapd_options options = { .directory = secure_getenv("RDMAMAP_RUNTIME_DIR") };
 	struct error error;
 	int status = parse_options(argc, argv, &options, &daemon);
 
@@ -173,8 +173,9 @@ int main(int argc, char **argv)
 	} else if (options.check_only) {
 		status = EXIT_SUCCESS;
 	} else {
-		status = run(&daemon, options.folder && *options.folder ? options.folder
-									: RUNTIME_DEFAULT_FOLDER);
+		status =
+			run(&daemon, options.directory && *options.directory ? options.directory
+									     : RUNTIME_DEFAULT_DIR);
 	}
 	host_free(&daemon.host);
 	config_free(&daemon.config);

@@ -56,16 +56,16 @@ static bool uevents_arrive(void)
 /* 0 if there are none. */
 static uint64_t hash_device_names(void)
 {
-	DIR *folder = opendir("/sys/class/infiniband");
+	DIR *directory = opendir("/sys/class/infiniband");
 	uint64_t hash = 0;
 
-	if (!folder)
+	if (!directory)
 		return 0;
-	for (const struct dirent *entry; (entry = readdir(folder));)
+	for (const struct dirent *entry; (entry = readdir(directory));)
 		if (entry->d_name[0] != '.')
 			hash += hash_step(hash_bytes(entry->d_name, strlen(entry->d_name)),
 					  entry->d_ino);
-	closedir(folder);
+	closedir(directory);
 	return hash;
 }
 

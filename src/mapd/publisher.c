@@ -13,7 +13,7 @@
 #include "snapshot/status.h"
 #include "util/text.h"
 
-/* Not the folder itself, which any user could lock to keep the daemon from starting. */
+/* Not the directory itself, which any user could lock to keep the daemon from starting. */
 #define LOCK_FILE "lock"
 #define NEW_FILE ".new"
 
@@ -24,7 +24,7 @@ static void close_file(int *fd)
 	*fd = -1;
 }
 
-static int make_folders(const char *path)
+static int make_directories(const char *path)
 {
 	char partial[PATH_MAX];
 
@@ -38,18 +38,19 @@ static int make_folders(const char *path)
 	return mkdir(path, 0755) == 0 || errno == EEXIST ? 0 : negative_errno();
 }
 
-static int take_folder(struct publisher *publisher, struct error *error)
+static int take_directory(struct publisher *publisher, struct error *error)
 {
-	const int err = make_folders(publisher->path);
+	const int err = make_directories(publisher->path);
 
 	if (err)
-		return error_wrap(error, err, "cannot make the runtime folder %s", publisher->path);
-	publisher->folder = open(publisher->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (publisher->folder >= 0)
-		publisher->lock = openat(publisher->folder, LOCK_FILE,
+		return error_wrap(error, err, "cannot make the runtime directory %s",
+				  publisher->path);
+	publisher->directory = open(publisher->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (publisher->directory >= 0)
+		publisher->lock = openat(publisher->directory, LOCK_FILE,
 					 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (publisher->lock < 0)
-		return error_wrap(error, negative_errno(), "cannot use the runtime folder %s",
+		return error_wrap(error, negative_errno(), "cannot use the runtime directory %s",
 				  publisher->path);
 	if (flock(publisher->lock, LOCK_EX | LOCK_NB) == 0)
 		return 0;
@@ -77,7 +78,7 @@ static int watch_over_owner(struct publisher *publisher)
 /* The page keeps its address for good. It is private memory until there is a map to show. */
 int publisher_open(struct publisher *publisher, const char *path, struct error *error)
 {
-	*publisher = (struct publisher){ .path = path, .folder = -1, .lock = -1, .status = -1 };
+	*publisher = (struct publisher){ .path = path, .directory = -1, .lock = -1, .status = -1 };
 
 	struct status_page *page = mmap(NULL, STATUS_FILE_SIZE, PROT_READ | PROT_WRITE,
 					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -96,7 +97,7 @@ int publisher_open(struct publisher *publisher, const char *path, struct error *
 	if (!err)
 		err = watch_over_owner(publisher);
 	return err ? error_wrap(error, err, "cannot make the status page")
-		   : take_folder(publisher, error);
+		   : take_directory(publisher, error);
 }
 
 /* Watchers wait for this with inotify. */
@@ -106,19 +107,19 @@ static void announce(const struct publisher *publisher)
 		futimens(publisher->status, NULL);
 }
 
-static void let_go(struct publisher *publisher)
+static void release(struct publisher *publisher)
 {
 	publisher->page->owner = 0;
 	announce(publisher);
 	close_file(&publisher->status);
 	close_file(&publisher->lock);
-	close_file(&publisher->folder);
+	close_file(&publisher->directory);
 }
 
 void publisher_close(struct publisher *publisher)
 {
 	if (publisher->page)
-		let_go(publisher);
+		release(publisher);
 }
 
 static bool is_in_place(const struct publisher *publisher, int fd, const char *name)
@@ -144,17 +145,17 @@ bool publisher_is_intact(const struct publisher *publisher)
 int publisher_reopen(struct publisher *publisher, struct error *error)
 {
 	publisher_withdraw(publisher);
-	let_go(publisher);
-	return take_folder(publisher, error);
+	release(publisher);
+	return take_directory(publisher, error);
 }
 
 /* Returns the descriptor of NEW_FILE, which holds @data. */
 static int write_new_file(const struct publisher *publisher, const void *data, size_t size)
 {
-	unlinkat(publisher->folder, NEW_FILE, 0);
+	unlinkat(publisher->directory, NEW_FILE, 0);
 
 	const int fd =
-		openat(publisher->folder, NEW_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+		openat(publisher->directory, NEW_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
 	if (fd < 0)
 		return negative_errno();
@@ -165,7 +166,7 @@ static int write_new_file(const struct publisher *publisher, const void *data, s
 			const int err = negative_errno();
 
 			close(fd);
-			unlinkat(publisher->folder, NEW_FILE, 0);
+			unlinkat(publisher->directory, NEW_FILE, 0);
 			return err;
 		}
 		done += (size_t)written;
@@ -175,8 +176,9 @@ static int write_new_file(const struct publisher *publisher, const void *data, s
 
 static int move_into_place(const struct publisher *publisher, const char *name)
 {
-	return renameat(publisher->folder, NEW_FILE, publisher->folder, name) < 0 ? negative_errno()
-										  : 0;
+	return renameat(publisher->directory, NEW_FILE, publisher->directory, name) < 0
+		       ? negative_errno()
+		       : 0;
 }
 
 static int write_snapshot(const struct publisher *publisher, const struct snapshot *snapshot)
@@ -218,7 +220,7 @@ int publisher_publish(struct publisher *publisher, const struct snapshot *snapsh
 	/* There may be room for one map though not for two. */
 	if (err == -ENOSPC || err == -EDQUOT) {
 		publisher_withdraw(publisher);
-		unlinkat(publisher->folder, RUNTIME_SNAPSHOT, 0);
+		unlinkat(publisher->directory, RUNTIME_SNAPSHOT, 0);
 		err = write_snapshot(publisher, snapshot);
 	}
 	if (!err && publisher->status < 0)
@@ -228,12 +230,12 @@ int publisher_publish(struct publisher *publisher, const struct snapshot *snapsh
 		return error_wrap(error, err, "cannot write the map to %s", publisher->path);
 	}
 	atomic_store(&publisher->page->generation, snapshot->header->generation);
-	publisher_vouch(publisher, current_at);
+	publisher_renew_lease(publisher, current_at);
 	announce(publisher);
 	return 0;
 }
 
-void publisher_vouch(struct publisher *publisher, int64_t current_at)
+void publisher_renew_lease(struct publisher *publisher, int64_t current_at)
 {
 	atomic_store(&publisher->page->lease_start, current_at);
 }

@@ -138,8 +138,8 @@ static void on_settle_due(evutil_socket_t fd, short what, void *context)
 	mark_dirty(daemon, SCAN_DEVICES);
 }
 
-/* If the folder cannot be had again, a service manager can make it; so the daemon ends. */
-static void keep_folder(struct daemon *daemon)
+/* If the directory cannot be had again, a service manager can make it; so the daemon ends. */
+static void keep_directory(struct daemon *daemon)
 {
 	struct error error;
 	int err = 0;
@@ -164,7 +164,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 	const int64_t now = clock_coarse();
 
 	(void)fd, (void)what;
-	keep_folder(daemon);
+	keep_directory(daemon);
 	if (daemon->exit_status)
 		return;
 	if (!daemon->replay) {
@@ -177,7 +177,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 	if (!daemon->dirty && daemon->current_at && daemon->current_at < now) {
 		daemon->current_at = now;
 		if (daemon->publisher.page->lease_start)
-			publisher_vouch(&daemon->publisher, now);
+			publisher_renew_lease(&daemon->publisher, now);
 	}
 	sd_notify(0, "WATCHDOG=1");
 }

@@ -161,7 +161,7 @@ static int watch_socket(struct server *server, struct error *error)
 	return 0;
 }
 
-/* The folder is locked, so a socket that is there is a dead daemon's. */
+/* The directory is locked, so a socket that is there is a dead daemon's. */
 static int start_listening(struct server *server, struct error *error)
 {
 	const char *path = server->address.sun_path;
@@ -205,7 +205,7 @@ int server_open(struct server **opened, struct daemon *daemon, struct error *err
 		     "%s/" RUNTIME_SOCKET,
 		     daemon->publisher.path) >= (int)sizeof(server->address.sun_path))
 		return error_set(error, -ENAMETOOLONG,
-				 "the runtime folder's path is too long for a "
+				 "the runtime directory's path is too long for a "
 				 "socket, which allows 99 bytes: %s",
 				 daemon->publisher.path);
 	return inherit_socket(server) ? watch_socket(server, error)

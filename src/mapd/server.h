@@ -6,7 +6,8 @@
 #include "mapd/daemon.h"
 #include "query/changes.h"
 
-/* Listens in the daemon's folder, or takes the socket that systemd passed. Close it either way. */
+/* Listens in the daemon's directory, or takes the socket that systemd passed. Close it either way.
+ */
 int server_open(struct server **opened, struct daemon *daemon, struct error *error);
 void server_close(struct server *server);
 

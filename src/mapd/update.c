@@ -100,7 +100,7 @@ static int publish(struct daemon *daemon, bool changed)
 	struct error error;
 
 	if (!changed && daemon->publisher.page->lease_start) {
-		publisher_vouch(&daemon->publisher, daemon->current_at);
+		publisher_renew_lease(&daemon->publisher, daemon->current_at);
 		return 0;
 	}
 

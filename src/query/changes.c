@@ -166,7 +166,9 @@ int changes_select(const change_list *changes, const struct selector *selector,
 
 const char *change_name(const struct change *change)
 {
-	return !change->old ? "added" : !change->new ? "removed" : "changed";
+	if (!change->old)
+		return "added";
+	return change->new ? "changed" : "removed";
 }
 
 const struct rdmamap_answer *change_answer(const struct change *change)

@@ -76,7 +76,9 @@ const char *field_text(const struct field *field, const struct rdmamap_answer *a
 	case FIELD_CHOICE:
 		return field->name_of(*number);
 	case FIELD_FLAG:
-		return *flag < 0 ? "" : *flag ? "true" : "false";
+		if (*flag < 0)
+			return "";
+		return *flag ? "true" : "false";
 	case FIELD_VLANS:
 		return vlans_text(answer, room);
 	default:

@@ -10,11 +10,10 @@ struct health health_of(const struct snapshot *snapshot, const struct status_pag
 {
 	const struct lookup everything = { .filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
 	const int64_t age = clock_read(CLOCK_REALTIME) - snapshot->header->built_at;
+	const char *maker = snapshot->header->flags & SNAPSHOT_REPLAY ? "replay" : "scan";
 	struct lookup_cursor cursor = lookup_start(snapshot, &everything);
 	struct health health = {
-		.source = page					      ? "daemon"
-			  : snapshot->header->flags & SNAPSHOT_REPLAY ? "replay"
-								      : "scan",
+		.source = page ? "daemon" : maker,
 		.age = age > 0 ? (double)age / SECOND : 0,
 	};
 

@@ -61,7 +61,7 @@ static void explain_source(struct route_search *search, const struct lookup *loo
 		why_set(search->why, REASON_SOURCE_ELSEWHERE,
 			"The route to %s leaves through %s, but its source %s is on %s, and "
 			"rdma_cm needs "
-			"both on one netdev. Mend the route's source, or add a rule for that "
+			"both on one netdev. Fix the route's source, or add a rule for that "
 			"source.",
 			IP_TEXT(&search->question->peer), netdev_name(search, lookup->scope),
 			elsewhere->address, elsewhere->netdev);

@@ -68,18 +68,18 @@ static bool is_worth_being_near(int32_t class)
 
 static int add_pci_device(struct host *host, const char *name)
 {
-	char folder[PATH_MAX];
+	char directory[PATH_MAX];
 
-	snprintf(folder, sizeof(folder), SYSFS_PCI "/%s", name);
-	if (!is_worth_being_near(sysfs_number("%s/class", folder)))
+	snprintf(directory, sizeof(directory), SYSFS_PCI "/%s", name);
+	if (!is_worth_being_near(sysfs_number("%s/class", directory)))
 		return 0;
 
 	struct host_pci *device = ARRAY_ADD(host->pci_devices);
 
 	if (!device)
 		return -ENOMEM;
-	sysfs_pci_place(folder, device->address, device->path);
-	device->numa_node = sysfs_number("%s/numa_node", folder);
+	sysfs_pci_place(directory, device->address, device->path);
+	device->numa_node = sysfs_number("%s/numa_node", directory);
 	if (!device->address[0])
 		host->pci_devices.count--;
 	return 0;
@@ -87,15 +87,15 @@ static int add_pci_device(struct host *host, const char *name)
 
 static int read_pci_tree(struct host *host)
 {
-	DIR *folder = opendir(SYSFS_PCI);
+	DIR *directory = opendir(SYSFS_PCI);
 	int err = 0;
 
 	host->pci_devices.count = 0;
-	if (!folder)
+	if (!directory)
 		return 0;
-	for (const struct dirent *entry; !err && (entry = readdir(folder));)
+	for (const struct dirent *entry; !err && (entry = readdir(directory));)
 		err = add_pci_device(host, entry->d_name);
-	closedir(folder);
+	closedir(directory);
 	return err;
 }
 

@@ -21,8 +21,8 @@ int sysfs_read(char *to, size_t size, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* A decimal or 0x number, or -1. */
 int32_t sysfs_number(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* The place in the PCI tree of a device folder, and its address; both empty if it has none. */
-void sysfs_pci_place(const char *folder, char address[HOST_PCI_SIZE],
+/* The place in the PCI tree of a device directory, and its address; both empty if it has none. */
+void sysfs_pci_place(const char *directory, char address[HOST_PCI_SIZE],
 		     char path[HOST_PCI_PATH_SIZE]);
 /* Fills in the rest of a device; without @have_gids, its GID tables too. */
 int sysfs_read_device(struct host_device *device, bool have_gids);

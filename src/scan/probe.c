@@ -79,7 +79,7 @@ static struct doubts find_doubts(const struct host *host)
 		ARRAY_FOR_EACH(port, device->ports)
 			doubts.iwarp |= port->transport == RDMAMAP_TRANSPORT_IWARP;
 	ARRAY_FOR_EACH(link, host->links)
-		doubts.hidden |= link->parent_foreign && host_link_rides_on_parent(link);
+		doubts.hidden |= link->parent_foreign && host_link_is_on_parent(link);
 	return doubts;
 }
 
@@ -95,7 +95,7 @@ static bool needs_probe(const struct host *host, const struct host_address *addr
 	const struct host_link *link =
 		doubts.hidden ? host_find_link(host, address->ifindex) : NULL;
 
-	return link && (host_link_rides_on_parent(link) || host_link_has_members(link));
+	return link && (host_link_is_on_parent(link) || host_link_has_members(link));
 }
 
 static int probe_doubtful(struct host *host, const bool *shared)

@@ -9,7 +9,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-#define PATIENCE (5 * SECOND)
+#define TIMEOUT (5 * SECOND)
 
 void scanner_close(struct scanner *scanner)
 {
@@ -67,7 +67,7 @@ int scan_update(struct scanner *scanner, struct host *host, uint32_t *sources, s
 
 int scan_host(struct host *host, struct error *error)
 {
-	const int64_t deadline = clock_now() + PATIENCE;
+	const int64_t deadline = clock_now() + TIMEOUT;
 	struct scanner scanner = { 0 };
 	int err;
 

@@ -69,10 +69,11 @@ static bool is_pci_address(const char *name)
 	       name[domain + 3] == ':' && name[domain + 6] == '.';
 }
 
-void sysfs_pci_place(const char *folder, char address[HOST_PCI_SIZE], char path[HOST_PCI_PATH_SIZE])
+void sysfs_pci_place(const char *directory, char address[HOST_PCI_SIZE],
+		     char path[HOST_PCI_PATH_SIZE])
 {
 	char real[PATH_MAX];
-	const char *root = realpath(folder, real) ? strstr(real, "/pci") : NULL;
+	const char *root = realpath(directory, real) ? strstr(real, "/pci") : NULL;
 
 	address[0] = path[0] = '\0';
 	/* A subfunction or an auxiliary device hangs below its PCI function. */
@@ -88,10 +89,10 @@ void sysfs_pci_place(const char *folder, char address[HOST_PCI_SIZE], char path[
 
 static void read_place(struct host_device *device)
 {
-	char folder[PATH_MAX];
+	char directory[PATH_MAX];
 
-	snprintf(folder, sizeof(folder), SYSFS_DEVICES "/%s", device->name);
-	sysfs_pci_place(folder, device->pci, device->pci_path);
+	snprintf(directory, sizeof(directory), SYSFS_DEVICES "/%s", device->name);
+	sysfs_pci_place(directory, device->pci, device->pci_path);
 	device->pci_device_id = device->numa_node = -1;
 	if (!device->pci[0])
 		return;

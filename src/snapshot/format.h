@@ -13,8 +13,8 @@
 
 #include "rdmamap.h"
 
-#define RUNTIME_DEFAULT_FOLDER "/run/rdma-mapd"
-#define RUNTIME_NAMESPACES "netns" /* below it: a folder for each rdma-mapd@NAME.service */
+#define RUNTIME_DEFAULT_DIR "/run/rdma-mapd"
+#define RUNTIME_NAMESPACES "netns" /* below it: a directory for each rdma-mapd@NAME.service */
 #define RUNTIME_SNAPSHOT "snapshot"
 #define RUNTIME_STATUS "status"
 #define RUNTIME_SOCKET "control"
@@ -100,8 +100,7 @@ struct status_page {
 	uint64_t instance;
 	uint64_t netns;
 	_Atomic uint64_t generation; /* set once that snapshot is in place */
-	/* The daemon vouches for its map from then (CLOCK_MONOTONIC, or 0 for not) for that long.
-	 */
+	/* The map may be trusted from then (CLOCK_MONOTONIC; 0 for never) for that long. */
 	_Atomic int64_t lease_start;
 	int64_t lease_length;
 	int64_t started_at; /* nanoseconds since 1970 */

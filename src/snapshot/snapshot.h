@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A map in memory: checking one, and reading one from the runtime folder. */
+/* A map in memory: checking one, and reading one from the runtime directory. */
 #ifndef SNAPSHOT_SNAPSHOT_H
 #define SNAPSHOT_SNAPSHOT_H
 

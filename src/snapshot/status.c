@@ -30,30 +30,31 @@ static int map_page(const struct status_page **page, int fd)
 	return 0;
 }
 
-static int check_live(const struct status_page *page, const char *folder, struct error *error)
+static int check_live(const struct status_page *page, const char *directory, struct error *error)
 {
 	if (status_is_live(page))
 		return 0;
 	if (!status_has_owner(page))
-		return error_set(error, -ESTALE, "the rdma-mapd that served %s has ended", folder);
+		return error_set(error, -ESTALE, "the rdma-mapd that served %s has ended",
+				 directory);
 	if (!page->lease_start)
 		return error_set(error, -ESTALE,
 				 "the rdma-mapd of %s cannot keep its map current; see its log",
-				 folder);
-	return error_set(error, -ESTALE, "the rdma-mapd of %s is stopped or hangs", folder);
+				 directory);
+	return error_set(error, -ESTALE, "the rdma-mapd of %s is stopped or hangs", directory);
 }
 
-int status_open(const struct status_page **page, const char *folder, struct error *error)
+int status_open(const struct status_page **page, const char *directory, struct error *error)
 {
 	const struct status_page *mapped = NULL;
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/" RUNTIME_STATUS, folder);
+	snprintf(path, sizeof(path), "%s/" RUNTIME_STATUS, directory);
 
 	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0 && errno == ENOENT)
-		return error_set(error, -ESTALE, "no rdma-mapd serves %s", folder);
+		return error_set(error, -ESTALE, "no rdma-mapd serves %s", directory);
 	if (fd < 0)
 		return error_wrap(error, negative_errno(), "cannot open %s", path);
 
@@ -64,7 +65,7 @@ int status_open(const struct status_page **page, const char *folder, struct erro
 		return error_set(error, err, "%s is not rdma-mapd's status page", path);
 	if (err)
 		return error_wrap(error, err, "cannot map %s", path);
-	err = check_live(mapped, folder, error);
+	err = check_live(mapped, directory, error);
 	if (err)
 		status_close(mapped);
 	else

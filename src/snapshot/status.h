@@ -10,8 +10,8 @@
 #include "util/clock.h"
 #include "util/error.h"
 
-/* Maps the page in @folder. Fails with -ESTALE unless a live daemon vouches for its map there. */
-int status_open(const struct status_page **page, const char *folder, struct error *error);
+/* Maps the page in @directory. Fails with -ESTALE unless a live daemon holds its lease. */
+int status_open(const struct status_page **page, const char *directory, struct error *error);
 void status_close(const struct status_page *page);
 
 static inline bool status_has_owner(const struct status_page *page)

@@ -63,8 +63,8 @@ static bool holds(struct ibv_context *const *list, const struct ibv_context *ver
 }
 
 /*
- * While rxe or siw waits for its contexts to close, it sends them no event, but its uverbs folder
- * is gone. A new device may have taken that name.
+ * While rxe or siw waits for its contexts to close, it sends them no event, but its uverbs
+ * directory is gone. A new device may have taken that name.
  */
 static bool is_gone(const struct device *device)
 {

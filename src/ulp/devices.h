@@ -21,7 +21,7 @@ struct device {
 	enum device_state state;
 	int32_t index;
 	struct negotiate_limits limits;
-	uint64_t inode;		  /* of its uverbs folder in sysfs; 0 if that is hidden */
+	uint64_t inode;		  /* of its uverbs directory in sysfs; 0 if that is hidden */
 	int64_t next_offer;	  /* while it is waiting */
 	struct ibv_context **pin; /* holds librdmacm's context open; NULL if it is our own */
 	struct device *next;
@@ -36,7 +36,7 @@ struct devices {
 
 int devices_init(struct devices *devices, const struct rdmamap_callbacks *callbacks,
 		 size_t callbacks_size, void *context);
-/* Tells the caller to let go of each device, and forgets it. */
+/* Tells the caller to release each device, and forgets it. */
 void devices_close(struct devices *devices);
 
 /* For a listener: takes in librdmacm's context of each device. */

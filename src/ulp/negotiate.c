@@ -131,9 +131,10 @@ int negotiate_query_limits(struct ibv_context *verbs, struct negotiate_limits *l
 
 	if (err)
 		return err > 0 ? -err : -EIO;
-	limits->transport = type == IBV_TRANSPORT_IB	  ? RDMAMAP_TRANSPORT_IB
-			    : type == IBV_TRANSPORT_IWARP ? RDMAMAP_TRANSPORT_IWARP
-							  : RDMAMAP_TRANSPORT_OTHER;
+	limits->transport =
+		type == IBV_TRANSPORT_IB ? RDMAMAP_TRANSPORT_IB : RDMAMAP_TRANSPORT_OTHER;
+	if (type == IBV_TRANSPORT_IWARP)
+		limits->transport = RDMAMAP_TRANSPORT_IWARP;
 	limits->max_qp_rd_atom = attributes.max_qp_rd_atom;
 	limits->max_qp_init_rd_atom = attributes.max_qp_init_rd_atom;
 	return 0;

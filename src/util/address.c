@@ -11,7 +11,9 @@ static const uint8_t mapped_prefix[12] = { [10] = 0xff, [11] = 0xff };
 
 const char *ip_family_name(int32_t family)
 {
-	return family == AF_INET ? "ipv4" : family == AF_INET6 ? "ipv6" : "";
+	if (family == AF_INET)
+		return "ipv4";
+	return family == AF_INET6 ? "ipv6" : "";
 }
 
 struct ip_address ip_from_bytes(int32_t family, const void *bytes)
@@ -24,7 +26,9 @@ struct ip_address ip_from_bytes(int32_t family, const void *bytes)
 
 size_t ip_length(const struct ip_address *address)
 {
-	return address->family == AF_INET ? 4 : address->family == AF_INET6 ? 16 : 0;
+	if (address->family == AF_INET)
+		return 4;
+	return address->family == AF_INET6 ? 16 : 0;
 }
 
 bool ip_equal(const struct ip_address *a, const struct ip_address *b)

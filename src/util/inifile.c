@@ -113,8 +113,7 @@ static int take_setting(void *user, const char *section, const char *key, const 
 
 	fold_name(folded_section, sizeof(folded_section), section);
 	fold_name(folded_key, sizeof(folded_key), key);
-	for (char *at = strchr(folded_key, '_'); at; at = strchr(at, '_'))
-		*at = '-';
+	text_replace(folded_key, '_', '-');
 	unquote(plain_value, sizeof(plain_value), value ? value : "");
 	reader->err = reader->handler(reader->context, folded_section, folded_key, plain_value,
 				      reader->error);

@@ -15,6 +15,12 @@ bool text_copy(char *to, size_t size, const char *from)
 	return from[length] == '\0';
 }
 
+void text_replace(char *text, char from, char to)
+{
+	while ((text = strchr(text, from)))
+		*text++ = to;
+}
+
 const char *text_or_dash(const char *text)
 {
 	return text && *text ? text : "-";
@@ -30,7 +36,7 @@ size_t text_character_length(const char *text)
 	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
 		return 0;
 
-	const size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	const size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
 	uint32_t code = bytes[0] & (0x7fU >> length);
 
 	for (size_t i = 1; i < length; i++) {

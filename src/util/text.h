@@ -17,6 +17,8 @@
 bool text_copy(char *to, size_t size, const char *from);
 #define TEXT_COPY(to, from) text_copy(to, sizeof(to), from)
 
+void text_replace(char *text, char from, char to);
+
 /* "-" in place of an empty text or NULL. */
 const char *text_or_dash(const char *text);
 

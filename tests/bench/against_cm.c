@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* against_cm FOLDER lookup|route ADDRESS: the library against asking rdma_cm the same. */
+/* against_cm DIRECTORY lookup|route ADDRESS: the library against asking rdma_cm the same. */
 #include <rdma/rdma_cma.h>
 #include <rdmamap.h>
 

@@ -29,7 +29,7 @@ class Daemon(NetworkTest):
 
     def test_a_change_until_a_lookup_shows_it(self):
         ip(addresses(99))
-        printed = run(LATENCY, self.start_daemon().folder, 2000, 2, *TOGGLE).stdout
+        printed = run(LATENCY, self.start_daemon().directory, 2000, 2, *TOGGLE).stdout
         report_latency("an added address, p99 / one fresh scan", printed, "at most 3", step=2)
 
     def test_idle(self):
@@ -44,16 +44,16 @@ class Daemon(NetworkTest):
     def test_memory_over_many_changes(self):
         ip(addresses(99))
         daemon = self.start_daemon()
-        run(LATENCY, daemon.folder, 1000, 0, *TOGGLE)
+        run(LATENCY, daemon.directory, 1000, 0, *TOGGLE)
         before = resident(daemon)
-        run(LATENCY, daemon.folder, 100000, 0, *TOGGLE, timeout=1200)
+        run(LATENCY, daemon.directory, 100000, 0, *TOGGLE, timeout=1200)
         self.assertGreater(daemon.call("Status")["generation"], 100000)
         report("growth over 100,000 changes, each its own map, in KiB", (resident(daemon) - before) * 1024, "flat")
 
     def storm(self, share):
         """The daemon's processor time, the batch's length, the lateness of the map, and MiB."""
-        daemon = self.start_daemon(folder=self.tmp / str(share))
-        client = self.spawn(CLIENT, daemon.folder)
+        daemon = self.start_daemon(directory=self.tmp / str(share))
+        client = self.spawn(CLIENT, daemon.directory)
         links, count = 200 * share, 1000 * share
         last = f"10.2.{(count - 1) // 250}.{(count - 1) % 250}"
         before, began = processor_seconds(daemon.pid), time.monotonic()
@@ -81,12 +81,12 @@ class Daemon(NetworkTest):
 
         def cost_of_a_change():
             before = processor_seconds(daemon.pid)
-            run(LATENCY, daemon.folder, 1000, 0, *TOGGLE, timeout=600)
+            run(LATENCY, daemon.directory, 1000, 0, *TOGGLE, timeout=600)
             return (processor_seconds(daemon.pid) - before) * 1e3
 
         costs = {2: [], 64: []}
         for count in (2, 64) * 7:
-            readers = self.spawn(BUILD / "tests/tools/readers", daemon.folder, count, 1)
+            readers = self.spawn(BUILD / "tests/tools/readers", daemon.directory, count, 1)
             wait_for(lambda: int(readers.ask("").split()[3]) >= count, "readers")
             costs[count].append(cost_of_a_change())
             lookups, no_map, wrong, maps = map(int, readers.ask("").split())
@@ -101,7 +101,7 @@ class Daemon(NetworkTest):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
         daemon = self.start_daemon()
-        watchers = [self.enterContext(Varlink(daemon.folder)) for _ in range(1000)]
+        watchers = [self.enterContext(Varlink(daemon.directory)) for _ in range(1000)]
         for watcher in watchers:
             watcher.send("Watch", more=True, target="10.1.0.0/16")
             watcher.receive()

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * latency FOLDER ROUNDS PAUSE_MS ADDRESS COMMAND EXPECTED COMMAND EXPECTED: runs the two ip
+ * latency DIRECTORY ROUNDS PAUSE_MS ADDRESS COMMAND EXPECTED COMMAND EXPECTED: runs the two ip
  * commands in turn. After each it prints the nanoseconds from the first message on a bare netlink
  * socket until the best answer for ADDRESS is as EXPECTED: a lower netdev, "listed" or "absent".
  * With a pause, the time of a fresh scan follows on the same line.

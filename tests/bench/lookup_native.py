@@ -21,7 +21,7 @@ def host_of(count):
 class Lookup(TestCase):
     def serve(self, count):
         (self.tmp / "host").write_text(json.dumps(host_of(count)))
-        return self.start_daemon("--replay", self.tmp / "host", folder=self.tmp / str(count)).folder
+        return self.start_daemon("--replay", self.tmp / "host", directory=self.tmp / str(count)).directory
 
     def test_library(self):
         small, large = self.serve(10), self.serve(10000)

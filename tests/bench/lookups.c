@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * lookups FOLDER COUNT: the library against the least that any such lookup must do. Both ask for
+ * lookups DIRECTORY COUNT: the library against the least that any such lookup must do. Both ask for
  * COUNT addresses from 10.1.0.0 on, in a scattered order.
  */
 #include <pthread.h>

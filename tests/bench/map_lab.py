@@ -4,7 +4,7 @@ import statistics
 import time
 
 from support.figures import process_figure, report, report_latency, report_race
-from support.harness import BUILD, CTL, DEFAULT_FOLDER, run
+from support.harness import BUILD, CTL, DEFAULT_DIRECTORY, run
 from support.network import LabTest, ip, rdma, veth
 
 TOOLS = BUILD / "tests/bench"
@@ -15,13 +15,13 @@ class Map(LabTest):
         ip(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.1/24") + "neigh add 10.0.0.9 lladdr 02:00:00:00:00:09 dev e0")
         rdma("link add r0 type rxe netdev e0 ; link add r1 type rxe netdev e1")
         self.show_gids("without the daemon")
-        daemon = self.start_daemon(folder=DEFAULT_FOLDER)
+        daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
         daemon.wait_active("10.0.0.1")
         self.show_gids("with the daemon")
         report_race("create, bind and destroy / library lookup",
-                    run(TOOLS / "against_cm", daemon.folder, "lookup", "10.0.0.1").stdout, "at least 100", faster=True)
+                    run(TOOLS / "against_cm", daemon.directory, "lookup", "10.0.0.1").stdout, "at least 100", faster=True)
         report_race("create, resolve and destroy / route",
-                    run(TOOLS / "against_cm", daemon.folder, "route", "10.0.0.9").stdout, "at least 4", faster=True)
+                    run(TOOLS / "against_cm", daemon.directory, "route", "10.0.0.9").stdout, "at least 4", faster=True)
         before = process_figure(daemon.pid, "voluntary_ctxt_switches")
         time.sleep(20)
         report("idle wake-ups a second, with two devices",
@@ -47,6 +47,6 @@ class Map(LabTest):
         rdma("link add r0 type rxe netdev m0 ; link add r1 type rxe netdev m1 ; link add r2 type rxe netdev e0")
         daemon = self.start_daemon()
         daemon.wait_active("10.0.0.1")
-        printed = run(TOOLS / "latency", daemon.folder, 200, 150, "10.0.0.1", "link set b0 type bond active_slave m1",
+        printed = run(TOOLS / "latency", daemon.directory, 200, 150, "10.0.0.1", "link set b0 type bond active_slave m1",
                       "m1", "link set b0 type bond active_slave m0", "m0", timeout=900).stdout
         report_latency("a failover, p99 / one fresh scan", printed, "at most 3")

@@ -53,7 +53,7 @@ class Compat(TestCase):
         daemon = self.start_daemon("--replay", HOSTS / "mlx5-roce.json")
         for name, argument in (("show_gids", "mlx5_1"), ("ibdev2netdev", "-v")):
             (self.tmp / name).symlink_to(CTL)
-            self.assertEqual(run(self.tmp / name, argument, env={"RDMAMAP_RUNTIME_DIR": str(daemon.folder)}).stdout,
+            self.assertEqual(run(self.tmp / name, argument, env={"RDMAMAP_RUNTIME_DIR": str(daemon.directory)}).stdout,
                              compat("mlx5-roce", name, argument))
 
     def test_metrics(self):

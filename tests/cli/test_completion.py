@@ -32,7 +32,7 @@ class Completion(TestCase):
             ["setsid", "--ctty", "bash", "--noprofile", "--rcfile", self.tmp / "start", "-i"],
             stdin=other_end, stdout=other_end, stderr=other_end, pass_fds=[writer], cwd=self.tmp,
             env={"PATH": f"{BUILD}:{os.environ['PATH']}", "TERM": "dumb", "HISTFILE": "",
-                 "INPUTRC": "/dev/null", "RDMAMAP_RUNTIME_DIR": str(self.daemon.folder),
+                 "INPUTRC": "/dev/null", "RDMAMAP_RUNTIME_DIR": str(self.daemon.directory),
                  "COMPLETION": str(ROOT / "completion/rdma-mapctl.bash")})
         for descriptor in (self.terminal, other_end, self.replies, writer):
             self.addCleanup(os.close, descriptor)

@@ -259,7 +259,7 @@ class Examples(RecordedTest):
     def setUp(self):
         super().setUp()
         daemon = self.start_daemon("--replay", HOSTS / "gpu-node-a.json")
-        self.env = {"PATH": str(BUILD), "RDMAMAP_RUNTIME_DIR": str(daemon.folder)}
+        self.env = {"PATH": str(BUILD), "RDMAMAP_RUNTIME_DIR": str(daemon.directory)}
 
     def test_the_slurm_prolog(self):
         def prolog(request, status=0):

@@ -65,7 +65,7 @@ class Explain(RecordedTest):
         self.assertEqual(self.failure(host, "10.0.100.1")[2],
                          ["ip link set dev ens1f0 up", "ip link set dev ens1f0.100 up"])
 
-    def test_the_step_that_failed_and_its_cure(self):
+    def test_the_step_that_failed_and_its_fix(self):
         self.assertEqual(self.failure("bond-across-cards", "10.1.0.2", "--device", "mlx5_0"),
                          ("backup-member", ["member", "gid"],
                           ["ip link set dev bond0 type bond active_slave ens1"]))

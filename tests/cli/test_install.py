@@ -44,8 +44,8 @@ def make(target, status=0, **settings):
                env={"MAKEFLAGS": ""})
 
 
-def files(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+def files(directory):
+    return {str(path.relative_to(directory)) for path in directory.rglob("*") if not path.is_dir()}
 
 
 def manual_example():
@@ -76,12 +76,12 @@ class Installed(TestCase):
                    env={"LD_LIBRARY_PATH": str(self.lib), **env})
 
     def serve(self):
-        folder = self.tmp / "run"
-        self.spawn(self.prefix / "sbin/rdma-mapd", "--runtime-dir", folder,
+        directory = self.tmp / "run"
+        self.spawn(self.prefix / "sbin/rdma-mapd", "--runtime-dir", directory,
                    "--replay", HOSTS / "mlx5-roce.json")
-        run(self.prefix / "bin/rdma-mapctl", "--runtime-dir", folder, "wait", "10.0.0.1",
+        run(self.prefix / "bin/rdma-mapctl", "--runtime-dir", directory, "wait", "10.0.0.1",
             "--timeout", 30)
-        return {"RDMAMAP_RUNTIME_DIR": str(folder)}
+        return {"RDMAMAP_RUNTIME_DIR": str(directory)}
 
     def test_the_example_of_the_manual_builds_and_runs(self):
         self.build("cc", "example.c", manual_example(), "rdmamap", *STRICT)
@@ -159,7 +159,7 @@ class Staged(TestCase):
                    "share/man/man8": ["man/*.8", "*.8"],
                    "share/doc/rdma-mapd/docs": ["docs/*"],
                    "share/doc/rdma-mapd/examples": ["conf/*", "examples/*"]}
-        expected = {f"{folder}/{path.name}" for folder, patterns in sources.items()
+        expected = {f"{directory}/{path.name}" for directory, patterns in sources.items()
                     for pattern in patterns for path in ROOT.glob(pattern)}
         expected |= {"bin/rdma-mapctl", "sbin/rdma-mapd", "sbin/rdma-listend",
                      "lib64/rdmamap/scan.so", "lib/sysusers.d/rdma-mapd.conf",

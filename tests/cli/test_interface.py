@@ -14,8 +14,8 @@ class Compatibility(TestCase):
     def setUp(self):
         super().setUp()
         self.source, self.build = self.tmp / "source", self.tmp / "build"
-        for folder in ("include", "src", "systemd"):
-            shutil.copytree(ROOT / folder, self.source / folder)
+        for directory in ("include", "src", "systemd"):
+            shutil.copytree(ROOT / directory, self.source / directory)
         self.build.mkdir()
         for path in BUILD.iterdir():
             (self.build / path.name).symlink_to(path)

@@ -7,7 +7,7 @@ from support.reference import CLIENT
 class Library(TestCase):
     def client(self, host):
         return self.spawn(CLIENT, self.start_daemon("--replay", HOSTS / f"{host}.json",
-                                                    folder=self.tmp / host).folder)
+                                                    directory=self.tmp / host).directory)
 
     def check(self, client, expected):
         self.assertEqual({request: client.ask(request) for request in expected}, expected)

@@ -74,9 +74,9 @@ class Configuration(TestCase):
             with self.subTest(words):
                 self.assertIn(words, run(LISTEND, "--check-config", *arguments, status=2).stderr)
 
-    def test_a_runtime_folder_that_cannot_be_used(self):
-        for folder, words in (("no/such", "cannot create"), ("x" * 120, "too long a path")):
-            done = run(LISTEND, "--port", 7, "--runtime-dir", self.tmp / folder, status=1)
+    def test_a_runtime_directory_that_cannot_be_used(self):
+        for directory, words in (("no/such", "cannot create"), ("x" * 120, "too long a path")):
+            done = run(LISTEND, "--port", 7, "--runtime-dir", self.tmp / directory, status=1)
             self.assertIn(words, done.stderr)
 
     def test_the_examples_refuse_a_bad_port(self):

@@ -49,7 +49,7 @@ class Manuals(TestCase):
         self.assert_names(page, in_source(r'#define REASON_\w+ "(.*)"', "src/snapshot/why.h"))
         metrics = daemon.ctl("metrics").stdout
         self.assert_names(page, re.findall(r"# TYPE (?!\w*listen)(\w+)", metrics))
-        status = ctl_json("--runtime-dir", daemon.folder, "status")
+        status = ctl_json("--runtime-dir", daemon.directory, "status")
         self.assert_names(page, [*status, *status["daemon"]])
 
     def test_librdmamap(self):

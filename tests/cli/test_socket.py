@@ -35,7 +35,7 @@ class Socket(TestCase):
         self.daemon = self.start_daemon("--replay", HOST)
 
     def connect(self):
-        return self.enterContext(Varlink(self.daemon.folder))
+        return self.enterContext(Varlink(self.daemon.directory))
 
     def test_it_answers_as_the_command_line_does(self):
         for target in ("10.8.3.1", "rail2", "10.9.9.9", "eno1"):
@@ -53,7 +53,7 @@ class Socket(TestCase):
 
     def test_the_client_in_the_manual(self):
         program = re.search(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.S)[1]
-        done = run(sys.executable, "-c", program, "10.8.2.1", env={"RDMAMAP_RUNTIME_DIR": str(self.daemon.folder)})
+        done = run(sys.executable, "-c", program, "10.8.2.1", env={"RDMAMAP_RUNTIME_DIR": str(self.daemon.directory)})
         self.assertEqual(done.stdout, "mlx5_6 1 3\n")
 
     def test_bad_requests_leave_the_connection_usable(self):
@@ -95,7 +95,7 @@ class Socket(TestCase):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
         with contextlib.ExitStack() as stack:
-            clients = [stack.enter_context(Varlink(self.daemon.folder)) for _ in range(2100)]
+            clients = [stack.enter_context(Varlink(self.daemon.directory)) for _ in range(2100)]
             refusal = clients[-1].receive()
             self.assertEqual(refusal["error"], "io.rdmamap.LimitExceeded")
             self.assertIn("connections", refusal["parameters"]["message"])
@@ -103,7 +103,7 @@ class Socket(TestCase):
             self.assertEqual(self.daemon.ctl("lookup", "rail0", "-o", "device").stdout, "mlx5_0\n")
 
         def served():
-            with Varlink(self.daemon.folder) as client, contextlib.suppress(OSError):
+            with Varlink(self.daemon.directory) as client, contextlib.suppress(OSError):
                 client.socket.sendall(STATUS)
                 return "error" not in client.receive()
 

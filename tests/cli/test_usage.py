@@ -116,12 +116,12 @@ class Usage(TestCase):
         self.assertEqual(done.returncode, 2)
         self.assertIn("No space left", done.stderr)
 
-    def test_a_damaged_snapshot_and_a_folder_without_daemon(self):
+    def test_a_damaged_snapshot_and_a_directory_without_daemon(self):
         self.assertIn("no rdma-mapd serves", ctl("--runtime-dir", self.tmp, status=3).stderr)
         daemon = self.start_daemon(*ROCE)
-        whole = (daemon.folder / "snapshot").read_bytes()
+        whole = (daemon.directory / "snapshot").read_bytes()
         for damaged, cause in ((whole[:500], "cut short"), (b"x" * 999, "does not begin"),
                                (whole[:200] + b"\xa5" + whole[201:], "checksum")):
-            (daemon.folder / "snapshot").write_bytes(damaged)
+            (daemon.directory / "snapshot").write_bytes(damaged)
             self.assertIn(cause, daemon.ctl("lookup", "10.0.0.1", status=3).stderr)
         self.assertEqual(daemon.best("10.0.0.1", "gid_index"), (3,))

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Snapshot files, as they are and with their checksums mended, as a crafted one would have them. */
+/* Snapshot files, as they are and with their checksums fixed, as a crafted one would have them. */
 #include "harness.h"
 #include "query/changes.h"
 #include "snapshot/hash.h"
 
-static void mend(struct snapshot_header *header, size_t size)
+static void fix(struct snapshot_header *header, size_t size)
 {
 	if (size < sizeof(*header) || header->header_size < sizeof(*header) ||
 	    header->header_size > header->map_size || header->map_size > size)
@@ -16,7 +16,7 @@ static void mend(struct snapshot_header *header, size_t size)
 	header->header_check = snapshot_header_check(header);
 }
 
-static void try(const uint8_t *data, size_t size, bool mended)
+static void try(const uint8_t *data, size_t size, bool fixed)
 {
 	void *image = malloc(size ? size : 1);
 	change_list changes = { 0 };
@@ -27,8 +27,8 @@ static void try(const uint8_t *data, size_t size, bool mended)
 	if (!image)
 		return;
 	memcpy(image, data, size);
-	if (mended)
-		mend(image, size);
+	if (fixed)
+		fix(image, size);
 	if (snapshot_adopt(&map, image, size, &error))
 		return;
 	ask_around(&map);

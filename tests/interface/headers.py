@@ -13,6 +13,8 @@ PRIVATE = ["src/snapshot/format.h", "src/listen/wire.h", "src/lib/plugin.h"]
 TYPES = re.compile(r"(rdmamap|wire|ucma|status)_|ip_address|snapshot_(header|row|flags|key)")
 INTERNAL = {"ucma_event", "wire_message"}
 MACROS = re.compile(r"#define ((?:RDMAMAP|RUNTIME|SNAPSHOT|STATUS|WIRE|PLUGIN)_\w+) (.+)")
+# The baseline keeps the name that a private macro was released under. Its value is the promise.
+RENAMED = {"RUNTIME_DEFAULT_DIR": "RUNTIME_DEFAULT_FOLDER", "WIRE_DIRECTORY": "WIRE_FOLDER"}
 
 # Callers allocate these and pass no size, or they lie inside others. The rest may grow at the end.
 FIXED_SIZE = {"rdmamap_eth_template", "rdmamap_eth_tag", "ip_address"}
@@ -53,13 +55,13 @@ def describe(root: Path) -> Iterator[str]:
     includes = "".join(f'#include "{path}"\n' for path in paths)
     gcc = ["gcc", "-D_GNU_SOURCE", f"-I{root}/include", f"-I{root}/src", "-xc", "-"]
     for name, value in MACROS.findall(run(*gcc, "-E", "-dM", stdin=includes).stdout):
-        yield f"macro {name} is {value}"
+        yield f"macro {RENAMED.get(name, name)} is {value}"
     code = run(*gcc, "-E", stdin=includes).stdout
     functions = set(re.findall(r"\b(rdmamap_\w+) *\((?!\*)", code))
     probes = "".join(f"__typeof__({name}) *probe_{name};\n"
                      for name in functions | {"rdmamap_plugin_scan"})
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "probe.o")
+    with tempfile.TemporaryDirectory() as directory:
+        output = Path(directory, "probe.o")
         run(*gcc, "-c", "-g", "-fno-eliminate-unused-debug-types", "-o", output,
             stdin=includes + probes)
         for entry in dwarf.read(output):

@@ -117,7 +117,7 @@ def describe_socket(daemon: Daemon) -> Iterator[str]:
 
 def describe_streams(ctl: list[Any], daemon: Daemon, config: Path) -> Iterator[str]:
     """A reload takes the address's port away, which both kinds of watcher see."""
-    with Varlink(daemon.folder) as socket, \
+    with Varlink(daemon.directory) as socket, \
             closing(Process(*ctl, "watch", "10.0.9.1", "--json")) as watcher:
         socket.send("Watch", more=True, target="10.0.9.1")
         for excluded in ("iwarp0", "none"):
@@ -129,15 +129,15 @@ def describe_streams(ctl: list[Any], daemon: Daemon, config: Path) -> Iterator[s
             daemon.popen.send_signal(signal.SIGHUP)
 
 
-def describe_running(build: Path, folder: Path) -> Iterator[str]:
-    config, ports = folder / "mapd.conf", folder / "listend.conf"
+def describe_running(build: Path, directory: Path) -> Iterator[str]:
+    config, ports = directory / "mapd.conf", directory / "listend.conf"
     config.touch()
     # The host lacks this address, so nothing listens.
     ports.write_text("[sample]\nport = 4420\naddress = 203.0.113.1\n")
-    ctl = [build / "rdma-mapctl", "--runtime-dir", folder]
-    with closing(Daemon(folder, "--replay", HOST, "--config", config)) as daemon, \
-            closing(Process(build / "rdma-listend", "--runtime-dir", folder, "--config", ports)):
-        wait_for(lambda: (folder / "listend/socket").exists()
+    ctl = [build / "rdma-mapctl", "--runtime-dir", directory]
+    with closing(Daemon(directory, "--replay", HOST, "--config", config)) as daemon, \
+            closing(Process(build / "rdma-listend", "--runtime-dir", directory, "--config", ports)):
+        wait_for(lambda: (directory / "listend/socket").exists()
                  and run(*ctl, "listeners", status=None).returncode != 3, "rdma-listend")
         yield from describe_commands(ctl)
         yield from describe_metrics(run(*ctl, "metrics").stdout)
@@ -149,5 +149,5 @@ def describe(build: Path) -> Iterator[str]:
     yield from describe_libraries(build)
     for program in ("rdma-mapd", "rdma-listend"):
         yield from describe_options(program, run(build / program, "--help").stdout)
-    with tempfile.TemporaryDirectory(prefix="rdmamap-") as folder:
-        yield from describe_running(build, Path(folder))
+    with tempfile.TemporaryDirectory(prefix="rdmamap-") as directory:
+        yield from describe_running(build, Path(directory))

@@ -22,11 +22,11 @@ class Stacking:
 
     def build(self, script, **devices):
         """Two daemons: one that saw the topology grow, and one that found it there."""
-        early = self.start_daemon(folder=self.tmp / "early")
+        early = self.start_daemon(directory=self.tmp / "early")
         ip(script)
         rdma("\n".join(f"link add {name} type {self.kind} netdev {netdev}"
                        for name, netdev in devices.items()))
-        self.daemons = (early, self.start_daemon(folder=self.tmp / "late"))
+        self.daemons = (early, self.start_daemon(directory=self.tmp / "late"))
 
     def expect(self, expected):
         """The best (device, state, reason) of each address, and the kernel's consent to all."""
@@ -111,7 +111,7 @@ class Stacking:
         self.build(veth("e0", "10.0.0.1/24") + "netns add pod\n"
                    "link add net1 link e0 netns pod type macvlan mode bridge", d0="e0")
         inside = ("ip", "netns", "exec", "pod")
-        early = self.start_daemon(folder=self.tmp / "pod", prefix=inside)
+        early = self.start_daemon(directory=self.tmp / "pod", prefix=inside)
         ip("link set net1 addrgenmode none ; link set net1 up ; addr add 10.0.0.7/24 dev net1", "pod")
         wait_equal(lambda: early.best("10.0.0.7", "device", "state"),
                    ("d0", "active") if self.kind == "rxe" and not EXCLUSIVE else None)

@@ -1,4 +1,4 @@
-"""rdma-mapctl doctor on a real kernel: its findings are true, and its commands cure them."""
+"""rdma-mapctl doctor on a real kernel: its findings are true, and its commands fix them."""
 
 from pathlib import Path
 
@@ -92,4 +92,4 @@ class Doctor(LabTest):
             for node in Path("/dev/infiniband").iterdir():
                 self.addCleanup(node.chmod, node.stat().st_mode)
                 node.chmod(mode)
-            self.assertEqual(ids("--runtime-dir", daemon.folder, prefix=AS_NOBODY), wanted)
+            self.assertEqual(ids("--runtime-dir", daemon.directory, prefix=AS_NOBODY), wanted)

@@ -16,7 +16,7 @@ def follow_advice(*question):
 
 
 class Explain(LabTest):
-    def test_its_commands_mend_a_vlan_on_a_bond(self):
+    def test_its_commands_fix_a_vlan_on_a_bond(self):
         ip(veth("m0") + veth("m1") + """link add bond0 type bond mode active-backup miimon 50
            link set m0 down ; link set m1 down ; link set m0 master bond0 ; link set m1 master bond0
            link set bond0 up ; link add v77 link bond0 type vlan id 77 ; link set v77 up

@@ -5,7 +5,7 @@ import os
 import signal
 from pathlib import Path
 
-from support.harness import AS_NOBODY, DEFAULT_FOLDER, ctl, ctl_json, run, wait_equal, wait_for
+from support.harness import AS_NOBODY, DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
 from support.network import IWARP_BY_MAC, MODULES, LabTest, NetworkTest, devices, ip, rdma, veth
 from support.reference import CLIENT, KERNEL, check_daemon
 
@@ -66,7 +66,7 @@ class Follow(LabTest):
         ip(veth("e0", "10.0.0.1/24", "10.0.1.1/24"))
         rdma("link add r0 type rxe netdev e0")
         daemon = self.start_daemon()
-        client = self.spawn(CLIENT, daemon.folder)
+        client = self.spawn(CLIENT, daemon.directory)
         wait_equal(lambda: client.ask("lookup 10.0.0.1"), "1 r0 1 1 10.0.0.1")
         job = self.spawn(KERNEL)
         job.ask("bind 10.0.0.1 keep")
@@ -102,17 +102,17 @@ class Follow(LabTest):
 
     def test_removal_does_not_wait(self):
         ip(veth("e0", "10.0.0.1/24"))
-        daemon = self.start_daemon(prefix=tuple(AS_NOBODY), folder=self.folder_of_nobody())
+        daemon = self.start_daemon(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
         self.remove_and_add(daemon)
         rdma("link add d0 type rxe netdev e0")
         wait_for(lambda: holds_devices(daemon), "open device")
         ip("link del e0")
         wait_equal(devices, [])
 
-    def folder_of_nobody(self):
-        (folder := self.tmp / "nobody").mkdir()
-        os.chown(folder, 65534, 65534)
-        return folder
+    def directory_of_nobody(self):
+        (directory := self.tmp / "nobody").mkdir()
+        os.chown(directory, 65534, 65534)
+        return directory
 
     def test_a_daemon_in_a_user_namespace_polls_and_holds_nothing(self):
         daemon = self.start_daemon(prefix=("unshare", "--map-root-user", "--net"))
@@ -136,7 +136,7 @@ class Follow(LabTest):
         rdma("link add r0 type rxe netdev e0")
         node = next(Path("/dev/infiniband").glob("uverbs*"))
         node.chmod(0o600)
-        daemon = self.start_daemon(prefix=tuple(AS_NOBODY), folder=self.folder_of_nobody())
+        daemon = self.start_daemon(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
         expected = ctl_json("--direct", "lookup", "10.0.1.1")["answers"][0]
         wait_equal(lambda: daemon.best("10.0.1.1", "gid_index", "state", "rdma_mtu"),
                    (expected["gid_index"], "active", None))
@@ -151,8 +151,8 @@ class Follow(LabTest):
     def test_after_kill_a_client_scans_and_then_returns(self):
         ip(veth("e0", "10.0.0.1/24"))
         rdma("link add r0 type rxe netdev e0")
-        daemon = self.start_daemon(folder=DEFAULT_FOLDER)
-        free, bound = self.spawn(CLIENT), self.spawn(CLIENT, DEFAULT_FOLDER)
+        daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
+        free, bound = self.spawn(CLIENT), self.spawn(CLIENT, DEFAULT_DIRECTORY)
         wait_equal(lambda: free.ask("lookup 10.0.0.1"), "1 r0 1 1 10.0.0.1")
         self.assertEqual([free.ask("status"), bound.ask("status")], ["daemon", "daemon"])
         daemon.kill()
@@ -160,6 +160,6 @@ class Follow(LabTest):
         self.assertEqual([free.ask("lookup 10.0.0.1"), bound.ask("lookup 10.0.0.1")], ["0", "ESTALE"])
         wait_equal(lambda: free.ask("lookup 10.0.5.1")[:6], "1 r0 1")
         self.assertEqual([free.ask("status"), free.ask("descriptors")], ["scan", "0"])
-        self.start_daemon(folder=DEFAULT_FOLDER)
+        self.start_daemon(directory=DEFAULT_DIRECTORY)
         wait_equal(lambda: [free.ask("status"), bound.ask("status")], ["daemon", "daemon"])
         self.assertEqual(bound.ask("local 10.0.5.1"), "1 roce")

@@ -1,6 +1,6 @@
 """Containers: each gets its own GID entry, never the host's or a neighbour's."""
 
-from support.harness import DEFAULT_FOLDER, ctl, ctl_json, wait_equal
+from support.harness import DEFAULT_DIRECTORY, ctl, ctl_json, wait_equal
 from support.network import EXCLUSIVE, LabTest, ip, rdma, veth
 from support.reference import CLIENT, check_daemon, disagreements
 
@@ -24,7 +24,7 @@ class Namespaces(LabTest):
         super().setUp()
         ip(veth("e0", "10.2.0.1/24"))
         rdma("link add r0 type rxe netdev e0")
-        self.daemon = self.start_daemon(folder=DEFAULT_FOLDER)
+        self.daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
         self.daemon.wait_active("10.2.0.1")
 
     def test_pods_with_a_macvlan(self):
@@ -57,12 +57,12 @@ class Namespaces(LabTest):
     def test_a_netdev_that_moves_takes_its_port_along(self):
         ip(veth("e1") + "netns add pod ; link add net1 link e1 type macvlan")
         rdma("link add r1 type rxe netdev e1")
-        pod = self.start_daemon(folder=DEFAULT_FOLDER / "netns/pod", prefix=inside("pod"))
+        pod = self.start_daemon(directory=DEFAULT_DIRECTORY / "netns/pod", prefix=inside("pod"))
         ip("link set net1 netns pod")
         ip("link set net1 up ; addr add 10.3.0.1/24 dev net1", "pod")
         # The device stays behind: the kernel cannot move a soft one.
         wait_equal(lambda: [(each["device"], each["reason"]) for each in pod.call("List", target="10.3.0.1")["answers"]],
                    [(None, "no-rdma-device") if EXCLUSIVE else ("r1", None)])
-        self.assertEqual(ctl_json("status", prefix=inside("pod"))["runtime_dir"], str(pod.folder))
+        self.assertEqual(ctl_json("status", prefix=inside("pod"))["runtime_dir"], str(pod.directory))
         check_daemon(pod, inside("pod"))
         check_daemon(self.daemon)

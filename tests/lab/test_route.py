@@ -63,7 +63,7 @@ class Routes:
         self.assertEqual(
             list(zip(asked, (f"{port_of(each)} {each['address']}" for each in ours))),
             list(zip(asked, ask_kernel([f"resolve {peer} {source or ''}" for peer, source in asked]))))
-        client = self.spawn(CLIENT, self.daemon.folder)
+        client = self.spawn(CLIENT, self.daemon.directory)
         self.assertEqual(client.ask("route 172.16.3.4 10.0.1.1"),
                          f"1 d1 1 {ours[3]['gid_index']} 10.0.1.1 via=10.0.1.254 mac={GATEWAY_MAC}")
         self.assertEqual(ctl_json("route", "172.16.3.4", "--from", "10.0.1.1")["answers"], [ours[3]])

@@ -9,7 +9,7 @@ import signal
 import socket
 from pathlib import Path
 
-from support.harness import BUILD, DEFAULT_FOLDER, ctl, ctl_json, run, wait_equal, wait_for
+from support.harness import BUILD, DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
 from support.network import NetworkTest, batch, ip, veth
 from support.reference import CLIENT
 
@@ -50,9 +50,9 @@ class Life(DaemonTest):
             self.wait_current(daemon)
             self.assertTrue("master" in step or daemon.call("List") != before, step)
 
-    def test_one_instance_for_each_folder(self):
+    def test_one_instance_for_each_directory(self):
         daemon = self.start_daemon()
-        self.assertIn("already serves", run(BUILD / "rdma-mapd", "--runtime-dir", daemon.folder, status=1).stderr)
+        self.assertIn("already serves", run(BUILD / "rdma-mapd", "--runtime-dir", daemon.directory, status=1).stderr)
         self.wait_current(daemon)
         self.assertEqual(daemon.stop(), 0)
         self.assertIn("has ended", daemon.ctl(status=3).stderr)
@@ -71,11 +71,11 @@ class Life(DaemonTest):
             self.assertLess(len(scans), 8, scans)
 
     def test_another_namespace_is_not_answered_from_this_map_unasked(self):
-        self.start_daemon(folder=DEFAULT_FOLDER)
+        self.start_daemon(directory=DEFAULT_DIRECTORY)
         elsewhere = ("unshare", "--net")
         self.assertEqual(ctl_json("lookup", "10.0.0.1", prefix=elsewhere, status=1)["reason"], "not-local")
         self.assertEqual(self.spawn(*elsewhere, CLIENT).ask("local 10.0.0.1"), "0 ")
-        self.assertEqual(self.spawn(*elsewhere, CLIENT, DEFAULT_FOLDER).ask("local 10.0.0.1"), "1 ")
+        self.assertEqual(self.spawn(*elsewhere, CLIENT, DEFAULT_DIRECTORY).ask("local 10.0.0.1"), "1 ")
         self.assertEqual(self.spawn(CLIENT).ask("forked 10.0.0.1 unshare"), "0")
 
     def test_a_recording_gives_the_map_that_the_host_gave(self):
@@ -130,8 +130,8 @@ class Faults(DaemonTest):
         self.assertEqual(readers.wait(), 0)
 
     def test_a_stopped_daemon_is_not_believed_for_long(self):
-        daemon = self.start_daemon(folder=DEFAULT_FOLDER)
-        free, bound = self.spawn(CLIENT), self.spawn(CLIENT, DEFAULT_FOLDER)
+        daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
+        free, bound = self.spawn(CLIENT), self.spawn(CLIENT, DEFAULT_DIRECTORY)
         self.assertEqual([free.ask("status"), bound.ask("lookup 10.0.0.1 2")], ["daemon", KNOWN])
         daemon.popen.send_signal(signal.SIGSTOP)
         ip("addr del 10.0.0.1/24 dev e0")
@@ -142,11 +142,11 @@ class Faults(DaemonTest):
         self.assertEqual(wait_for(lambda: bound.ask("lookup 10.0.0.1 2").replace("ESTALE", ""), "map"), "0")
         wait_equal(lambda: free.ask("status"), "daemon")
 
-    def test_a_full_folder(self):
+    def test_a_full_directory(self):
         (small := self.tmp / "small").mkdir()
         run("mount", "-t", "tmpfs", "-o", "size=128k", "tmpfs", small)
         self.addCleanup(run, "umount", "--lazy", small)
-        daemon = self.start_daemon(folder=small)
+        daemon = self.start_daemon(directory=small)
         client = self.spawn(CLIENT, small)
         self.assertEqual(client.ask("lookup 10.0.0.1 2"), KNOWN)
         with contextlib.suppress(OSError):
@@ -158,22 +158,22 @@ class Faults(DaemonTest):
         (small / "filler").unlink()
         wait_equal(lambda: client.ask("lookup 10.1.0.49 2"), "1 - -1 -1 10.1.0.49")
 
-    def test_a_deleted_folder(self):
+    def test_a_deleted_directory(self):
         daemon = self.start_daemon()
-        client = self.spawn(CLIENT, daemon.folder)
+        client = self.spawn(CLIENT, daemon.directory)
         self.assertEqual(client.ask("lookup 10.0.0.1 2"), KNOWN)
-        shutil.rmtree(daemon.folder)
+        shutil.rmtree(daemon.directory)
         ip("addr add 10.0.0.2/24 dev e0")
         wait_equal(lambda: client.ask("lookup 10.0.0.2 2"), "1 - -1 -1 10.0.0.2")
         self.wait_current(daemon)
 
     def test_descriptors_run_out(self):
         daemon = self.start_daemon()
-        client = self.spawn(CLIENT, daemon.folder)
+        client = self.spawn(CLIENT, daemon.directory)
         limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
         waiting = self.enterContext(socket.socket(socket.AF_UNIX))
-        waiting.connect(str(daemon.folder / "control"))
+        waiting.connect(str(daemon.directory / "control"))
         ip("addr del 10.0.0.1/24 dev e0")
         wait_equal(lambda: client.ask("lookup 10.0.0.1 2"), "ESTALE")
         wait_for(lambda: "Too many open files" in daemon.log(), "complaint")
@@ -184,7 +184,7 @@ class Faults(DaemonTest):
     def test_clients_leave_the_descriptors_that_a_scan_needs(self):
         daemon = self.start_daemon(prefix=("prlimit", "--nofile=64"))
         for _ in range(100):
-            self.enterContext(socket.socket(socket.AF_UNIX)).connect(str(daemon.folder / "control"))
+            self.enterContext(socket.socket(socket.AF_UNIX)).connect(str(daemon.directory / "control"))
         ip("addr add 10.0.0.2/24 dev e0")
         wait_equal(lambda: daemon.ctl("show", "10.0.0.2", "-o", "netdev", status=None).stdout, "e0\n")
         self.assertLess(len(os.listdir(Path("/proc", str(daemon.pid), "fd"))), 48)

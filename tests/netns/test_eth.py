@@ -162,13 +162,13 @@ class Paths(EthernetTest):
                             runtime_dir=str(self.tmp))
 
     def test_a_daemons_map_serves_too(self) -> None:
-        folder = str(self.start_daemon().folder)
-        self.assert_has(self.path("10.0.1.2", runtime_dir=folder), destination_mac=FAR_MAC)
+        directory = str(self.start_daemon().directory)
+        self.assert_has(self.path("10.0.1.2", runtime_dir=directory), destination_mac=FAR_MAC)
 
     def test_a_replayed_map_is_not_mixed_with_this_kernel(self) -> None:
-        folder = str(self.start_daemon("--replay", HOSTS / "mlx4.json").folder)
+        directory = str(self.start_daemon("--replay", HOSTS / "mlx4.json").directory)
         self.assert_refused(errno.EOPNOTSUPP, "replay", "recorded host", source="10.3.0.1",
-                            runtime_dir=folder)
+                            runtime_dir=directory)
 
     def test_resolving_and_joining_need_no_privilege(self) -> None:
         self.tool = self.spawn(*NO_CAPABILITIES, BUILD / "tests/tools/eth")

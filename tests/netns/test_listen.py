@@ -68,12 +68,12 @@ class SharedTcpPort(ListeningTest, NetworkTest):
         return self.listend.port(TCP_PORT)
 
     def ask(self, packet: bytes) -> tuple[int, str]:
-        with dial(self.folder) as connection:
+        with dial(self.directory) as connection:
             connection.send(packet)
             return verdict(connection)
 
     def join(self, **selector: Any) -> RawWorker:
-        connection = self.enterContext(dial(self.folder))
+        connection = self.enterContext(dial(self.directory))
         connection.send(join_packet(TCP_PORT, **selector))
         self.assertEqual(verdict(connection)[0], 0)
         return RawWorker(connection)
@@ -165,7 +165,7 @@ class SharedTcpPort(ListeningTest, NetworkTest):
         dying.carrier.close()
         last.carrier.close()
 
-    def test_workers_start_first_and_outlive_restarts_and_a_deleted_folder(self):
+    def test_workers_start_first_and_outlive_restarts_and_a_deleted_directory(self):
         worker = self.echo_worker("--tcp")
         wait_log(worker, "Waiting for rdma-listend")
         self.start()
@@ -176,7 +176,7 @@ class SharedTcpPort(ListeningTest, NetworkTest):
             self.listend = self.start_listend("--tcp-port", TCP_PORT)
             self.assertTrue(tcp_echo(self.tcp()))
         self.mapd.kill()
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.directory)
         wait_log(self.listend, "The socket was deleted, and is back")
         self.assertEqual(self.port()["workers"][0]["pid"], worker.pid)
         self.assertTrue(tcp_echo(held))
@@ -234,7 +234,7 @@ class SharedTcpPort(ListeningTest, NetworkTest):
     def test_one_users_silent_connections_are_limited_and_others_are_served(self):
         self.start("users = 1001")
         before = descriptors(self.listend)
-        silent = [self.enterContext(dial(self.folder)) for _ in range(500)]
+        silent = [self.enterContext(dial(self.directory)) for _ in range(500)]
         self.assertEqual(verdict(silent[-1])[0], errno.EUSERS)
         self.assertLessEqual(descriptors(self.listend), before + 65)
         self.echo_worker("--tcp", prefix=("setpriv", "--reuid=1001"))
@@ -249,7 +249,7 @@ class SharedTcpPort(ListeningTest, NetworkTest):
         for _ in range(1024):
             self.join(device=b"\x01" * 63, netdev=b"\xff" * 15)
         self.assertEqual(self.ask(join_packet(TCP_PORT))[0], errno.EUSERS)
-        stalled = self.enterContext(dial(self.folder))
+        stalled = self.enterContext(dial(self.directory))
         stalled.send(struct.pack("II", STATUS, 1))
         self.assertEqual(len(self.port()["workers"]), 1024)
 
@@ -344,6 +344,6 @@ class SharedTcpPort(ListeningTest, NetworkTest):
 
     def test_a_second_daemon_is_refused(self):
         self.start()
-        second = run(LISTEND, "--runtime-dir", self.folder, "--tcp-port", 9, status=1)
+        second = run(LISTEND, "--runtime-dir", self.directory, "--tcp-port", 9, status=1)
         self.assertIn("another rdma-listend serves", second.stderr)
         self.assertEqual(len(self.listend.listens(TCP_PORT)), 2)

@@ -20,10 +20,10 @@ class Watch(NetworkTest):
         wait_equal(lambda: self.daemon.call("List", target="10.0.0.1")["answers"][0]["carrier"], True)
 
     def watch(self, *arguments):
-        return self.spawn(CTL, "--runtime-dir", self.daemon.folder, "watch", *arguments)
+        return self.spawn(CTL, "--runtime-dir", self.daemon.directory, "watch", *arguments)
 
     def test_the_state_and_then_each_change(self):
-        for source in (("--runtime-dir", self.daemon.folder), ("--direct",)):
+        for source in (("--runtime-dir", self.daemon.directory), ("--direct",)):
             watch = self.spawn(CTL, *source, "watch", "10.0.0.0/16", "--json")
             state = json.loads(watch.line())
             self.assertEqual((state["event"], [each["address"] for each in state["answers"]]), ("state", ["10.0.0.1"]))
@@ -61,7 +61,7 @@ class Watch(NetworkTest):
         self.assertEqual((message["event"], len(message["answers"])), ("resync", 20))
 
     def test_a_slow_reader_of_the_socket_misses_nothing_and_stalls_nobody(self):
-        slow = self.enterContext(Varlink(self.daemon.folder))
+        slow = self.enterContext(Varlink(self.daemon.directory))
         slow.send("Watch", more=True, target="10.1.0.0/16")
         self.assertEqual(slow.receive()["parameters"]["answers"], [])
         for end in range(500, 2001, 500):
@@ -76,7 +76,7 @@ class Watch(NetworkTest):
         self.assertEqual((events[0], events[-1]), ("changes", "resync"))
 
     def test_the_librarys_descriptor(self):
-        for number, client in enumerate((self.spawn(CLIENT, self.daemon.folder), self.spawn(CLIENT))):
+        for number, client in enumerate((self.spawn(CLIENT, self.daemon.directory), self.spawn(CLIENT))):
             self.assertEqual(client.ask("watch"), "watching")
             ip(many([number]))
             while client.ask("watch next") == "changed" and client.ask(f"local 10.1.0.{number}") != "1 ":
@@ -84,7 +84,7 @@ class Watch(NetworkTest):
             self.assertEqual(client.ask(f"local 10.1.0.{number}"), "1 ")
 
     def test_the_descriptor_tells_of_the_daemons_end_and_return(self):
-        client = self.spawn(CLIENT, self.daemon.folder)
+        client = self.spawn(CLIENT, self.daemon.directory)
         client.ask("watch")
         self.daemon.kill()
         self.assertEqual(client.ask("watch next"), "ESTALE")
@@ -97,7 +97,7 @@ class Watch(NetworkTest):
         ctl("--runtime-dir", self.tmp / "later", "wait", "10.3.0.1", "--timeout", "0", status=3)
         waiting = self.spawn(CTL, "--runtime-dir", self.tmp / "later", "wait", "10.3.0.1", "-o", "device")
         (config := self.tmp / "conf").write_text("exclude-devices = *")
-        daemon = self.start_daemon("--replay", HOSTS / "mlx4.json", "--config", config, folder=self.tmp / "later")
+        daemon = self.start_daemon("--replay", HOSTS / "mlx4.json", "--config", config, directory=self.tmp / "later")
         daemon.ctl("wait", "10.3.0.1", "--timeout", "0.5", status=1)
         self.assertIsNone(waiting.popen.poll())
         config.write_text("")

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RDMAMAP_TEST_BUILD", ROOT / "build"))
 HOSTS = ROOT / "tests/hosts"
 CTL = BUILD / "rdma-mapctl"
-DEFAULT_FOLDER = Path("/run/rdma-mapd")
+DEFAULT_DIRECTORY = Path("/run/rdma-mapd")
 DEADLINE = 30.0
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
@@ -114,12 +114,12 @@ class Process:
 class Varlink:
     """One connection to the daemon's socket."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, directory: Path) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(DEADLINE)
         self.pending = bytearray()
         try:
-            self.socket.connect(str(folder / "control"))
+            self.socket.connect(str(directory / "control"))
         except OSError:
             self.socket.close()
             raise
@@ -153,12 +153,12 @@ class Varlink:
 
 
 class Service(Process):
-    """A program that serves a runtime folder. It is started once responds() says so."""
+    """A program that serves a runtime directory. It is started once responds() says so."""
 
-    def __init__(self, program: Path, folder: Path, *arguments: Any, prefix: tuple[Any, ...] = (),
+    def __init__(self, program: Path, directory: Path, *arguments: Any, prefix: tuple[Any, ...] = (),
                  **options: Any) -> None:
-        super().__init__(*prefix, program, "--runtime-dir", folder, *arguments, **options)
-        self.folder = folder
+        super().__init__(*prefix, program, "--runtime-dir", directory, *arguments, **options)
+        self.directory = directory
         try:
             wait_for(self.ready, program.name)
         except AssertionError:
@@ -179,16 +179,16 @@ class Service(Process):
 class Daemon(Service):
     """rdma-mapd, with its first map out."""
 
-    def __init__(self, folder: Path, *arguments: Any, **options: Any) -> None:
-        super().__init__(BUILD / "rdma-mapd", folder, *arguments, **options)
+    def __init__(self, directory: Path, *arguments: Any, **options: Any) -> None:
+        super().__init__(BUILD / "rdma-mapd", directory, *arguments, **options)
 
     def responds(self) -> bool:
-        with Varlink(self.folder) as connection:
+        with Varlink(self.directory) as connection:
             connection.send("Status")
             return "error" not in (connection.receive() or {"error": "hung up"})
 
     def call(self, method: str, **parameters: Any) -> Any:
-        with Varlink(self.folder) as connection:
+        with Varlink(self.directory) as connection:
             return connection.call(method, **parameters)
 
     def answers(self, target: str, **filters: Any) -> list[dict[str, Any]]:
@@ -204,11 +204,11 @@ class Daemon(Service):
             wait_equal(lambda: self.best(target, "state"), ("active",))
 
     def ctl(self, *arguments: Any, **options: Any) -> "subprocess.CompletedProcess[str]":
-        return ctl("--runtime-dir", self.folder, *arguments, **options)
+        return ctl("--runtime-dir", self.directory, *arguments, **options)
 
 
 class TestCase(unittest.TestCase):
-    """Gives each test a folder, self.tmp, and ends what the test started."""
+    """Gives each test a directory, self.tmp, and ends what the test started."""
 
     maxDiff = None
 
@@ -222,8 +222,8 @@ class TestCase(unittest.TestCase):
         self.addCleanup(process.close)
         return process
 
-    def start_daemon(self, *arguments: Any, folder: Optional[Path] = None,
+    def start_daemon(self, *arguments: Any, directory: Optional[Path] = None,
                      **options: Any) -> Daemon:
-        daemon = Daemon(folder or self.tmp / "run", *arguments, **options)
+        daemon = Daemon(directory or self.tmp / "run", *arguments, **options)
         self.addCleanup(daemon.close)
         return daemon

@@ -38,11 +38,11 @@ def state_of(process: Process) -> str:
     return Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
 
 
-def dial(folder: Path) -> socket.socket:
+def dial(directory: Path) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     connection.settimeout(DEADLINE)
     try:
-        connection.connect(str(folder / "listend/socket"))
+        connection.connect(str(directory / "listend/socket"))
     except OSError:
         connection.close()
         raise
@@ -76,14 +76,14 @@ def tcp_echo(connection: socket.socket, data: bytes = b"hello") -> bool:
 class Listend(Service):
     """rdma-listend, with its socket open."""
 
-    def __init__(self, folder: Path, *arguments: Any, prefix: tuple[Any, ...] = ()) -> None:
-        super().__init__(LISTEND, folder, *arguments, prefix=prefix)
+    def __init__(self, directory: Path, *arguments: Any, prefix: tuple[Any, ...] = ()) -> None:
+        super().__init__(LISTEND, directory, *arguments, prefix=prefix)
 
     def responds(self) -> bool:
         return bool(self.ports())
 
     def ports(self) -> list[dict[str, Any]]:
-        with dial(self.folder) as connection:
+        with dial(self.directory) as connection:
             connection.send(struct.pack("II", STATUS, 1))
             status, message = verdict(connection)
             if status:
@@ -106,18 +106,18 @@ class Listend(Service):
 
 
 class ListeningTest(TestCase):
-    """Everything that it starts uses the runtime folder self.folder."""
+    """Everything that it starts uses the runtime directory self.directory."""
 
     def setUp(self) -> None:
         super().setUp()
-        self.folder = self.tmp / "run"
-        self.env = {"RDMAMAP_RUNTIME_DIR": str(self.folder)}
+        self.directory = self.tmp / "run"
+        self.env = {"RDMAMAP_RUNTIME_DIR": str(self.directory)}
 
     def start_listend(self, *arguments: Any, config: str = "", **options: Any) -> Listend:
         if config:
             (self.tmp / "listend.conf").write_text(config)
             arguments += ("--config", self.tmp / "listend.conf")
-        listend = Listend(self.folder, *arguments, **options)
+        listend = Listend(self.directory, *arguments, **options)
         self.addCleanup(listend.close)
         return listend
 

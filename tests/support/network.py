@@ -19,7 +19,7 @@ def batch(script: str) -> str:
 
 
 def ip(script: str, netns: str = "") -> str:
-    """Runs ip commands, one a line or parted by " ; ", in one process: each start is slow."""
+    """Runs ip commands, one a line or separated by " ; ", in one process: each start is slow."""
     return run("ip", *(["-n", netns] if netns else []), "-batch", "-", stdin=batch(script)).stdout
 
 
@@ -35,8 +35,8 @@ def veth(name: str, *addresses: str) -> str:
 
 
 def devices() -> list[str]:
-    folder = Path("/sys/class/infiniband")
-    return sorted(os.listdir(folder)) if folder.exists() else []
+    directory = Path("/sys/class/infiniband")
+    return sorted(os.listdir(directory)) if directory.exists() else []
 
 
 def remove_links() -> None:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from support.harness import BUILD, DEFAULT_FOLDER, ROOT, run
+from support.harness import BUILD, DEFAULT_DIRECTORY, ROOT, run
 from support.network import LabTest
 
 PREFIX = Path("/usr/local")
@@ -79,7 +79,7 @@ class ServiceTest(LabTest):
     def clean_up(self) -> None:
         systemctl("stop", "rdma-map*", "rdma-listend*")
         systemctl("reset-failed")  # and the count of starts, which systemd limits
-        shutil.rmtree(DEFAULT_FOLDER, ignore_errors=True)
+        shutil.rmtree(DEFAULT_DIRECTORY, ignore_errors=True)
         super().clean_up()
 
     def write(self, path: Path, text: str) -> None:

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from support.harness import AS_NOBODY, BUILD, DEFAULT_FOLDER, run, wait_equal, wait_for
+from support.harness import AS_NOBODY, BUILD, DEFAULT_DIRECTORY, run, wait_equal, wait_for
 from support.network import LabTest, ip, rdma, veth
 from support.reference import CLIENT, ask_kernel, port_of
 from support.services import (INSTALLED_CTL, SYSTEM_LIBRARIES, main_pid, make, properties,
@@ -41,8 +41,8 @@ class Packages(LabTest):
                 if DEPENDENCIES.match(stanza)]
         run("mount", "-t", "tmpfs", "none", DATABASE)
         self.addCleanup(run, "umount", DATABASE)
-        for folder in ("info", "updates", "triggers"):
-            (DATABASE / folder).mkdir()
+        for directory in ("info", "updates", "triggers"):
+            (DATABASE / directory).mkdir()
         (DATABASE / "info/format").write_text("1\n")
         (DATABASE / "status").write_text("".join(kept))
 
@@ -51,7 +51,7 @@ class Packages(LabTest):
             dpkg("--purge", *PACKAGES)
 
     def start_client(self):
-        """Away from the build folder, so that it loads the package's library."""
+        """Away from the build directory, so that it loads the package's library."""
         program = shutil.copy(CLIENT, self.tmp)
         client = self.spawn(*AS_NOBODY, program)
         self.assertEqual(client.ask("status"), "daemon")
@@ -64,7 +64,7 @@ class Packages(LabTest):
                          {"ActiveState": "active", "UnitFileState": "enabled"})
         self.assertEqual(properties("rdma-listend", "ActiveState", "UnitFileState"),
                          {"ActiveState": "inactive", "UnitFileState": "disabled"})
-        best, = json.loads(run(*AS_NOBODY, "/usr/bin/rdma-mapctl", "--runtime-dir", DEFAULT_FOLDER,
+        best, = json.loads(run(*AS_NOBODY, "/usr/bin/rdma-mapctl", "--runtime-dir", DEFAULT_DIRECTORY,
                                "lookup", "10.0.0.1", "--json").stdout)["answers"]
         self.assertEqual([port_of(best)], ask_kernel(["bind 10.0.0.1"]))
         return f"1 r0 1 {best['gid_index']} 10.0.0.1"
@@ -73,7 +73,7 @@ class Packages(LabTest):
         """To dpkg, the same version again is an upgrade: every file and every script."""
         client = self.start_client()
         daemons = {unit: main_pid(unit) for unit in ("rdma-mapd", "rdma-mapd@pod")}
-        socket = (DEFAULT_FOLDER / "control").stat().st_ino
+        socket = (DEFAULT_DIRECTORY / "control").stat().st_ino
         upgrade = self.spawn("dpkg", "--install", *(PACKAGES[name] for name in UPGRADED))
 
         def look_up_and_see_if_done():
@@ -85,7 +85,7 @@ class Packages(LabTest):
         for unit, old in daemons.items():
             self.assertNotIn(main_pid(unit), (0, old), unit)
         self.assertEqual(main_pid("rdma-listend"), 0)
-        self.assertEqual((DEFAULT_FOLDER / "control").stat().st_ino, socket)
+        self.assertEqual((DEFAULT_DIRECTORY / "control").stat().st_ino, socket)
         self.assertIn("librdmamap.so.1 (deleted)", Path(f"/proc/{client.pid}/maps").read_text())
         ip("addr add 10.0.0.2/24 dev e0")
         wait_equal(lambda: client.ask("lookup 10.0.0.2").split()[:2], ["1", "r0"])
@@ -102,6 +102,6 @@ class Packages(LabTest):
                 if "rdma" in line]
         self.assertIn(SYSTEM_LIBRARIES / "rdmamap/scan.so", ours)
         dpkg("--purge", *PACKAGES)
-        ours += [DEFAULT_FOLDER, *Path("/etc/systemd/system").rglob("rdma-map*")]
+        ours += [DEFAULT_DIRECTORY, *Path("/etc/systemd/system").rglob("rdma-map*")]
         self.assertEqual([path for path in ours if path.exists() or path.is_symlink()], [])
         self.assertEqual(systemctl("list-units", "--no-legend", "rdma-map*", "rdma-listend*"), "")

@@ -6,7 +6,7 @@ Its name puts this before the tests that share an installation in /usr/local.
 import shutil
 from pathlib import Path
 
-from support.harness import AS_NOBODY, DEFAULT_FOLDER, TestCase, run
+from support.harness import AS_NOBODY, DEFAULT_DIRECTORY, TestCase, run
 from support.services import INSTALLED_CTL, main_pid, make, require_guest, systemctl
 
 PREFIX = Path("/opt/rdma")
@@ -19,16 +19,16 @@ class OtherPrefix(TestCase):
             make("uninstall")
         for account in ("rdma-mapd", "rdma-listend"):  # those of the packages outlive a purge
             run("userdel", account, status=None)
-        self.addCleanup(shutil.rmtree, DEFAULT_FOLDER, ignore_errors=True)
+        self.addCleanup(shutil.rmtree, DEFAULT_DIRECTORY, ignore_errors=True)
         make("install", f"PREFIX={PREFIX}")
         try:
             systemctl("enable", "--no-reload", "--now", "rdma-mapd")
             self.assertEqual(Path(f"/proc/{main_pid('rdma-mapd')}/exe").resolve(),
                              PREFIX / "sbin/rdma-mapd")
-            run(*AS_NOBODY, PREFIX / "bin/rdma-mapctl", "--runtime-dir", DEFAULT_FOLDER, "status")
+            run(*AS_NOBODY, PREFIX / "bin/rdma-mapctl", "--runtime-dir", DEFAULT_DIRECTORY, "status")
         finally:
             make("uninstall", f"PREFIX={PREFIX}")
         self.assertEqual([path for pattern in ("*rdma-map*", "*rdma-listend*", "*rdmamap*")
-                          for folder in (PREFIX, Path("/etc/systemd/system"))
-                          for path in folder.rglob(pattern)], [])
+                          for directory in (PREFIX, Path("/etc/systemd/system"))
+                          for path in directory.rglob(pattern)], [])
         self.assertEqual(systemctl("list-units", "--no-legend", "rdma-map*"), "")

@@ -6,20 +6,20 @@ import shutil
 import socket
 from pathlib import Path
 
-from support.harness import AS_NOBODY, BUILD, DEADLINE, DEFAULT_FOLDER, run, wait_equal, wait_for
+from support.harness import AS_NOBODY, BUILD, DEADLINE, DEFAULT_DIRECTORY, run, wait_equal, wait_for
 from support.listening import tcp_echo
 from support.network import ip, rdma, veth
 from support.services import (INSTALLED_CTL, ServiceTest, exposure, journal, main_pid,
                               process_status, properties, systemctl)
 
 CONFIG = Path("/etc/rdma-listend.conf")
-FOLDER = DEFAULT_FOLDER / "listend"
+DIRECTORY = DEFAULT_DIRECTORY / "listend"
 PORT, TCP_PORT = 420, 421  # both need the unit's one capability
 CAP_NET_BIND_SERVICE = 10
 
 
 def owners():
-    return {pwd.getpwuid(path.stat().st_uid).pw_name for path in (FOLDER, *FOLDER.iterdir())}
+    return {pwd.getpwuid(path.stat().st_uid).pw_name for path in (DIRECTORY, *DIRECTORY.iterdir())}
 
 
 def ports():
@@ -44,14 +44,14 @@ class Listend(ServiceTest):
         with socket.create_connection((address, TCP_PORT), DEADLINE) as connection:
             self.assertTrue(tcp_echo(connection))
 
-    def test_its_folder_and_its_ports_outlive_restarts_of_either_service(self):
+    def test_its_directory_and_its_ports_outlive_restarts_of_either_service(self):
         self.start()
-        place = FOLDER.stat().st_ino
+        place = DIRECTORY.stat().st_ino
         ip(veth("e0", "10.0.0.1/24"))
         rdma("link add r0 type rxe netdev e0")
         for units in (["rdma-mapd"], ["rdma-listend"], ["rdma-mapd.socket", "rdma-listend"]):
             systemctl("restart", *units)
-            self.assertEqual((owners(), FOLDER.stat().st_ino), ({"rdma-listend"}, place), units)
+            self.assertEqual((owners(), DIRECTORY.stat().st_ino), ({"rdma-listend"}, place), units)
             self.assert_serves("10.0.0.1", "r0")
 
         # Inside its sandbox it can scan for itself, and that delays no removal.
@@ -63,14 +63,14 @@ class Listend(ServiceTest):
         run("rdma", "link", "del", "s0", timeout=DEADLINE)
         self.assertEqual(properties("rdma-listend", "NRestarts"), {"NRestarts": "0"})
         systemctl("stop", "rdma-listend")
-        self.assertEqual((owners(), FOLDER.stat().st_ino), ({"rdma-listend"}, place))
+        self.assertEqual((owners(), DIRECTORY.stat().st_ino), ({"rdma-listend"}, place))
 
-    def test_it_serves_on_when_rdma_mapd_starts_late_and_takes_the_parent_folder(self):
+    def test_it_serves_on_when_rdma_mapd_starts_late_and_takes_the_parent_directory(self):
         ip(veth("e0", "10.0.0.1/24"))
         rdma("link add r0 type rxe netdev e0")
         self.start()
         systemctl("stop", "rdma-mapd.socket", "rdma-mapd.service")
-        shutil.chown(DEFAULT_FOLDER, "root", "root")  # as if rdma-mapd had never run
+        shutil.chown(DEFAULT_DIRECTORY, "root", "root")  # as if rdma-mapd had never run
         systemctl("start", "rdma-mapd")
         self.assert_serves("10.0.0.1", "r0")
         systemctl("restart", "rdma-listend")

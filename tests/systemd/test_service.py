@@ -7,7 +7,7 @@ import signal
 import unittest
 from pathlib import Path
 
-from support.harness import AS_NOBODY, DEFAULT_FOLDER, Varlink, run, wait_equal, wait_for
+from support.harness import AS_NOBODY, DEFAULT_DIRECTORY, Varlink, run, wait_equal, wait_for
 from support.network import ip, rdma, veth
 from support.reference import ask_kernel, disagreements, port_of
 from support.services import (INSTALLED_CTL, ServiceTest, exposure, journal, main_pid,
@@ -18,8 +18,8 @@ DEVICES = {"10.0.0.1": "r0", "10.0.1.1": "s0", "10.0.7.1": "s0"}
 
 
 def ask(*arguments, status=0):
-    """As an ordinary user, and of the daemon: with a named folder there is no scan."""
-    return json.loads(run(*AS_NOBODY, INSTALLED_CTL, "--runtime-dir", DEFAULT_FOLDER, "--json",
+    """As an ordinary user, and of the daemon: with a named directory there is no scan."""
+    return json.loads(run(*AS_NOBODY, INSTALLED_CTL, "--runtime-dir", DEFAULT_DIRECTORY, "--json",
                           *arguments, status=status).stdout)
 
 
@@ -116,7 +116,7 @@ class StartAndEnd(ServiceTest):
         self.assertEqual(ask("status")["source"], "daemon")
 
     def test_it_does_not_start_if_the_map_cannot_be_written(self):
-        (DEFAULT_FOLDER / "snapshot/in-the-way").mkdir(parents=True)
+        (DEFAULT_DIRECTORY / "snapshot/in-the-way").mkdir(parents=True)
         systemctl("start", "rdma-mapd", status=1)
         wait_for(lambda: any("cannot write the map" in entry["MESSAGE"]
                              for entry in journal("SYSLOG_IDENTIFIER=rdma-mapd")), "complaint")
@@ -152,15 +152,15 @@ class StartAndEnd(ServiceTest):
         self.assertTrue(journal("UNIT=rdma-mapd.service", "UNIT_RESULT=watchdog"))
         self.assertNotEqual(ask("status")["daemon"]["pid"], pid)
 
-    def test_a_connection_starts_it_and_the_folder_outlives_it(self):
+    def test_a_connection_starts_it_and_the_directory_outlives_it(self):
         systemctl("start", "rdma-mapd.socket")
         places = set()
         for _ in range(2):
             self.assertEqual(main_pid("rdma-mapd"), 0)
-            with Varlink(DEFAULT_FOLDER) as connection:
+            with Varlink(DEFAULT_DIRECTORY) as connection:
                 self.assertEqual(connection.call("Status")["daemon"]["pid"], main_pid("rdma-mapd"))
-            control = (DEFAULT_FOLDER / "control").stat()
+            control = (DEFAULT_DIRECTORY / "control").stat()
             self.assertEqual(control.st_mode & 0o777, 0o666)
-            places.add((DEFAULT_FOLDER.stat().st_ino, control.st_ino))
+            places.add((DEFAULT_DIRECTORY.stat().st_ino, control.st_ino))
             systemctl("stop", "rdma-mapd.service")
         self.assertEqual(len(places), 1)

@@ -2,7 +2,7 @@
 
 import json
 
-from support.harness import AS_NOBODY, DEFAULT_FOLDER, run, wait_equal
+from support.harness import AS_NOBODY, DEFAULT_DIRECTORY, run, wait_equal
 from support.network import ip, rdma, veth
 from support.reference import disagreements
 from support.services import INSTALLED_CTL, ServiceTest, journal, main_pid, properties, systemctl
@@ -28,9 +28,9 @@ class Templates(ServiceTest):
         self.assertEqual(disagreements([best], IN_POD), [])
         status = ask("status", prefix=IN_POD)
         self.assertEqual((status["runtime_dir"], status["daemon"]["pid"]),
-                         (f"{DEFAULT_FOLDER}/netns/pod", main_pid("rdma-mapd@pod")))
+                         (f"{DEFAULT_DIRECTORY}/netns/pod", main_pid("rdma-mapd@pod")))
         self.assertEqual(ask("lookup", "10.0.0.1", prefix=IN_POD, status=1)["reason"], "not-local")
-        self.assertEqual(ask("status")["runtime_dir"], str(DEFAULT_FOLDER))
+        self.assertEqual(ask("status")["runtime_dir"], str(DEFAULT_DIRECTORY))
         run("rdma", "link", "del", "r0", timeout=15)
 
     def test_a_unit_waits_until_its_subnet_is_online(self):

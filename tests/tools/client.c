@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* client [FOLDER]: one handle of librdmamap, driven line by line. */
+/* client [DIRECTORY]: one handle of librdmamap, driven line by line. */
 #include <dirent.h>
 #include <linux/seccomp.h>
 #include <netinet/ether.h>
@@ -183,13 +183,13 @@ static void descriptors(char *const words[MAX_WORDS])
 	if (words[0])
 		close_range(3, ~0U, 0);
 
-	DIR *folder = opendir("/proc/self/fd");
+	DIR *directory = opendir("/proc/self/fd");
 	int count = -4;
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
 		count += entry->d_name[0] != '.';
-	if (folder)
-		closedir(folder);
+	if (directory)
+		closedir(directory);
 	printf("%d", count);
 }
 

@@ -94,7 +94,7 @@ static void accept_as_asked(struct connection *connection, const struct rdmamap_
 {
 	struct greeting greeting = { .address = (uintptr_t)connection->end.memory.exposed,
 				     .key = connection->end.mr->rkey };
-	struct rdma_conn_param foreseen;
+	struct rdma_conn_param predicted;
 	struct rdmamap_wish wish;
 	struct rdmamap_why why;
 	uint8_t data[256];
@@ -102,8 +102,8 @@ static void accept_as_asked(struct connection *connection, const struct rdmamap_
 	rdmamap_wish_init(&wish);
 	wish.responder_resources = connection->client.responder_resources;
 	wish.initiator_depth = connection->client.initiator_depth;
-	MUST(!rdmamap_negotiate(answer, connection->request.asked, &wish, &foreseen, NULL));
-	greeting.responder_resources = foreseen.responder_resources;
+	MUST(!rdmamap_negotiate(answer, connection->request.asked, &wish, &predicted, NULL));
+	greeting.responder_resources = predicted.responder_resources;
 	memset(data, 'x', sizeof(data));
 	memcpy(data, &greeting, sizeof(greeting));
 	wish.private_data = data;
@@ -363,16 +363,16 @@ static void serve(void *tag)
 	}
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
-	MUST(count >= 3);
-	join.port = number(words[2]);
-	for (int i = 3; i < count; i++)
-		read_option(words[i]);
+	MUST(argc >= 3);
+	join.port = number(argv[2]);
+	for (int i = 3; i < argc; i++)
+		read_option(argv[i]);
 	setlinebuf(stdout);
 	poller = epoll_create1(0);
 	watch(STDIN_FILENO, NULL);
-	start(words[1]);
+	start(argv[1]);
 	puts("started");
 	for (;;) {
 		struct epoll_event ready;

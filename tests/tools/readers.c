@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * readers FOLDER PROCESSES THREADS: look up without pause until standard input ends. Each line of
- * it brings "LOOKUPS NO_MAP WRONG MAPS". The caller keeps 10.0.0.1 on e0 and may do as it likes
+ * readers DIRECTORY PROCESSES THREADS: look up without pause until standard input ends. Each line
+ * of it brings "LOOKUPS NO_MAP WRONG MAPS". The caller keeps 10.0.0.1 on e0 and may do as it likes
  * with 10.1.0.0/16, as long as the label of each address there is "e0:" and its last number.
  */
 #include <errno.h>
@@ -75,14 +75,14 @@ static void *read_on(void *map)
 	return NULL;
 }
 
-static int run_process(const char *folder, int count)
+static int run_process(const char *directory, int count)
 {
 	pthread_t threads[MAX_THREADS];
 	struct rdmamap *map = NULL;
 
 	/* The readers are many, and must not starve what they test. */
 	if (setpriority(PRIO_PROCESS, 0, 19) < 0 || count > MAX_THREADS ||
-	    rdmamap_open(&map, folder) < 0)
+	    rdmamap_open(&map, directory) < 0)
 		return 1;
 	for (int i = 0; i < count; i++)
 		if (pthread_create(&threads[i], NULL, read_on, map) != 0)

@@ -117,13 +117,13 @@ struct netdev {
 static struct netdev netdev_of(const struct stack *stack, const struct host_port *port)
 {
 	const struct host_gid *first = port->gids.count ? port->gids.items : NULL;
-	const struct stack_way *way = stack_port_way(stack, port);
-	const struct host_link *link = way ? way->link : NULL;
+	const struct stack_path *path = stack_port_path(stack, port);
+	const struct host_link *link = path ? path->link : NULL;
 
 	if (port->transport != RDMAMAP_TRANSPORT_IB && first && first->index == 0 &&
 	    first->netdev[0]) {
 		link = host_find_link_by_name(stack->host, first->netdev);
-		if (!link || !stack_find_way(stack, link, port))
+		if (!link || !stack_find_path(stack, link, port))
 			return (struct netdev){ first->netdev, port->state == RDMAMAP_PORT_ACTIVE };
 	}
 	return (struct netdev){ link ? link->name : NULL, link && link->up && link->carrier };

@@ -212,7 +212,7 @@ const struct command command_explain = {
 	.name = "explain",
 	.arguments = "TARGET",
 	.summary =
-		"Show each step from an address to its port, or the step that fails and its cure.",
+		"Show each step from an address to its port, or the step that fails and its fix.",
 	.run = run,
 	.max_arguments = 1,
 	.takes = TAKES_JSON | TAKES_FILTERS,

@@ -14,7 +14,7 @@ static void write_json(struct buffer *out, const struct source *source)
 	json_begin_object(&json, NULL);
 	health_write_json(&json, &source->map, source->page);
 	json_add_optional_text(&json, "runtime_dir",
-			       source->page ? source->handle->state->folder : NULL);
+			       source->page ? source->handle->state->directory : NULL);
 	json_add_bool(&json, "this_namespace", source->is_here);
 	json_add_optional_text(&json, "hostname", source->host.hostname);
 	json_add_number(&json, "devices", (int64_t)source->host.devices.count);
@@ -31,7 +31,7 @@ static void add_daemon(struct table *table, const struct source *source)
 	const struct status_counters *counters = &page->counters;
 
 	add_line(table, "Daemon:", "version %.*s, process %u, in %s", (int)sizeof(page->version),
-		 page->version, page->owner & FUTEX_TID_MASK, source->handle->state->folder);
+		 page->version, page->owner & FUTEX_TID_MASK, source->handle->state->directory);
 	add_line(table, "Map:", "generation %ju, changed %.1f s ago, rebuilt in %.1f ms",
 		 (uintmax_t)source->map.header->generation, health_of(&source->map, page).age,
 		 (double)counters->last_rebuild_ns / MILLISECOND);
@@ -44,21 +44,25 @@ static void add_daemon(struct table *table, const struct source *source)
 			 "Polling:", "yes: the daemon cannot hold each device open for events");
 }
 
+static const char *host_note(const struct source *source)
+{
+	if (source->map.header->flags & SNAPSHOT_SYNTHETIC)
+		return " (a replay of a synthetic host, not this machine)";
+	if (source->map.header->flags & SNAPSHOT_REPLAY)
+		return " (a replay of a recorded host, not this machine)";
+	return source->is_here ? "" : " (another network namespace)";
+}
+
 static void write_text(struct buffer *out, const struct source *source)
 {
 	const struct health health = health_of(&source->map, source->page);
-	const uint32_t flags = source->map.header->flags;
 	struct table table = { .columns = 2 };
 
 	add_line(&table, "Source:", "%s%s", health.source,
 		 source->page || source->replay || source->direct
 			 ? ""
 			 : " (no rdma-mapd serves this network namespace)");
-	add_line(&table, "Host:", "%s%s", source->host.hostname,
-		 flags & SNAPSHOT_SYNTHETIC ? " (a replay of a synthetic host, not this machine)"
-		 : flags & SNAPSHOT_REPLAY  ? " (a replay of a recorded host, not this machine)"
-		 : source->is_here	    ? ""
-					    : " (another network namespace)");
+	add_line(&table, "Host:", "%s%s", source->host.hostname, host_note(source));
 	add_line(&table, "Devices:", "%zu", source->host.devices.count);
 	add_line(&table, "Answers:", "%u, of which %u are active; %u addresses have no port",
 		 health.answers, health.active, health.unmapped);

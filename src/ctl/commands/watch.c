@@ -90,11 +90,12 @@ static int write_state(const struct watcher *watcher, struct buffer *out, bool f
 
 	if (err)
 		return question_failure(err, &why);
-	write_notice(watcher, out, first ? "state" : "resync",
-		     !first	     ? "changes were missed; this is the whole state again"
-		     : answers.count ? "what there is now"
-				     : why.message,
-		     &answers);
+	if (first)
+		write_notice(watcher, out, "state",
+			     answers.count ? "what there is now" : why.message, &answers);
+	else
+		write_notice(watcher, out, "resync",
+			     "changes were missed; this is the whole state again", &answers);
 	for (size_t i = 0; !watcher->invocation->json && i < answers.count; i++) {
 		const struct snapshot_row row = { .answer = answers.items[i] };
 

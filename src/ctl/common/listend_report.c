@@ -6,7 +6,7 @@
 #include "listen/wire.h"
 #include "util/clock.h"
 
-#define PATIENCE (3 * SECOND)
+#define TIMEOUT (3 * SECOND)
 
 static int await_input(int socket, int64_t deadline)
 {
@@ -35,7 +35,7 @@ static int read_text(int socket, int64_t deadline, struct buffer *text)
 static int ask(int socket, struct buffer *text, struct error *error)
 {
 	const struct wire_status question = { WIRE_STATUS, WIRE_VERSION };
-	const int64_t deadline = clock_now() + PATIENCE;
+	const int64_t deadline = clock_now() + TIMEOUT;
 	union wire_message reply;
 
 	/* If this fails, a refusal may be waiting. */
@@ -78,7 +78,7 @@ struct json_object *listeners_fetch(const char *runtime_dir, struct buffer *text
 	if (socket < 0) {
 		error_format(error,
 			     "no rdma-listend serves %s (%s). Declare a port in "
-			     "/etc/rdma-listend.conf and start it, or name its folder with "
+			     "/etc/rdma-listend.conf and start it, or name its directory with "
 			     "--runtime-dir.",
 			     runtime_dir, strerror(-socket));
 		return NULL;

@@ -36,7 +36,7 @@ static int scan(void *context, struct snapshot *snapshot, struct error *error)
 
 int source_open(struct source *source, enum source_need need)
 {
-	const struct handle_options options = { .folder = source->folder,
+	const struct handle_options options = { .directory = source->directory,
 						.scan = scan,
 						.context = source,
 						.direct = source->direct || source->replay,
@@ -98,7 +98,7 @@ int source_load(struct source *source, enum source_need need)
 	if (status)
 		return status;
 	status = source_reload(source, &error);
-	if (status == STATUS_NO_MAP && source->handle->options.folder &&
+	if (status == STATUS_NO_MAP && source->handle->options.directory &&
 	    !source->handle->options.direct)
 		return fail(status, "%s. Start rdma-mapd, or scan with --direct.", error.text);
 	return status ? fail(status, "%s", error.text) : STATUS_OK;
@@ -113,9 +113,10 @@ void source_close(struct source *source)
 	host_free(&source->host);
 }
 
-const char *source_folder(const struct source *source)
+const char *source_directory(const struct source *source)
 {
-	const char *folder = source->folder ? source->folder : secure_getenv("RDMAMAP_RUNTIME_DIR");
+	const char *directory =
+		source->directory ? source->directory : secure_getenv("RDMAMAP_RUNTIME_DIR");
 
-	return folder && *folder ? folder : RUNTIME_DEFAULT_FOLDER;
+	return directory && *directory ? directory : RUNTIME_DEFAULT_DIR;
 }

@@ -14,7 +14,7 @@ enum source_need {
 
 struct source {
 	/* From the command line. */
-	const char *folder;
+	const char *directory;
 	const char *replay;
 	bool direct;
 	/* From source_open(). */
@@ -40,7 +40,7 @@ int source_load(struct source *source, enum source_need need);
 int source_reload(struct source *source, struct error *error);
 void source_close(struct source *source);
 
-/* The runtime folder: the named one, else the default. */
-const char *source_folder(const struct source *source);
+/* The runtime directory: the named one, else the default. */
+const char *source_directory(const struct source *source);
 
 #endif

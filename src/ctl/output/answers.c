@@ -27,7 +27,7 @@ static const struct rdmamap_hop *hop_at(const struct rows *rows, size_t i)
 					   : NULL;
 }
 
-/* Takes the first name off a list parted by commas. Returns false at the list's end. */
+/* Takes the first name off a list separated by commas. Returns false at the list's end. */
 static bool next_name(const char **names, char name[NAME_SIZE])
 {
 	if (!*names)
@@ -42,11 +42,15 @@ static bool next_name(const char **names, char name[NAME_SIZE])
 
 static const char *hop_text(const char *name, const struct rdmamap_hop *hop)
 {
+	if (!hop)
+		return NULL;
 	if (strcmp(name, "gateway") == 0)
 		return hop->gateway;
 	if (strcmp(name, "next_hop_mac") == 0)
 		return hop->next_hop_mac;
-	return strcmp(name, "local") != 0 ? NULL : hop->local ? "true" : "false";
+	if (strcmp(name, "local") == 0)
+		return hop->local ? "true" : "false";
+	return NULL;
 }
 
 int output_check_fields(const struct invocation *invocation, enum output_style style)
@@ -79,9 +83,7 @@ void output_fields(struct buffer *out, const char *names, const struct rdmamap_a
 
 	while (next_name(&names, name)) {
 		const struct field *field = field_find(name);
-		const char *text = field ? field_text(field, answer, room)
-				   : hop ? hop_text(name, hop)
-					 : NULL;
+		const char *text = field ? field_text(field, answer, room) : hop_text(name, hop);
 
 		buffer_add_text(out, text_escape(shown, sizeof(shown), text_or_dash(text),
 						 TEXT_CONTROL | TEXT_SPACE));
@@ -123,10 +125,10 @@ static void add_row(struct table *table, enum output_style style,
 		add_field(table, "gid", answer);
 	} else {
 		add_field(table, "port_state", answer);
-		table_add(table, COLOUR_NONE, "%s",
-			  answer->carrier < 0 ? "-"
-			  : answer->carrier   ? "yes"
-					      : "no");
+		if (answer->carrier < 0)
+			table_add(table, COLOUR_NONE, "-");
+		else
+			table_add(table, COLOUR_NONE, "%s", answer->carrier ? "yes" : "no");
 	}
 	table_add(table, output_state_colour(answer), "%s%s%s%s%s",
 		  rdmamap_state_name(answer->state), answer->reason[0] ? " (" : "", answer->reason,

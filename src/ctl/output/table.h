@@ -36,7 +36,7 @@ struct table {
 /* Fills the next cell, row by row. The text is escaped for a terminal. */
 void table_add(struct table *table, enum colour colour, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-/* Sets the number of columns and adds their titles, which are parted by spaces. */
+/* Sets the number of columns and adds their titles, which are separated by spaces. */
 void table_start(struct table *table, const char *titles);
 /* Appends the table to @out, and frees it. */
 void table_finish(struct table *table, struct buffer *out);

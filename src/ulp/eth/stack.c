@@ -49,7 +49,7 @@ static const struct {
 	{ "macsec", ROLE_TUNNEL },
 };
 
-/* One way down. It is copied where the stack branches. */
+/* One path down. It is copied where the stack branches. */
 struct descent {
 	struct eth_stack stack;
 	int32_t frame_mtu; /* of the netdev that stack.frame_ifindex names */
@@ -68,6 +68,13 @@ static enum role role_of(const struct eth_link *link)
 		if (strcmp(link->kind, roles[i].kind) == 0)
 			return roles[i].role;
 	return ROLE_UNKNOWN;
+}
+
+static const char *mode_of(const struct eth_link *link)
+{
+	if (link->filters_vlans)
+		return " with VLAN filtering";
+	return link->routes ? " in an L3 mode" : "";
 }
 
 static int check_link(const struct eth_link *link, struct descent *descent)
@@ -97,10 +104,7 @@ static int check_link(const struct eth_link *link, struct descent *descent)
 		return no_frame(descent, "unknown-framing",
 				"%s (%s%s) decides for itself what goes on the wire. "
 				"Use an address on a NIC, or on a plain VLAN, macvlan or bond.",
-				name, link->kind,
-				link->filters_vlans ? " with VLAN filtering"
-				: link->routes	    ? " in an L3 mode"
-						    : "");
+				name, link->kind, mode_of(link));
 	return 0;
 }
 

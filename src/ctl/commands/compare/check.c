@@ -44,7 +44,7 @@ static int compare_by_subnet(const void *left, const void *right)
 static void check_duplicate(struct cluster *cluster, const struct attachment *first,
 			    const struct attachment *end)
 {
-	struct tally tally = { 0 };
+	struct grouping grouping = { 0 };
 	bool on_port = false;
 
 	for (const struct attachment *each = first; each < end; each++)
@@ -53,16 +53,17 @@ static void check_duplicate(struct cluster *cluster, const struct attachment *fi
 		return;
 	for (const struct attachment *each = first; each < end; each++)
 		if (each == first || each->node != each[-1].node)
-			buffer_add_text(tally_add(&tally, cluster->nodes.items[each->node].name),
-					each->netdev);
+			buffer_add_text(
+				grouping_add(&grouping, cluster->nodes.items[each->node].name),
+				each->netdev);
 
 	struct finding *finding = finding_add(&cluster->findings, "duplicate-address",
 					      SEVERITY_ERROR, "%s", IP_TEXT(&first->address));
 
 	buffer_printf(&finding->evidence, "%zu hosts have this address, on these netdevs.",
-		      tally.votes.count);
+		      grouping.votes.count);
 	buffer_add_text(&finding->fix, "Give each host an address of its own.");
-	tally_finish(&tally, &cluster->findings, finding);
+	grouping_finish(&grouping, &cluster->findings, finding);
 }
 
 static void check_duplicates(struct cluster *cluster)
@@ -125,15 +126,15 @@ static void describe_ports(struct buffer *value, size_t count)
 	buffer_printf(value, "%zu active port%s", count, count == 1 ? "" : "s");
 }
 
-static void tally_presence(struct tally *tally, const struct cluster *cluster,
-			   const struct subnet *subnet, bool mark)
+static void group_by_presence(struct grouping *grouping, const struct cluster *cluster,
+			      const struct subnet *subnet, bool mark)
 {
 	const struct presence *next = subnet->hosts.items;
 	const struct presence *end = next + subnet->hosts.count;
 
 	ARRAY_FOR_EACH(node, cluster->nodes) {
 		const struct presence *host = next < end && next->node == node ? next++ : NULL;
-		struct buffer *value = tally_add(tally, node->name);
+		struct buffer *value = grouping_add(grouping, node->name);
 
 		if (host && host->count)
 			describe_ports(value, host->count);
@@ -164,7 +165,7 @@ static void check_presence(struct cluster *cluster, const struct subnet *subnet)
 	struct finding *finding =
 		finding_add(&cluster->findings, common ? "missing-rail" : "rare-subnet",
 			    common ? SEVERITY_ERROR : SEVERITY_WARNING, "%s", subnet->name);
-	struct tally tally = { 0 };
+	struct grouping grouping = { 0 };
 
 	if (common) {
 		buffer_printf(&finding->evidence, "A rail is missing here on %zu of %zu hosts.",
@@ -179,8 +180,8 @@ static void check_presence(struct cluster *cluster, const struct subnet *subnet)
 		buffer_add_text(&finding->fix,
 				" If routers join this subnet to others, name the whole "
 				"range with --subnet.");
-	tally_presence(&tally, cluster, subnet, common);
-	tally_finish(&tally, &cluster->findings, finding);
+	group_by_presence(&grouping, cluster, subnet, common);
+	grouping_finish(&grouping, &cluster->findings, finding);
 }
 
 /* @counts has room for each node. */
@@ -213,7 +214,7 @@ static void check_subnet(struct cluster *cluster, struct attachment *items, size
 /* This finds what no shared subnet shows: a port on a link of its own, or with no address. */
 static void check_port_counts(struct cluster *cluster, size_t *counts)
 {
-	struct tally tally = { 0 };
+	struct grouping grouping = { 0 };
 	size_t unexplained = 0;
 
 	ARRAY_FOR_EACH(node, cluster->nodes)
@@ -233,8 +234,8 @@ static void check_port_counts(struct cluster *cluster, size_t *counts)
 		      usual);
 	buffer_add_text(&finding->fix, "Run rdma-mapctl doctor on those hosts.");
 	ARRAY_FOR_EACH(node, cluster->nodes)
-		describe_ports(tally_add(&tally, node->name), (size_t)node->active_ports);
-	tally_finish(&tally, &cluster->findings, finding);
+		describe_ports(grouping_add(&grouping, node->name), (size_t)node->active_ports);
+	grouping_finish(&grouping, &cluster->findings, finding);
 }
 
 void cluster_check(struct cluster *cluster)

@@ -31,7 +31,7 @@ static int take_options(struct cluster *cluster, const struct invocation *invoca
 	int status = findings_start(&cluster->findings, invocation, ids);
 	struct error error;
 
-	if (!status && (source->replay || source->folder || source->direct))
+	if (!status && (source->replay || source->directory || source->direct))
 		return fail(STATUS_BAD_INPUT, "compare reads only the recordings that are its "
 					      "arguments; make one with rdma-mapctl record");
 	ARRAY_FOR_EACH(option, invocation->options)

@@ -96,13 +96,14 @@ static int compare_texts(const void *left, const void *right)
 }
 
 /* A host with several ports in the subnet has the set of their values. */
-static void vote(struct tally *tally, const struct property *property, const struct presence *host)
+static void vote(struct grouping *grouping, const struct property *property,
+		 const struct presence *host)
 {
 	struct buffer *texts = calloc(host->count + 1, sizeof(*texts));
 	struct buffer *value = NULL;
 
 	if (!texts) {
-		tally->failed = true;
+		grouping->failed = true;
 		return;
 	}
 	for (size_t i = 0; i < host->count; i++)
@@ -111,11 +112,11 @@ static void vote(struct tally *tally, const struct property *property, const str
 	for (size_t i = 0; i < host->count; i++) {
 		if (!texts[i].length || (i && compare_texts(&texts[i], &texts[i - 1]) == 0))
 			continue;
-		value = value ? value : tally_add(tally, host->node->name);
+		value = value ? value : grouping_add(grouping, host->node->name);
 		buffer_add_text(buffer_next_item(value, ","), buffer_text(&texts[i]));
 	}
 	for (size_t i = 0; i < host->count; i++) {
-		tally->failed |= texts[i].failed;
+		grouping->failed |= texts[i].failed;
 		buffer_free(&texts[i]);
 	}
 	free(texts);
@@ -125,19 +126,19 @@ static void check_property(struct findings *findings, const struct subnet *subne
 			   const struct property *property)
 {
 	struct finding *finding = NULL;
-	struct tally tally = { 0 };
+	struct grouping grouping = { 0 };
 
 	ARRAY_FOR_EACH(host, subnet->hosts)
 		if (!(property->applies & TO_WHOLE_HOSTS) || host->count >= subnet->usual)
-			vote(&tally, property, host);
-	if (tally_is_split(&tally)) {
+			vote(&grouping, property, host);
+	if (grouping_is_split(&grouping)) {
 		finding =
 			finding_add(findings, property->id, property->severity, "%s", subnet->name);
 		buffer_printf(&finding->evidence, "%s is not the same on all hosts.",
 			      property->name);
 		buffer_add_text(&finding->fix, property->fix);
 	}
-	tally_finish(&tally, findings, finding);
+	grouping_finish(&grouping, findings, finding);
 }
 
 void subnet_check_fields(struct findings *findings, const struct subnet *subnet)

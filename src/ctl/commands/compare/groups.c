@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct buffer *tally_add(struct tally *tally, const char *host)
+struct buffer *grouping_add(struct grouping *grouping, const char *host)
 {
-	struct vote *vote = ARRAY_ADD(tally->votes);
+	struct vote *vote = ARRAY_ADD(grouping->votes);
 
 	if (!vote) {
-		tally->failed = true;
-		return &tally->spare;
+		grouping->failed = true;
+		return &grouping->spare;
 	}
-	*vote = (struct vote){ .host = host, .position = tally->votes.count };
+	*vote = (struct vote){ .host = host, .position = grouping->votes.count };
 	return &vote->value;
 }
 
@@ -21,10 +21,10 @@ static int compare_values(const struct buffer *a, const struct buffer *b)
 	return strverscmp(buffer_text(a), buffer_text(b));
 }
 
-bool tally_is_split(const struct tally *tally)
+bool grouping_is_split(const struct grouping *grouping)
 {
-	ARRAY_FOR_EACH(vote, tally->votes)
-		if (compare_values(&vote->value, &tally->votes.items[0].value))
+	ARRAY_FOR_EACH(vote, grouping->votes)
+		if (compare_values(&vote->value, &grouping->votes.items[0].value))
 			return true;
 	return false;
 }
@@ -47,12 +47,13 @@ static int compare_groups(const void *left, const void *right)
 						: compare_values(&a->value, &b->value);
 }
 
-static bool make_groups(struct tally *tally, struct finding *finding)
+static bool make_groups(struct grouping *grouping, struct finding *finding)
 {
 	struct finding_group *group = NULL;
 
-	array_sort(tally->votes.items, tally->votes.count, sizeof(struct vote), compare_votes);
-	ARRAY_FOR_EACH(vote, tally->votes) {
+	array_sort(grouping->votes.items, grouping->votes.count, sizeof(struct vote),
+		   compare_votes);
+	ARRAY_FOR_EACH(vote, grouping->votes) {
 		if (!group || compare_values(&group->value, &vote->value)) {
 			group = ARRAY_ADD(finding->groups);
 			if (!group)
@@ -70,14 +71,14 @@ static bool make_groups(struct tally *tally, struct finding *finding)
 	return true;
 }
 
-void tally_finish(struct tally *tally, struct findings *findings, struct finding *finding)
+void grouping_finish(struct grouping *grouping, struct findings *findings, struct finding *finding)
 {
-	findings->failed |= tally->failed || (finding && !make_groups(tally, finding));
-	ARRAY_FOR_EACH(vote, tally->votes) {
+	findings->failed |= grouping->failed || (finding && !make_groups(grouping, finding));
+	ARRAY_FOR_EACH(vote, grouping->votes) {
 		findings->failed |= vote->value.failed;
 		buffer_free(&vote->value);
 	}
-	buffer_free(&tally->spare);
-	free(tally->votes.items);
-	*tally = (struct tally){ 0 };
+	buffer_free(&grouping->spare);
+	free(grouping->votes.items);
+	*grouping = (struct grouping){ 0 };
 }

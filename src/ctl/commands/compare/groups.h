@@ -11,17 +11,17 @@ struct vote {
 	struct buffer value;
 };
 
-/* All zeros is the empty tally. */
-struct tally {
+/* All zeros is the empty grouping. */
+struct grouping {
 	ARRAY(struct vote) votes;
 	struct buffer spare;
 	bool failed;
 };
 
 /* Returns the host's empty value, which is valid until the next call. */
-struct buffer *tally_add(struct tally *tally, const char *host);
-bool tally_is_split(const struct tally *tally);
-/* Gives @finding its groups, the largest first, unless it is NULL; and frees the tally. */
-void tally_finish(struct tally *tally, struct findings *findings, struct finding *finding);
+struct buffer *grouping_add(struct grouping *grouping, const char *host);
+bool grouping_is_split(const struct grouping *grouping);
+/* Gives @finding its groups, the largest first, unless it is NULL; and frees the grouping. */
+void grouping_finish(struct grouping *grouping, struct findings *findings, struct finding *finding);
 
 #endif

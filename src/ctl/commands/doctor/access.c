@@ -26,13 +26,14 @@ static const char *try_to_open(struct ibv_device **listed, const struct host_dev
 	return "libibverbs does not list the device";
 }
 
-static void report_device(struct exam *exam, const struct host_device *device, const char *cause)
+static void report_device(struct doctor *doctor, const struct host_device *device,
+			  const char *cause)
 {
-	struct finding *finding =
-		finding_add(&exam->findings, "no-verbs-access", SEVERITY_ERROR, "%s", device->name);
+	struct finding *finding = finding_add(&doctor->findings, "no-verbs-access", SEVERITY_ERROR,
+					      "%s", device->name);
 
 	buffer_printf(&finding->evidence, "%s cannot open it: %s.",
-		      exam->is_here ? "This user" : "The user who made the map", cause);
+		      doctor->is_here ? "This user" : "The user who made the map", cause);
 	buffer_add_text(
 		&finding->fix,
 		"Load ib_uverbs, install the device's libibverbs provider, and give the user "
@@ -40,39 +41,39 @@ static void report_device(struct exam *exam, const struct host_device *device, c
 	buffer_add_text(&finding->commands, "ls -l /dev/infiniband\n");
 }
 
-static void check_verbs(struct exam *exam)
+static void check_verbs(struct doctor *doctor)
 {
 	struct ibv_device **listed =
-		exam->is_here && exam->ports.count ? ibv_get_device_list(NULL) : NULL;
+		doctor->is_here && doctor->ports.count ? ibv_get_device_list(NULL) : NULL;
 	const struct host_device *previous = NULL;
 
-	ARRAY_FOR_EACH(port, exam->ports) {
+	ARRAY_FOR_EACH(port, doctor->ports) {
 		if (!port->is_ours || port->device == previous)
 			continue;
 		previous = port->device;
 
-		const char *cause = exam->is_here ? try_to_open(listed, port->device)
-						  : port->device->open_error;
+		const char *cause = doctor->is_here ? try_to_open(listed, port->device)
+						    : port->device->open_error;
 
 		if (cause && *cause)
-			report_device(exam, port->device, cause);
+			report_device(doctor, port->device, cause);
 	}
 	if (listed)
 		ibv_free_device_list(listed);
 }
 
 /* Returns NULL, or why not. */
-static const char *try_rdma_cm(const struct exam *exam)
+static const char *try_rdma_cm(const struct doctor *doctor)
 {
 	const char *cause = NULL;
 	bool wanted = false;
 
-	ARRAY_FOR_EACH(each, exam->routable) {
+	ARRAY_FOR_EACH(each, doctor->routable) {
 		wanted |= (*each)->device[0] != '\0';
 		if (strcmp((*each)->reason, REASON_NO_RDMA_CM) == 0)
 			cause = "whoever made the map was refused";
 	}
-	if (!wanted || !exam->is_here)
+	if (!wanted || !doctor->is_here)
 		return cause;
 
 	const int fd = open(RDMA_CM, O_RDWR | O_CLOEXEC);
@@ -83,17 +84,17 @@ static const char *try_rdma_cm(const struct exam *exam)
 	return cause;
 }
 
-void check_access(struct exam *exam)
+void check_access(struct doctor *doctor)
 {
-	check_verbs(exam);
+	check_verbs(doctor);
 
-	const char *cause = try_rdma_cm(exam);
+	const char *cause = try_rdma_cm(doctor);
 
 	if (!cause)
 		return;
 
 	struct finding *finding =
-		finding_add(&exam->findings, "no-rdma-cm", SEVERITY_WARNING, RDMA_CM);
+		finding_add(&doctor->findings, "no-rdma-cm", SEVERITY_WARNING, RDMA_CM);
 
 	buffer_printf(&finding->evidence,
 		      "It cannot be opened: %s. Programs that connect by IP address need it.",

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Addresses that stand on a port and cannot be used there, and those that are on two netdevs. */
+/* Addresses that are on a port and cannot be used there, and those that are on two netdevs. */
 
 #include "ctl/commands/doctor/context.h"
 #include "diag/trace.h"
 #include "snapshot/why.h"
 #include "util/text.h"
 
-struct ailment {
+struct problem {
 	const char *reason; /* of the address's best answer */
 	const char *id;
 	const char *fix;
 };
 
-static const struct ailment ailments[] = {
+static const struct problem problems[] = {
 	{ REASON_NETDEV_DOWN, "netdev-down", "Bring the netdev up." },
 	{ REASON_NO_CARRIER, "netdev-down", "Find why the netdev has no carrier." },
 	{ REASON_NO_GID, "address-without-gid", "Remove the address and add it again." },
@@ -31,10 +31,10 @@ static const struct ailment ailments[] = {
 	  "Add the port to that partition in the subnet manager, or remove the netdev." },
 };
 
-/* The finding port-down speaks for what stands on a dead port. */
-static bool is_on_dead_port(const struct exam *exam, const struct rdmamap_answer *answer)
+/* The finding port-down speaks for what is stacked on a dead port. */
+static bool is_on_dead_port(const struct doctor *doctor, const struct rdmamap_answer *answer)
 {
-	ARRAY_FOR_EACH(port, exam->ports)
+	ARRAY_FOR_EACH(port, doctor->ports)
 		if (answer_same_port(answer, port->best))
 			return answer->port_state == RDMAMAP_PORT_DOWN ||
 			       (answer->transport != RDMAMAP_TRANSPORT_IB && port->own &&
@@ -42,31 +42,31 @@ static bool is_on_dead_port(const struct exam *exam, const struct rdmamap_answer
 	return false;
 }
 
-static bool suffers(const struct exam *exam, const struct rdmamap_answer *answer,
-		    const struct ailment *ailment)
+static bool has_problem(const struct doctor *doctor, const struct rdmamap_answer *answer,
+			const struct problem *problem)
 {
-	if (strcmp(answer->reason, ailment->reason) != 0)
+	if (strcmp(answer->reason, problem->reason) != 0)
 		return false;
 
-	const struct host_link *link = host_find_link(exam->host, answer->ifindex);
-	struct lookup lookup = exam_same_address(answer);
+	const struct host_link *link = host_find_link(doctor->host, answer->ifindex);
+	struct lookup lookup = doctor_same_address(answer);
 
 	lookup.filter.ifindex = answer->ifindex;
-	return link && lookup_anything(exam->map, &lookup) == answer &&
-	       (answer->state != RDMAMAP_STATE_DOWN || !is_on_dead_port(exam, answer)) &&
-	       (stack_first_way(&exam->stack, link) || stack_leaves_namespace(&exam->stack, link) ||
-		answer->device[0]);
+	return link && lookup_anything(doctor->map, &lookup) == answer &&
+	       (answer->state != RDMAMAP_STATE_DOWN || !is_on_dead_port(doctor, answer)) &&
+	       (stack_first_path(&doctor->stack, link) ||
+		stack_leaves_namespace(&doctor->stack, link) || answer->device[0]);
 }
 
-static void report(struct exam *exam, const struct ailment *ailment,
+static void report(struct doctor *doctor, const struct problem *problem,
 		   const struct rdmamap_answer *answer, size_t others)
 {
 	struct finding *finding =
-		finding_add(&exam->findings, ailment->id, SEVERITY_ERROR, "%s", answer->netdev);
+		finding_add(&doctor->findings, problem->id, SEVERITY_ERROR, "%s", answer->netdev);
 	struct trace trace = { 0 };
 	const char *separator = ": ";
 
-	trace_answer(&trace, &exam->stack, answer);
+	trace_answer(&trace, &doctor->stack, answer);
 	buffer_printf(&finding->evidence, "RDMA cannot use %s",
 		      answer->address[0] ? answer->address : answer->netdev);
 	ARRAY_FOR_EACH(step, trace.steps)
@@ -79,46 +79,46 @@ static void report(struct exam *exam, const struct ailment *ailment,
 	if (others)
 		buffer_printf(&finding->evidence, " The same goes for %zu more of its addresses.",
 			      others);
-	buffer_add_text(&finding->fix, ailment->fix);
+	buffer_add_text(&finding->fix, problem->fix);
 	buffer_add_text(&finding->commands, buffer_text(&trace.commands));
-	exam->findings.failed |= trace_failed(&trace);
+	doctor->findings.failed |= trace_failed(&trace);
 	trace_free(&trace);
 }
 
-static void check_netdev(struct exam *exam, const struct host_link *link,
-			 const struct ailment *ailment)
+static void check_netdev(struct doctor *doctor, const struct host_link *link,
+			 const struct problem *problem)
 {
 	const struct lookup lookup = {
 		.filter = { .netdev = link->name, .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED }
 	};
 	/* A child in a missing partition gets no carrier, and so perhaps never an address. */
-	const bool bare_counts = strcmp(ailment->reason, REASON_NO_PKEY) == 0 && link->up;
-	struct lookup_cursor cursor = lookup_start(exam->map, &lookup);
+	const bool bare_counts = strcmp(problem->reason, REASON_NO_PKEY) == 0 && link->up;
+	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 	const struct rdmamap_answer *first = NULL;
 	size_t count = 0;
 
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)
-		if ((bare_counts || answer_is_routable(answer)) && suffers(exam, answer, ailment) &&
-		    count++ == 0)
+		if ((bare_counts || answer_is_routable(answer)) &&
+		    has_problem(doctor, answer, problem) && count++ == 0)
 			first = answer;
 	if (first)
-		report(exam, ailment, first, count - 1);
+		report(doctor, problem, first, count - 1);
 }
 
-static void check_twins(struct exam *exam, const struct rdmamap_answer *answer)
+static void check_twins(struct doctor *doctor, const struct rdmamap_answer *answer)
 {
-	const struct lookup lookup = exam_same_address(answer);
+	const struct lookup lookup = doctor_same_address(answer);
 	const struct ip_address ours = answer_address(answer);
 
-	if (lookup_anything(exam->map, &lookup) != answer)
+	if (lookup_anything(doctor->map, &lookup) != answer)
 		return;
 
-	struct finding *finding = finding_add(&exam->findings, "address-on-two-netdevs",
+	struct finding *finding = finding_add(&doctor->findings, "address-on-two-netdevs",
 					      SEVERITY_WARNING, "%s", answer->address);
 
 	buffer_printf(&finding->evidence, "It is on %s", answer->netdev);
-	ARRAY_FOR_EACH(address, exam->host->addresses) {
-		const struct host_link *link = host_find_link(exam->host, address->ifindex);
+	ARRAY_FOR_EACH(address, doctor->host->addresses) {
+		const struct host_link *link = host_find_link(doctor->host, address->ifindex);
 
 		if (!link || link->ifindex == answer->ifindex ||
 		    !ip_equal(&address->address, &ours))
@@ -136,12 +136,12 @@ static void check_twins(struct exam *exam, const struct rdmamap_answer *answer)
 		      answer->address, TEXT_WORD(answer->netdev));
 }
 
-void check_addresses(struct exam *exam)
+void check_addresses(struct doctor *doctor)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(ailments); i++)
-		ARRAY_FOR_EACH(link, exam->host->links)
-			check_netdev(exam, link, &ailments[i]);
-	ARRAY_FOR_EACH(each, exam->routable)
+	for (size_t i = 0; i < ARRAY_SIZE(problems); i++)
+		ARRAY_FOR_EACH(link, doctor->host->links)
+			check_netdev(doctor, link, &problems[i]);
+	ARRAY_FOR_EACH(each, doctor->routable)
 		if ((*each)->ambiguous && (*each)->device[0])
-			check_twins(exam, *each);
+			check_twins(doctor, *each);
 }

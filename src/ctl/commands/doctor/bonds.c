@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Netdevs that stand on more than one port. */
+/* Netdevs that are stacked on more than one port. */
 #include "ctl/commands/doctor/context.h"
 #include "util/text.h"
 
@@ -10,14 +10,14 @@ static bool is_registered_before(const struct rdmamap_answer *a, const struct rd
 }
 
 /* rdma_cm binds to the first port that has the address's GID, whatever state that is in. */
-static const struct rdmamap_answer *bound_by_rdma_cm(const struct exam *exam,
+static const struct rdmamap_answer *bound_by_rdma_cm(const struct doctor *doctor,
 						     const struct rdmamap_answer *best)
 {
-	struct lookup lookup = exam_same_address(best);
+	struct lookup lookup = doctor_same_address(best);
 
 	lookup.filter.ifindex = best->ifindex;
 
-	struct lookup_cursor cursor = lookup_start(exam->map, &lookup);
+	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 	const struct rdmamap_answer *bound = best;
 
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)
@@ -27,11 +27,11 @@ static const struct rdmamap_answer *bound_by_rdma_cm(const struct exam *exam,
 	return bound;
 }
 
-static void report_dead_member(struct exam *exam, const struct rdmamap_answer *live,
+static void report_dead_member(struct doctor *doctor, const struct rdmamap_answer *live,
 			       const struct rdmamap_answer *dead)
 {
-	struct finding *finding = finding_add(&exam->findings, "dead-member-picked", SEVERITY_ERROR,
-					      "%s", live->netdev);
+	struct finding *finding = finding_add(&doctor->findings, "dead-member-picked",
+					      SEVERITY_ERROR, "%s", live->netdev);
 
 	buffer_printf(
 		&finding->evidence,
@@ -47,55 +47,55 @@ static void report_dead_member(struct exam *exam, const struct rdmamap_answer *l
 		      TEXT_WORD(dead->lower_netdev));
 }
 
-static void check_dead_member(struct exam *exam, const struct host_link *link)
+static void check_dead_member(struct doctor *doctor, const struct host_link *link)
 {
 	const struct lookup lookup = { .filter.netdev = link->name };
-	struct lookup_cursor cursor = lookup_start(exam->map, &lookup);
+	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 
 	for (const struct rdmamap_answer *live;
 	     (live = lookup_next(&cursor)) && answer_is_routable(live);) {
-		const struct rdmamap_answer *bound = bound_by_rdma_cm(exam, live);
+		const struct rdmamap_answer *bound = bound_by_rdma_cm(doctor, live);
 
 		if (!answer_is_active(bound) && bound->lower_netdev[0]) {
-			report_dead_member(exam, live, bound);
+			report_dead_member(doctor, live, bound);
 			return;
 		}
 	}
 }
 
-static bool is_examined(const struct exam *exam, const struct stack_way *way)
+static bool is_checked(const struct doctor *doctor, const struct stack_path *path)
 {
-	ARRAY_FOR_EACH(port, exam->ports)
-		if (port->port == way->port)
-			return way->depth > 0;
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (port->port == path->port)
+			return path->depth > 0;
 	return false;
 }
 
-static bool spans_cards(const struct exam *exam, const struct host_link *bond)
+static bool spans_cards(const struct doctor *doctor, const struct host_link *bond)
 {
 	const struct host_device *first = NULL;
 
-	for (const struct stack_way *way = stack_first_way(&exam->stack, bond); way;
-	     way = stack_next_way(&exam->stack, way)) {
-		if (!is_examined(exam, way))
+	for (const struct stack_path *path = stack_first_path(&doctor->stack, bond); path;
+	     path = stack_next_path(&doctor->stack, path)) {
+		if (!is_checked(doctor, path))
 			continue;
-		first = first ? first : way->device;
-		if (way->device != first && !host_same_card(first->pci, way->device->pci))
+		first = first ? first : path->device;
+		if (path->device != first && !host_same_card(first->pci, path->device->pci))
 			return true;
 	}
 	return false;
 }
 
-static void report_cards(struct exam *exam, const struct host_link *bond)
+static void report_cards(struct doctor *doctor, const struct host_link *bond)
 {
-	struct finding *finding = finding_add(&exam->findings, "bond-across-cards",
+	struct finding *finding = finding_add(&doctor->findings, "bond-across-cards",
 					      SEVERITY_WARNING, "%s", bond->name);
 
-	for (const struct stack_way *way = stack_first_way(&exam->stack, bond); way;
-	     way = stack_next_way(&exam->stack, way))
+	for (const struct stack_path *path = stack_first_path(&doctor->stack, bond); path;
+	     path = stack_next_path(&doctor->stack, path))
 		buffer_printf(buffer_next_item(&finding->evidence, ", "), "%s is on %s%s%s",
-			      stack_bottom(&exam->stack, way)->link->name, way->device->name,
-			      way->device->pci[0] ? " at " : "", way->device->pci);
+			      stack_bottom(&doctor->stack, path)->link->name, path->device->name,
+			      path->device->pci[0] ? " at " : "", path->device->pci);
 	buffer_add_text(&finding->evidence,
 			". A queue pair cannot move between cards, so a failover breaks every RDMA "
 			"connection and changes the device's name.");
@@ -105,12 +105,12 @@ static void report_cards(struct exam *exam, const struct host_link *bond)
 		"use the cards as separate rails; or have programs look up and connect again.");
 }
 
-void check_bonds(struct exam *exam)
+void check_bonds(struct doctor *doctor)
 {
-	ARRAY_FOR_EACH(link, exam->host->links) {
-		check_dead_member(exam, link);
+	ARRAY_FOR_EACH(link, doctor->host->links) {
+		check_dead_member(doctor, link);
 		if ((host_link_is(link, "bond") || host_link_is(link, "team")) &&
-		    spans_cards(exam, link))
-			report_cards(exam, link);
+		    spans_cards(doctor, link))
+			report_cards(doctor, link);
 	}
 }

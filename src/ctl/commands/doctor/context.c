@@ -16,13 +16,13 @@ bool answer_is_routable(const struct rdmamap_answer *answer)
 	return address.family && !ip_is_link_local(&address);
 }
 
-bool exam_is_roce_rail(const struct exam_port *port)
+bool doctor_is_roce_rail(const struct doctor_port *port)
 {
 	return port->port->transport == RDMAMAP_TRANSPORT_ROCE && answer_is_active(port->best) &&
 	       answer_is_routable(port->best);
 }
 
-struct lookup exam_same_address(const struct rdmamap_answer *answer)
+struct lookup doctor_same_address(const struct rdmamap_answer *answer)
 {
 	return (struct lookup){ .address = answer_address(answer),
 				.filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
@@ -36,11 +36,11 @@ static struct lookup lookup_of_port(const struct host_device *device, const stru
 	};
 }
 
-const struct rdmamap_answer *exam_answer_at(const struct exam *exam, const struct exam_port *port,
-					    int32_t gid_index)
+const struct rdmamap_answer *doctor_answer_at(const struct doctor *doctor,
+					      const struct doctor_port *port, int32_t gid_index)
 {
 	const struct lookup lookup = lookup_of_port(port->device, port->port, 0);
-	struct lookup_cursor cursor = lookup_start(exam->map, &lookup);
+	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 	const struct rdmamap_answer *answer = lookup_next(&cursor);
 
 	while (answer && answer->gid_index != gid_index)
@@ -48,22 +48,22 @@ const struct rdmamap_answer *exam_answer_at(const struct exam *exam, const struc
 	return answer;
 }
 
-static int add_port(struct exam *exam, const struct host_device *device,
+static int add_port(struct doctor *doctor, const struct host_device *device,
 		    const struct host_port *port)
 {
 	const struct lookup lookup = lookup_of_port(device, port, RDMAMAP_ANY_STATE);
-	struct lookup_cursor cursor = lookup_start(exam->map, &lookup);
+	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 	const struct rdmamap_answer *answer = lookup_next(&cursor);
-	struct exam_port *added = answer ? ARRAY_ADD(exam->ports) : NULL;
+	struct doctor_port *added = answer ? ARRAY_ADD(doctor->ports) : NULL;
 
 	if (!added)
 		return answer ? -ENOMEM : 0;
-	*added = (struct exam_port){ .device = device,
-				     .port = port,
-				     .own = stack_port_way(&exam->stack, port),
-				     .best = answer,
-				     .is_ours = port->transport == RDMAMAP_TRANSPORT_IB ||
-						port->transport == RDMAMAP_TRANSPORT_OTHER };
+	*added = (struct doctor_port){ .device = device,
+				       .port = port,
+				       .own = stack_port_path(&doctor->stack, port),
+				       .best = answer,
+				       .is_ours = port->transport == RDMAMAP_TRANSPORT_IB ||
+						  port->transport == RDMAMAP_TRANSPORT_OTHER };
 	snprintf(added->name, sizeof(added->name), "%s:%d", device->name, port->number);
 	for (; answer; answer = lookup_next(&cursor)) {
 		added->has_routable |= answer_is_routable(answer);
@@ -72,16 +72,16 @@ static int add_port(struct exam *exam, const struct host_device *device,
 	return 0;
 }
 
-static int collect_routable(struct exam *exam)
+static int collect_routable(struct doctor *doctor)
 {
 	const struct lookup everything = { .filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
-	struct lookup_cursor cursor = lookup_start(exam->map, &everything);
+	struct lookup_cursor cursor = lookup_start(doctor->map, &everything);
 
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
 		if (!answer_is_routable(answer))
 			continue;
 
-		const struct rdmamap_answer **added = ARRAY_ADD(exam->routable);
+		const struct rdmamap_answer **added = ARRAY_ADD(doctor->routable);
 
 		if (!added)
 			return -ENOMEM;
@@ -91,20 +91,20 @@ static int collect_routable(struct exam *exam)
 }
 
 /* What is excluded is read from the map: the daemon's configuration may not be ours. */
-int exam_prepare(struct exam *exam)
+int doctor_prepare(struct doctor *doctor)
 {
 	static const struct config no_exclusions;
-	int err = stack_build(&exam->stack, exam->host, &no_exclusions);
+	int err = stack_build(&doctor->stack, doctor->host, &no_exclusions);
 
-	ARRAY_FOR_EACH(device, exam->host->devices)
+	ARRAY_FOR_EACH(device, doctor->host->devices)
 		ARRAY_FOR_EACH(port, device->ports)
-			err = err ? err : add_port(exam, device, port);
-	return err ? err : collect_routable(exam);
+			err = err ? err : add_port(doctor, device, port);
+	return err ? err : collect_routable(doctor);
 }
 
-void exam_free(struct exam *exam)
+void doctor_free(struct doctor *doctor)
 {
-	stack_free(&exam->stack);
-	free(exam->ports.items);
-	free(exam->routable.items);
+	stack_free(&doctor->stack);
+	free(doctor->ports.items);
+	free(doctor->routable.items);
 }

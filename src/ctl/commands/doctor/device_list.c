@@ -57,7 +57,7 @@ static bool names_port(enum list_dialect dialect, const struct item *item,
 }
 
 static bool any_names(const struct device_list *list, enum list_dialect dialect,
-		      const struct exam_port *port)
+		      const struct doctor_port *port)
 {
 	struct item item;
 
@@ -67,7 +67,7 @@ static bool any_names(const struct device_list *list, enum list_dialect dialect,
 	return false;
 }
 
-bool device_list_selects(const struct device_list *list, const struct exam_port *port)
+bool device_list_selects(const struct device_list *list, const struct doctor_port *port)
 {
 	return !*list->items || any_names(list, list->dialect, port) != list->negated;
 }
@@ -83,12 +83,12 @@ static bool names_any_port(enum list_dialect dialect, const struct item *item,
 }
 
 static void check_existence(const struct device_list *list, const struct item *item,
-			    const struct exam *exam, struct buffer *faults)
+			    const struct doctor *doctor, struct buffer *faults)
 {
-	if (names_any_port(list->dialect, item, exam->host))
+	if (names_any_port(list->dialect, item, doctor->host))
 		return;
 	if (list->dialect == LIST_UCX && item->port < 0) {
-		if (!host_find_link_by_name(exam->host, item->name))
+		if (!host_find_link_by_name(doctor->host, item->name))
 			buffer_printf(buffer_next_item(faults, " "),
 				      "%s is no netdev, and an RDMA device needs its port number.",
 				      item->name);
@@ -103,11 +103,11 @@ static void check_existence(const struct device_list *list, const struct item *i
 
 /* A whole name that is also the start of another: mlx5_1 and mlx5_10. */
 static void check_prefix(const struct device_list *list, const struct item *item,
-			 const struct exam *exam, struct buffer *faults)
+			 const struct doctor *doctor, struct buffer *faults)
 {
-	if (!names_any_port(LIST_EXACT, item, exam->host))
+	if (!names_any_port(LIST_EXACT, item, doctor->host))
 		return;
-	ARRAY_FOR_EACH(port, exam->ports)
+	ARRAY_FOR_EACH(port, doctor->ports)
 		if (names_port(LIST_PREFIXES, item, port->device, port->port) &&
 		    !any_names(list, LIST_EXACT, port))
 			buffer_printf(buffer_next_item(faults, " "),
@@ -116,7 +116,7 @@ static void check_prefix(const struct device_list *list, const struct item *item
 }
 
 /* Returns NULL if a job can use the port. */
-static const char *why_useless(const struct exam_port *port)
+static const char *why_useless(const struct doctor_port *port)
 {
 	if (port->best->state == RDMAMAP_STATE_DOWN)
 		return "is down";
@@ -124,17 +124,17 @@ static const char *why_useless(const struct exam_port *port)
 		return "has no netdev in this namespace";
 	if (port->best->state == RDMAMAP_STATE_STANDBY)
 		return "is under a bond's backup member";
-	if (port->port->transport == RDMAMAP_TRANSPORT_ROCE && !exam_is_roce_rail(port))
+	if (port->port->transport == RDMAMAP_TRANSPORT_ROCE && !doctor_is_roce_rail(port))
 		return "has no routable GID";
 	return NULL;
 }
 
-static void check_selected(const struct device_list *list, const struct exam *exam,
+static void check_selected(const struct device_list *list, const struct doctor *doctor,
 			   struct buffer *faults)
 {
 	bool any = false;
 
-	ARRAY_FOR_EACH(port, exam->ports) {
+	ARRAY_FOR_EACH(port, doctor->ports) {
 		if (!device_list_selects(list, port))
 			continue;
 
@@ -148,22 +148,22 @@ static void check_selected(const struct device_list *list, const struct exam *ex
 			buffer_printf(buffer_next_item(faults, " "), "It selects %s, which %s.",
 				      port->name, fault);
 	}
-	if (!any && !faults->length && exam->ports.count)
+	if (!any && !faults->length && doctor->ports.count)
 		buffer_printf(faults, "It selects no active RDMA port%s.",
 			      list->dialect == LIST_UCX ? "; a netdev's name means TCP" : "");
 }
 
-void device_list_check(const struct device_list *list, const struct exam *exam,
+void device_list_check(const struct device_list *list, const struct doctor *doctor,
 		       struct buffer *faults)
 {
 	struct item item;
 
 	for (const char *at = list->items; next_item(&at, &item);) {
 		if (!list->negated)
-			check_existence(list, &item, exam, faults);
+			check_existence(list, &item, doctor, faults);
 		if (list->dialect == LIST_PREFIXES)
-			check_prefix(list, &item, exam, faults);
+			check_prefix(list, &item, doctor, faults);
 	}
 	if (*list->items)
-		check_selected(list, exam, faults);
+		check_selected(list, doctor, faults);
 }

@@ -20,9 +20,9 @@ struct device_list {
 
 /* From the environment. */
 struct device_list device_list_read(const char *variable, enum list_dialect dialect);
-bool device_list_selects(const struct device_list *list, const struct exam_port *port);
+bool device_list_selects(const struct device_list *list, const struct doctor_port *port);
 /* Appends a sentence to @faults for each way in which the list contradicts the map. */
-void device_list_check(const struct device_list *list, const struct exam *exam,
+void device_list_check(const struct device_list *list, const struct doctor *doctor,
 		       struct buffer *faults);
 
 #endif

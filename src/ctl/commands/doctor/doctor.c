@@ -16,14 +16,14 @@ static const char *const ids[] = {
 };
 /* clang-format on */
 
-static void write_json(struct buffer *out, const struct exam *exam)
+static void write_json(struct buffer *out, const struct doctor *doctor)
 {
 	struct json_writer json = { .buffer = out, .indent_depth = 2 };
 
 	json_begin_object(&json, NULL);
-	findings_write_json(&json, &exam->findings);
+	findings_write_json(&json, &doctor->findings);
 	json_begin_array(&json, "skipped");
-	if (!exam->host->has_details) {
+	if (!doctor->host->has_details) {
 		json_add_text(&json, NULL, "shared-subnet-routing");
 		json_add_text(&json, NULL, "shared-subnet-arp");
 	}
@@ -32,50 +32,50 @@ static void write_json(struct buffer *out, const struct exam *exam)
 	buffer_add(out, "\n", 1);
 }
 
-static void write_text(struct buffer *out, const struct exam *exam)
+static void write_text(struct buffer *out, const struct doctor *doctor)
 {
-	findings_write_text(out, &exam->findings,
-			    exam->map->header->flags & SNAPSHOT_REPLAY ? " on the recorded host"
-								       : "");
-	if (!exam->host->has_details)
+	findings_write_text(out, &doctor->findings,
+			    doctor->map->header->flags & SNAPSHOT_REPLAY ? " on the recorded host"
+									 : "");
+	if (!doctor->host->has_details)
 		buffer_add_text(out, "Routing rules and ARP settings are not in this map, and were "
 				     "not checked.\n");
 }
 
-static void examine(struct exam *exam)
+static void run_checks(struct doctor *doctor)
 {
-	check_ports(exam);
-	check_access(exam);
-	check_addresses(exam);
-	check_gids(exam);
-	check_bonds(exam);
-	if (exam->host->has_details)
-		check_subnets(exam);
-	check_environment(exam);
+	check_ports(doctor);
+	check_access(doctor);
+	check_addresses(doctor);
+	check_gids(doctor);
+	check_bonds(doctor);
+	if (doctor->host->has_details)
+		check_subnets(doctor);
+	check_environment(doctor);
 }
 
 static int run(struct invocation *invocation)
 {
 	struct source *source = &invocation->source;
-	struct exam exam = { .host = &source->host, .map = &source->map };
+	struct doctor doctor = { .host = &source->host, .map = &source->map };
 	struct buffer out = { 0 };
-	int status = findings_start(&exam.findings, invocation, ids);
+	int status = findings_start(&doctor.findings, invocation, ids);
 
 	if (!status)
 		status = source_load(source, SOURCE_DETAILS);
 	if (status) {
-		findings_free(&exam.findings);
+		findings_free(&doctor.findings);
 		return status;
 	}
-	exam.is_here = source->is_here;
-	if (exam_prepare(&exam) == 0) {
-		examine(&exam);
-		(invocation->json ? write_json : write_text)(&out, &exam);
+	doctor.is_here = source->is_here;
+	if (doctor_prepare(&doctor) == 0) {
+		run_checks(&doctor);
+		(invocation->json ? write_json : write_text)(&out, &doctor);
 	} else {
 		out.failed = true;
 	}
-	exam_free(&exam);
-	return findings_finish(&exam.findings, &out);
+	doctor_free(&doctor);
+	return findings_finish(&doctor.findings, &out);
 }
 
 const struct command command_doctor = {

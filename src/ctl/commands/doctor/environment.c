@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Settings for NCCL, NVSHMEM and UCX in doctor's own environment that contradict the map. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "ctl/commands/doctor/device_list.h"
 #include "diag/predict.h"
@@ -29,7 +30,7 @@ static const struct program programs[] = {
 };
 
 struct review {
-	struct exam *exam;
+	struct doctor *doctor;
 	const struct program *program;
 	struct device_list list;
 	struct buffer faults; /* those of the variable at hand */
@@ -50,18 +51,18 @@ static int32_t number_of(const char *variable)
 	char *end = NULL;
 	const long number = value ? strtol(value, &end, 0) : -1;
 
-	return end == value || number < 0 ? -1 : number > INT32_MAX ? INT32_MAX : (int32_t)number;
+	return end == value || number < 0 ? -1 : (int32_t)MIN(number, INT32_MAX);
 }
 
 /* Turns the faults so far into a finding, if there are any. */
 static void report(struct review *review, const char *id, const char *variable)
 {
-	review->exam->findings.failed |= review->faults.failed;
+	review->doctor->findings.failed |= review->faults.failed;
 	if (!review->faults.length)
 		return;
 
 	struct finding *finding =
-		finding_add(&review->exam->findings, id, SEVERITY_ERROR, "%s", variable);
+		finding_add(&review->doctor->findings, id, SEVERITY_ERROR, "%s", variable);
 
 	buffer_printf(&finding->evidence, "It is set to \"%s\". %s", value_of(variable),
 		      buffer_text(&review->faults));
@@ -71,25 +72,25 @@ static void report(struct review *review, const char *id, const char *variable)
 	buffer_clear(&review->faults);
 }
 
-static bool has_v2(const struct exam *exam, const struct rdmamap_answer *answer)
+static bool has_v2(const struct doctor *doctor, const struct rdmamap_answer *answer)
 {
 	struct lookup lookup = { .address = answer_address(answer),
 				 .filter = { .device = answer->device,
 					     .port = answer->port,
 					     .gid_type = RDMAMAP_GID_ROCE_V2 } };
 
-	return lookup_run(exam->map, &lookup, NULL, 0, 0) > 0;
+	return lookup_run(doctor->map, &lookup, NULL, 0, 0) > 0;
 }
 
 /* Says what is wrong with taking entry @index on @port, if anything is. */
-static void judge_entry(struct review *review, const struct exam_port *port, int32_t index)
+static void judge_entry(struct review *review, const struct doctor_port *port, int32_t index)
 {
-	const struct rdmamap_answer *answer = exam_answer_at(review->exam, port, index);
+	const struct rdmamap_answer *answer = doctor_answer_at(review->doctor, port, index);
 	const struct host_gid *entry = entry_at(port->port, index);
 	const struct ip_address address = entry ? entry_address(entry) : (struct ip_address){ 0 };
 	const bool lesser = answer && answer->gid_type == RDMAMAP_GID_ROCE_V1 &&
 			    port->best->gid_type == RDMAMAP_GID_ROCE_V2 &&
-			    has_v2(review->exam, answer);
+			    has_v2(review->doctor, answer);
 
 	if (answer && answer_is_routable(answer) && !lesser)
 		return;
@@ -109,9 +110,9 @@ static void judge_entry(struct review *review, const struct exam_port *port, int
 	buffer_printf(text, "; %s is at %d.", port->best->address, port->best->gid_index);
 }
 
-static bool is_selected_rail(const struct review *review, const struct exam_port *port)
+static bool is_selected_rail(const struct review *review, const struct doctor_port *port)
 {
-	return exam_is_roce_rail(port) && device_list_selects(&review->list, port);
+	return doctor_is_roce_rail(port) && device_list_selects(&review->list, port);
 }
 
 static bool has_subnets(const struct program *program)
@@ -125,8 +126,8 @@ static void compare_families(struct review *review, int32_t index)
 {
 	const struct rdmamap_answer *first = NULL;
 
-	ARRAY_FOR_EACH(port, review->exam->ports) {
-		const struct rdmamap_answer *answer = exam_answer_at(review->exam, port, index);
+	ARRAY_FOR_EACH(port, review->doctor->ports) {
+		const struct rdmamap_answer *answer = doctor_answer_at(review->doctor, port, index);
 
 		if (!answer || !is_selected_rail(review, port))
 			continue;
@@ -144,7 +145,7 @@ static void check_index(struct review *review, int32_t index)
 {
 	const struct program *program = review->program;
 
-	ARRAY_FOR_EACH(port, review->exam->ports) {
+	ARRAY_FOR_EACH(port, review->doctor->ports) {
 		if (is_selected_rail(review, port))
 			judge_entry(review, port, index);
 		/* NCCL alone applies the index to RoCE only. */
@@ -166,9 +167,9 @@ static void judge_range(struct review *review, const struct range *range)
 	const int32_t type = number_of(review->program->version) == 1 ? RDMAMAP_GID_ROCE_V1
 								      : RDMAMAP_GID_ROCE_V2;
 
-	ARRAY_FOR_EACH(port, review->exam->ports)
+	ARRAY_FOR_EACH(port, review->doctor->ports)
 		if (is_selected_rail(review, port))
-			judge_entry(review, port, foresee_nccl(port->port, range, type));
+			judge_entry(review, port, predict_nccl(port->port, range, type));
 }
 
 static void check_range(struct review *review)
@@ -176,12 +177,14 @@ static void check_range(struct review *review)
 	const struct program *program = review->program;
 	const char *family = value_of(program->family);
 	const char *text = value_of(program->range);
-	const char *blamed = text ? program->range : family ? program->family : program->version;
+	const char *blamed = family ? program->family : program->version;
 	struct range range = { .network.family = family && strcmp(family, "AF_INET6") == 0
 							 ? AF_INET6
 							 : AF_INET };
 	struct range given;
 
+	if (text)
+		blamed = program->range;
 	if (!value_of(blamed))
 		return;
 	if (text && !range_parse(&given, text, strlen(text)))
@@ -196,11 +199,11 @@ static void check_range(struct review *review)
 
 static void judge_subnets(struct review *review, const struct range *subnets, size_t count)
 {
-	ARRAY_FOR_EACH(port, review->exam->ports) {
+	ARRAY_FOR_EACH(port, review->doctor->ports) {
 		if (!is_selected_rail(review, port))
 			continue;
 
-		const int32_t index = foresee_ucx(port->port, subnets, count);
+		const int32_t index = predict_ucx(port->port, subnets, count);
 		bool any = false;
 
 		ARRAY_FOR_EACH(entry, port->port->gids)
@@ -249,7 +252,7 @@ static void check_pkey(struct review *review, int32_t wanted)
 {
 	const bool by_value = review->program->dialect == LIST_UCX;
 
-	ARRAY_FOR_EACH(port, review->exam->ports)
+	ARRAY_FOR_EACH(port, review->doctor->ports)
 		if (answer_is_active(port->best) && port->port->pkeys.count &&
 		    (!by_value || port->port->transport == RDMAMAP_TRANSPORT_IB) &&
 		    device_list_selects(&review->list, port) &&
@@ -266,7 +269,7 @@ static void check_prefix(struct review *review)
 	const char *given = getenv("NVSHMEM_HCA_PREFIX");
 	const char *prefix = given ? given : "mlx5";
 
-	ARRAY_FOR_EACH(port, review->exam->ports)
+	ARRAY_FOR_EACH(port, review->doctor->ports)
 		if (*prefix != '^' && device_list_selects(&review->list, port) &&
 		    !strstr(port->best->device, prefix))
 			buffer_printf(buffer_next_item(&review->faults, " "),
@@ -274,15 +277,15 @@ static void check_prefix(struct review *review)
 				      port->name, prefix);
 }
 
-static void check_program(struct exam *exam, const struct program *program)
+static void check_program(struct doctor *doctor, const struct program *program)
 {
-	struct review review = { .exam = exam,
+	struct review review = { .doctor = doctor,
 				 .program = program,
 				 .list = device_list_read(program->list, program->dialect) };
 	const int32_t index = number_of(program->index);
 	const int32_t pkey = number_of(program->pkey);
 
-	device_list_check(&review.list, exam, &review.faults);
+	device_list_check(&review.list, doctor, &review.faults);
 	if (program->dialect == LIST_EXACT && value_of(program->list))
 		check_prefix(&review);
 	report(&review, "env-device", program->list);
@@ -297,9 +300,9 @@ static void check_program(struct exam *exam, const struct program *program)
 	buffer_free(&review.faults);
 }
 
-static void check_switch(struct exam *exam, const struct program *program, const char *variable)
+static void check_switch(struct doctor *doctor, const struct program *program, const char *variable)
 {
-	struct review review = { .exam = exam, .program = program };
+	struct review review = { .doctor = doctor, .program = program };
 
 	if (variable)
 		buffer_printf(&review.faults, "So %s uses no RDMA port.", program->name);
@@ -307,10 +310,10 @@ static void check_switch(struct exam *exam, const struct program *program, const
 	buffer_free(&review.faults);
 }
 
-void check_environment(struct exam *exam)
+void check_environment(struct doctor *doctor)
 {
-	check_switch(exam, &programs[0], foresee_nccl_without_rdma());
-	check_switch(exam, &programs[2], foresee_ucx_without_rdma());
+	check_switch(doctor, &programs[0], predict_nccl_without_rdma());
+	check_switch(doctor, &programs[2], predict_ucx_without_rdma());
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-		check_program(exam, &programs[i]);
+		check_program(doctor, &programs[i]);
 }

@@ -17,29 +17,29 @@ static bool table_has_routable(const struct host_port *port)
 	return false;
 }
 
-/* An address that got no GID is another finding's, and its cure is not a second address. */
-static bool has_unmapped_address(const struct exam *exam, const struct exam_port *port)
+/* An address that got no GID is another finding's, and its fix is not a second address. */
+static bool has_unmapped_address(const struct doctor *doctor, const struct doctor_port *port)
 {
-	ARRAY_FOR_EACH(each, exam->routable) {
-		const struct host_link *link = host_find_link(exam->host, (*each)->ifindex);
+	ARRAY_FOR_EACH(each, doctor->routable) {
+		const struct host_link *link = host_find_link(doctor->host, (*each)->ifindex);
 
-		if (link && stack_find_way(&exam->stack, link, port->port))
+		if (link && stack_find_path(&doctor->stack, link, port->port))
 			return true;
 	}
 	return false;
 }
 
 /* A host that has lent its port to containers needs no address of its own there. */
-static void check_link_local(struct exam *exam, const struct exam_port *port)
+static void check_link_local(struct doctor *doctor, const struct doctor_port *port)
 {
 	if (port->has_routable || port->best->state == RDMAMAP_STATE_DOWN ||
-	    (port->own && table_has_routable(port->port)) || has_unmapped_address(exam, port))
+	    (port->own && table_has_routable(port->port)) || has_unmapped_address(doctor, port))
 		return;
 
-	const struct host_link *link = host_find_link(exam->host, port->best->ifindex);
-	const struct host_link *master = link ? host_find_link(exam->host, link->master) : NULL;
-	struct finding *finding =
-		finding_add(&exam->findings, "link-local-only", SEVERITY_WARNING, "%s", port->name);
+	const struct host_link *link = host_find_link(doctor->host, port->best->ifindex);
+	const struct host_link *master = link ? host_find_link(doctor->host, link->master) : NULL;
+	struct finding *finding = finding_add(&doctor->findings, "link-local-only",
+					      SEVERITY_WARNING, "%s", port->name);
 
 	buffer_printf(&finding->evidence,
 		      "%s has only link-local GIDs there, which no router forwards. Programs that "
@@ -52,7 +52,7 @@ static void check_link_local(struct exam *exam, const struct exam_port *port)
 								       : port->best->netdev));
 }
 
-static void check_room(struct exam *exam, const struct exam_port *port)
+static void check_room(struct doctor *doctor, const struct doctor_port *port)
 {
 	const int64_t size = port->port->gid_table_size;
 	const int64_t used = (int64_t)port->port->gids.count;
@@ -62,7 +62,7 @@ static void check_room(struct exam *exam, const struct exam_port *port)
 		return;
 
 	struct finding *finding =
-		finding_add(&exam->findings, full ? "gid-table-full" : "gid-table-nearly-full",
+		finding_add(&doctor->findings, full ? "gid-table-full" : "gid-table-nearly-full",
 			    full ? SEVERITY_ERROR : SEVERITY_WARNING, "%s", port->name);
 
 	buffer_printf(
@@ -77,13 +77,13 @@ static void check_room(struct exam *exam, const struct exam_port *port)
 		      TEXT_WORD(port->device->name));
 }
 
-static void check_indices(struct exam *exam)
+static void check_indices(struct doctor *doctor)
 {
-	const struct exam_port *first = NULL;
+	const struct doctor_port *first = NULL;
 	bool differ = false;
 
-	ARRAY_FOR_EACH(port, exam->ports)
-		if (exam_is_roce_rail(port)) {
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (doctor_is_roce_rail(port)) {
 			first = first ? first : port;
 			differ |= port->best->gid_index != first->best->gid_index;
 		}
@@ -91,10 +91,10 @@ static void check_indices(struct exam *exam)
 		return;
 
 	struct finding *finding =
-		finding_add(&exam->findings, "gid-index-differs", SEVERITY_WARNING, "RoCE ports");
+		finding_add(&doctor->findings, "gid-index-differs", SEVERITY_WARNING, "RoCE ports");
 
-	ARRAY_FOR_EACH(port, exam->ports)
-		if (exam_is_roce_rail(port))
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (doctor_is_roce_rail(port))
 			buffer_printf(buffer_next_item(&finding->evidence, ", "),
 				      "%s has %s at index %d", port->name, port->best->address,
 				      port->best->gid_index);
@@ -105,12 +105,12 @@ static void check_indices(struct exam *exam)
 		"the jobs, then give each netdev the same kinds of address in the same order.");
 }
 
-void check_gids(struct exam *exam)
+void check_gids(struct doctor *doctor)
 {
-	ARRAY_FOR_EACH(port, exam->ports)
+	ARRAY_FOR_EACH(port, doctor->ports)
 		if (port->is_ours && port->port->transport == RDMAMAP_TRANSPORT_ROCE) {
-			check_link_local(exam, port);
-			check_room(exam, port);
+			check_link_local(doctor, port);
+			check_room(doctor, port);
 		}
-	check_indices(exam);
+	check_indices(doctor);
 }

@@ -10,38 +10,39 @@
 #define ROCE_OVERHEAD 96
 #define SMALLEST_RDMA_MTU 256
 
-static void check_presence(struct exam *exam)
+static void check_presence(struct doctor *doctor)
 {
-	ARRAY_FOR_EACH(port, exam->ports)
+	ARRAY_FOR_EACH(port, doctor->ports)
 		if (port->is_ours)
 			return;
 
 	struct finding *finding =
-		finding_add(&exam->findings, "no-rdma-device", SEVERITY_ERROR, "this namespace");
+		finding_add(&doctor->findings, "no-rdma-device", SEVERITY_ERROR, "this namespace");
 
-	if (!exam->host->devices.count) {
+	if (!doctor->host->devices.count) {
 		buffer_add_text(&finding->evidence, "It sees no RDMA device.");
 		buffer_add_text(&finding->fix,
 				"On a host, load the card's RDMA driver, such as mlx5_ib. In a "
 				"container, give it a macvlan or a VF of an RDMA netdev, and that "
 				"netdev's RDMA device.");
-	} else if (!exam->ports.count) {
+	} else if (!doctor->ports.count) {
 		buffer_add_text(&finding->evidence, "The configuration excludes every RDMA port.");
 		buffer_add_text(&finding->fix,
 				"See exclude-devices and exclude-netdevs in rdma-mapd.conf(5).");
 	} else {
-		buffer_printf(&finding->evidence,
-			      "%s is listed, but no netdev here stands on an RDMA port, so rdma_cm "
-			      "answers ENODEV.",
-			      exam->ports.items[0].device->name);
+		buffer_printf(
+			&finding->evidence,
+			"%s is listed, but no netdev here is stacked on an RDMA port, so rdma_cm "
+			"answers ENODEV.",
+			doctor->ports.items[0].device->name);
 		buffer_add_text(&finding->fix,
 				"Give this namespace a macvlan or a VF of an RDMA netdev.");
-		mend_namespace(&finding->commands);
+		fix_namespace(&finding->commands);
 	}
 }
 
 /* Some drivers leave the port active when its netdev goes down. IPoIB may well be unused. */
-static const struct host_link *dead_netdev(const struct exam_port *port)
+static const struct host_link *dead_netdev(const struct doctor_port *port)
 {
 	if (!port->own || port->port->transport == RDMAMAP_TRANSPORT_IB ||
 	    port->own->state != RDMAMAP_STATE_DOWN)
@@ -49,7 +50,7 @@ static const struct host_link *dead_netdev(const struct exam_port *port)
 	return port->own->link;
 }
 
-static void check_state(struct exam *exam, const struct exam_port *port)
+static void check_state(struct doctor *doctor, const struct doctor_port *port)
 {
 	const struct host_link *netdev = dead_netdev(port);
 
@@ -57,7 +58,7 @@ static void check_state(struct exam *exam, const struct exam_port *port)
 		return;
 
 	struct finding *finding = finding_add(
-		&exam->findings, "port-down",
+		&doctor->findings, "port-down",
 		port->has_routable ? SEVERITY_ERROR : SEVERITY_WARNING, "%s", port->name);
 
 	buffer_printf(&finding->evidence, "Its state is %s",
@@ -65,8 +66,7 @@ static void check_state(struct exam *exam, const struct exam_port *port)
 	if (netdev)
 		buffer_printf(&finding->evidence, ", and %s %s", netdev->name,
 			      netdev->up ? "has no carrier" : "is set down");
-	buffer_add_text(&finding->evidence,
-			port->has_routable ? "." : ". No address stands on it.");
+	buffer_add_text(&finding->evidence, port->has_routable ? "." : ". No address is on it.");
 	if (netdev && !netdev->up) {
 		buffer_add_text(&finding->fix, "Bring the netdev up.");
 		buffer_printf(&finding->commands, "ip link set dev %s up\n",
@@ -91,17 +91,17 @@ static int32_t rdma_mtu_within(int32_t netdev_mtu, int32_t limit)
 }
 
 /* @limit is what the layers below @link allow. */
-static void check_mtu(struct exam *exam, bool *reported, const struct host_link *link,
+static void check_mtu(struct doctor *doctor, bool *reported, const struct host_link *link,
 		      const char *port, int32_t limit)
 {
 	const int32_t lowered = rdma_mtu_within(link->mtu, limit);
 
-	if (lowered == limit || reported[link - exam->host->links.items])
+	if (lowered == limit || reported[link - doctor->host->links.items])
 		return;
-	reported[link - exam->host->links.items] = true;
+	reported[link - doctor->host->links.items] = true;
 
-	const struct host_link *master = host_find_link(exam->host, link->master);
-	struct finding *finding = finding_add(&exam->findings, "mtu-lowers-rdma-mtu",
+	const struct host_link *master = host_find_link(doctor->host, link->master);
+	struct finding *finding = finding_add(&doctor->findings, "mtu-lowers-rdma-mtu",
 					      SEVERITY_WARNING, "%s", link->name);
 
 	buffer_printf(&finding->evidence,
@@ -116,35 +116,35 @@ static void check_mtu(struct exam *exam, bool *reported, const struct host_link 
 		      (intmax_t)limit + ROCE_OVERHEAD);
 }
 
-static void check_mtus(struct exam *exam, bool *reported, const struct exam_port *port)
+static void check_mtus(struct doctor *doctor, bool *reported, const struct doctor_port *port)
 {
 	const struct host_port *below = port->port;
 	int32_t limit = below->max_mtu;
 
 	if (port->own) {
-		check_mtu(exam, reported, port->own->link, port->name, limit);
+		check_mtu(doctor, reported, port->own->link, port->name, limit);
 		limit = rdma_mtu_within(port->own->link->mtu, limit);
 	}
-	ARRAY_FOR_EACH(each, exam->routable) {
-		const struct host_link *link = host_find_link(exam->host, (*each)->ifindex);
+	ARRAY_FOR_EACH(each, doctor->routable) {
+		const struct host_link *link = host_find_link(doctor->host, (*each)->ifindex);
 
 		if (link && answer_is_active(*each) && answer_same_port(*each, port->best))
-			check_mtu(exam, reported, link, port->name, limit);
+			check_mtu(doctor, reported, link, port->name, limit);
 	}
 }
 
-void check_ports(struct exam *exam)
+void check_ports(struct doctor *doctor)
 {
-	bool *reported = calloc(exam->host->links.count + 1, sizeof(*reported));
+	bool *reported = calloc(doctor->host->links.count + 1, sizeof(*reported));
 
-	exam->findings.failed |= !reported;
-	check_presence(exam);
-	ARRAY_FOR_EACH(port, exam->ports) {
+	doctor->findings.failed |= !reported;
+	check_presence(doctor);
+	ARRAY_FOR_EACH(port, doctor->ports) {
 		if (port->is_ours)
-			check_state(exam, port);
+			check_state(doctor, port);
 		if (reported && port->has_routable && host_port_is_active(port->port) &&
 		    port->port->transport == RDMAMAP_TRANSPORT_ROCE)
-			check_mtus(exam, reported, port);
+			check_mtus(doctor, reported, port);
 	}
 	free(reported);
 }

@@ -94,17 +94,17 @@ typedef bool (*rail_test)(const struct host *host, const struct shared_subnet *s
 			  const struct subnet_rail *rail);
 
 /* Adds a finding that names the rails that fail @test, if there are any. */
-static struct finding *report_unless(struct exam *exam, const char *id,
+static struct finding *report_unless(struct doctor *doctor, const char *id,
 				     const struct shared_subnet *subnet, rail_test test,
 				     const char *lack)
 {
 	struct finding *finding = NULL;
 
 	ARRAY_FOR_EACH(rail, *subnet) {
-		if (test(exam->host, subnet, rail))
+		if (test(doctor->host, subnet, rail))
 			continue;
 		if (!finding) {
-			finding = finding_add(&exam->findings, id, SEVERITY_WARNING, "%s/%d",
+			finding = finding_add(&doctor->findings, id, SEVERITY_WARNING, "%s/%d",
 					      IP_TEXT(&rail->network), rail->prefix_len);
 			buffer_printf(&finding->evidence, "%zu rails share this subnet, and %s %s",
 				      subnet->count, lack, rail->link->name);
@@ -126,10 +126,10 @@ static int32_t free_table(const struct host *host, int32_t table)
 	return table;
 }
 
-static void check_routing(struct exam *exam, const struct shared_subnet *subnet, int32_t *table)
+static void check_routing(struct doctor *doctor, const struct shared_subnet *subnet, int32_t *table)
 {
 	struct finding *finding =
-		report_unless(exam, "shared-subnet-routing", subnet, has_own_table,
+		report_unless(doctor, "shared-subnet-routing", subnet, has_own_table,
 			      "no source rule picks a table of its own for");
 
 	if (!finding)
@@ -144,9 +144,9 @@ static void check_routing(struct exam *exam, const struct shared_subnet *subnet,
 	ARRAY_FOR_EACH(rail, *subnet) {
 		const char *ip = rail->network.family == AF_INET ? "ip" : "ip -6";
 
-		if (has_own_table(exam->host, subnet, rail))
+		if (has_own_table(doctor->host, subnet, rail))
 			continue;
-		*table = free_table(exam->host, *table + 1);
+		*table = free_table(doctor->host, *table + 1);
 		buffer_printf(&finding->commands, "%s route add %s/%d dev %s src %s table %d\n", ip,
 			      IP_TEXT(&rail->network), rail->prefix_len,
 			      TEXT_WORD(rail->link->name), rail->answer->address, *table);
@@ -155,9 +155,9 @@ static void check_routing(struct exam *exam, const struct shared_subnet *subnet,
 	}
 }
 
-static void check_arp(struct exam *exam, const struct shared_subnet *subnet)
+static void check_arp(struct doctor *doctor, const struct shared_subnet *subnet)
 {
-	struct finding *finding = report_unless(exam, "shared-subnet-arp", subnet, ignores_arp,
+	struct finding *finding = report_unless(doctor, "shared-subnet-arp", subnet, ignores_arp,
 						"arp_ignore is not 1 or 2 on");
 
 	if (!finding)
@@ -170,15 +170,15 @@ static void check_arp(struct exam *exam, const struct shared_subnet *subnet)
 					    "net.ipv4.conf.all.arp_announce=2\n");
 }
 
-static size_t collect(const struct exam *exam, struct subnet_rail *rails)
+static size_t collect(const struct doctor *doctor, struct subnet_rail *rails)
 {
 	size_t count = 0;
 
-	ARRAY_FOR_EACH(each, exam->routable) {
+	ARRAY_FOR_EACH(each, doctor->routable) {
 		const struct rdmamap_answer *answer = *each;
-		const struct host_link *link = host_find_link(exam->host, answer->ifindex);
+		const struct host_link *link = host_find_link(doctor->host, answer->ifindex);
 		const struct host_link *master =
-			link ? host_find_link(exam->host, link->master) : NULL;
+			link ? host_find_link(doctor->host, link->master) : NULL;
 		const struct ip_address address = answer_address(answer);
 
 		if (!link || !answer_is_active(answer) ||
@@ -205,13 +205,13 @@ static size_t collect(const struct exam *exam, struct subnet_rail *rails)
 	return kept;
 }
 
-void check_subnets(struct exam *exam)
+void check_subnets(struct doctor *doctor)
 {
-	struct subnet_rail *rails = calloc(exam->routable.count + 1, sizeof(*rails));
-	const size_t count = rails ? collect(exam, rails) : 0;
+	struct subnet_rail *rails = calloc(doctor->routable.count + 1, sizeof(*rails));
+	const size_t count = rails ? collect(doctor, rails) : 0;
 	int32_t table = FIRST_SUGGESTED_TABLE - 1;
 
-	exam->findings.failed |= !rails;
+	doctor->findings.failed |= !rails;
 	for (size_t start = 0, end = 0; start < count; start = end) {
 		while (end < count && compare_subnets(&rails[start], &rails[end]) == 0)
 			end++;
@@ -220,9 +220,9 @@ void check_subnets(struct exam *exam)
 
 		if (!spans_ports(&subnet))
 			continue;
-		check_routing(exam, &subnet, &table);
+		check_routing(doctor, &subnet, &table);
 		if (rails[start].network.family == AF_INET)
-			check_arp(exam, &subnet);
+			check_arp(doctor, &subnet);
 	}
 	free(rails);
 }

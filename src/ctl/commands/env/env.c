@@ -180,34 +180,34 @@ static char **apply(const struct env_plan *plan)
 	while (plan->command[count])
 		count++;
 
-	char **words = calloc(count + plan->settings.count + 1, sizeof(*words));
+	char **argv = calloc(count + plan->settings.count + 1, sizeof(*argv));
 
-	if (!words)
+	if (!argv)
 		return NULL;
-	memcpy(words, plan->command, count * sizeof(*words));
+	memcpy(argv, plan->command, count * sizeof(*argv));
 	ARRAY_FOR_EACH(setting, plan->settings) {
 		if (!setting->name) {
-			words[count++] = setting->value.data;
+			argv[count++] = setting->value.data;
 		} else if (setenv(setting->name, buffer_text(&setting->value), 1) < 0) {
-			free(words);
+			free(argv);
 			return NULL;
 		}
 	}
-	return words;
+	return argv;
 }
 
 static int become_command(const struct env_plan *plan)
 {
-	char **words = apply(plan);
+	char **argv = apply(plan);
 
-	if (!words)
+	if (!argv)
 		return fail(EXEC_OWN_FAILURE, "out of memory");
 	complain_of_notes(plan);
-	execvp(plan->command[0], words);
+	execvp(plan->command[0], argv);
 
 	const int err = errno;
 
-	free(words);
+	free(argv);
 	return fail(err == ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s",
 		    plan->command[0], strerror(err));
 }

@@ -55,7 +55,7 @@ static bool selects_ours(const struct env_plan *plan, rail_test governed, const 
 {
 	ARRAY_FOR_EACH(rail, plan->rails)
 		if ((!governed || governed(rail)) &&
-		    foresee_nccl(rail->port, range, gid_type) != rail->answer->gid_index)
+		    predict_nccl(rail->port, range, gid_type) != rail->answer->gid_index)
 			return false;
 	return true;
 }
@@ -118,8 +118,8 @@ void env_nccl(struct env_plan *plan)
 	static const struct gid_names names = { "NCCL_IB_GID_INDEX", "NCCL_IB_ADDR_FAMILY",
 						"NCCL_IB_ADDR_RANGE", "NCCL_IB_ROCE_VERSION_NUM" };
 
-	if (foresee_nccl_without_rdma())
-		env_refuse_inherited(plan, foresee_nccl_without_rdma(), "use no RDMA port");
+	if (predict_nccl_without_rdma())
+		env_refuse_inherited(plan, predict_nccl_without_rdma(), "use no RDMA port");
 	if (plan->rails.count > NCCL_MAX_PORTS)
 		env_refuse(plan, REASON_UNSUPPORTED,
 			   "%zu ports match, and nccl takes %d. Ask for fewer.", plan->rails.count,

@@ -41,7 +41,7 @@ static struct range subnet_of(const struct rail *rail, bool tight)
 static bool selects_ours(const struct env_plan *plan, const struct range *subnets, size_t count)
 {
 	ARRAY_FOR_EACH(rail, plan->rails)
-		if ((rail_is_roce(rail) ? foresee_ucx(rail->port, subnets, count) : 0) !=
+		if ((rail_is_roce(rail) ? predict_ucx(rail->port, subnets, count) : 0) !=
 		    rail->answer->gid_index)
 			return false;
 	return true;
@@ -120,8 +120,8 @@ static void set_partition(struct env_plan *plan)
 
 void env_ucx(struct env_plan *plan)
 {
-	if (foresee_ucx_without_rdma())
-		env_refuse_inherited(plan, foresee_ucx_without_rdma(), "use no RDMA port");
+	if (predict_ucx_without_rdma())
+		env_refuse_inherited(plan, predict_ucx_without_rdma(), "use no RDMA port");
 	if (env_has(plan, rail_is_roce))
 		refuse_special_forms(plan, "UCX_*ROCE_SUBNETS", SUBNETS,
 				     plan->gid_by == GID_BY_RANGE ? NULL : "all");

@@ -48,11 +48,11 @@ static bool read_header(struct mcast_header *header, const uint8_t *message, siz
 }
 
 /* The sender's place, which is empty for a new one; NULL if there is no room. */
-static struct mcast_sender *find_sender(struct mcast_tally *tally,
+static struct mcast_sender *find_sender(struct mcast_counts *counts,
 					const struct mcast_header *header)
 {
 	for (size_t i = 0; i < MCAST_MAX_SENDERS; i++) {
-		struct mcast_sender *sender = &tally->senders[i];
+		struct mcast_sender *sender = &counts->senders[i];
 
 		if (!sender->seen ||
 		    (sender->first.run == header->run && sender->first.count == header->count))
@@ -61,48 +61,49 @@ static struct mcast_sender *find_sender(struct mcast_tally *tally,
 	return NULL;
 }
 
-static int add_sender(struct mcast_tally *tally, struct mcast_sender *sender,
+static int add_sender(struct mcast_counts *counts, struct mcast_sender *sender,
 		      const struct mcast_header *header)
 {
 	sender->seen = calloc(header->count / 8 + 1, 1);
 	if (!sender->seen)
 		return -ENOMEM;
 	sender->first = *header;
-	tally->sender_count++;
-	tally->sent += header->count;
+	counts->sender_count++;
+	counts->sent += header->count;
 	return 0;
 }
 
-int mcast_tally_add(struct mcast_tally *tally, const uint8_t *message, size_t length)
+int mcast_counts_add(struct mcast_counts *counts, const uint8_t *message, size_t length)
 {
 	struct mcast_header header;
 	struct mcast_sender *sender =
-		read_header(&header, message, length) ? find_sender(tally, &header) : NULL;
+		read_header(&header, message, length) ? find_sender(counts, &header) : NULL;
 
 	if (!sender) {
-		tally->foreign++;
-		tally->received++;
+		counts->foreign++;
+		counts->received++;
 		return 0;
 	}
-	if (!sender->seen && add_sender(tally, sender, &header))
+	if (!sender->seen && add_sender(counts, sender, &header))
 		return -ENOMEM;
 	if (isset(sender->seen, header.sequence)) {
-		tally->duplicates++;
+		counts->duplicates++;
 		return 0;
 	}
 	setbit(sender->seen, header.sequence);
 	sender->received++;
-	tally->received++;
+	counts->received++;
 	return 0;
 }
 
-int64_t mcast_tally_lost(const struct mcast_tally *tally, int64_t expected)
+int64_t mcast_counts_lost(const struct mcast_counts *counts, int64_t expected)
 {
-	return MAX(tally->sent - (tally->received - tally->foreign), expected - tally->received);
+	return MAX(counts->sent - (counts->received - counts->foreign),
+		   expected - counts->received);
 }
 
-void mcast_tally_free(struct mcast_tally *tally)
+void mcast_counts_free(struct mcast_counts *counts)
 {
-	for (size_t i = 0; i < tally->sender_count; i++)
-		free(tally->senders[i].seen);
+	for (size_t i = 0; i < counts->sender_count; i++)
+		free(counts->senders[i].seen);
 }

@@ -26,8 +26,8 @@ struct mcast_sender {
 	uint8_t *seen; /* a bit for each sequence number */
 };
 
-/* All zeros is the empty tally. */
-struct mcast_tally {
+/* Start from all zeros. */
+struct mcast_counts {
 	int64_t sent;	  /* as the senders announce */
 	int64_t received; /* without duplicates, with foreign messages */
 	int64_t foreign;  /* not from `mcast send`, or from a sender too many */
@@ -37,9 +37,9 @@ struct mcast_tally {
 };
 
 /* Returns 0 or -ENOMEM. */
-int mcast_tally_add(struct mcast_tally *tally, const uint8_t *message, size_t length);
+int mcast_counts_add(struct mcast_counts *counts, const uint8_t *message, size_t length);
 /* What was announced and did not come, or what is missing from @expected if that is more. */
-int64_t mcast_tally_lost(const struct mcast_tally *tally, int64_t expected);
-void mcast_tally_free(struct mcast_tally *tally);
+int64_t mcast_counts_lost(const struct mcast_counts *counts, int64_t expected);
+void mcast_counts_free(struct mcast_counts *counts);
 
 #endif

@@ -25,7 +25,9 @@ static int read_form(const struct invocation *invocation, enum form *form)
 {
 	const char *word = invocation->arguments.items[0];
 
-	*form = strcmp(word, "send") == 0 ? SEND : strcmp(word, "recv") == 0 ? RECEIVE : SHOW;
+	*form = strcmp(word, "send") == 0 ? SEND : SHOW;
+	if (strcmp(word, "recv") == 0)
+		*form = RECEIVE;
 	if (*form == SHOW && invocation->arguments.count > 1)
 		return fail(STATUS_BAD_INPUT,
 			    "mcast takes GROUP, send GROUP or recv GROUP, not \"%s %s\"", word,
@@ -80,7 +82,7 @@ static int load_map(struct invocation *invocation, enum form form, struct mcast 
 		return fail(STATUS_NO_MAP,
 			    "the daemon of %s serves another network namespace, whose netdevs "
 			    "cannot be used from here. Run this there, or use --direct.",
-			    source_folder(source));
+			    source_directory(source));
 	if (mcast->recorded && form != SHOW)
 		return fail(STATUS_BAD_INPUT, "a recorded host cannot send or receive. "
 					      "Run this on the host itself.");

@@ -150,52 +150,53 @@ int mcast_send(const struct mcast *mcast, struct rdmamap_why *why)
 	return err;
 }
 
-static int count_messages(const struct mcast *mcast, struct mcast_ud *ud, struct mcast_tally *tally)
+static int count_messages(const struct mcast *mcast, struct mcast_ud *ud,
+			  struct mcast_counts *counts)
 {
 	struct mcast_completion done;
 	int err = 0;
 
-	while (!err && (mcast->count == 0 || tally->received < mcast->count)) {
+	while (!err && (mcast->count == 0 || counts->received < mcast->count)) {
 		const int result = mcast_ud_next(ud, clock_now() + mcast->timeout, &done);
 
 		if (result <= 0)
 			return result == -EINTR ? 0 : result;
-		if (mcast_tally_add(tally, mcast_ud_message(ud, done.slot), done.length))
+		if (mcast_counts_add(counts, mcast_ud_message(ud, done.slot), done.length))
 			return error_set(ud->error, -ENOMEM, "Out of memory.");
 		err = mcast_ud_post(ud, done.slot);
 	}
 	return err;
 }
 
-static void add_counts(struct json_writer *json, int64_t sent, int64_t received, int64_t lost)
+static void add_totals(struct json_writer *json, int64_t sent, int64_t received, int64_t lost)
 {
 	json_add_number(json, "sent", sent);
 	json_add_number(json, "received", received);
 	json_add_number(json, "lost", lost);
 }
 
-static void add_tally(struct json_writer *json, const struct mcast_tally *tally, int64_t lost)
+static void add_counts(struct json_writer *json, const struct mcast_counts *counts, int64_t lost)
 {
-	add_counts(json, tally->sent, tally->received, lost);
-	json_add_number(json, "duplicates", tally->duplicates);
-	json_add_number(json, "foreign", tally->foreign);
+	add_totals(json, counts->sent, counts->received, lost);
+	json_add_number(json, "duplicates", counts->duplicates);
+	json_add_number(json, "foreign", counts->foreign);
 	json_begin_array(json, "senders");
-	for (size_t i = 0; i < tally->sender_count; i++) {
-		const struct mcast_sender *sender = &tally->senders[i];
+	for (size_t i = 0; i < counts->sender_count; i++) {
+		const struct mcast_sender *sender = &counts->senders[i];
 
 		json_begin_object(json, NULL);
 		json_add_text(json, "address", IP_TEXT(&sender->first.address));
-		add_counts(json, sender->first.count, sender->received,
+		add_totals(json, sender->first.count, sender->received,
 			   sender->first.count - sender->received);
 		json_end_object(json);
 	}
 	json_end_array(json);
 }
 
-static void print_tally(struct buffer *out, const struct mcast_tally *tally, int64_t lost)
+static void print_counts(struct buffer *out, const struct mcast_counts *counts, int64_t lost)
 {
-	for (size_t i = 0; i < tally->sender_count; i++) {
-		const struct mcast_sender *sender = &tally->senders[i];
+	for (size_t i = 0; i < counts->sender_count; i++) {
+		const struct mcast_sender *sender = &counts->senders[i];
 
 		buffer_printf(out, "from %s: sent %u, received %u, lost %u\n",
 			      IP_TEXT(&sender->first.address), sender->first.count,
@@ -204,7 +205,7 @@ static void print_tally(struct buffer *out, const struct mcast_tally *tally, int
 	buffer_printf(out,
 		      "sent %" PRId64 ", received %" PRId64 ", lost %" PRId64
 		      ", duplicates %" PRId64 ", foreign %" PRId64 "\n",
-		      tally->sent, tally->received, lost, tally->duplicates, tally->foreign);
+		      counts->sent, counts->received, lost, counts->duplicates, counts->foreign);
 }
 
 static int judge(const struct mcast *mcast, int64_t received, int64_t lost, struct rdmamap_why *why)
@@ -226,21 +227,21 @@ static int judge(const struct mcast *mcast, int64_t received, int64_t lost, stru
 
 static int receive_all(const struct mcast *mcast, struct mcast_ud *ud, struct rdmamap_why *why)
 {
-	struct mcast_tally tally = { 0 };
+	struct mcast_counts counts = { 0 };
 
 	fprintf(stderr, "Joined %s on %s port %d.\n", IP_TEXT(&mcast->group),
 		TEXT_SHOWN(ud->answer->device), ud->answer->port);
 
-	const int err = count_messages(mcast, ud, &tally);
-	const int64_t received = tally.received, lost = mcast_tally_lost(&tally, mcast->count);
+	const int err = count_messages(mcast, ud, &counts);
+	const int64_t received = counts.received, lost = mcast_counts_lost(&counts, mcast->count);
 
 	if (mcast->json) {
 		add_joined(mcast, ud);
-		add_tally(mcast->json, &tally, lost);
+		add_counts(mcast->json, &counts, lost);
 	} else {
-		print_tally(mcast->out, &tally, lost);
+		print_counts(mcast->out, &counts, lost);
 	}
-	mcast_tally_free(&tally);
+	mcast_counts_free(&counts);
 	if (err)
 		return mcast_fail(why, err, "stopped", "%s", ud->error->text);
 	return judge(mcast, received, lost, why);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The tree for Graphviz, where a netdev or an address is one node whatever it stands on. */
+/* The tree for Graphviz, where a netdev or an address is one node whatever it is stacked on. */
 #include "ctl/commands/tree/nodes.h"
 #include "util/text.h"
 

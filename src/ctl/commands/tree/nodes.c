@@ -110,31 +110,31 @@ static void add_link(const struct walk *walk, const struct host_link *link, int3
 		snprintf(kind, sizeof(kind), "%s%s%s", link->kind,
 			 *host_bond_mode_name(link) ? " " : "", host_bond_mode_name(link));
 	snprintf(node->detail, sizeof(node->detail), "%s%s%smtu %d", kind,
-		 link->parent_foreign && host_link_rides_on_parent(link) ? " from another namespace"
-									 : "",
+		 link->parent_foreign && host_link_is_on_parent(link) ? " from another namespace"
+								      : "",
 		 *kind ? ", " : "", link->mtu);
 	add_addresses(walk, link, depth + 1);
 }
 
-static void add_ways(const struct walk *walk, const struct stack_way *below, int32_t depth)
+static void add_paths(const struct walk *walk, const struct stack_path *below, int32_t depth)
 {
 	const struct stack *stack = walk->stack;
 
 	ARRAY_FOR_EACH(link, stack->host->links) {
-		const struct stack_way *way = stack_find_way(stack, link, walk->port);
+		const struct stack_path *path = stack_find_path(stack, link, walk->port);
 
-		if (way && stack_below(stack, way) == below) {
-			add_link(walk, link, depth, way->state, way->reason);
-			add_ways(walk, way, depth + 1);
+		if (path && stack_below(stack, path) == below) {
+			add_link(walk, link, depth, path->state, path->reason);
+			add_paths(walk, path, depth + 1);
 		}
 	}
 }
 
 /* The netdevs that only the GID table or rdma_cm ties to the port. */
-static void add_out_of_sight(const struct walk *walk)
+static void add_unstacked(const struct walk *walk)
 {
 	ARRAY_FOR_EACH(link, walk->stack->host->links) {
-		if (stack_find_way(walk->stack, link, walk->port))
+		if (stack_find_path(walk->stack, link, walk->port))
 			continue;
 
 		const struct lookup lookup = lookup_of(link);
@@ -163,8 +163,8 @@ static void add_port(const struct walk *walk)
 	snprintf(node->name, sizeof(node->name), "%s:%d", walk->device->name, port->number);
 	snprintf(node->detail, sizeof(node->detail), "%s, %s",
 		 rdmamap_transport_name(port->transport), rdmamap_port_state_name(port->state));
-	add_ways(walk, NULL, 2);
-	add_out_of_sight(walk);
+	add_paths(walk, NULL, 2);
+	add_unstacked(walk);
 }
 
 static void add_device(struct walk *walk, const struct host_device *device)
@@ -194,7 +194,7 @@ static void add_portless(struct walk *walk)
 		const struct rdmamap_answer *best = lookup_anything(walk->map, &lookup);
 
 		if (best && best->address[0] && !best->device[0] &&
-		    !stack_first_way(walk->stack, link) &&
+		    !stack_first_path(walk->stack, link) &&
 		    strcmp(best->reason, REASON_LOOPBACK) != 0)
 			add_link(walk, link, 0, RDMAMAP_STATE_UNUSABLE, REASON_NO_RDMA_DEVICE);
 	}

@@ -13,11 +13,11 @@ enum tree_kind {
 	TREE_ADDRESS,
 };
 
-/* A netdev that stands on several ports has a node under each. */
+/* A netdev that is stacked on several ports has a node under each. */
 struct tree_node {
 	enum tree_kind kind;
 	int32_t depth;
-	int32_t state;	    /* enum rdmamap_state, on the way to this node's port; 0 for a device */
+	int32_t state; /* enum rdmamap_state, on the path to this node's port; 0 for a device */
 	const char *reason; /* may be NULL */
 	char name[RDMAMAP_DEVICE_SIZE + 16];
 	char detail[128];

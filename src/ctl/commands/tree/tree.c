@@ -116,8 +116,10 @@ static int run(struct invocation *invocation)
 		return status;
 	out.failed = stack_build(&stack, &invocation->source.host, &no_exclusions) ||
 		     tree_build(&tree, &stack, &invocation->source.map);
-	if (!out.failed)
-		(dot ? tree_write_dot : invocation->json ? write_json : write_text)(&out, &tree);
+	if (!out.failed && dot)
+		tree_write_dot(&out, &tree);
+	else if (!out.failed)
+		(invocation->json ? write_json : write_text)(&out, &tree);
 	free(tree.nodes.items);
 	stack_free(&stack);
 	return print_buffer(&out, STATUS_OK);
@@ -126,7 +128,7 @@ static int run(struct invocation *invocation)
 const struct command command_tree = {
 	.name = "tree",
 	.arguments = "",
-	.summary = "Draw the netdevs and addresses that stand on each port.",
+	.summary = "Draw the netdevs and addresses that are stacked on each port.",
 	.options = (const struct command_option[]){ { "--dot", NULL, "write for Graphviz", 0 },
 						    { 0 } },
 	.run = run,

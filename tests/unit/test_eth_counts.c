@@ -3,9 +3,9 @@
 #include "ctl/commands/mcast/counts.h"
 #include "unit.h"
 
-const char unit_name[] = "eth_tally";
+const char unit_name[] = "eth_counts";
 
-static struct mcast_tally tally;
+static struct mcast_counts counts;
 
 static void arrive(uint64_t run, uint32_t sequence, uint32_t count, size_t length)
 {
@@ -13,17 +13,17 @@ static void arrive(uint64_t run, uint32_t sequence, uint32_t count, size_t lengt
 	uint8_t message[MCAST_HEADER_SIZE];
 
 	mcast_header_write(&header, message);
-	ck_assert_int_eq(mcast_tally_add(&tally, message, length), 0);
+	ck_assert_int_eq(mcast_counts_add(&counts, message, length), 0);
 }
 
 static void assert_and_clear(int64_t sent, int64_t received, int64_t lost, int64_t foreign)
 {
-	ck_assert_int_eq(tally.sent, sent);
-	ck_assert_int_eq(tally.received, received);
-	ck_assert_int_eq(mcast_tally_lost(&tally, 0), lost);
-	ck_assert_int_eq(tally.foreign, foreign);
-	mcast_tally_free(&tally);
-	memset(&tally, 0, sizeof(tally));
+	ck_assert_int_eq(counts.sent, sent);
+	ck_assert_int_eq(counts.received, received);
+	ck_assert_int_eq(mcast_counts_lost(&counts, 0), lost);
+	ck_assert_int_eq(counts.foreign, foreign);
+	mcast_counts_free(&counts);
+	memset(&counts, 0, sizeof(counts));
 }
 
 START_TEST(a_duplicate_does_not_hide_a_loss)
@@ -32,11 +32,11 @@ START_TEST(a_duplicate_does_not_hide_a_loss)
 	arrive(1, 1, 5, MCAST_HEADER_SIZE);
 	arrive(1, 2, 5, MCAST_HEADER_SIZE);
 	arrive(2, 2, 3, MCAST_HEADER_SIZE);
-	ck_assert_int_eq(tally.duplicates, 1);
-	ck_assert_uint_eq(tally.sender_count, 2);
-	ck_assert(tally.senders[0].received == 2 &&
-		  tally.senders[0].first.address.family == AF_INET);
-	ck_assert_int_eq(mcast_tally_lost(&tally, 100), 97);
+	ck_assert_int_eq(counts.duplicates, 1);
+	ck_assert_uint_eq(counts.sender_count, 2);
+	ck_assert(counts.senders[0].received == 2 &&
+		  counts.senders[0].first.address.family == AF_INET);
+	ck_assert_int_eq(mcast_counts_lost(&counts, 100), 97);
 	assert_and_clear(8, 3, 5, 0);
 }
 END_TEST
@@ -48,7 +48,7 @@ START_TEST(what_is_not_ours_is_foreign)
 	arrive(1, 0, 1, MCAST_HEADER_SIZE - 1);
 	arrive(1, 1, 1, MCAST_HEADER_SIZE);
 	arrive(1, 0, MCAST_MAX_COUNT + 1, MCAST_HEADER_SIZE);
-	ck_assert_int_eq(mcast_tally_add(&tally, zeros, sizeof(zeros)), 0);
+	ck_assert_int_eq(mcast_counts_add(&counts, zeros, sizeof(zeros)), 0);
 	assert_and_clear(0, 4, 0, 4);
 }
 END_TEST
