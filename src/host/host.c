@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "kernel/link_kind.h"
+
 void host_free_ports(struct host_device *device)
 {
 	ARRAY_FOR_EACH(port, device->ports) {
@@ -86,14 +88,6 @@ bool host_link_is(const struct host_link *link, const char *kind)
 	return strcmp(link->kind, kind) == 0;
 }
 
-static bool is_one_of(const struct host_link *link, const char *const kinds[], size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (host_link_is(link, kinds[i]))
-			return true;
-	return false;
-}
-
 static int compare_addresses(const void *left, const void *right)
 {
 	const struct host_address *a = *(const struct host_address *const *)left;
@@ -143,17 +137,12 @@ bool host_probe_chose_other(const struct host_address *address, int32_t device, 
 
 bool host_link_is_on_parent(const struct host_link *link)
 {
-	static const char *const kinds[] = { "vlan",   "macvlan", "macvtap", "ipvlan",
-					     "ipvtap", "macsec",  "vxlan" };
-
-	return link->parent && is_one_of(link, kinds, ARRAY_SIZE(kinds));
+	return link->parent && (link_traits_of(link->kind) & LINK_ON_PARENT);
 }
 
 bool host_link_has_members(const struct host_link *link)
 {
-	static const char *const kinds[] = { "bond", "team", "bridge", "vrf", "openvswitch" };
-
-	return is_one_of(link, kinds, ARRAY_SIZE(kinds));
+	return link_traits_of(link->kind) & LINK_HAS_MEMBERS;
 }
 
 bool host_link_is_ipoib(const struct host_link *link)

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "kernel/fib.h"
 
+#include <errno.h>
 #include <linux/neighbour.h>
+#include <string.h>
 
+/* The states in which the kernel itself would send to the entry's MAC. */
 #define USABLE_NEIGHBOUR \
 	(NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY)
 
@@ -22,8 +25,9 @@ static int ask(struct rtnl *rtnl, const struct fib_flow *flow, uint32_t flags,
 
 	rtnl_request_start(&request, RTM_GETROUTE, &body, sizeof(body));
 	rtnl_request_add(&request, RTA_DST, flow->peer.bytes, length);
-	rtnl_request_add(&request, RTA_UID, &user, sizeof(user));
-	if (flow->peer.family == AF_INET)
+	if (!flow->as_udp)
+		rtnl_request_add(&request, RTA_UID, &user, sizeof(user));
+	if (!flow->as_udp && flow->peer.family == AF_INET)
 		rtnl_request_add(&request, RTA_IP_PROTO, &protocol, sizeof(protocol));
 	if (flow->source.family)
 		rtnl_request_add(&request, RTA_SRC, flow->source.bytes, length);
@@ -52,12 +56,14 @@ int fib_ask(struct rtnl *rtnl, const struct fib_flow *flow, struct fib_route *ro
 	struct rtnl_span value;
 	uint16_t type = 0;
 
-	*route = (struct fib_route){ .source = flow->source, .local = body->rtm_type == RTN_LOCAL };
+	*route = (struct fib_route){ .source = flow->source, .type = body->rtm_type };
 	while ((value = rtnl_next(&attributes, &type)).data) {
 		if (type == RTA_OIF && value.length == sizeof(route->ifindex))
 			memcpy(&route->ifindex, value.data, value.length);
 		else if (type == RTA_PREFSRC && !flow->source.family)
 			route->source = address_in(value.data, value.length);
+		else if (type == RTA_METRICS)
+			route->mtu = (int32_t)rtnl_find_u32(value, RTAX_MTU, 0);
 		else if (type == RTA_GATEWAY)
 			route->gateway = address_in(value.data, value.length);
 		else if (type == RTA_VIA && value.length > sizeof(struct rtvia))
@@ -74,25 +80,25 @@ bool fib_has_entry(struct rtnl *rtnl, const struct fib_flow *flow)
 	return ask(rtnl, flow, RTM_F_FIB_MATCH, &reply) == 0;
 }
 
-void fib_find_neighbour(struct rtnl *rtnl, const struct ip_address *address,
-			struct rdmamap_hop *hop)
+int fib_find_neighbour(struct rtnl *rtnl, int32_t ifindex, const struct ip_address *address,
+		       struct mac_address *mac)
 {
 	const struct ndmsg body = { .ndm_family = (uint8_t)address->family,
-				    .ndm_ifindex = hop->ifindex };
+				    .ndm_ifindex = ifindex };
 	struct rtnl_request request;
 	struct rtnl_reply reply;
 
 	rtnl_request_start(&request, RTM_GETNEIGH, &body, sizeof(body));
 	rtnl_request_add(&request, NDA_DST, address->bytes, ip_length(address));
-	if (rtnl_ask(rtnl, &request, &reply, sizeof(body)) != 0)
-		return;
 
+	const int err = rtnl_ask(rtnl, &request, &reply, sizeof(body));
 	const struct ndmsg *found = NLMSG_DATA(&reply.header);
-	const struct rtnl_span mac = rtnl_find(rtnl_attributes(&reply, sizeof(body)), NDA_LLADDR);
 
-	if (!(found->ndm_state & USABLE_NEIGHBOUR) || !mac.data || mac.length > MAC_MAX_BYTES)
-		return;
-	hop->next_hop_len = (uint8_t)mac.length;
-	memcpy(hop->next_hop_bytes, mac.data, mac.length);
-	mac_format(mac.data, mac.length, hop->next_hop_mac);
+	if (err)
+		return err;
+	if (!(found->ndm_state & USABLE_NEIGHBOUR))
+		return -ENOENT;
+	mac->length = rtnl_copy(rtnl_attributes(&reply, sizeof(body)), NDA_LLADDR, mac->bytes,
+				sizeof(mac->bytes));
+	return mac->length ? 0 : -ENOENT;
 }

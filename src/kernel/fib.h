@@ -4,30 +4,31 @@
 #define KERNEL_FIB_H
 
 #include "kernel/rtnl.h"
-#include "rdmamap.h"
 #include "util/address.h"
 
 struct fib_flow {
 	struct ip_address peer;
 	struct ip_address source; /* may be none */
 	int32_t ifindex;	  /* the outgoing netdev; may be 0 */
+	bool as_udp;		  /* as this user's UDP socket would ask; else as rdma_cm does */
 };
 
 struct fib_route {
 	struct ip_address source;
-	struct ip_address gateway;
+	struct ip_address gateway; /* of either family (RFC 8950), or none */
 	int32_t ifindex;
-	bool local;
+	int32_t mtu;  /* or 0 */
+	uint8_t type; /* RTN_* */
 };
 
-/* As rdma_resolve_addr() would ask. A failure is the kernel's. */
+/* A failure is the kernel's. */
 int fib_ask(struct rtnl *rtnl, const struct fib_flow *flow, struct fib_route *route);
 
 /* Given a netdev, IPv4 assumes that a peer with no route is on the link. This does not. */
 bool fib_has_entry(struct rtnl *rtnl, const struct fib_flow *flow);
 
-/* Fills in the hop's MAC, if the neighbour table of its netdev has one for @address. */
-void fib_find_neighbour(struct rtnl *rtnl, const struct ip_address *address,
-			struct rdmamap_hop *hop);
+/* Fails with -ENOENT if the kernel would have to ask for the MAC. */
+int fib_find_neighbour(struct rtnl *rtnl, int32_t ifindex, const struct ip_address *address,
+		       struct mac_address *mac);
 
 #endif

@@ -8,6 +8,8 @@
 
 #include "util/error.h"
 
+#define RECEIVE_BUFFER (1 << 20)
+
 int rtnl_open(struct rtnl *rtnl)
 {
 	rtnl->sequence = 0;
@@ -20,6 +22,24 @@ void rtnl_close(struct rtnl *rtnl)
 	if (rtnl->fd >= 0)
 		close(rtnl->fd);
 	rtnl->fd = -1;
+}
+
+int rtnl_subscribe(int protocol, uint32_t groups)
+{
+	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = groups };
+	const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol);
+	const int size = RECEIVE_BUFFER;
+
+	if (fd < 0)
+		return negative_errno();
+	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		return fd;
+
+	const int err = negative_errno();
+
+	close(fd);
+	return err;
 }
 
 static void append(struct rtnl_request *request, const void *data, size_t size)
@@ -118,11 +138,20 @@ struct rtnl_span rtnl_find(struct rtnl_span attributes, uint16_t type)
 	}
 }
 
+uint32_t rtnl_copy(struct rtnl_span attributes, uint16_t type, void *to, size_t size)
+{
+	const struct rtnl_span found = rtnl_find(attributes, type);
+
+	if (!found.data || found.length > size)
+		return 0;
+	memcpy(to, found.data, found.length);
+	return (uint32_t)found.length;
+}
+
 uint32_t rtnl_find_u32(struct rtnl_span attributes, uint16_t type, uint32_t fallback)
 {
-	const struct rtnl_span payload = rtnl_find(attributes, type);
+	uint32_t value = 0;
 
-	if (payload.length == sizeof(fallback))
-		memcpy(&fallback, payload.data, sizeof(fallback));
-	return fallback;
+	return rtnl_copy(attributes, type, &value, sizeof(value)) == sizeof(value) ? value
+										   : fallback;
 }

@@ -35,6 +35,9 @@ struct rtnl_span {
 int rtnl_open(struct rtnl *rtnl);
 void rtnl_close(struct rtnl *rtnl);
 
+/* Returns a socket that hears these groups of a netlink protocol, and does not block. */
+int rtnl_subscribe(int protocol, uint32_t groups);
+
 /* @body is the family's header, such as struct rtmsg. */
 void rtnl_request_start(struct rtnl_request *request, uint16_t type, const void *body, size_t size);
 void rtnl_request_add(struct rtnl_request *request, uint16_t type, const void *data, size_t size);
@@ -48,6 +51,8 @@ struct rtnl_span rtnl_attributes(const struct rtnl_reply *reply, size_t body_siz
 /* Takes the first attribute off @attributes; its type goes to @type. */
 struct rtnl_span rtnl_next(struct rtnl_span *attributes, uint16_t *type);
 struct rtnl_span rtnl_find(struct rtnl_span attributes, uint16_t type);
+/* Copies an attribute if it fits, and returns its length, else 0. */
+uint32_t rtnl_copy(struct rtnl_span attributes, uint16_t type, void *to, size_t size);
 uint32_t rtnl_find_u32(struct rtnl_span attributes, uint16_t type, uint32_t fallback);
 
 #endif

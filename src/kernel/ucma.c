@@ -49,8 +49,16 @@ static int create_id(int channel, uint32_t *id)
 	return err;
 }
 
-static int bind_one_family(int channel, uint32_t id, const struct sockaddr_storage *address,
-			   socklen_t length)
+static int bind_id(int channel, uint32_t id, const struct sockaddr_storage *address,
+		   socklen_t length)
+{
+	struct rdma_ucm_bind command = { .id = id, .addr_size = (uint16_t)length };
+
+	memcpy(&command.addr, address, length);
+	return COMMAND(channel, BIND, &command, 0);
+}
+
+static int keep_to_one_family(int channel, uint32_t id)
 {
 	const int on = 1;
 	const struct rdma_ucm_set_option option = { .optval = (uintptr_t)&on,
@@ -58,11 +66,23 @@ static int bind_one_family(int channel, uint32_t id, const struct sockaddr_stora
 						    .level = RDMA_OPTION_ID,
 						    .optname = RDMA_OPTION_ID_AFONLY,
 						    .optlen = sizeof(on) };
-	struct rdma_ucm_bind command = { .id = id, .addr_size = (uint16_t)length };
-	const int err = COMMAND(channel, SET_OPTION, &option, 0);
 
-	memcpy(&command.addr, address, length);
-	return err ? err : COMMAND(channel, BIND, &command, 0);
+	return COMMAND(channel, SET_OPTION, &option, 0);
+}
+
+int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t length,
+		  struct ucma_ends *ends)
+{
+	uint32_t id;
+	int err = create_id(channel, &id);
+
+	if (err)
+		return err;
+	err = bind_id(channel, id, address, length);
+	if (!err)
+		err = ucma_query(channel, id, ends);
+	ucma_destroy(channel, id);
+	return err;
 }
 
 int ucma_listen(int channel, const struct sockaddr_storage *address, socklen_t length, int backlog,
@@ -75,7 +95,9 @@ int ucma_listen(int channel, const struct sockaddr_storage *address, socklen_t l
 
 	const struct rdma_ucm_listen command = { .id = *id, .backlog = (uint32_t)backlog };
 
-	err = bind_one_family(channel, *id, address, length);
+	err = keep_to_one_family(channel, *id);
+	if (!err)
+		err = bind_id(channel, *id, address, length);
 	if (!err)
 		err = COMMAND(channel, LISTEN, &command, 0);
 	if (err)

@@ -47,6 +47,10 @@ struct ucma_ends {
 /* Returns a channel that does not block. Closing it destroys its ids. */
 int ucma_open(void);
 
+/* Where a bind would lead; nothing stays bound. -ENODEV: no device takes the address. */
+int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t length,
+		  struct ucma_ends *ends);
+
 /* A new listen, for @address's family only. */
 int ucma_listen(int channel, const struct sockaddr_storage *address, socklen_t length, int backlog,
 		uint32_t *id);

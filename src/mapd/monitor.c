@@ -2,61 +2,22 @@
 #include "mapd/monitor.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <linux/nsfs.h>
-#include <linux/rtnetlink.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "kernel/rtnl.h"
+#include "kernel/sysfs.h"
+#include "kernel/uevent.h"
 #include "snapshot/hash.h"
 
-#define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
-#define KERNEL_UEVENTS 1
-#define RECEIVE_BUFFER (1 << 20)
 #define MAX_MESSAGES 4096 /* at a time, so that a storm leaves room for clients */
 
 /* IPv6 gives a tentative address its GID without a word on rtnetlink. */
 #define DEVICE_CHANGED (SCAN_DEVICES | SCAN_ADDRESSES)
 
-static int subscribe(int protocol, uint32_t groups)
-{
-	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = groups };
-	const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol);
-	const int size = RECEIVE_BUFFER;
-
-	if (fd < 0)
-		return negative_errno();
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
-	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
-		return fd;
-
-	const int err = negative_errno();
-
-	close(fd);
-	return err;
-}
-
-/* The kernel sends them only to network namespaces that the initial user namespace owns. */
-static bool uevents_arrive(void)
-{
-	const int netns = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	const int owner = netns < 0 ? -1 : ioctl(netns, NS_GET_USERNS);
-	struct stat status;
-	const bool initial =
-		owner >= 0 && fstat(owner, &status) == 0 && status.st_ino == INITIAL_USER_NAMESPACE;
-
-	if (owner >= 0)
-		close(owner);
-	if (netns >= 0)
-		close(netns);
-	return initial;
-}
-
 /* 0 if there are none. */
 static uint64_t hash_device_names(void)
 {
-	DIR *directory = opendir("/sys/class/infiniband");
+	DIR *directory = opendir(SYSFS_DEVICES);
 	uint64_t hash = 0;
 
 	if (!directory)
@@ -74,12 +35,12 @@ int monitor_open(struct monitor *monitor, struct scanner *scanner, struct error 
 	*monitor = (struct monitor){ .scanner = scanner,
 				     .uevents = -1,
 				     .listing = hash_device_names() };
-	monitor->route =
-		subscribe(NETLINK_ROUTE, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR);
+	monitor->route = rtnl_subscribe(NETLINK_ROUTE,
+					RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR);
 	if (monitor->route < 0)
 		return error_wrap(error, monitor->route, "cannot subscribe to rtnetlink");
 	if (uevents_arrive())
-		monitor->uevents = subscribe(NETLINK_KOBJECT_UEVENT, KERNEL_UEVENTS);
+		monitor->uevents = uevents_open();
 
 	const int err = monitor->uevents >= 0 ? scanner_hold_devices(scanner) : 0;
 
@@ -114,33 +75,19 @@ static uint32_t read_route_events(struct monitor *monitor)
 	return dirty;
 }
 
-#define HOLDS(message, length, text) (memmem(message, length, text, sizeof(text) - 1) != NULL)
-
 /*
  * A device's removal waits until everyone has closed it, and no verbs event says so. The uevent
  * of its verbs node comes before that wait. After an overrun it may be among the lost ones.
  */
 static uint32_t read_uevents(struct monitor *monitor)
 {
-	char message[4096];
-	uint32_t dirty = 0;
+	const uint32_t flags = monitor->uevents < 0 ? 0 : uevents_read(monitor->uevents);
 
-	for (int32_t i = 0; monitor->uevents >= 0 && i < MAX_MESSAGES; i++) {
-		const ssize_t received = recv(monitor->uevents, message, sizeof(message), 0);
-		const size_t length = received < 0 ? 0 : (size_t)received;
-
-		if (received < 0 && errno != ENOBUFS)
-			break;
-		if (received >= 0 && !HOLDS(message, length, "\0SUBSYSTEM=infiniband") &&
-		    !HOLDS(message, length, "\0DEVNAME=infiniband/"))
-			continue;
-		monitor->overruns += received < 0;
-		if (received < 0 || HOLDS(message, length, "\0ACTION=remove\0"))
-			scanner_release_devices(monitor->scanner);
-		monitor->hotplugged = true;
-		dirty = DEVICE_CHANGED;
-	}
-	return dirty;
+	if (flags & UEVENT_REMOVAL)
+		scanner_release_devices(monitor->scanner);
+	monitor->overruns += (flags & UEVENT_OVERRUN) != 0;
+	monitor->hotplugged |= flags != 0;
+	return flags ? DEVICE_CHANGED : 0;
 }
 
 uint32_t monitor_read(struct monitor *monitor)

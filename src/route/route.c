@@ -31,13 +31,19 @@ static bool has_rail(const struct route_search *search, const struct rdmamap_ans
 static void describe_hop(const struct route_search *search, const struct fib_route *route,
 			 struct rdmamap_hop *hop)
 {
+	const struct ip_address *next =
+		route->gateway.family ? &route->gateway : &search->question->peer;
+	struct mac_address mac;
+
 	hop->ifindex = route->ifindex;
-	hop->local = route->local;
+	hop->local = route->type == RTN_LOCAL;
 	ip_format(&route->gateway, hop->gateway);
-	if (search->question->wants_macs && !route->local)
-		fib_find_neighbour(
-			search->rtnl,
-			route->gateway.family ? &route->gateway : &search->question->peer, hop);
+	if (!search->question->wants_macs || hop->local ||
+	    fib_find_neighbour(search->rtnl, route->ifindex, next, &mac))
+		return;
+	hop->next_hop_len = (uint8_t)mac.length;
+	memcpy(hop->next_hop_bytes, mac.bytes, mac.length);
+	mac_format(mac.bytes, mac.length, hop->next_hop_mac);
 }
 
 static const char *netdev_name(const struct route_search *search, int32_t ifindex)
@@ -132,7 +138,7 @@ static void try_kernels_choice(struct route_search *search)
 	struct fib_route route;
 	int err = fib_ask(search->rtnl, &flow, &route);
 
-	if (!err && route.local)
+	if (!err && route.type == RTN_LOCAL)
 		place_local_peer(search, &route);
 	if (!err && (!route.source.family || ip_is_unspecified(&route.source)))
 		err = -EADDRNOTAVAIL;
@@ -152,20 +158,21 @@ static bool is_in_subnet_of(const struct ip_address *peer, const struct rdmamap_
 /* To bind a source fixes the outgoing netdev too. */
 static void try_source(struct route_search *search, const struct rdmamap_answer *source)
 {
-	const struct fib_flow flow = { search->question->peer, answer_address(source),
-				       source->ifindex };
+	const struct fib_flow flow = { .peer = search->question->peer,
+				       .source = answer_address(source),
+				       .ifindex = source->ifindex };
 	struct fib_route route;
 	int err = fib_ask(search->rtnl, &flow, &route);
 
-	if (!err && flow.peer.family == AF_INET && !route.local && !route.gateway.family &&
-	    !ip_is_multicast(&flow.peer) && !is_in_subnet_of(&flow.peer, source) &&
-	    !fib_has_entry(search->rtnl, &flow))
+	if (!err && flow.peer.family == AF_INET && route.type != RTN_LOCAL &&
+	    !route.gateway.family && !ip_is_multicast(&flow.peer) &&
+	    !is_in_subnet_of(&flow.peer, source) && !fib_has_entry(search->rtnl, &flow))
 		err = -ENETUNREACH;
 	if (err) {
 		no_route(search, &flow, err);
 		return;
 	}
-	if (route.local)
+	if (route.type == RTN_LOCAL)
 		route.ifindex = source->ifindex;
 	add_route(search, &route);
 }

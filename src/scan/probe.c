@@ -1,68 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Binds an rdma_cm id to an address, and destroys it. This speaks to the kernel directly, because
- * librdmacm would open every device and keep it open.
- */
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <rdma/rdma_user_cm.h>
+/* Trial binds: which port rdma_cm takes for an address. */
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "kernel/ucma.h"
 #include "scan/parts.h"
 
-static int command(int fd, uint32_t number, const void *body, size_t size, size_t response_size)
+static int probe_address(int channel, struct host_address *address)
 {
-	struct {
-		struct rdma_ucm_cmd_hdr header;
-		uint8_t body[sizeof(struct rdma_ucm_bind)];
-	} message = { .header = { number, (uint16_t)size, (uint16_t)response_size } };
-
-	memcpy(message.body, body, size);
-	return write(fd, &message, sizeof(message.header) + size) < 0 ? negative_errno() : 0;
-}
-
-static int bind_and_query(int fd, uint32_t id, struct host_address *address)
-{
-	struct rdma_ucm_query_route_resp route = { .ibdev_index = UINT32_MAX };
-	const struct rdma_ucm_query query = { .response = (uintptr_t)&route, .id = id };
-	struct rdma_ucm_bind bind = { .id = id };
-	struct sockaddr_storage storage;
-
-	bind.addr_size = (uint16_t)ip_to_sockaddr(&address->address, address->ifindex, 0, &storage);
-	memcpy(&bind.addr, &storage, bind.addr_size);
-
-	int err = command(fd, RDMA_USER_CM_CMD_BIND, &bind, sizeof(bind), 0);
+	struct sockaddr_storage local;
+	struct ucma_ends ends;
+	const socklen_t length = ip_to_sockaddr(&address->address, address->ifindex, 0, &local);
+	const int err = ucma_try_bind(channel, &local, length, &ends);
 
 	if (err == -ENODEV)
 		address->probe = HOST_PROBE_REFUSED;
-	if (!err)
-		err = command(fd, RDMA_USER_CM_CMD_QUERY_ROUTE, &query, sizeof(query),
-			      sizeof(route));
-	if (!err && route.port_num && route.ibdev_index <= INT32_MAX) {
+	if (!err && ends.ibdev_index >= 0) {
 		address->probe = HOST_PROBE_BOUND;
-		address->probe_device = (int32_t)route.ibdev_index;
-		address->probe_port = route.port_num;
+		address->probe_device = ends.ibdev_index;
+		address->probe_port = ends.port;
 	}
-	return err;
-}
-
-static int probe_address(int fd, struct host_address *address)
-{
-	struct rdma_ucm_create_id_resp created = { 0 };
-	struct rdma_ucm_destroy_id_resp destroyed;
-	const struct rdma_ucm_create_id create = { .response = (uintptr_t)&created,
-						   .ps = RDMA_PS_TCP };
-	int err = command(fd, RDMA_USER_CM_CMD_CREATE_ID, &create, sizeof(create), sizeof(created));
-
-	if (err)
-		return err;
-
-	const struct rdma_ucm_destroy_id destroy = { .response = (uintptr_t)&destroyed,
-						     .id = created.id };
-
-	err = bind_and_query(fd, created.id, address);
-	command(fd, RDMA_USER_CM_CMD_DESTROY_ID, &destroy, sizeof(destroy), sizeof(destroyed));
 	return err;
 }
 
@@ -107,9 +64,9 @@ static int probe_doubtful(struct host *host, const bool *shared)
 	for (size_t i = 0; i < host->addresses.count && !scan_out_of_resources(err); i++) {
 		if (!needs_probe(host, &host->addresses.items[i], shared[i], doubts))
 			continue;
-		fd = fd < 0 ? open("/dev/infiniband/rdma_cm", O_RDWR | O_CLOEXEC) : fd;
+		fd = fd < 0 ? ucma_open() : fd;
 		if (fd < 0)
-			return negative_errno();
+			return fd;
 		err = probe_address(fd, &host->addresses.items[i]);
 	}
 	if (fd >= 0)

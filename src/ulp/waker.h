@@ -9,7 +9,7 @@
 struct waker {
 	int fd;
 	int timer;
-	int uevents; /* -1 where they cannot be had */
+	int uevents; /* negative where they cannot be had */
 	int64_t due;
 };
 

@@ -10,17 +10,6 @@
 
 #define DUMP_ATTEMPTS 8
 
-/* Copies an attribute if it fits, and returns its length, else 0. */
-static uint32_t copy_attribute(struct rtnl_span attributes, uint16_t type, void *to, size_t size)
-{
-	const struct rtnl_span found = rtnl_find(attributes, type);
-
-	if (!found.data || found.length > size)
-		return 0;
-	memcpy(to, found.data, found.length);
-	return (uint32_t)found.length;
-}
-
 static uint8_t egress_priority(struct rtnl_span mappings, uint32_t priority)
 {
 	struct ifla_vlan_qos_mapping mapping;
@@ -41,8 +30,8 @@ static void read_tag(struct rdmamap_eth_tag *tag, struct rtnl_span data, uint32_
 {
 	uint16_t protocol = htons(RDMAMAP_ETH_8021Q);
 
-	copy_attribute(data, IFLA_VLAN_ID, &tag->id, sizeof(tag->id));
-	copy_attribute(data, IFLA_VLAN_PROTOCOL, &protocol, sizeof(protocol));
+	rtnl_copy(data, IFLA_VLAN_ID, &tag->id, sizeof(tag->id));
+	rtnl_copy(data, IFLA_VLAN_PROTOCOL, &protocol, sizeof(protocol));
 	tag->protocol = ntohs(protocol);
 	tag->priority = egress_priority(rtnl_find(data, IFLA_VLAN_EGRESS_QOS), priority);
 }
@@ -53,15 +42,15 @@ static void read_kind(struct eth_link *link, struct rtnl_span info, uint32_t pri
 	uint16_t mode = IPVLAN_MODE_L2;
 	uint8_t filtering = 0;
 
-	copy_attribute(info, IFLA_INFO_KIND, link->kind, sizeof(link->kind) - 1);
+	rtnl_copy(info, IFLA_INFO_KIND, link->kind, sizeof(link->kind) - 1);
 	if (strcmp(link->kind, "vlan") == 0)
 		read_tag(&link->tag, data, priority);
 	else if (strcmp(link->kind, "bond") == 0)
 		link->active_member = (int32_t)rtnl_find_u32(data, IFLA_BOND_ACTIVE_SLAVE, 0);
 	else if (strcmp(link->kind, "bridge") == 0)
-		copy_attribute(data, IFLA_BR_VLAN_FILTERING, &filtering, sizeof(filtering));
+		rtnl_copy(data, IFLA_BR_VLAN_FILTERING, &filtering, sizeof(filtering));
 	else if (strcmp(link->kind, "ipvlan") == 0 || strcmp(link->kind, "ipvtap") == 0)
-		copy_attribute(data, IFLA_IPVLAN_MODE, &mode, sizeof(mode));
+		rtnl_copy(data, IFLA_IPVLAN_MODE, &mode, sizeof(mode));
 	link->filters_vlans = filtering;
 	link->routes = mode != IPVLAN_MODE_L2;
 }
@@ -84,10 +73,10 @@ static void read_attributes(struct eth_link *link, struct rtnl_span attributes, 
 	link->parent_hidden = rtnl_find(attributes, IFLA_LINK_NETNSID).data != NULL;
 	link->mtu = (int32_t)rtnl_find_u32(attributes, IFLA_MTU, 0);
 	link->ipv6_mtu = read_ipv6_mtu(attributes);
-	link->mac.length = copy_attribute(attributes, IFLA_ADDRESS, link->mac.bytes, MAC_MAX_BYTES);
+	link->mac.length = rtnl_copy(attributes, IFLA_ADDRESS, link->mac.bytes, MAC_MAX_BYTES);
 	link->broadcast.length =
-		copy_attribute(attributes, IFLA_BROADCAST, link->broadcast.bytes, MAC_MAX_BYTES);
-	copy_attribute(attributes, IFLA_IFNAME, link->name, sizeof(link->name));
+		rtnl_copy(attributes, IFLA_BROADCAST, link->broadcast.bytes, MAC_MAX_BYTES);
+	rtnl_copy(attributes, IFLA_IFNAME, link->name, sizeof(link->name));
 	read_kind(link, rtnl_find(attributes, IFLA_LINKINFO), priority);
 }
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "kernel/fib.h"
 #include "ulp/eth/refuse.h"
 #include "util/clock.h"
 #include "util/error.h"
@@ -11,31 +12,17 @@
 
 #define DISCARD_PORT 9
 #define PROMPT_INTERVAL SECOND
-/* The states in which the kernel itself would send to the entry's MAC. */
-#define USABLE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
 
 /* Fails with -ENOENT if the table has no usable entry. */
 static int read_entry(const struct eth_neighbour_query *query, uint8_t *mac)
 {
-	struct ndmsg body = { .ndm_family = (uint8_t)query->next_hop.family,
-			      .ndm_ifindex = query->link->ifindex };
-	struct rtnl_request request;
-	struct rtnl_reply reply;
+	struct mac_address found;
+	const int err =
+		fib_find_neighbour(query->rtnl, query->link->ifindex, &query->next_hop, &found);
 
-	rtnl_request_start(&request, RTM_GETNEIGH, &body, sizeof(body));
-	rtnl_request_add(&request, NDA_DST, query->next_hop.bytes, ip_length(&query->next_hop));
-
-	const int err = rtnl_ask(query->rtnl, &request, &reply, sizeof(body));
-
-	if (err)
-		return err;
-
-	const struct rtnl_span found = rtnl_find(rtnl_attributes(&reply, sizeof(body)), NDA_LLADDR);
-
-	memcpy(&body, reply.bytes + NLMSG_HDRLEN, sizeof(body));
-	if (!(body.ndm_state & USABLE) || found.length != RDMAMAP_ETH_MAC_BYTES)
-		return -ENOENT;
-	memcpy(mac, found.data, found.length);
+	if (err || found.length != RDMAMAP_ETH_MAC_BYTES)
+		return err ? err : -ENOENT;
+	memcpy(mac, found.bytes, found.length);
 	return 0;
 }
 
@@ -70,19 +57,18 @@ static int prompt_kernel(const struct eth_neighbour_query *query)
 }
 
 /* Returns on any change of the table, on a signal, or at @until. */
-static void wait_for_change(const struct rtnl *events, int64_t until)
+static void wait_for_change(int events, int64_t until)
 {
 	const int64_t left = until - clock_now();
-	struct pollfd poller = { .fd = events->fd, .events = POLLIN };
+	struct pollfd poller = { .fd = events, .events = POLLIN };
 	uint8_t ignored;
 
 	if (left > 0 && poll(&poller, 1, (int)((left + MILLISECOND - 1) / MILLISECOND)) > 0)
-		while (recv(events->fd, &ignored, 1, MSG_DONTWAIT) >= 0 && clock_now() < until)
+		while (recv(events, &ignored, 1, MSG_DONTWAIT) >= 0 && clock_now() < until)
 			continue;
 }
 
-static int prompt_and_wait(const struct eth_neighbour_query *query, const struct rtnl *events,
-			   uint8_t *mac)
+static int prompt_and_wait(const struct eth_neighbour_query *query, int events, uint8_t *mac)
 {
 	int64_t now = clock_now(), next_prompt = now;
 	const int64_t deadline = now + query->resolve_ms * MILLISECOND;
@@ -103,15 +89,14 @@ static int prompt_and_wait(const struct eth_neighbour_query *query, const struct
 
 static int resolve(const struct eth_neighbour_query *query, uint8_t *mac)
 {
-	const struct sockaddr_nl groups = { .nl_family = AF_NETLINK, .nl_groups = RTMGRP_NEIGH };
-	struct rtnl events;
-	int err = rtnl_open(&events);
+	const int events = rtnl_subscribe(NETLINK_ROUTE, RTMGRP_NEIGH);
 
-	if (!err && bind(events.fd, (const struct sockaddr *)&groups, sizeof(groups)))
-		err = negative_errno();
-	if (!err)
-		err = prompt_and_wait(query, &events, mac);
-	rtnl_close(&events);
+	if (events < 0)
+		return events;
+
+	const int err = prompt_and_wait(query, events, mac);
+
+	close(events);
 	return err;
 }
 

@@ -2,11 +2,11 @@
 /* The map names the netdev and the port, and the kernel tells the rest. */
 #include "ulp/eth/path.h"
 
+#include "kernel/fib.h"
 #include "ulp/eth/group.h"
 #include "ulp/eth/limits.h"
 #include "ulp/eth/neighbour.h"
 #include "ulp/eth/refuse.h"
-#include "ulp/eth/route.h"
 #include "ulp/eth/stack.h"
 #include "ulp/eth/wire.h"
 #include "util/text.h"
@@ -21,7 +21,7 @@ struct path_search {
 	struct ip_address source;
 	struct ip_address destination;
 	int32_t ifindex;	/* 0 while it is open */
-	struct eth_route route; /* zeros until it is asked for */
+	struct fib_route route; /* zeros until it is asked for */
 	struct eth_link link;
 	struct rdmamap_answer answer;
 	struct rdmamap_eth_path path;
@@ -96,8 +96,23 @@ static int refuse_local(struct path_search *search)
 
 static int ask_route(struct path_search *search)
 {
-	return eth_route_get(&search->rtnl, &search->destination, &search->source, search->ifindex,
-			     &search->route, &search->why);
+	const struct fib_flow flow = { search->destination, search->source, search->ifindex,
+				       .as_udp = true };
+	const int err = fib_ask(&search->rtnl, &flow, &search->route);
+
+	if (!err)
+		return 0;
+	/* These are also what unreachable, prohibit and blackhole routes answer. */
+	if (err != -ENETUNREACH && err != -EHOSTUNREACH && err != -EACCES && err != -EINVAL)
+		return eth_failed(&search->why, err, "Cannot ask for the route to %s",
+				  IP_TEXT(&flow.peer));
+	if (flow.source.family)
+		return eth_refuse(&search->why, -ENETUNREACH, "no-route",
+				  "There is no route from %s to %s. Add one.",
+				  IP_TEXT(&flow.source), IP_TEXT(&flow.peer));
+	return eth_refuse(&search->why, -ENETUNREACH, "no-route",
+			  "There is no route to %s. Add one, or name the source address.",
+			  IP_TEXT(&flow.peer));
 }
 
 static int choose_source(struct path_search *search)
@@ -256,10 +271,13 @@ static int check_can_send(struct path_search *search)
 
 static int find_destination_mac(struct path_search *search)
 {
+	const struct ip_address *gateway = &search->route.gateway;
 	const struct eth_neighbour_query query = { .rtnl = &search->rtnl,
 						   .link = &search->link,
 						   .source = search->source,
-						   .next_hop = search->route.next_hop,
+						   .next_hop = gateway->family
+								       ? *gateway
+								       : search->destination,
 						   .resolve_ms = search->request.resolve_ms };
 	uint8_t *mac = search->path.destination_mac;
 

@@ -4,6 +4,7 @@
 #include <net/if_arp.h>
 #include <stdlib.h>
 
+#include "kernel/link_kind.h"
 #include "ulp/eth/refuse.h"
 #include "ulp/eth/wire.h"
 #include "util/text.h"
@@ -13,41 +14,6 @@
 
 #define no_frame(descent, reason, ...) \
 	eth_refuse(&(descent)->why, -EMEDIUMTYPE, reason, __VA_ARGS__)
-
-enum role {
-	ROLE_UNKNOWN,
-	ROLE_WIRE,
-	ROLE_VLAN,
-	ROLE_CHILD,
-	ROLE_MASTER,
-	ROLE_TUNNEL
-};
-
-static const struct {
-	const char *kind;
-	enum role role;
-} roles[] = {
-	{ "", ROLE_WIRE },
-	{ "veth", ROLE_WIRE },
-	{ "dummy", ROLE_WIRE },
-	{ "dsa", ROLE_WIRE },
-	{ "tun", ROLE_WIRE },
-	{ "vlan", ROLE_VLAN },
-	{ "macvlan", ROLE_CHILD },
-	{ "macvtap", ROLE_CHILD },
-	{ "ipvlan", ROLE_CHILD },
-	{ "ipvtap", ROLE_CHILD },
-	{ "bond", ROLE_MASTER },
-	{ "team", ROLE_MASTER },
-	{ "bridge", ROLE_MASTER },
-	{ "vxlan", ROLE_TUNNEL },
-	{ "geneve", ROLE_TUNNEL },
-	{ "gretap", ROLE_TUNNEL },
-	{ "ip6gretap", ROLE_TUNNEL },
-	{ "erspan", ROLE_TUNNEL },
-	{ "ip6erspan", ROLE_TUNNEL },
-	{ "macsec", ROLE_TUNNEL },
-};
 
 /* One path down. It is copied where the stack branches. */
 struct descent {
@@ -62,14 +28,6 @@ struct descent {
 static int descend(const struct eth_stack_query *query, const struct eth_link *link,
 		   struct descent *descent);
 
-static enum role role_of(const struct eth_link *link)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		if (strcmp(link->kind, roles[i].kind) == 0)
-			return roles[i].role;
-	return ROLE_UNKNOWN;
-}
-
 static const char *mode_of(const struct eth_link *link)
 {
 	if (link->filters_vlans)
@@ -77,7 +35,7 @@ static const char *mode_of(const struct eth_link *link)
 	return link->routes ? " in an L3 mode" : "";
 }
 
-static int check_link(const struct eth_link *link, struct descent *descent)
+static int check_link(const struct eth_link *link, uint32_t traits, struct descent *descent)
 {
 	const char *name = TEXT_SHOWN(link->name);
 
@@ -90,7 +48,7 @@ static int check_link(const struct eth_link *link, struct descent *descent)
 				"%s is the loopback netdev, which has no Ethernet frame. "
 				"Use an address of an Ethernet netdev.",
 				name);
-	if (role_of(link) == ROLE_TUNNEL || (link->type != ARPHRD_ETHER && link->kind[0]))
+	if ((traits & LINK_TUNNEL) || (link->type != ARPHRD_ETHER && link->kind[0]))
 		return no_frame(descent, "tunnel",
 				"%s is a tunnel (%s), so a path through it has no Ethernet frame. "
 				"Use an address below the tunnel, or a UDP socket.",
@@ -100,7 +58,7 @@ static int check_link(const struct eth_link *link, struct descent *descent)
 				"%s has link type %u, so it has no Ethernet frame. "
 				"Use an address of an Ethernet netdev.",
 				name, link->type);
-	if (role_of(link) == ROLE_UNKNOWN || link->filters_vlans || link->routes)
+	if (!(traits & (LINK_PLAIN | LINK_TAGS)) || link->filters_vlans || link->routes)
 		return no_frame(descent, "unknown-framing",
 				"%s (%s%s) decides for itself what goes on the wire. "
 				"Use an address on a NIC, or on a plain VLAN, macvlan or bond.",
@@ -202,7 +160,7 @@ static int descend_to_members(const struct eth_stack_query *query, const struct 
 static int descend(const struct eth_stack_query *query, const struct eth_link *link,
 		   struct descent *descent)
 {
-	const enum role role = role_of(link);
+	const uint32_t traits = link_traits_of(link->kind);
 
 	descent->reached_port |= strcmp(link->name, query->port_netdev) == 0;
 	if (descent->stack.frame_ifindex < 0) {
@@ -210,15 +168,15 @@ static int descend(const struct eth_stack_query *query, const struct eth_link *l
 		descent->frame_mtu = link->mtu;
 	}
 
-	int err = check_link(link, descent);
+	int err = check_link(link, traits, descent);
 
-	if (!err && role == ROLE_VLAN)
+	if (!err && (traits & LINK_TAGS))
 		err = add_tag(link, descent);
-	if (err || role == ROLE_WIRE)
+	if (err)
 		return err;
-	if (role == ROLE_MASTER)
+	if (traits & LINK_HAS_MEMBERS)
 		return descend_to_members(query, link, descent);
-	return descend_to_parent(query, link, descent);
+	return traits & LINK_ON_PARENT ? descend_to_parent(query, link, descent) : 0;
 }
 
 /* A netdev takes one outer 802.1Q tag beyond its MTU. Every other tag counts against it. */

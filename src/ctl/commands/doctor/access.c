@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Whether this user can open the devices. A daemon's map says only that the daemon could. */
-#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <unistd.h>
 
 #include "ctl/commands/doctor/context.h"
+#include "kernel/ucma.h"
 #include "snapshot/why.h"
-
-#define RDMA_CM "/dev/infiniband/rdma_cm"
 
 /* Returns NULL, or why not. */
 static const char *try_to_open(struct ibv_device **listed, const struct host_device *device)
@@ -76,10 +74,10 @@ static const char *try_rdma_cm(const struct doctor *doctor)
 	if (!wanted || !doctor->is_here)
 		return cause;
 
-	const int fd = open(RDMA_CM, O_RDWR | O_CLOEXEC);
+	const int fd = ucma_open();
 
 	if (fd < 0)
-		return strerror(errno);
+		return strerror(-fd);
 	close(fd);
 	return cause;
 }
@@ -94,7 +92,7 @@ void check_access(struct doctor *doctor)
 		return;
 
 	struct finding *finding =
-		finding_add(&doctor->findings, "no-rdma-cm", SEVERITY_WARNING, RDMA_CM);
+		finding_add(&doctor->findings, "no-rdma-cm", SEVERITY_WARNING, UCMA_PATH);
 
 	buffer_printf(&finding->evidence,
 		      "It cannot be opened: %s. Programs that connect by IP address need it.",

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/sysfs.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/error.h"
+
+__attribute__((format(printf, 3, 0))) static int read_line(char *to, size_t size,
+							   const char *format, va_list arguments)
+{
+	char path[PATH_MAX];
+
+	vsnprintf(path, sizeof(path), format, arguments);
+	memset(to, 0, size);
+
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return negative_errno();
+
+	const ssize_t length = read(fd, to, size - 1);
+	const int err = length < 0 ? negative_errno() : 0;
+
+	close(fd);
+	if (length > 0 && to[length - 1] == '\n')
+		to[length - 1] = '\0';
+	return err;
+}
+
+int sysfs_read(char *to, size_t size, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	const int err = read_line(to, size, format, arguments);
+
+	va_end(arguments);
+	return err;
+}
+
+int32_t sysfs_number(const char *format, ...)
+{
+	va_list arguments;
+	char text[32];
+
+	va_start(arguments, format);
+
+	const long number =
+		read_line(text, sizeof(text), format, arguments) ? -1 : strtol(text, NULL, 0);
+
+	va_end(arguments);
+	return number < 0 || number > INT32_MAX ? -1 : (int32_t)number;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Files of sysfs and /proc/sys, named by a format. */
+#ifndef KERNEL_SYSFS_H
+#define KERNEL_SYSFS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SYSFS_DEVICES "/sys/class/infiniband"
+
+/* One line, without its end. Returns 0 or a negative errno; then @to is empty. */
+int sysfs_read(char *to, size_t size, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* A decimal or 0x number, or -1. */
+int32_t sysfs_number(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif
