@@ -30,16 +30,10 @@ int rtnl_subscribe(int protocol, uint32_t groups)
 	const int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol);
 	const int size = RECEIVE_BUFFER;
 
-	if (fd < 0)
-		return negative_errno();
+	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)))
+		return close_failed(fd);
 	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
-	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
-		return fd;
-
-	const int err = negative_errno();
-
-	close(fd);
-	return err;
+	return fd;
 }
 
 static void append(struct rtnl_request *request, const void *data, size_t size)

@@ -5,24 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "lib/plugin.h"
 #include "util/text.h"
-
-/* Absolute, so that a later chdir() changes nothing. */
-static int copy_directory(const char **copy, const char *directory)
-{
-	char here[PATH_MAX] = "";
-	char *path = NULL;
-
-	if (directory[0] != '/' && !getcwd(here, sizeof(here)))
-		return negative_errno();
-	if (asprintf(&path, "%s%s%s", here, here[0] ? "/" : "", directory) < 0)
-		return -ENOMEM;
-	*copy = path;
-	return strlen(path) < sizeof(((struct handle_state *)0)->directory) ? 0 : -ENAMETOOLONG;
-}
 
 static int set_up(struct rdmamap *map, const char *directory)
 {
@@ -33,11 +18,8 @@ static int set_up(struct rdmamap *map, const char *directory)
 		return -ENOMEM;
 	map->state = page;
 	madvise(page, sizeof(*map->state), MADV_WIPEONFORK);
-	if (!directory || !*directory)
-		directory = secure_getenv("RDMAMAP_RUNTIME_DIR");
 
-	const int err =
-		directory && *directory ? copy_directory(&map->options.directory, directory) : 0;
+	const int err = directory ? runtime_dir_pin(&map->directory, directory) : 0;
 
 	return err ? err : netns_identify(&map->netns);
 }
@@ -50,9 +32,8 @@ int handle_open(struct rdmamap **map, const struct handle_options *options)
 	if (!fresh)
 		return -ENOMEM;
 	fresh->options = *options;
-	fresh->options.directory = NULL;
 
-	const int err = set_up(fresh, options->directory);
+	const int err = set_up(fresh, runtime_dir_named(options->directory));
 
 	if (err)
 		rdmamap_close(fresh);
@@ -83,7 +64,7 @@ void rdmamap_close(struct rdmamap *map)
 		forget(map->state);
 		munmap(map->state, sizeof(*map->state));
 	}
-	free((char *)map->options.directory);
+	free(map->directory);
 	free(map);
 }
 
@@ -115,7 +96,7 @@ static int use_daemon(struct rdmamap *map, const char *directory, struct error *
 	if (err)
 		return err;
 	/* Only who names a directory is answered from another namespace's map. */
-	if (!map->options.directory && state->page->netns != map->netns) {
+	if (!map->directory && state->page->netns != map->netns) {
 		forget(state);
 		return -EXDEV;
 	}
@@ -165,8 +146,8 @@ static int refresh(struct rdmamap *map, struct error *error)
 	forget(state);
 	if (map->options.direct)
 		return scan(map, error);
-	if (map->options.directory)
-		return use_daemon(map, map->options.directory, error);
+	if (map->directory)
+		return use_daemon(map, map->directory, error);
 	return find_daemon(map, error) ? 0 : scan(map, error);
 }
 

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include "snapshot/runtime.h"
 #include "snapshot/snapshot.h"
 #include "snapshot/status.h"
 
@@ -32,12 +33,13 @@ struct handle_state {
 	const struct status_page *page; /* NULL if the snapshot is from a scan */
 	uint64_t generation;
 	int64_t scanned_at;
-	char directory[PATH_MAX / 2]; /* where the page is */
+	char directory[RUNTIME_DIR_SIZE]; /* where the page is */
 };
 
 struct rdmamap {
 	struct handle_state *state;
-	struct handle_options options; /* its directory is our own copy, or NULL */
+	struct handle_options options;
+	char *directory; /* the one that was named, or NULL */
 	uint64_t netns;
 };
 

@@ -2,13 +2,12 @@
 #include "listen/wire.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
-#include "snapshot/format.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
 
@@ -69,36 +68,36 @@ bool wire_check(union wire_message *message, size_t length)
 	}
 }
 
-const char *wire_runtime_dir(const char *runtime_dir)
+static int connect_to(const char *path)
 {
-	const char *named = runtime_dir ? runtime_dir : secure_getenv("RDMAMAP_RUNTIME_DIR");
-
-	return named && *named ? named : RUNTIME_DEFAULT_DIR;
-}
-
-int wire_address(struct sockaddr_un *address, const char *runtime_dir)
-{
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-
-	const int length = snprintf(address->sun_path, sizeof(address->sun_path), "%s/%s/%s",
-				    wire_runtime_dir(runtime_dir), WIRE_DIRECTORY, WIRE_SOCKET);
-
-	return length < (int)sizeof(address->sun_path) ? 0 : -ENAMETOOLONG;
-}
-
-int wire_connect(const struct sockaddr_un *address)
-{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd < 0)
+	TEXT_COPY(address.sun_path, path);
+	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)))
+		return close_failed(fd);
+	return fd;
+}
+
+int wire_connect(const char *directory)
+{
+	char path[PATH_MAX];
+
+	if (snprintf(path, sizeof(path), "%s/" WIRE_DIRECTORY "/" WIRE_SOCKET, directory) <
+	    (int)sizeof(((struct sockaddr_un *)0)->sun_path))
+		return connect_to(path);
+
+	/* A daemon can serve a path that is too long for an address, by a relative name. */
+	const int file = open(path, O_PATH | O_CLOEXEC);
+
+	if (file < 0)
 		return negative_errno();
-	if (!connect(fd, (const struct sockaddr *)address, sizeof(*address)))
-		return fd;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 
-	const int err = negative_errno();
+	const int fd = connect_to(path);
 
-	close(fd);
-	return err;
+	close(file);
+	return fd;
 }
 
 int wire_send(int socket, const void *message, size_t size, int passed)

@@ -95,12 +95,8 @@ union wire_message {
 bool wire_check(union wire_message *message, size_t length);
 bool wire_selector_is_valid(const struct wire_selector *selector);
 
-/* @runtime_dir, or if that is NULL, the directory that librdmamap would use. */
-const char *wire_runtime_dir(const char *runtime_dir);
-/* Fails with -ENAMETOOLONG. */
-int wire_address(struct sockaddr_un *address, const char *runtime_dir);
-/* Returns a socket that does not block. */
-int wire_connect(const struct sockaddr_un *address);
+/* To the rdma-listend of this runtime directory. Returns a socket that does not block. */
+int wire_connect(const char *directory);
 
 /* None of these blocks. @passed is a descriptor to send along, or -1. */
 int wire_send(int socket, const void *message, size_t size, int passed);

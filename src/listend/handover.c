@@ -12,7 +12,6 @@
 #define STALL_AFTER SECOND	     /* of an offer that is not adopted */
 #define MAP_LAG (250 * MILLISECOND)  /* that a new address may take to reach the map */
 #define SHORTAGE (100 * MILLISECOND) /* to wait after descriptors or memory ran out */
-#define COMPLAINT_INTERVAL (10 * SECOND)
 
 static void run_by(struct shared_port *port, int64_t due)
 {
@@ -45,9 +44,8 @@ static void count_rejection(struct shared_port *port, const struct pending *pend
 	};
 
 	port->rejected[why]++;
-	if (clock_now() < port->next_complaint)
+	if (!log_is_due(&port->next_warning))
 		return;
-	port->next_complaint = clock_now() + COMPLAINT_INTERVAL;
 	log_print(LOG_WARNING,
 		  "Rejected a request for port %d of %s: %s. rdma-mapctl listeners counts all.",
 		  port->declared->port, pending->offer.answer.address, causes[why]);

@@ -48,10 +48,8 @@ __attribute__((format(printf, 3, 4))) static void send_verdict(const struct hand
 	va_end(arguments);
 	wire_send(client->socket, &verdict, sizeof(verdict), -1);
 	/* Anyone may connect, so refusals must not be able to fill the log. */
-	if (!status || clock_now() < handshakes->next_complaint)
-		return;
-	handshakes->next_complaint = clock_now() + 10 * SECOND;
-	log_print(LOG_WARNING, "Refused process %d: %s", client->who.pid, verdict.message);
+	if (status && log_is_due(&handshakes->next_warning))
+		log_print(LOG_WARNING, "Refused process %d: %s", client->who.pid, verdict.message);
 }
 
 static bool lists_group(const struct declaration *declared, gid_t group)

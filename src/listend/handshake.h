@@ -13,7 +13,7 @@ struct handshakes {
 	struct shared_port *ports;
 	size_t port_count;
 	LIST_HEAD(, handshake) clients;
-	int64_t next_complaint;
+	int64_t next_warning;
 };
 
 /* An acceptor_handler, whose @context is a struct handshakes. */

@@ -4,11 +4,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "listend/service.h"
+#include "service/acceptor.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -132,19 +132,6 @@ static void print_ports(struct declarations *all)
 	}
 }
 
-static void prepare_process(void)
-{
-	struct rlimit descriptors;
-
-	signal(SIGPIPE, SIG_IGN);
-	umask(022);
-	/* Each worker, each request on offer and each waiting TCP connection takes one or two. */
-	if (!getrlimit(RLIMIT_NOFILE, &descriptors)) {
-		descriptors.rlim_cur = descriptors.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &descriptors);
-	}
-}
-
 int main(int argc, char **argv)
 {
 	struct listend_options options = { 0 };
@@ -152,7 +139,10 @@ int main(int argc, char **argv)
 	int status = EXIT_SUCCESS;
 
 	log_open("rdma-listend", false);
-	prepare_process();
+	signal(SIGPIPE, SIG_IGN);
+	umask(022);
+	/* Each worker, each request on offer and each waiting TCP connection takes one or two. */
+	acceptor_raise_limit();
 	if (read_options(&options, argc, argv, &error) || read_ports(&options, &error))
 		status = EXIT_USAGE;
 	else if (options.check_only)

@@ -82,7 +82,7 @@ struct shared_port {
 	uint64_t queued;
 	uint64_t reassigned;
 	uint64_t rejected[REJECTIONS];
-	int64_t next_complaint;
+	int64_t next_warning;
 };
 
 #endif

@@ -26,13 +26,9 @@ static int open_socket(const struct sockaddr_storage *address, socklen_t length,
 	setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
 	if (address->ss_family == AF_INET6)
 		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on));
-	if (!bind(fd, (const struct sockaddr *)address, length) && !listen(fd, backlog))
-		return fd;
-
-	const int err = negative_errno();
-
-	close(fd);
-	return err;
+	if (bind(fd, (const struct sockaddr *)address, length) || listen(fd, backlog))
+		return close_failed(fd);
+	return fd;
 }
 
 static int open_listen(struct listen_set *set, struct kernel_listen *listen,

@@ -2,15 +2,17 @@
 #include "listend/service.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "lib/handle.h"
-#include "listend/entrance.h"
 #include "listend/handover.h"
 #include "listend/handshake.h"
 #include "query/direct.h"
-#include "service/acceptor.h"
+#include "service/control.h"
+#include "snapshot/runtime.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -27,12 +29,12 @@ struct service {
 	const char *runtime_dir;
 	struct rdmamap *map;
 	struct planner planner;
-	struct entrance entrance;
-	struct acceptor *acceptor;
+	struct control_socket control;
+	int lock;		      /* negative without it */
 	struct handshakes handshakes; /* has the event base and the ports */
 	struct event *events[SERVICE_EVENTS];
 	int64_t planned_for;
-	bool entrance_missed;
+	bool socket_missed;
 	bool stopping;
 };
 
@@ -63,16 +65,27 @@ static void on_plan(evutil_socket_t fd __attribute__((unused)), short what __att
 		planner_update(&service->planner);
 }
 
-static int open_entrance(struct service *service, struct error *error)
+/* Makes whatever is missing. Anyone may connect: each port decides who may join it. */
+static int open_socket(struct service *service, struct error *error)
 {
-	const int socket = entrance_open(&service->entrance, service->runtime_dir, error);
+	const char *parent = runtime_dir_of(service->runtime_dir);
+	char directory[PATH_MAX];
+	int err =
+		control_set_path(&service->control, parent, WIRE_DIRECTORY "/" WIRE_SOCKET, error);
 
-	if (socket < 0)
-		return socket;
-	acceptor_close(service->acceptor);
-	service->acceptor = acceptor_open(service->handshakes.base, socket, handshakes_admit,
-					  &service->handshakes);
-	return service->acceptor ? 0 : error_wrap(error, -ENOMEM, "cannot serve the socket");
+	if (!err)
+		err = control_make_directory(parent, error);
+	if (err)
+		return err;
+	if (service->lock >= 0)
+		close(service->lock);
+	snprintf(directory, sizeof(directory), "%s/" WIRE_DIRECTORY, parent);
+	service->lock = control_lock(directory, "rdma-listend", error);
+	err = service->lock < 0 ? service->lock
+				: control_listen(&service->control, SOCK_SEQPACKET, error);
+	return err ? err
+		   : control_accept(&service->control, service->handshakes.base, handshakes_admit,
+				    &service->handshakes, error);
 }
 
 static void on_tick(evutil_socket_t fd __attribute__((unused)), short what __attribute__((unused)),
@@ -82,19 +95,19 @@ static void on_tick(evutil_socket_t fd __attribute__((unused)), short what __att
 	struct error error;
 
 	sd_notify(0, "WATCHDOG=1");
-	if (service->acceptor && entrance_is_intact(&service->entrance))
+	if (control_is_intact(&service->control))
 		return;
 
-	const int err = open_entrance(service, &error);
+	const int err = open_socket(service, &error);
 
 	if (!err)
 		log_print(LOG_NOTICE, "The socket was deleted, and is back.");
-	else if (!service->entrance_missed)
+	else if (!service->socket_missed)
 		log_print(
 			LOG_ERR,
 			"The socket was deleted, so no worker can join: %s. Restart rdma-listend.",
 			error.text);
-	service->entrance_missed = err != 0;
+	service->socket_missed = err != 0;
 }
 
 static void on_signal(evutil_socket_t number __attribute__((unused)),
@@ -154,7 +167,7 @@ static int start(struct service *service, const struct declarations *declaration
 	if (!service->handshakes.base)
 		return error_set(error, -ENOMEM, "cannot make an event loop");
 
-	int err = open_entrance(service, error);
+	int err = open_socket(service, error);
 
 	if (err)
 		return err;
@@ -176,18 +189,18 @@ static void stop(struct service *service)
 	struct handshakes *handshakes = &service->handshakes;
 
 	/* First, so that workers do not rejoin a daemon that is going. */
-	acceptor_close(service->acceptor);
+	control_close(&service->control);
 	handshakes_close(handshakes);
 	for (size_t i = 0; i < handshakes->port_count; i++)
 		shared_port_close(&handshakes->ports[i]);
 	free(handshakes->ports);
-	entrance_close(&service->entrance);
+	if (service->lock >= 0)
+		close(service->lock);
 	for (size_t i = 0; i < SERVICE_EVENTS; i++)
 		if (service->events[i])
 			event_free(service->events[i]);
 	planner_close(&service->planner);
-	if (service->map)
-		rdmamap_close(service->map);
+	rdmamap_close(service->map);
 	if (handshakes->base)
 		event_base_free(handshakes->base);
 }
@@ -207,12 +220,11 @@ static void follow_planner(struct service *service)
 	evtimer_add(service->events[ON_PLAN], &timeout);
 }
 
-int service_run(const struct declarations *declarations, const char *runtime_dir,
-		struct error *error)
+int service_run(const struct declarations *declarations, const char *directory, struct error *error)
 {
-	struct service service = { .runtime_dir = runtime_dir,
-				   .entrance.lock = -1,
-				   .planned_for = PLANNER_NEVER };
+	struct service service = {
+		.runtime_dir = directory, .control.fd = -1, .lock = -1, .planned_for = PLANNER_NEVER
+	};
 	int err = start(&service, declarations, error);
 
 	if (!err)

@@ -5,8 +5,8 @@
 
 #include "listend/declarations.h"
 
-/* Serves until SIGTERM or SIGINT. @runtime_dir may be NULL. */
-int service_run(const struct declarations *declarations, const char *runtime_dir,
+/* Serves until SIGTERM or SIGINT. @directory may be NULL. */
+int service_run(const struct declarations *declarations, const char *directory,
 		struct error *error);
 
 #endif

@@ -42,8 +42,9 @@ static void empty(struct buffer *buffer)
 static bool send_output(struct client *client)
 {
 	while (client->sent < client->out.length) {
-		const ssize_t sent = send(client->fd, client->out.data + client->sent,
-					  client->out.length - client->sent, MSG_NOSIGNAL);
+		const ssize_t sent =
+			send(client->fd, client->out.data + client->sent,
+			     client->out.length - client->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
 
 		if (sent < 0)
 			return errno == EAGAIN || errno == EINTR;
@@ -130,7 +131,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	struct client *client = context;
 	char chunk[READ_SIZE];
-	const ssize_t length = recv(fd, chunk, sizeof(chunk), 0);
+	const ssize_t length = recv(fd, chunk, sizeof(chunk), MSG_DONTWAIT);
 
 	(void)what;
 	if (length < 0 && (errno == EAGAIN || errno == EINTR))
@@ -166,17 +167,6 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 	proceed(client);
 }
 
-static struct event *new_event(struct event_base *loop, struct client *client, short what,
-			       event_callback_fn callback)
-{
-	struct event *event =
-		event_new(loop, client->fd, (short)(what | EV_PERSIST), callback, client);
-
-	if (event)
-		event_priority_set(event, PRIORITY_CLIENTS);
-	return event;
-}
-
 void client_start(struct event_base *loop, struct varlink *varlink, struct user *user, int fd)
 {
 	struct client *client = calloc(1, sizeof(*client));
@@ -188,15 +178,16 @@ void client_start(struct event_base *loop, struct varlink *varlink, struct user 
 	*client = (struct client){ .user = user, .varlink = varlink, .fd = fd };
 	LIST_INSERT_HEAD(&user->clients, client, entry);
 	user->connections++;
-	client->readable = new_event(loop, client, EV_READ, on_readable);
-	client->writable = new_event(loop, client, EV_WRITE, on_writable);
+	client->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, client);
+	client->writable = event_new(loop, fd, EV_WRITE | EV_PERSIST, on_writable, client);
 	if (!client->readable || !client->writable || event_add(client->readable, NULL) < 0)
 		client_free(client);
 }
 
 bool client_has_left(const struct client *client)
 {
-	return client->ended && send(client->fd, "", 0, MSG_NOSIGNAL) < 0 && errno == EPIPE;
+	return client->ended && send(client->fd, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+	       errno == EPIPE;
 }
 
 void client_tell_changes(struct client *client, const struct snapshot *old,

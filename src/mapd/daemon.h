@@ -12,7 +12,7 @@
 /* Events of the kernel are handled before any client is answered. */
 enum daemon_priority {
 	PRIORITY_KERNEL,
-	PRIORITY_CLIENTS,
+	PRIORITY_CLIENTS, /* libevent's default, the middle one */
 	PRIORITIES
 };
 

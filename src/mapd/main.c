@@ -10,6 +10,7 @@
 #include "host/recording.h"
 #include "mapd/schedule.h"
 #include "mapd/server.h"
+#include "snapshot/runtime.h"
 #include "util/log.h"
 
 #define EXIT_BAD_INPUT 2
@@ -159,7 +160,7 @@ int main(int argc, char **argv)
 {
 	/* Static, because the kernel follows the publisher's robust list as the process ends. */
 	static struct daemon daemon;
-	struct mapd_options options = { .directory = secure_getenv("RDMAMAP_RUNTIME_DIR") };
+	struct mapd_options options = { 0 };
 	struct error error;
 	int status = parse_options(argc, argv, &options, &daemon);
 
@@ -173,9 +174,7 @@ int main(int argc, char **argv)
 	} else if (options.check_only) {
 		status = EXIT_SUCCESS;
 	} else {
-		status =
-			run(&daemon, options.directory && *options.directory ? options.directory
-									     : RUNTIME_DEFAULT_DIR);
+		status = run(&daemon, runtime_dir_of(options.directory));
 	}
 	host_free(&daemon.host);
 	config_free(&daemon.config);

@@ -4,17 +4,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "service/control.h"
 #include "snapshot/status.h"
 #include "util/text.h"
 
-/* Not the directory itself, which any user could lock to keep the daemon from starting. */
-#define LOCK_FILE "lock"
 #define NEW_FILE ".new"
 
 static void close_file(int *fd)
@@ -24,40 +22,28 @@ static void close_file(int *fd)
 	*fd = -1;
 }
 
-static int make_directories(const char *path)
+static void make_parents(const char *path)
 {
 	char partial[PATH_MAX];
 
-	if (!TEXT_COPY(partial, path))
-		return -ENAMETOOLONG;
+	TEXT_COPY(partial, path);
 	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
 		mkdir(partial, 0755);
 		*slash = '/';
 	}
-	return mkdir(path, 0755) == 0 || errno == EEXIST ? 0 : negative_errno();
 }
 
 static int take_directory(struct publisher *publisher, struct error *error)
 {
-	const int err = make_directories(publisher->path);
-
-	if (err)
-		return error_wrap(error, err, "cannot make the runtime directory %s",
-				  publisher->path);
-	publisher->directory = open(publisher->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (publisher->directory >= 0)
-		publisher->lock = openat(publisher->directory, LOCK_FILE,
-					 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	make_parents(publisher->path);
+	publisher->lock = control_lock(publisher->path, "rdma-mapd", error);
 	if (publisher->lock < 0)
-		return error_wrap(error, negative_errno(), "cannot use the runtime directory %s",
-				  publisher->path);
-	if (flock(publisher->lock, LOCK_EX | LOCK_NB) == 0)
-		return 0;
-	if (errno == EWOULDBLOCK)
-		return error_set(error, -EBUSY, "another rdma-mapd already serves %s",
-				 publisher->path);
-	return error_wrap(error, negative_errno(), "cannot lock %s", publisher->path);
+		return publisher->lock;
+	publisher->directory = open(publisher->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (publisher->directory < 0)
+		return error_wrap(error, negative_errno(), "cannot open %s", publisher->path);
+	return 0;
 }
 
 /* This takes the place of glibc's list, which only robust mutexes need. */
@@ -126,17 +112,16 @@ static bool is_in_place(const struct publisher *publisher, int fd, const char *n
 {
 	char path[PATH_MAX];
 	struct stat ours;
-	struct stat there;
 
 	snprintf(path, sizeof(path), "%s/%s", publisher->path, name);
-	return stat(path, &there) == 0 &&
-	       (fd < 0 || (fstat(fd, &ours) == 0 && ours.st_dev == there.st_dev &&
-			   ours.st_ino == there.st_ino));
+	if (fd < 0)
+		return access(path, F_OK) == 0;
+	return fstat(fd, &ours) == 0 && control_names_file(path, &ours);
 }
 
 bool publisher_is_intact(const struct publisher *publisher)
 {
-	return publisher->lock >= 0 && is_in_place(publisher, publisher->lock, LOCK_FILE) &&
+	return publisher->directory >= 0 && is_in_place(publisher, publisher->lock, CONTROL_LOCK) &&
 	       (publisher->status < 0 ||
 		is_in_place(publisher, publisher->status, RUNTIME_STATUS)) &&
 	       (!publisher->page->lease_start || is_in_place(publisher, -1, RUNTIME_SNAPSHOT));
@@ -163,9 +148,8 @@ static int write_new_file(const struct publisher *publisher, const void *data, s
 		const ssize_t written = write(fd, (const char *)data + done, size - done);
 
 		if (written <= 0) {
-			const int err = negative_errno();
+			const int err = close_failed(fd);
 
-			close(fd);
 			unlinkat(publisher->directory, NEW_FILE, 0);
 			return err;
 		}

@@ -1,47 +1,31 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "mapd/server.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/un.h>
-#include <systemd/sd-daemon.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "mapd/client.h"
+#include "service/control.h"
 
 #define RESERVED_DESCRIPTORS 512 /* for scans and open devices */
 #define MAX_CONNECTIONS 16384
-#define ACCEPTS_AT_A_TIME 64
 
 struct server {
 	struct daemon *daemon;
 	struct varlink varlink;
-	struct sockaddr_un address;
-	struct event *acceptable;
-	struct event *pause;
+	struct control_socket control;
 	LIST_HEAD(, user) users;
 	size_t max_connections;
-	int fd;
-	bool inherited;
 	bool accepting;
 };
 
 /* Clients must never take the descriptors that a scan needs. */
 static size_t room_for_connections(void)
 {
-	struct rlimit limit = { 0 };
+	const size_t limit = acceptor_raise_limit();
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	getrlimit(RLIMIT_NOFILE, &limit);
-	if (limit.rlim_cur > MAX_CONNECTIONS + RESERVED_DESCRIPTORS)
-		return MAX_CONNECTIONS;
-	return limit.rlim_cur > 2 * RESERVED_DESCRIPTORS ? limit.rlim_cur - RESERVED_DESCRIPTORS
-							 : limit.rlim_cur / 2;
+	return MIN(limit - MIN(limit / 2, RESERVED_DESCRIPTORS), MAX_CONNECTIONS);
 }
 
 static struct user *find_user(struct server *server, uid_t uid)
@@ -82,11 +66,13 @@ static const char *find_objection(const struct server *server, const struct user
 	return NULL;
 }
 
-static void admit(struct server *server, int fd)
+static void admit(void *context, int fd, const struct sockaddr_storage *address)
 {
+	struct server *server = context;
 	struct ucred peer = { .uid = (uid_t)-1 };
 	socklen_t size = sizeof(peer);
 
+	(void)address;
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 
 	struct user *user = find_user(server, peer.uid);
@@ -98,93 +84,15 @@ static void admit(struct server *server, int fd)
 		return;
 	}
 	reply_limit(&refusal, objection);
-	send(fd, refusal.data, refusal.length, MSG_NOSIGNAL);
+	send(fd, refusal.data, refusal.length, MSG_DONTWAIT | MSG_NOSIGNAL);
 	buffer_free(&refusal);
 	close(fd);
 }
 
-static void on_acceptable(evutil_socket_t listener, short what, void *context)
-{
-	static const struct timeval moment = { .tv_usec = 100000 };
-	struct server *server = context;
-
-	(void)what;
-	for (int32_t i = 0; i < ACCEPTS_AT_A_TIME; i++) {
-		const int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-		if (fd >= 0) {
-			admit(server, fd);
-			continue;
-		}
-		/* The socket stays readable, and to try again at once would spin. */
-		if (scan_out_of_resources(-errno)) {
-			event_del(server->acceptable);
-			event_add(server->pause, &moment);
-		}
-		return;
-	}
-}
-
-static void on_pause_over(evutil_socket_t fd, short what, void *context)
-{
-	(void)fd, (void)what;
-	server_accept(context);
-}
-
-void server_accept(struct server *server)
+int server_accept(struct server *server, struct error *error)
 {
 	server->accepting = true;
-	if (server->acceptable)
-		event_add(server->acceptable, NULL);
-}
-
-static void stop_listening(struct server *server)
-{
-	if (server->acceptable)
-		event_free(server->acceptable);
-	if (server->fd >= 0)
-		close(server->fd);
-	server->acceptable = NULL;
-	server->fd = -1;
-	server->inherited = false;
-}
-
-static int watch_socket(struct server *server, struct error *error)
-{
-	server->acceptable = event_new(server->daemon->loop, server->fd, EV_READ | EV_PERSIST,
-				       on_acceptable, server);
-	if (!server->acceptable)
-		return error_set(error, -ENOMEM, "out of memory");
-	event_priority_set(server->acceptable, PRIORITY_CLIENTS);
-	if (server->accepting)
-		server_accept(server);
-	return 0;
-}
-
-/* The directory is locked, so a socket that is there is a dead daemon's. */
-static int start_listening(struct server *server, struct error *error)
-{
-	const char *path = server->address.sun_path;
-
-	unlink(path);
-	server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (server->fd < 0 ||
-	    bind(server->fd, (const struct sockaddr *)&server->address, sizeof(server->address)) <
-		    0 ||
-	    chmod(path, 0666) < 0 || listen(server->fd, SOMAXCONN) < 0)
-		return error_wrap(error, negative_errno(), "cannot listen on %s", path);
-	return watch_socket(server, error);
-}
-
-static bool inherit_socket(struct server *server)
-{
-	if (sd_listen_fds(1) != 1 ||
-	    sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, NULL, 0) <= 0)
-		return false;
-	server->fd = SD_LISTEN_FDS_START;
-	server->inherited = true;
-	fcntl(server->fd, F_SETFL, O_NONBLOCK);
-	return true;
+	return control_accept(&server->control, server->daemon->loop, admit, server, error);
 }
 
 int server_open(struct server **opened, struct daemon *daemon, struct error *error)
@@ -195,21 +103,17 @@ int server_open(struct server **opened, struct daemon *daemon, struct error *err
 	if (!server)
 		return error_set(error, -ENOMEM, "out of memory");
 	*server = (struct server){ .daemon = daemon,
-				   .address.sun_family = AF_UNIX,
-				   .max_connections = room_for_connections(),
-				   .fd = -1 };
-	server->pause = evtimer_new(daemon->loop, on_pause_over, server);
-	if (varlink_open(&server->varlink, daemon) < 0 || !server->pause)
+				   .control.fd = -1,
+				   .max_connections = room_for_connections() };
+	if (varlink_open(&server->varlink, daemon) < 0)
 		return error_set(error, -ENOMEM, "out of memory");
-	if (snprintf(server->address.sun_path, sizeof(server->address.sun_path),
-		     "%s/" RUNTIME_SOCKET,
-		     daemon->publisher.path) >= (int)sizeof(server->address.sun_path))
-		return error_set(error, -ENAMETOOLONG,
-				 "the runtime directory's path is too long for a "
-				 "socket, which allows 99 bytes: %s",
-				 daemon->publisher.path);
-	return inherit_socket(server) ? watch_socket(server, error)
-				      : start_listening(server, error);
+
+	const int err =
+		control_set_path(&server->control, daemon->publisher.path, RUNTIME_SOCKET, error);
+
+	if (err || control_inherit(&server->control))
+		return err;
+	return control_listen(&server->control, SOCK_STREAM, error);
 }
 
 /* @visit may free the client. */
@@ -242,12 +146,7 @@ void server_close(struct server *server)
 	if (!server)
 		return;
 	for_each_client(server, drop, NULL);
-	if (server->fd >= 0 && !server->inherited &&
-	    publisher_is_intact(&server->daemon->publisher))
-		unlink(server->address.sun_path);
-	stop_listening(server);
-	if (server->pause)
-		event_free(server->pause);
+	control_close(&server->control);
 	varlink_close(&server->varlink);
 	free(server);
 }
@@ -255,10 +154,12 @@ void server_close(struct server *server)
 int server_keep_socket(struct server *server, struct error *error)
 {
 	for_each_client(server, drop, server);
-	if (server->acceptable && access(server->address.sun_path, F_OK) == 0)
+	if (control_is_intact(&server->control))
 		return 0;
-	stop_listening(server);
-	return start_listening(server, error);
+
+	const int err = control_listen(&server->control, SOCK_STREAM, error);
+
+	return err || !server->accepting ? err : server_accept(server, error);
 }
 
 struct news {

@@ -11,8 +11,8 @@
 int server_open(struct server **opened, struct daemon *daemon, struct error *error);
 void server_close(struct server *server);
 
-/* Begins to take connections, which until then wait in the backlog. */
-void server_accept(struct server *server);
+/* Begins to take connections. After a failure, server_keep_socket() tries again. */
+int server_accept(struct server *server, struct error *error);
 /* Call now and then: listens again if the file is gone, and forgets clients that are. */
 int server_keep_socket(struct server *server, struct error *error);
 

@@ -129,12 +129,14 @@ static void tell_changes(struct daemon *daemon, const struct snapshot *old)
 static void announce_first_map(struct daemon *daemon)
 {
 	const struct health health = health_of(&daemon->map, NULL);
+	struct error error;
 
 	log_print(LOG_INFO, "serving %s%s%s in %s: %zu RDMA devices, %u answers, %u active",
 		  daemon->replay ? "a replay of " : "", daemon->replay ? daemon->replay : "",
 		  daemon->replay ? "" : "this host", daemon->publisher.path,
 		  daemon->host.devices.count, health.answers, health.active);
-	server_accept(daemon->server);
+	if (server_accept(daemon->server, &error))
+		log_print(LOG_ERR, "%s", error.text);
 	sd_notify(0, "READY=1");
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A listening socket in the event loop, which rests while descriptors are short. */
+/* A listening socket in the event loop, which pauses while descriptors are short. */
 #ifndef SERVICE_ACCEPTOR_H
 #define SERVICE_ACCEPTOR_H
 
@@ -16,5 +16,8 @@ struct acceptor *acceptor_open(struct event_base *base, int socket, acceptor_han
 			       void *context);
 /* NULL is allowed. */
 void acceptor_close(struct acceptor *acceptor);
+
+/* Raises the limit on descriptors as far as it may, and returns it. */
+size_t acceptor_raise_limit(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "listen/wire.h"
+#include "snapshot/runtime.h"
 #include "ulp/conn.h"
 #include "ulp/devices.h"
 #include "ulp/waker.h"
@@ -19,7 +20,7 @@
 #define NOTHING_REPORTED 1
 
 struct rdmamap_worker {
-	struct sockaddr_un address;
+	char *directory;
 	struct wire_join join;
 	struct devices devices;
 	struct waker waker;
@@ -86,7 +87,7 @@ int rdmamap_worker_open_sized(struct rdmamap_worker **worker, const char *runtim
 	if (!err)
 		err = read_join(&made->join, join, join_size);
 	if (!err)
-		err = wire_address(&made->address, runtime_dir);
+		err = runtime_dir_pin(&made->directory, runtime_dir_of(runtime_dir));
 	if (err) {
 		rdmamap_worker_close(made);
 		return err;
@@ -124,14 +125,13 @@ static void try_again_soon(struct rdmamap_worker *worker, int err)
 	worker->retry_delay = MIN(2 * worker->retry_delay, LONGEST_RETRY);
 	if (is_news(worker, -ENOTCONN))
 		reporter_say(&worker->devices.reporter, -ENOTCONN,
-			     "Waiting for rdma-listend at %s: %s.",
-			     TEXT_SHOWN(worker->address.sun_path),
+			     "Waiting for rdma-listend in %s: %s.", TEXT_SHOWN(worker->directory),
 			     err == -EPIPE ? "it has gone" : strerror(-err));
 }
 
 static void ask_to_join(struct rdmamap_worker *worker)
 {
-	const int socket = wire_connect(&worker->address);
+	const int socket = wire_connect(worker->directory);
 	int err = socket;
 
 	worker->join_at = INT64_MAX;
@@ -286,5 +286,6 @@ void rdmamap_worker_close(struct rdmamap_worker *worker)
 	rdmamap_worker_leave(worker);
 	devices_close(&worker->devices);
 	waker_close(&worker->waker);
+	free(worker->directory);
 	free(worker);
 }

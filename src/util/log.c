@@ -2,7 +2,6 @@
 #include "util/log.h"
 
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "util/clock.h"
 #include "util/text.h"
 
 #define LINE_SIZE 1024
@@ -43,6 +43,14 @@ void log_open(const char *program, bool verbose)
 bool log_is_wanted(int priority)
 {
 	return priority != LOG_DEBUG || log_verbose;
+}
+
+bool log_is_due(int64_t *next)
+{
+	if (clock_now() < *next)
+		return false;
+	*next = clock_now() + 10 * SECOND;
+	return true;
 }
 
 static struct iovec format_field(char line[LINE_SIZE], const char *name, const char *value)

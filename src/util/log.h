@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <syslog.h>
 
 struct log_field {
@@ -18,6 +19,8 @@ struct log_field {
 void log_open(const char *program, bool verbose);
 
 bool log_is_wanted(int priority);
+/* True once in 10 s for each @next, which starts at 0: for lines that others can cause. */
+bool log_is_due(int64_t *next);
 
 /* One line, whatever the arguments hold. @priority is syslog's. */
 void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));

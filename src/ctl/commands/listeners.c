@@ -86,7 +86,7 @@ static int run(struct invocation *invocation)
 			    "leave out --replay");
 
 	struct json_object *report =
-		listeners_fetch(source_directory(&invocation->source), &out, &error);
+		listeners_fetch(runtime_dir_of(invocation->source.directory), &out, &error);
 
 	if (!report) {
 		buffer_free(&out);

@@ -34,7 +34,7 @@ static int run(struct invocation *invocation)
 		return fail(STATUS_NO_MAP,
 			    "the daemon of %s serves another network namespace, whose routes "
 			    "cannot be seen from here. Ask its socket, or use --direct.",
-			    source_directory(source));
+			    runtime_dir_of(source->directory));
 
 	const int err = rtnl_open(&rtnl);
 

@@ -71,9 +71,7 @@ static struct json_object *parse(const struct buffer *text, struct error *error)
 struct json_object *listeners_fetch(const char *runtime_dir, struct buffer *text,
 				    struct error *error)
 {
-	struct sockaddr_un address;
-	int err = wire_address(&address, runtime_dir);
-	const int socket = err ? err : wire_connect(&address);
+	const int socket = wire_connect(runtime_dir);
 
 	if (socket < 0) {
 		error_format(error,
@@ -83,7 +81,9 @@ struct json_object *listeners_fetch(const char *runtime_dir, struct buffer *text
 			     runtime_dir, strerror(-socket));
 		return NULL;
 	}
-	err = ask(socket, text, error);
+
+	const int err = ask(socket, text, error);
+
 	close(socket);
 	return err ? NULL : parse(text, error);
 }

@@ -98,8 +98,7 @@ int source_load(struct source *source, enum source_need need)
 	if (status)
 		return status;
 	status = source_reload(source, &error);
-	if (status == STATUS_NO_MAP && source->handle->options.directory &&
-	    !source->handle->options.direct)
+	if (status == STATUS_NO_MAP && source->handle->directory && !source->handle->options.direct)
 		return fail(status, "%s. Start rdma-mapd, or scan with --direct.", error.text);
 	return status ? fail(status, "%s", error.text) : STATUS_OK;
 }
@@ -111,12 +110,4 @@ void source_close(struct source *source)
 	snapshot_free(&source->recorded);
 	snapshot_free(&source->map);
 	host_free(&source->host);
-}
-
-const char *source_directory(const struct source *source)
-{
-	const char *directory =
-		source->directory ? source->directory : secure_getenv("RDMAMAP_RUNTIME_DIR");
-
-	return directory && *directory ? directory : RUNTIME_DEFAULT_DIR;
 }

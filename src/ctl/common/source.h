@@ -4,6 +4,7 @@
 #define CTL_COMMON_SOURCE_H
 
 #include "host/host.h"
+#include "snapshot/runtime.h"
 #include "snapshot/snapshot.h"
 
 enum source_need {
@@ -39,8 +40,5 @@ int source_load(struct source *source, enum source_need need);
 /* The same on an open source, but it writes to @error and does not complain. */
 int source_reload(struct source *source, struct error *error);
 void source_close(struct source *source);
-
-/* The runtime directory: the named one, else the default. */
-const char *source_directory(const struct source *source);
 
 #endif

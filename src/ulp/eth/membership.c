@@ -52,11 +52,7 @@ static int ask_kernel(struct rdmamap_eth_membership *membership)
 		       specific ? MCAST_JOIN_SOURCE_GROUP : MCAST_JOIN_GROUP, request,
 		       specific ? sizeof(*request) : sizeof(struct group_req)) == 0)
 		return 0;
-
-	const int err = negative_errno();
-
-	close(membership->fd);
-	return err;
+	return close_failed(membership->fd);
 }
 
 static int explain_failure(int err, const struct ip_address *group, int32_t ifindex,

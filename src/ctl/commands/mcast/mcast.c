@@ -82,7 +82,7 @@ static int load_map(struct invocation *invocation, enum form form, struct mcast 
 		return fail(STATUS_NO_MAP,
 			    "the daemon of %s serves another network namespace, whose netdevs "
 			    "cannot be used from here. Run this there, or use --direct.",
-			    source_directory(source));
+			    runtime_dir_of(source->directory));
 	if (mcast->recorded && form != SHOW)
 		return fail(STATUS_BAD_INPUT, "a recorded host cannot send or receive. "
 					      "Run this on the host itself.");

@@ -154,7 +154,7 @@ static int run(struct invocation *invocation)
 	write_addresses(&out, &source->map, false);
 	write_addresses(&out, &source->map, true);
 	if (!source->replay)
-		listeners_metrics(&out, source_directory(source));
+		listeners_metrics(&out, runtime_dir_of(source->directory));
 	return print_buffer(&out, STATUS_OK);
 }
 
