@@ -2,7 +2,6 @@
 #include "diag/fix.h"
 
 #include "map/match.h"
-#include "snapshot/why.h"
 #include "util/text.h"
 
 struct fix_context {
@@ -168,21 +167,13 @@ static void give_port(struct buffer *commands, const struct fix_context *context
 void fix_answer(struct buffer *commands, const struct stack *stack,
 		const struct rdmamap_answer *answer)
 {
-	static const struct {
-		const char *reason;
-		void (*fix)(struct buffer *commands, const struct fix_context *context);
-	} fixes[] = {
-		{ REASON_BACKUP, fix_backup },		 { REASON_PORT_DOWN, fix_down },
-		{ REASON_NETDEV_DOWN, fix_down },	 { REASON_NO_CARRIER, fix_down },
-		{ REASON_IWARP_STACKED, move_to_port },	 { REASON_NO_RDMA_CM, load_rdma_cm },
-		{ REASON_GID_AMBIGUOUS, rename_netdev }, { REASON_NO_ADDRESS, give_address },
-		{ REASON_NO_RDMA_DEVICE, give_port },	 { REASON_NO_GID, add_again },
-		{ REASON_GID_TABLE_FULL, make_room },	 { REASON_TENTATIVE, wait_for_detection },
-		{ REASON_DUPLICATE, remove_address },	 { REASON_SHADOWED, remove_rivals },
+	static void (*const fixes[REASONS])(struct buffer *, const struct fix_context *) = {
+#define ANSWER_REASON(symbol, name, finding, commands, ...) [symbol] = (commands),
+#define REASON(symbol, name)
+#include "snapshot/reasons.def"
 	};
 	const struct fix_context context = { stack, answer, match_of_answer(stack, answer) };
 
-	for (size_t i = 0; i < ARRAY_SIZE(fixes); i++)
-		if (strcmp(fixes[i].reason, answer->reason) == 0)
-			fixes[i].fix(commands, &context);
+	if (fixes[answer_reason(answer)])
+		fixes[answer_reason(answer)](commands, &context);
 }

@@ -3,14 +3,6 @@
 
 #include <stdlib.h>
 
-struct ip_address entry_address(const struct host_gid *entry)
-{
-	struct ip_address address = ip_from_bytes(AF_INET6, entry->gid);
-
-	ip_unmap(&address);
-	return address;
-}
-
 const struct host_gid *entry_at(const struct host_port *port, int32_t index)
 {
 	ARRAY_FOR_EACH(entry, port->gids)
@@ -21,16 +13,9 @@ const struct host_gid *entry_at(const struct host_port *port, int32_t index)
 
 bool range_holds(const struct range *range, const struct host_gid *entry)
 {
-	const struct ip_address address = entry_address(entry);
+	const struct ip_address address = ip_from_gid(entry->gid);
 
 	return ip_in_subnet(&address, &range->network, range->prefix_len);
-}
-
-static bool is_routable(const struct host_gid *entry)
-{
-	const struct ip_address address = entry_address(entry);
-
-	return !ip_is_link_local(&address);
 }
 
 /*
@@ -42,12 +27,13 @@ int32_t predict_nccl(const struct host_port *port, const struct range *range, in
 	const struct host_gid *held = entry_at(port, 0);
 
 	ARRAY_FOR_EACH(entry, port->gids) {
-		const int32_t family = held ? entry_address(held).family : AF_INET6;
-		const bool content = held && is_routable(held) && held->type == gid_type;
+		const int32_t family = held ? ip_from_gid(held->gid).family : AF_INET6;
+		const bool content =
+			held && !gid_is_link_local(held->gid) && held->type == gid_type;
 
 		if (range_holds(range, entry) &&
 		    (family != range->network.family ||
-		     (!content && is_routable(entry) && entry->type == gid_type)))
+		     (!content && !gid_is_link_local(entry->gid) && entry->type == gid_type)))
 			held = entry;
 	}
 	return held ? held->index : 0;
@@ -65,7 +51,8 @@ static bool any_holds(const struct range *subnets, size_t count, const struct ho
 static int32_t ucx_rank(const struct host_gid *entry, bool recent)
 {
 	return 4 * (entry->type != RDMAMAP_GID_ROCE_V2) +
-	       2 * (entry_address(entry).family != AF_INET) + (recent && !is_routable(entry));
+	       2 * (ip_from_gid(entry->gid).family != AF_INET) +
+	       (recent && gid_is_link_local(entry->gid));
 }
 
 static int32_t ucx_choice(const struct host_port *port, const struct range *subnets, size_t count,

@@ -9,8 +9,6 @@
 #include "host/host.h"
 #include "util/range.h"
 
-/* The address that an entry stands for: IPv4 if it is mapped. */
-struct ip_address entry_address(const struct host_gid *entry);
 /* NULL for a hole. */
 const struct host_gid *entry_at(const struct host_port *port, int32_t index);
 bool range_holds(const struct range *range, const struct host_gid *entry);

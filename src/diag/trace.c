@@ -6,7 +6,6 @@
 
 #include "diag/fix.h"
 #include "map/match.h"
-#include "snapshot/why.h"
 #include "util/text.h"
 
 /* A recording can tie parents into a loop. */
@@ -44,17 +43,13 @@ void trace_free(struct trace *trace)
 	*trace = (struct trace){ 0 };
 }
 
-static bool is_because(const struct rdmamap_answer *answer, const char *reason)
-{
-	return strcmp(answer->reason, reason) == 0;
-}
-
 static void add_address(struct trace *trace, const struct rdmamap_answer *answer)
 {
-	const char *fault = is_because(answer, REASON_TENTATIVE)   ? ", and is still tentative"
-			    : is_because(answer, REASON_DUPLICATE) ? ", and another host has it too"
-			    : is_because(answer, REASON_LOOPBACK)  ? ", for loopback"
-								   : "";
+	const char *fault = answer_reason(answer) == REASON_TENTATIVE ? ", and is still tentative"
+			    : answer_reason(answer) == REASON_DUPLICATE
+				    ? ", and another host has it too"
+			    : answer_reason(answer) == REASON_LOOPBACK ? ", for loopback"
+								       : "";
 
 	buffer_printf(trace_add(trace, "address", answer->address, !*fault), "%s/%d is on %s%s%s",
 		      answer->address, answer->prefix_len, answer->netdev,
@@ -159,7 +154,7 @@ static void add_missing_gid(struct trace *trace, const struct rdmamap_answer *an
 {
 	struct buffer *text = trace_add(trace, "gid", "", false);
 
-	if (is_because(answer, REASON_GID_AMBIGUOUS)) {
+	if (answer_reason(answer) == REASON_GID_AMBIGUOUS) {
 		buffer_printf(text, "two entries hold %s for a netdev named %s", answer->address,
 			      answer->netdev);
 		return;
@@ -206,10 +201,10 @@ static void add_partition(struct trace *trace, const struct rdmamap_answer *answ
 
 static void add_binding(struct trace *trace, const struct rdmamap_answer *answer)
 {
-	const bool shadowed = is_because(answer, REASON_SHADOWED);
-	const bool refused = shadowed || is_because(answer, REASON_IWARP_STACKED) ||
-			     is_because(answer, REASON_BIND_REFUSED);
-	const bool unasked = is_because(answer, REASON_NO_RDMA_CM);
+	const bool shadowed = answer_reason(answer) == REASON_SHADOWED;
+	const bool refused = shadowed || answer_reason(answer) == REASON_IWARP_STACKED ||
+			     answer_reason(answer) == REASON_BIND_REFUSED;
+	const bool unasked = answer_reason(answer) == REASON_NO_RDMA_CM;
 
 	buffer_printf(trace_add(trace, "bind", answer->address, !refused && !unasked),
 		      "rdma_cm %s %s to this port%s",
@@ -237,11 +232,11 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 	add_gid(trace, answer, match);
 	if (answer->transport == RDMAMAP_TRANSPORT_IB && answer->pkey >= 0)
 		add_partition(trace, answer);
-	if (is_because(answer, REASON_SHADOWED) ||
+	if (answer_reason(answer) == REASON_SHADOWED ||
 	    (answer->transport == RDMAMAP_TRANSPORT_IWARP && match->address &&
 	     (!match->path || match->path->depth > 0 || match->address->probe)))
 		add_binding(trace, answer);
-	if (is_because(answer, REASON_NO_ADDRESS))
+	if (answer_reason(answer) == REASON_NO_ADDRESS)
 		buffer_printf(trace_add(trace, "address", "", false), "%s has no IP address%s",
 			      answer->netdev[0] ? answer->netdev : answer->device,
 			      answer->netdev[0] ? "" : " and no netdev in this namespace");
@@ -289,7 +284,7 @@ static void add_unmapped(struct trace *trace, const struct stack *stack,
 {
 	const struct stack_path *path = best_path(stack, link);
 
-	if (is_because(answer, REASON_LOOPBACK))
+	if (answer_reason(answer) == REASON_LOOPBACK)
 		return;
 	if (path) {
 		add_path(trace, stack, path);
@@ -297,11 +292,12 @@ static void add_unmapped(struct trace *trace, const struct stack *stack,
 	} else {
 		link = add_parents(trace, stack->host, link);
 	}
-	if (is_because(answer, REASON_NO_RDMA_DEVICE))
+	if (answer_reason(answer) == REASON_NO_RDMA_DEVICE)
 		add_no_port(trace, stack, link);
-	else if (is_because(answer, REASON_NO_GID) || is_because(answer, REASON_GID_TABLE_FULL))
+	else if (answer_reason(answer) == REASON_NO_GID ||
+		 answer_reason(answer) == REASON_GID_TABLE_FULL)
 		add_missing_gid(trace, answer, path ? path->port : NULL);
-	else if (is_because(answer, REASON_EXCLUDED))
+	else if (answer_reason(answer) == REASON_EXCLUDED)
 		buffer_add_text(trace_add(trace, "configuration", "", false),
 				"exclude-devices or exclude-netdevs names one of these");
 }

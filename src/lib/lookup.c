@@ -103,7 +103,7 @@ int rdmamap_why_sized(struct rdmamap *map, const struct sockaddr *address,
 			why_of_lookup(&found, &map->state->snapshot, &lookup);
 		handle_unlock(map);
 	}
-	copy_sized(why, why_size, &found, sizeof(found));
+	sized_write(why, why_size, &found, sizeof(found));
 	return result;
 }
 
@@ -141,7 +141,7 @@ int rdmamap_list_next_sized(struct rdmamap_list *list, struct rdmamap_answer *an
 		return -EINVAL;
 	if (list->next == list->answers.count)
 		return 0;
-	copy_sized(answer, answer_size, &list->answers.items[list->next++], sizeof(*answer));
+	sized_write(answer, answer_size, &list->answers.items[list->next++], sizeof(*answer));
 	return 1;
 }
 
@@ -169,6 +169,6 @@ int rdmamap_status_sized(struct rdmamap *map, struct rdmamap_status *status, siz
 	};
 
 	handle_unlock(map);
-	copy_sized(status, status_size, &found, sizeof(found));
+	sized_write(status, status_size, &found, sizeof(found));
 	return 0;
 }

@@ -101,11 +101,11 @@ int rdmamap_route_sized(struct rdmamap_router *router, const struct sockaddr *pe
 	for (size_t i = 0; result > 0 && i < count && i < (size_t)result; i++) {
 		const struct route_result *found = &router->results.items[i];
 
-		copy_sized((char *)answers + i * answer_size, answer_size, &found->answer,
-			   sizeof(found->answer));
+		sized_write((char *)answers + i * answer_size, answer_size, &found->answer,
+			    sizeof(found->answer));
 		if (hops)
-			copy_sized((char *)hops + i * hop_size, hop_size, &found->hop,
-				   sizeof(found->hop));
+			sized_write((char *)hops + i * hop_size, hop_size, &found->hop,
+				    sizeof(found->hop));
 	}
 	return result;
 }
@@ -113,5 +113,5 @@ int rdmamap_route_sized(struct rdmamap_router *router, const struct sockaddr *pe
 void rdmamap_route_why_sized(const struct rdmamap_router *router, struct rdmamap_why *why,
 			     size_t why_size)
 {
-	copy_sized(why, why_size, &router->why, sizeof(router->why));
+	sized_write(why, why_size, &router->why, sizeof(router->why));
 }

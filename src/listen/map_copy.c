@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "snapshot/reason.h"
 #include "util/text.h"
 
 int map_copy_add(struct map_copy *copy, const struct rdmamap_answer *answer)
@@ -12,8 +13,7 @@ int map_copy_add(struct map_copy *copy, const struct rdmamap_answer *answer)
 
 	if (!entry)
 		return -ENOMEM;
-	if (answer->family == AF_INET || answer->family == AF_INET6)
-		entry->address = ip_from_bytes(answer->family, answer->address_bytes);
+	entry->address = answer_address(answer);
 	entry->rank = (uint32_t)copy->entries.count;
 	entry->answer = *answer;
 	copy->has_iwarp |= answer->transport == RDMAMAP_TRANSPORT_IWARP;
@@ -126,15 +126,13 @@ static void answer_without_map(const struct ip_address *address, const struct uc
 {
 	const bool has_device = ends->ibdev_index >= 0;
 
-	/* Every number up to the counts is -1, "does not apply". */
-	memset(answer, 0, sizeof(*answer));
-	memset(answer, 0xff, offsetof(struct rdmamap_answer, ambiguous));
+	answer_clear(answer);
 	answer->state = has_device ? RDMAMAP_STATE_ACTIVE : RDMAMAP_STATE_UNUSABLE;
 	answer->family = address->family;
 	memcpy(answer->address_bytes, address->bytes, sizeof(address->bytes));
 	ip_format(address, answer->address);
 	if (!has_device) {
-		TEXT_COPY(answer->reason, "not-in-map");
+		TEXT_COPY(answer->reason, reason_name(REASON_NOT_IN_MAP));
 		return;
 	}
 	answer->ibdev_index = ends->ibdev_index;

@@ -4,17 +4,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "util/error.h"
 #include "util/text.h"
 
 #define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
-
-/* An offer's answer is as long as the daemon's librdmamap made it; this much is always there. */
-#define OFFER_LEAST                                                                   \
-	(offsetof(struct wire_offer, answer) + offsetof(struct rdmamap_answer, mac) + \
-	 RDMAMAP_MAC_SIZE)
 
 /* Workers and daemons of different releases meet, so these never change. */
 _Static_assert(sizeof(struct wire_join) == 124, "the worker protocol changed");
@@ -38,12 +34,15 @@ bool wire_selector_is_valid(const struct wire_selector *selector)
 	       (selector->device[0] || !selector->device_port);
 }
 
-static bool names_end(const struct rdmamap_answer *answer)
+/* The answer is as long as the daemon's release made it. */
+static bool check_offer(struct wire_offer *offer, size_t length)
 {
-	return ENDS_IN_NUL(answer->device) && ENDS_IN_NUL(answer->netdev) &&
-	       ENDS_IN_NUL(answer->label) && ENDS_IN_NUL(answer->lower_netdev) &&
-	       ENDS_IN_NUL(answer->pci) && ENDS_IN_NUL(answer->reason) &&
-	       ENDS_IN_NUL(answer->address) && ENDS_IN_NUL(answer->gid) && ENDS_IN_NUL(answer->mac);
+	const size_t start = offsetof(struct wire_offer, answer);
+
+	if (length < start + ANSWER_LEAST_SIZE)
+		return false;
+	answer_widen(&offer->answer, MAX(length - start - WIRE_OFFER_PADDING, ANSWER_LEAST_SIZE));
+	return answer_is_sound(&offer->answer);
 }
 
 bool wire_check(union wire_message *message, size_t length)
@@ -60,7 +59,7 @@ bool wire_check(union wire_message *message, size_t length)
 		return length >= sizeof(message->verdict) && message->verdict.status <= 0 &&
 		       message->verdict.status > -4096 && ENDS_IN_NUL(message->verdict.message);
 	case WIRE_OFFER:
-		return length >= OFFER_LEAST && names_end(&message->offer.answer);
+		return check_offer(&message->offer, length);
 	case WIRE_RECEIPT:
 		return length >= sizeof(message->receipt);
 	default:
@@ -115,6 +114,14 @@ int wire_send(int socket, const void *message, size_t size, int passed)
 		packet.msg_controllen = sizeof(control);
 	}
 	return sendmsg(socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
+}
+
+int wire_send_offer(int socket, const struct wire_offer *offer, int carrier)
+{
+	union wire_message message = { .bytes = { 0 } };
+
+	memcpy(&message, offer, sizeof(message.bytes) - WIRE_OFFER_PADDING);
+	return wire_send(socket, &message, sizeof(message.bytes), carrier);
 }
 
 static ssize_t receive_packet(int socket, struct iovec data, int *passed)

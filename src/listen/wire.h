@@ -18,7 +18,7 @@
 #include <sys/un.h>
 
 #include "kernel/ucma.h"
-#include "util/address.h"
+#include "snapshot/answer.h"
 
 #define WIRE_VERSION 1
 #define WIRE_DIRECTORY "listend" /* in the runtime directory */
@@ -61,6 +61,9 @@ struct wire_verdict {
 	char message[248];
 };
 
+/* An offer ends with so many bytes that are no part of its answer, however long that is. */
+#define WIRE_OFFER_PADDING 4
+
 struct wire_offer {
 	uint32_t type;
 	uint32_t serial;
@@ -89,9 +92,11 @@ union wire_message {
 	struct wire_verdict verdict;
 	struct wire_offer offer;
 	struct wire_receipt receipt;
+	uint8_t bytes[offsetof(struct wire_offer, answer) + sizeof(struct rdmamap_answer) +
+		      WIRE_OFFER_PADDING];
 };
 
-/* Whether the first @length bytes are a whole message that is safe to use. Clears the rest. */
+/* Whether the first @length bytes are a whole message that is safe to use. Widens it. */
 bool wire_check(union wire_message *message, size_t length);
 bool wire_selector_is_valid(const struct wire_selector *selector);
 
@@ -100,6 +105,7 @@ int wire_connect(const char *directory);
 
 /* None of these blocks. @passed is a descriptor to send along, or -1. */
 int wire_send(int socket, const void *message, size_t size, int passed);
+int wire_send_offer(int socket, const struct wire_offer *offer, int carrier);
 /*
  * Fails with -EAGAIN, with -EPIPE at the end of the stream, or with -EBADMSG. @passed gets the
  * descriptor that came along, or -1; if it is NULL, none is taken.

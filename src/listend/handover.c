@@ -176,8 +176,7 @@ static void send_offer(struct shared_port *port, struct pending *pending, struct
 	pending->offers++;
 	worker->last_turn = port->sequence;
 	TAILQ_INSERT_TAIL(&port->on_offer, pending, link);
-	if (!wire_send(event_get_fd(worker->input), &pending->offer, sizeof(pending->offer),
-		       pending->carrier))
+	if (!wire_send_offer(event_get_fd(worker->input), &pending->offer, pending->carrier))
 		worker->unanswered++;
 	run_by(port, pending->offered + STALL_AFTER);
 }

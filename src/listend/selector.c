@@ -5,7 +5,7 @@
 
 bool selector_matches(const struct wire_selector *selector, const struct rdmamap_answer *answer)
 {
-	const struct ip_address address = ip_from_bytes(answer->family, answer->address_bytes);
+	const struct ip_address address = answer_address(answer);
 
 	return (!selector->device[0] || !strcmp(selector->device, answer->device)) &&
 	       (!selector->device_port || selector->device_port == answer->port) &&

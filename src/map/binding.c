@@ -4,7 +4,6 @@
  * the netdev under it if it is a VLAN itself. Linux 6.1 takes any with the port's first MAC.
  */
 #include "map/builder.h"
-#include "snapshot/why.h"
 
 /* A link-local address is bound with its scope, so other netdevs do not compete for it. */
 static bool has_rival(const struct builder *builder, const struct host_address *address)

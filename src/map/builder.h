@@ -43,10 +43,10 @@ static inline bool builder_is_shared(const struct builder *builder,
 struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind kind,
 			       const struct match *match);
 
-void row_set_unusable(struct rdmamap_answer *answer, const char *reason);
+void row_set_unusable(struct rdmamap_answer *answer, enum reason reason);
 /* A row with no port. */
 void row_add_unmapped(struct builder *builder, enum snapshot_row_kind kind,
-		      const struct match *match, const char *reason);
+		      const struct match *match, enum reason reason);
 
 /* binding.c. Makes an iWARP answer unusable unless rdma_cm binds there. */
 void binding_judge_iwarp(const struct builder *builder, struct rdmamap_answer *answer,
@@ -56,8 +56,9 @@ void binding_complete(struct builder *builder, const struct match *local, size_t
 
 /* roce.c */
 void roce_index_gids(struct builder *builder);
-/* Adds the answers for an address. Returns why a port that it is stacked on gave none, or NULL. */
-const char *roce_match(struct builder *builder, const struct match *local);
+/* Adds the answers for an address. Returns why a port that it is stacked on gave none, if one did.
+ */
+enum reason roce_match(struct builder *builder, const struct match *local);
 /* Adds a row for each entry of this namespace that no address took. */
 void roce_add_spare_gids(struct builder *builder);
 /* The best entry that names @link, or NULL. */

@@ -5,7 +5,6 @@
 
 #include "host/recording.h"
 #include "map/builder.h"
-#include "snapshot/why.h"
 #include "snapshot/write.h"
 
 static const struct host_gid *first_gid(const struct host_port *port)
@@ -37,7 +36,7 @@ static void match_by_stacking(struct builder *builder, const struct stack_path *
 		binding_judge_iwarp(builder, answer, &match);
 }
 
-static const char *why_never_mapped(const struct builder *builder, const struct match *local)
+static enum reason why_never_mapped(const struct builder *builder, const struct match *local)
 {
 	if (ip_is_loopback(&local->address->address))
 		return REASON_LOOPBACK;
@@ -46,14 +45,14 @@ static const char *why_never_mapped(const struct builder *builder, const struct 
 	if (local->address->duplicate)
 		return REASON_DUPLICATE;
 	/* Such an address has a GID already, but nothing can bind to it. */
-	return local->address->tentative ? REASON_TENTATIVE : NULL;
+	return local->address->tentative ? REASON_TENTATIVE : REASON_NONE;
 }
 
 /* Returns why there is no answer, in case there is none. */
-static const char *match_ports(struct builder *builder, const struct match *local)
+static enum reason match_ports(struct builder *builder, const struct match *local)
 {
 	const size_t first_row = builder->rows.count;
-	const char *reason = roce_match(builder, local);
+	enum reason reason = roce_match(builder, local);
 
 	for (const struct stack_path *path = stack_first_path(&builder->stack, local->link); path;
 	     path = stack_next_path(&builder->stack, path)) {
@@ -69,7 +68,7 @@ static const char *match_ports(struct builder *builder, const struct match *loca
 static void add_address(struct builder *builder, const struct match *local)
 {
 	const size_t before = builder->rows.count;
-	const char *reason = why_never_mapped(builder, local);
+	enum reason reason = why_never_mapped(builder, local);
 
 	if (!reason)
 		reason = match_ports(builder, local);

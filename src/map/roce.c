@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* RoCE: an address belongs to a port whose table has an entry with its GID and its netdev. */
 #include "map/builder.h"
-#include "snapshot/why.h"
 
 static int compare_gids(const void *left, const void *right)
 {
@@ -124,11 +123,11 @@ static void mark_twins(struct rdmamap_answer *answer, const struct host_address 
 	row_set_unusable(answer, REASON_GID_AMBIGUOUS);
 }
 
-static const char *match_entries(struct builder *builder, const struct match *local)
+static enum reason match_entries(struct builder *builder, const struct match *local)
 {
 	const struct builder_gid *previous = NULL;
 	struct rdmamap_answer *answer = NULL;
-	const char *reason = NULL;
+	enum reason reason = REASON_NONE;
 	uint8_t gid[GID_BYTES];
 
 	gid_from_ip(gid, &local->address->address);
@@ -194,20 +193,20 @@ static bool any_entry_names(const struct builder *builder, const struct host_lin
 	return false;
 }
 
-static const char *why_no_entry_over_foreign_parent(const struct builder *builder,
+static enum reason why_no_entry_over_foreign_parent(const struct builder *builder,
 						    const struct host_link *link)
 {
 	if (!stack_leaves_namespace(&builder->stack, link))
-		return NULL;
+		return REASON_NONE;
 	if (any_table_is_full(builder->host))
 		return REASON_GID_TABLE_FULL;
-	return any_entry_names(builder, link) ? REASON_NO_GID : NULL;
+	return any_entry_names(builder, link) ? REASON_NO_GID : REASON_NONE;
 }
 
-const char *roce_match(struct builder *builder, const struct match *local)
+enum reason roce_match(struct builder *builder, const struct match *local)
 {
 	const size_t first_row = builder->rows.count;
-	const char *reason = match_entries(builder, local);
+	enum reason reason = match_entries(builder, local);
 
 	/* The kernel gives no entry to a backup member, and need not to one that is down. */
 	for (const struct stack_path *path = stack_first_path(&builder->stack, local->link); path;
@@ -240,10 +239,10 @@ void roce_add_spare_gids(struct builder *builder)
 			continue;
 
 		const struct match match = match_of_entry(builder, entry, &local);
-		const struct ip_address gid = ip_from_bytes(AF_INET6, entry->gid->gid);
 
 		/* Default GIDs are ours with no address. Any other may be a namesake's. */
-		if (match.path && ip_is_link_local(&gid) && !is_excluded(builder, &match))
+		if (match.path && gid_is_link_local(entry->gid->gid) &&
+		    !is_excluded(builder, &match))
 			row_add(builder, SNAPSHOT_ROW_GID, &match);
 	}
 }
@@ -259,9 +258,8 @@ const struct host_gid *roce_entry_of_link(const struct builder *builder,
 	/* The default GIDs come first in the table, one for each type. */
 	for (size_t i = 0; i < port->gids.count && port->gids.items[i].index < 2; i++) {
 		const struct host_gid *entry = &port->gids.items[i];
-		const struct ip_address gid = ip_from_bytes(AF_INET6, entry->gid);
 
-		if (names_link(entry, link) && ip_is_link_local(&gid) &&
+		if (names_link(entry, link) && gid_is_link_local(entry->gid) &&
 		    (!best || (best->type != preferred && entry->type == preferred)))
 			best = entry;
 	}

@@ -1,36 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Fills in the fields of an answer. */
 #include "map/builder.h"
-#include "snapshot/why.h"
 #include "util/text.h"
 
-static const struct rdmamap_answer blank = {
-	.state = RDMAMAP_STATE_ACTIVE,
-	.transport = RDMAMAP_TRANSPORT_NONE,
-	.gid_type = RDMAMAP_GID_NONE,
-	.port_state = RDMAMAP_PORT_NONE,
-	.family = -1,
-	.prefix_len = -1,
-	.ifindex = -1,
-	.ibdev_index = -1,
-	.port = -1,
-	.gid_index = -1,
-	.lid = -1,
-	.pkey = -1,
-	.pkey_index = -1,
-	.numa_node = -1,
-	.mtu = -1,
-	.rdma_mtu = -1,
-	.max_qp_rd_atom = -1,
-	.max_qp_init_rd_atom = -1,
-	.max_res_rd_atom = -1,
-	.carrier = -1,
-};
-
-static void set_state(struct rdmamap_answer *answer, int32_t state, const char *reason)
+static void set_state(struct rdmamap_answer *answer, int32_t state, enum reason reason)
 {
 	answer->state = state;
-	TEXT_COPY(answer->reason, state == RDMAMAP_STATE_ACTIVE ? "" : reason);
+	TEXT_COPY(answer->reason,
+		  reason_name(state == RDMAMAP_STATE_ACTIVE ? REASON_NONE : reason));
 }
 
 static void fill_address(struct rdmamap_answer *answer, const struct host_address *address)
@@ -150,7 +127,7 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 		       const struct match *match)
 {
 	const bool infiniband = match->port->transport == RDMAMAP_TRANSPORT_IB;
-	const char *reason = "";
+	enum reason reason = REASON_NONE;
 
 	if (match->path && needs_netdev(kind, match->port)) {
 		set_state(answer, match->path->state, match->path->reason);
@@ -194,7 +171,8 @@ struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind k
 	struct rdmamap_answer *answer = &row->answer;
 
 	row->kind = kind;
-	*answer = blank;
+	answer_clear(answer);
+	answer->state = RDMAMAP_STATE_ACTIVE;
 	if (match->address) {
 		fill_address(answer, match->address);
 		answer->ambiguous = (int8_t)builder_is_shared(builder, match->address);
@@ -216,13 +194,13 @@ struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind k
 	return answer;
 }
 
-void row_set_unusable(struct rdmamap_answer *answer, const char *reason)
+void row_set_unusable(struct rdmamap_answer *answer, enum reason reason)
 {
 	set_state(answer, RDMAMAP_STATE_UNUSABLE, reason);
 }
 
 void row_add_unmapped(struct builder *builder, enum snapshot_row_kind kind,
-		      const struct match *match, const char *reason)
+		      const struct match *match, enum reason reason)
 {
 	const struct match local = { .address = match->address, .link = match->link };
 

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "snapshot/why.h"
-
 /* The kernel allows 8; the limit guards against recordings that it did not write. */
 #define MAX_DEPTH 16
 
@@ -84,7 +82,7 @@ bool stack_leaves_namespace(const struct stack *stack, const struct host_link *l
 	return node_of(stack, link)->leaves_namespace;
 }
 
-int32_t stack_link_state(const struct host_link *link, const char **reason)
+int32_t stack_link_state(const struct host_link *link, enum reason *reason)
 {
 	if (link->up && link->carrier)
 		return RDMAMAP_STATE_ACTIVE;
@@ -100,7 +98,7 @@ const struct host_gid *stack_ipoib_gid(const struct host_link *link, const struc
 	return NULL;
 }
 
-static void worsen(struct stack_path *path, int32_t state, const char *reason)
+static void worsen(struct stack_path *path, int32_t state, enum reason reason)
 {
 	/* A netdev that is switched off explains a missing carrier above it, and below it. */
 	if (state > path->state || (state == RDMAMAP_STATE_DOWN && !path->link->up)) {
@@ -156,7 +154,7 @@ static void apply_membership(struct stack_path *path, const struct host_link *me
 static void climb(struct stack *stack, struct stack_path path)
 {
 	const struct host_link *link = path.link;
-	const char *reason = NULL;
+	enum reason reason = REASON_NONE;
 	const int32_t state = stack_link_state(link, &reason);
 
 	worsen(&path, state, reason);

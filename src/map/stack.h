@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "host/host.h"
+#include "snapshot/reason.h"
 
 #define STACK_NONE (-1)
 
@@ -13,7 +14,7 @@ struct stack_path {
 	const struct host_link *link;
 	const struct host_device *device;
 	const struct host_port *port;
-	const char *reason; /* if the state is not active */
+	enum reason reason; /* if the state is not active */
 	int32_t state;	    /* of the netdevs on the path, not of the port: enum rdmamap_state */
 	int32_t below;	    /* the next step down; STACK_NONE at the port's own netdev */
 	int32_t next;	    /* the same netdev's path to another port */
@@ -51,7 +52,7 @@ const struct stack_path *stack_bottom(const struct stack *stack, const struct st
 bool stack_leaves_namespace(const struct stack *stack, const struct host_link *link);
 
 /* The state of one netdev by itself; @reason is set unless that is active. */
-int32_t stack_link_state(const struct host_link *link, const char **reason);
+int32_t stack_link_state(const struct host_link *link, enum reason *reason);
 
 /* The entry that holds the GID in an IPoIB link's hardware address, or NULL. */
 const struct host_gid *stack_ipoib_gid(const struct host_link *link, const struct host_port *port);

@@ -6,7 +6,6 @@
 #include "snapshot/why.h"
 #include "util/text.h"
 
-#define REASON_BAD_INPUT "bad-input"
 #define refuse(why, ...) (why_set(why, REASON_BAD_INPUT, __VA_ARGS__), -EINVAL)
 
 enum meaning {

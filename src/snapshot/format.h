@@ -2,7 +2,7 @@
 /*
  * The two files through which the daemon serves the library, in the machine's byte order.
  *
- * Every released library reads what every later daemon writes. So nothing here may move or change
+ * Every library reads what every daemon writes, older or later. So nothing here may move or change
  * its meaning, the hash included: structs grow at the end, and readers step by the stated sizes.
  */
 #ifndef SNAPSHOT_FORMAT_H

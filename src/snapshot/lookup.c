@@ -8,13 +8,6 @@
 #define CACHE_LINE 64
 #define KNOWN_FLAGS (RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED | RDMAMAP_ALL_RAILS)
 
-void copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
-{
-	memcpy(to, from, to_size < from_size ? to_size : from_size);
-	if (to_size > from_size)
-		memset((char *)to + from_size, 0, to_size - from_size);
-}
-
 static int take_subnet(struct lookup *lookup)
 {
 	struct rdmamap_filter *filter = &lookup->filter;
@@ -33,10 +26,8 @@ static int take_subnet(struct lookup *lookup)
 static int take_filter(struct lookup *lookup, const struct rdmamap_filter *filter, size_t size)
 {
 	/* To ignore a condition that a later header added would give wrong answers. */
-	for (size_t i = sizeof(*filter); i < size; i++)
-		if (((const uint8_t *)filter)[i])
-			return -EOPNOTSUPP;
-	copy_sized(&lookup->filter, sizeof(*filter), filter, size);
+	if (sized_read(&lookup->filter, sizeof(*filter), filter, size))
+		return -EOPNOTSUPP;
 	filter = &lookup->filter;
 	if (filter->flags & ~(uint32_t)KNOWN_FLAGS)
 		return -EOPNOTSUPP;
@@ -55,16 +46,6 @@ int lookup_init(struct lookup *lookup, const struct sockaddr *address,
 	const int err = address ? ip_from_sockaddr(&lookup->address, &lookup->scope, address) : 0;
 
 	return !err && filter ? take_filter(lookup, filter, filter_size) : err;
-}
-
-struct ip_address answer_address(const struct rdmamap_answer *answer)
-{
-	return ip_from_bytes(answer->family > 0 ? answer->family : 0, answer->address_bytes);
-}
-
-bool answer_same_port(const struct rdmamap_answer *a, const struct rdmamap_answer *b)
-{
-	return a->ibdev_index == b->ibdev_index && a->port == b->port;
 }
 
 static struct lookup_key text_key(const char *text)
@@ -265,7 +246,7 @@ static void store_answer(const struct snapshot *snapshot, const struct rdmamap_a
 	if (size == sizeof(*answer) && stored_size == sizeof(*answer))
 		copy_answer(to, answer);
 	else
-		copy_sized(to, size, answer, stored_size);
+		sized_write(to, size, answer, stored_size);
 	/* With its scope, a link-local address means one netdev, wherever else it is. */
 	if (scoped && size > offsetof(struct rdmamap_answer, ambiguous))
 		to->ambiguous = 0;

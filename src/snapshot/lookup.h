@@ -4,8 +4,8 @@
 #define SNAPSHOT_LOOKUP_H
 
 #include "snapshot/snapshot.h"
-#include "util/address.h"
 #include "util/array.h"
+#include "util/sized.h"
 
 /* All zeros asks for every active answer. */
 struct lookup {
@@ -52,12 +52,6 @@ typedef ARRAY(struct rdmamap_answer) answer_list;
 
 /* Fills an empty @list with every answer. Returns how many, or -ENOMEM. */
 int lookup_collect(const struct snapshot *snapshot, const struct lookup *lookup, answer_list *list);
-
-/* Copies between two sizes of a struct that grows at the end; what @from lacks becomes zero. */
-void copy_sized(void *to, size_t to_size, const void *from, size_t from_size);
-
-struct ip_address answer_address(const struct rdmamap_answer *answer);
-bool answer_same_port(const struct rdmamap_answer *a, const struct rdmamap_answer *b);
 
 /* For the writer, which must chain rows as the reader looks for them. Length 0: no such key. */
 struct lookup_key {

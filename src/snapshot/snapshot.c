@@ -4,12 +4,17 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "snapshot/hash.h"
+#include "util/sized.h"
 
 #define HUGE_PAGE (2 << 20)
+/* Of the first release: no snapshot has shorter ones. */
+#define LEAST_HEADER_SIZE 96
+#define ANSWER_OFFSET offsetof(struct snapshot_row, answer)
 
 uint64_t snapshot_header_check(const struct snapshot_header *header)
 {
@@ -25,22 +30,11 @@ static bool layout_is_sound(const struct snapshot_header *header)
 	const uint64_t tables_size =
 		(uint64_t)SNAPSHOT_KEY_COUNT * header->bucket_count * sizeof(uint32_t);
 
-	return header->row_size >= sizeof(struct snapshot_row) &&
+	return header->row_size >= ANSWER_OFFSET + ANSWER_LEAST_SIZE &&
 	       (header->header_size | header->row_size | header->buckets_offset) % 4 == 0 &&
 	       header->bucket_count && !(header->bucket_count & (header->bucket_count - 1)) &&
 	       rows_end <= header->buckets_offset &&
 	       header->buckets_offset + tables_size <= header->map_size;
-}
-
-#define ENDS(text) ((text)[sizeof(text) - 1] == '\0')
-
-static bool answer_is_sound(const struct rdmamap_answer *answer)
-{
-	return answer->vlan_count <= RDMAMAP_MAX_VLANS &&
-	       answer->mac_len <= RDMAMAP_MAX_MAC_BYTES && ENDS(answer->device) &&
-	       ENDS(answer->netdev) && ENDS(answer->label) && ENDS(answer->lower_netdev) &&
-	       ENDS(answer->pci) && ENDS(answer->reason) && ENDS(answer->address) &&
-	       ENDS(answer->gid) && ENDS(answer->mac);
 }
 
 static const char *find_damage(const struct snapshot *snapshot)
@@ -50,34 +44,19 @@ static const char *find_damage(const struct snapshot *snapshot)
 	if (snapshot->size >= sizeof(header->magic) &&
 	    memcmp(header->magic, SNAPSHOT_MAGIC, sizeof(header->magic)) != 0)
 		return "it does not begin like one";
-	if (snapshot->size < sizeof(*header) || snapshot->size < header->map_size)
+	if (snapshot->size < LEAST_HEADER_SIZE || snapshot->size < header->map_size)
 		return "it is cut short";
-	if (header->header_size < sizeof(*header) || !layout_is_sound(header) ||
+	if (header->header_size < LEAST_HEADER_SIZE || !layout_is_sound(header) ||
 	    header->header_check != snapshot_header_check(header))
 		return "its header is damaged";
 	if (header->digest != hash_bytes((const char *)header + header->header_size,
 					 header->map_size - header->header_size))
 		return "its checksum is wrong";
-	for (uint32_t row = 0; row < header->row_count; row++)
-		if (!answer_is_sound(&snapshot_row(snapshot, row)->answer))
-			return "an answer is malformed";
 	if (snapshot->size > header->map_size &&
 	    (snapshot->size - header->map_size != header->host_size ||
 	     header->host_digest != hash_bytes(snapshot_host_text(snapshot), header->host_size)))
 		return "its description of the host is damaged";
 	return NULL;
-}
-
-int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct error *error)
-{
-	*snapshot = (struct snapshot){ image, size };
-
-	const char *damage = find_damage(snapshot);
-
-	if (!damage)
-		return 0;
-	snapshot_free(snapshot);
-	return error_set(error, -EBADMSG, "not a valid snapshot: %s", damage);
 }
 
 /* In small pages, misses of the TLB are half the cost of a lookup in a large map. */
@@ -94,6 +73,56 @@ static void *allocate_image(size_t size)
 	return image;
 }
 
+/* Gives an older release's header and rows today's sizes. The digests stay the writer's. */
+static int widen(struct snapshot *snapshot)
+{
+	const struct snapshot_header *old = snapshot->header;
+	const size_t header_size = MAX(old->header_size, sizeof(*old));
+	const size_t row_size = MAX(old->row_size, sizeof(struct snapshot_row));
+	const size_t rows_end = header_size + old->row_count * row_size;
+	const size_t rest = snapshot->size - old->buckets_offset;
+
+	if (header_size == old->header_size && row_size == old->row_size)
+		return 0;
+
+	struct snapshot wide = { allocate_image(rows_end + rest), rows_end + rest };
+
+	if (!wide.header)
+		return -ENOMEM;
+	sized_write(wide.header, header_size, old, old->header_size);
+	wide.header->header_size = (uint32_t)header_size;
+	wide.header->row_size = (uint32_t)row_size;
+	wide.header->buckets_offset = (uint32_t)rows_end;
+	wide.header->map_size = (uint32_t)rows_end + old->map_size - old->buckets_offset;
+	for (uint32_t i = 0; i < old->row_count; i++) {
+		struct snapshot_row *row = (struct snapshot_row *)snapshot_row(&wide, i);
+
+		memcpy(row, snapshot_row(snapshot, i), old->row_size);
+		answer_widen(&row->answer, old->row_size - ANSWER_OFFSET);
+	}
+	memcpy(snapshot_buckets(&wide, 0), snapshot_buckets(snapshot, 0), rest);
+	snapshot_free(snapshot);
+	*snapshot = wide;
+	return 0;
+}
+
+int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct error *error)
+{
+	*snapshot = (struct snapshot){ image, size };
+
+	const char *damage = find_damage(snapshot);
+	const int err = damage ? 0 : widen(snapshot);
+
+	for (uint32_t row = 0; !damage && !err && row < snapshot->header->row_count; row++)
+		if (!answer_is_sound(&snapshot_row(snapshot, row)->answer))
+			damage = "an answer is malformed";
+	if (!damage && !err)
+		return 0;
+	snapshot_free(snapshot);
+	return err ? error_set(error, err, "out of memory")
+		   : error_set(error, -EBADMSG, "not a valid snapshot: %s", damage);
+}
+
 static int read_image(struct snapshot *snapshot, int fd, bool with_host, struct error *error)
 {
 	struct snapshot_header header = { 0 };
@@ -106,7 +135,7 @@ static int read_image(struct snapshot *snapshot, int fd, bool with_host, struct 
 
 	size_t size = (size_t)file.st_size;
 
-	if (!with_host && header.map_size >= sizeof(header) && header.map_size < size)
+	if (!with_host && header.map_size >= LEAST_HEADER_SIZE && header.map_size < size)
 		size = header.map_size;
 
 	void *image = allocate_image(size);

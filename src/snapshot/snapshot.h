@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "snapshot/answer.h"
 #include "snapshot/format.h"
 #include "util/error.h"
 
@@ -14,7 +15,10 @@ struct snapshot {
 	size_t size;			/* with the host, if that was loaded */
 };
 
-/* Takes over @image and checks all of it. If it fails, with -EBADMSG, @image has been freed. */
+/*
+ * Takes over @image, checks all of it, and widens what an older release wrote. If it fails, with
+ * -EBADMSG or -ENOMEM, @image has been freed.
+ */
 int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct error *error);
 
 /* A private copy, so that nothing done to the file afterwards can hurt the reader. */

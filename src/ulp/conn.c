@@ -115,7 +115,7 @@ static int send_accept(const struct rdmamap_conn *conn, const struct ibv_qp *qp,
 
 static int refuse_second_answer(struct caller_why why)
 {
-	return caller_fail(why, -EALREADY, "not-pending",
+	return caller_fail(why, -EALREADY, REASON_NOT_PENDING,
 			   "The request has been accepted or rejected already.");
 }
 
@@ -125,7 +125,7 @@ static int accept_with(struct rdmamap_conn *conn, struct ibv_qp *qp,
 	int err = ready_qp(conn, qp, agreed);
 
 	if (err)
-		return caller_fail(why, err, "rdma-cm-failed",
+		return caller_fail(why, err, REASON_RDMA_CM_FAILED,
 				   "Cannot ready the queue pair: %s. It must be new or in INIT; "
 				   "if it was, the peer has given up.",
 				   strerror(-err));
@@ -134,7 +134,7 @@ static int accept_with(struct rdmamap_conn *conn, struct ibv_qp *qp,
 	if (!err)
 		return 0;
 	modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE);
-	return caller_fail(why, err, "rdma-cm-failed",
+	return caller_fail(why, err, REASON_RDMA_CM_FAILED,
 			   "The accept failed: %s. The peer may have given up.", strerror(-err));
 }
 
@@ -149,7 +149,7 @@ int rdmamap_conn_accept_sized(struct rdmamap_conn *conn, struct ibv_qp *qp,
 	if (!conn->pending)
 		return refuse_second_answer(to);
 	if (!suits(conn, qp))
-		return caller_fail(to, -EINVAL, "no-queue-pair",
+		return caller_fail(to, -EINVAL, REASON_NO_QUEUE_PAIR,
 				   "An accept needs a reliable connected queue pair that was made "
 				   "on the request's verbs context.");
 
@@ -177,11 +177,10 @@ int rdmamap_conn_reject_sized(struct rdmamap_conn *conn, const void *private_dat
 		return err;
 	conn->pending = false;
 	err = ucma_reject(conn->channel, conn->id, private_data, (uint8_t)private_data_len);
-	if (err)
-		caller_explain(to, "rdma-cm-failed",
-			       "The reject failed: %s. The peer may have given up.",
-			       strerror(-err));
-	return err;
+	if (!err)
+		return 0;
+	return caller_fail(to, err, REASON_RDMA_CM_FAILED,
+			   "The reject failed: %s. The peer may have given up.", strerror(-err));
 }
 
 int rdmamap_conn_fd(const struct rdmamap_conn *conn)

@@ -19,7 +19,7 @@ int devices_init(struct devices *devices, const struct rdmamap_callbacks *callba
 {
 	*devices = (struct devices){ 0 };
 	if (callbacks &&
-	    caller_read(&devices->callbacks, sizeof(*callbacks), callbacks, callbacks_size))
+	    sized_read(&devices->callbacks, sizeof(*callbacks), callbacks, callbacks_size))
 		return -E2BIG;
 	devices->reporter = (struct reporter){ devices->callbacks.report, context };
 	return 0;

@@ -262,8 +262,8 @@ int rdmamap_listener_event_sized(struct rdmamap_listener *listener, struct rdma_
 	}
 	event->id->context = added->id_context;
 	describe_request(listener, event, device, &our_request, &our_answer);
-	caller_write(request, request_size, &our_request, sizeof(our_request));
-	caller_write(answer, answer_size, &our_answer, sizeof(our_answer));
+	sized_write(request, request_size, &our_request, sizeof(our_request));
+	sized_write(answer, answer_size, &our_answer, sizeof(our_answer));
 	return RDMAMAP_EVENT_REQUEST;
 }
 
@@ -286,8 +286,8 @@ int rdmamap_listener_listens_sized(const struct rdmamap_listener *listener,
 
 			ip_to_sockaddr(&target->address, target->scope, set->port, &ours.address);
 			if (listens && total < count)
-				caller_write((char *)listens + total * listen_size, listen_size,
-					     &ours, sizeof(ours));
+				sized_write((char *)listens + total * listen_size, listen_size,
+					    &ours, sizeof(ours));
 			total++;
 		}
 	}

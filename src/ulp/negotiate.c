@@ -38,15 +38,15 @@ int negotiate_check_private_data(int32_t transport, int32_t step, const void *da
 	const int limit = rdmamap_private_data_limit(transport, step);
 
 	if (limit < 0)
-		return caller_fail(why, -EINVAL, "bad-transport",
+		return caller_fail(why, -EINVAL, REASON_BAD_TRANSPORT,
 				   "The device's transport has no rdma_cm connections. "
 				   "Use an InfiniBand, RoCE or iWARP device.");
 	if (length && !data)
-		return caller_fail(why, -EINVAL, "bad-argument",
+		return caller_fail(why, -EINVAL, REASON_BAD_ARGUMENT,
 				   "The private data is NULL, but its length is %zu.", length);
 	if (length <= (size_t)limit)
 		return 0;
-	return caller_fail(why, -EMSGSIZE, "private-data-too-long",
+	return caller_fail(why, -EMSGSIZE, REASON_PRIVATE_DATA_TOO_LONG,
 			   "The private data has %zu bytes, and %s on %s carries at most %d. "
 			   "Send the rest in a message once the connection is up.",
 			   length, steps[step],
@@ -88,12 +88,12 @@ int negotiate_params(const struct negotiate_limits *limits, const struct rdma_co
 	struct rdmamap_wish ours;
 
 	rdmamap_wish_init(&ours);
-	if (wish && (caller_read(&ours, sizeof(ours), wish, wish_size) || ours.reserved))
-		return caller_fail(why, -E2BIG, "bad-argument",
+	if (wish && (sized_read(&ours, sizeof(ours), wish, wish_size) || ours.reserved))
+		return caller_fail(why, -E2BIG, REASON_BAD_ARGUMENT,
 				   "The wish sets a member that this library does not know. "
 				   "Start it with rdmamap_wish_init(), or upgrade the library.");
 	if (limits->max_qp_rd_atom < 0 || limits->max_qp_init_rd_atom < 0)
-		return caller_fail(why, -ENODATA, "no-limits",
+		return caller_fail(why, -ENODATA, REASON_NO_LIMITS,
 				   "The answer lacks the device's limits on RDMA READs. "
 				   "Fill them in from ibv_query_device().");
 
@@ -114,7 +114,7 @@ int rdmamap_negotiate_sized(const struct rdmamap_answer *device, size_t device_s
 	const struct caller_why to = { why, why_size };
 
 	if (!device || !agreed || device_size < offsetof(struct rdmamap_answer, max_res_rd_atom))
-		return caller_fail(to, -EINVAL, "bad-argument",
+		return caller_fail(to, -EINVAL, REASON_BAD_ARGUMENT,
 				   "Negotiation needs a device's answer and room for the result.");
 
 	const struct negotiate_limits limits = { device->transport, device->max_qp_rd_atom,
@@ -147,14 +147,14 @@ static int negotiate_for_id(struct rdma_cm_id *id, const struct rdma_conn_param 
 	struct negotiate_limits limits = { 0 };
 
 	if (!id || !id->verbs || !id->qp)
-		return caller_fail(why, -EINVAL, "no-queue-pair",
+		return caller_fail(why, -EINVAL, REASON_NO_QUEUE_PAIR,
 				   "The id has no queue pair. Call rdma_create_qp() first.");
 
 	const int err = negotiate_query_limits(id->verbs, &limits);
 
 	if (err)
-		return caller_fail(why, err, "no-limits", "Cannot read the device's limits: %s.",
-				   strerror(-err));
+		return caller_fail(why, err, REASON_NO_LIMITS,
+				   "Cannot read the device's limits: %s.", strerror(-err));
 	/* librdmacm keeps the low byte of each limit, and refuses any depth above that. */
 	limits.max_qp_rd_atom &= UINT8_MAX;
 	limits.max_qp_init_rd_atom &= UINT8_MAX;
@@ -165,7 +165,7 @@ static int explain_errno(struct caller_why why, const char *call)
 {
 	const int err = negative_errno();
 
-	return caller_fail(why, err, "rdma-cm-failed", "%s failed: %s.", call, strerror(-err));
+	return caller_fail(why, err, REASON_RDMA_CM_FAILED, "%s failed: %s.", call, strerror(-err));
 }
 
 int rdmamap_accept_sized(struct rdma_cm_id *id, const struct rdma_conn_param *asked,
@@ -176,7 +176,7 @@ int rdmamap_accept_sized(struct rdma_cm_id *id, const struct rdma_conn_param *as
 	struct rdma_conn_param params;
 
 	if (!asked)
-		return caller_fail(to, -EINVAL, "bad-argument",
+		return caller_fail(to, -EINVAL, REASON_BAD_ARGUMENT,
 				   "An accept needs the parameters of the peer's request.");
 
 	const int err = negotiate_for_id(id, asked, wish, wish_size, &params, to);

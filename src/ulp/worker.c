@@ -51,7 +51,7 @@ static int read_join(struct wire_join *ours, const struct rdmamap_join *theirs, 
 {
 	struct rdmamap_join join;
 
-	if (caller_read(&join, sizeof(join), theirs, size))
+	if (sized_read(&join, sizeof(join), theirs, size))
 		return -E2BIG;
 	if (join.port < 1 || join.port > UINT16_MAX ||
 	    (join.protocol != RDMAMAP_PROTOCOL_RDMA && join.protocol != RDMAMAP_PROTOCOL_TCP))
@@ -252,9 +252,9 @@ int rdmamap_worker_next_sized(struct rdmamap_worker *worker, struct rdmamap_requ
 	if (worker->waker.due == INT64_MAX)
 		waker_wake_by(&worker->waker, devices_next_check(&worker->devices));
 	if (result > 0) {
-		caller_write(request, request_size, &ours, sizeof(ours));
-		caller_write(answer, answer_size, &message.offer.answer,
-			     sizeof(message.offer.answer));
+		sized_write(request, request_size, &ours, sizeof(ours));
+		sized_write(answer, answer_size, &message.offer.answer,
+			    sizeof(message.offer.answer));
 	}
 	return result;
 }

@@ -38,8 +38,7 @@ bool ip_equal(const struct ip_address *a, const struct ip_address *b)
 
 bool ip_is_link_local(const struct ip_address *address)
 {
-	return address->family == AF_INET6 && address->bytes[0] == 0xfe &&
-	       (address->bytes[1] & 0xc0) == 0x80;
+	return address->family == AF_INET6 && gid_is_link_local(address->bytes);
 }
 
 bool ip_is_loopback(const struct ip_address *address)
@@ -152,6 +151,19 @@ void gid_from_ip(uint8_t gid[GID_BYTES], const struct ip_address *address)
 
 	memcpy(gid, mapped_prefix, sizeof(mapped_prefix));
 	memcpy(gid + GID_BYTES - length, address->bytes, length);
+}
+
+struct ip_address ip_from_gid(const uint8_t gid[GID_BYTES])
+{
+	struct ip_address address = ip_from_bytes(AF_INET6, gid);
+
+	ip_unmap(&address);
+	return address;
+}
+
+bool gid_is_link_local(const uint8_t gid[GID_BYTES])
+{
+	return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
 }
 
 bool gid_parse(uint8_t gid[GID_BYTES], const char *text)

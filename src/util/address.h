@@ -60,6 +60,9 @@ const char *ip_format(const struct ip_address *address, char text[INET6_ADDRSTRL
 
 /* The GID that RoCE gives @address. */
 void gid_from_ip(uint8_t gid[GID_BYTES], const struct ip_address *address);
+/* The reverse: IPv4 if the GID is a mapped address. */
+struct ip_address ip_from_gid(const uint8_t gid[GID_BYTES]);
+bool gid_is_link_local(const uint8_t gid[GID_BYTES]);
 /* As an IPv6 address, or as 32 hex digits, bare or in colon-separated bytes. */
 bool gid_parse(uint8_t gid[GID_BYTES], const char *text);
 const char *gid_format(const uint8_t gid[GID_BYTES], char text[INET6_ADDRSTRLEN]);

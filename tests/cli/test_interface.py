@@ -80,11 +80,13 @@ class Compatibility(TestCase):
                   "\tuint32_t reserved;\n\tuint32_t kind;")
         self.edit("src/snapshot/format.h", '"RDMASTA1"', '"RDMASTA2"')
         self.edit("src/listen/wire.h", "WIRE_RECEIPT = 4", "WIRE_RECEIPT = 9")
-        self.edit("src/snapshot/why.h", '"no-gid"', '"gid-missing"')
+        for reason in ("no-gid", "no-neighbour", "udp-checksum", "not-pending"):
+            self.edit("src/snapshot/reasons.def", f'"{reason}"', '"renamed"')
         self.edit("src/mapd/journal.c", "RDMAMAP_OLD_STATE", "RDMAMAP_WAS")
         self.edit("src/query/fields.c", '"next_hop_mac"', '"hop_mac"')
         (self.source / "systemd/rdma-mapd.socket").unlink()
         self.assert_broken("struct snapshot_row: kind", "macro STATUS_MAGIC", "reason no-gid",
+                           "reason no-neighbour", "reason udp-checksum", "reason not-pending",
                            "enum wire_type: WIRE_RECEIPT", "json somewhere: next_hop_mac",
                            "variable or journal field RDMAMAP_OLD_STATE", "unit rdma-mapd.socket")
 

@@ -46,11 +46,20 @@ class Manuals(TestCase):
             self.assert_names(page, options_of(BUILD / "rdma-mapctl", command))
         self.assert_names(page, ctl("route", "::", "-o", "?", status=2).stderr
                           .rpartition(":")[2].split())
-        self.assert_names(page, in_source(r'#define REASON_\w+ "(.*)"', "src/snapshot/why.h"))
         metrics = daemon.ctl("metrics").stdout
         self.assert_names(page, re.findall(r"# TYPE (?!\w*listen)(\w+)", metrics))
         status = ctl_json("--runtime-dir", daemon.directory, "status")
         self.assert_names(page, [*status, *status["daemon"]])
+
+    def test_the_reasons(self):
+        """Each group of the table names the page that lists it."""
+        table = (ROOT / "src/snapshot/reasons.def").read_text().partition("/* Never shown")[0]
+        head, *groups = re.split(r"(?m)^/\* .* ([\w-]+)\((\d)\)\. \*/$", table)
+        self.assertNotRegex(head, r"(?m)^\w*REASON\(")
+        for name, section, rows in zip(groups[::3], groups[1::3], groups[2::3]):
+            with self.subTest(name):
+                self.assert_names(f"man/{name}.{section}",
+                                  re.findall(r'REASON\(\w+, "(.*?)"', rows))
 
     def test_librdmamap(self):
         functions = in_source(r"(?m)^\w.*\b(rdmamap_\w+)\(", "include/rdmamap.h")

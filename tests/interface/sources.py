@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Iterator
 
 PATTERNS = {
-    "reason": r'#define REASON_\w+ "([\w-]+)"',
+    "reason": r'(?m)^\w*REASON\(\w+, "([\w-]+)"',
     "variable or journal field": r'"(RDMAMAP_[A-Z_]+)"',
     "metric": r'"(rdmamap_[a-z_]+)"',
 }
@@ -13,7 +13,8 @@ JSON_KEY = r'json_(?:add|begin)_(?:optional_)?(?!null)(\w+)\(\s*[^,()]+,\s*"([\w
 
 
 def describe(root: Path) -> Iterator[str]:
-    text = "".join(path.read_text() for path in root.glob("src/**/*.[ch]"))
+    text = "".join(path.read_text() for ending in ("[ch]", "def")
+                   for path in root.glob(f"src/**/*.{ending}"))
     for kind, pattern in PATTERNS.items():
         yield from (f"{kind} {name}" for name in re.findall(pattern, text))
     yield from (f"json somewhere: {key} is {kind}" for kind, key in re.findall(JSON_KEY, text))

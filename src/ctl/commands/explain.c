@@ -27,7 +27,7 @@ static void trace_nothing(struct explanation *explanation, const char *target)
 	buffer_printf(trace_add(trace, "target", target ? target : "", false),
 		      "nothing in this namespace's map matches%s%s", target ? " " : "",
 		      target ? target : "");
-	if (strcmp(reason, REASON_NOT_LOCAL) == 0 && explanation->address.family)
+	if (strcmp(reason, reason_name(REASON_NOT_LOCAL)) == 0 && explanation->address.family)
 		buffer_printf(&trace->commands, "rdma-mapctl route %s\n",
 			      IP_TEXT(&explanation->address));
 	else

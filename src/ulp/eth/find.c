@@ -21,9 +21,9 @@ static int check_map_is_live(struct rdmamap *map, struct rdmamap_why *why)
 	/* If there is no map, the lookup says why. */
 	if (rdmamap_status(map, &status) < 0 || !status.replay)
 		return 0;
-	return eth_refuse(why, -EOPNOTSUPP, "replay",
-			  "The daemon serves a recorded host, and a path needs the live kernel. "
-			  "Open the map of this host.");
+	return why_fail(why, -EOPNOTSUPP, REASON_REPLAY,
+			"The daemon serves a recorded host, and a path needs the live kernel. "
+			"Open the map of this host.");
 }
 
 int rdmamap_eth_path_find_sized(struct rdmamap *map, const struct rdmamap_eth_request *request,
@@ -43,8 +43,8 @@ int rdmamap_eth_path_find_sized(struct rdmamap *map, const struct rdmamap_eth_re
 		err = check_map_is_live(map, &found.why);
 	if (!err)
 		err = eth_path_find(&live, &own, &found);
-	caller_write(path, path_size, err ? &none : &found.path, sizeof(none));
-	caller_write(answer, answer_size, &found.answer, err ? 0 : sizeof(found.answer));
-	caller_write(why, why_size, &found.why, sizeof(found.why));
+	sized_write(path, path_size, err ? &none : &found.path, sizeof(none));
+	sized_write(answer, answer_size, &found.answer, err ? 0 : sizeof(found.answer));
+	sized_write(why, why_size, &found.why, sizeof(found.why));
 	return err;
 }

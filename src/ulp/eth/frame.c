@@ -49,8 +49,8 @@ static int check_path(const struct rdmamap_eth_path *path, struct rdmamap_why *w
 		return eth_invalid(why, "The path's family is %d. Use AF_INET or AF_INET6.",
 				   path->family);
 	if (path->cast < RDMAMAP_ETH_UNICAST || path->cast > RDMAMAP_ETH_BROADCAST)
-		return eth_refuse(why, -EDESTADDRREQ, "invalid",
-				  "The path has no destination. Name one in its request.");
+		return why_fail(why, -EDESTADDRREQ, REASON_INVALID,
+				"The path has no destination. Name one in its request.");
 	if (path->tag_count > RDMAMAP_MAX_VLANS)
 		return eth_invalid(why, "The path has %u tags, and a frame takes %d at most.",
 				   path->tag_count, RDMAMAP_MAX_VLANS);
@@ -167,7 +167,7 @@ int rdmamap_eth_prepare_sized(struct rdmamap_eth_template *headers,
 		err = check_udp(&own_udp, own_path.family, &cause);
 	if (!err)
 		prepare((struct prepared *)headers, &own_path, &own_udp);
-	caller_write(why, why_size, &cause, sizeof(cause));
+	sized_write(why, why_size, &cause, sizeof(cause));
 	return err;
 }
 

@@ -64,9 +64,9 @@ static int explain_failure(int err, const struct ip_address *group, int32_t ifin
 		return eth_failed(why, err, "Cannot join %s on %s", IP_TEXT(group),
 				  TEXT_SHOWN(name));
 	if (errno == ENXIO)
-		return eth_refuse(why, -ENODEV, "stale",
-				  "The path's netdev, ifindex %d, is gone. Find the path again.",
-				  ifindex);
+		return why_fail(why, -ENODEV, REASON_STALE,
+				"The path's netdev, ifindex %d, is gone. Find the path again.",
+				ifindex);
 	return eth_failed(why, err, "Cannot join %s on ifindex %d", IP_TEXT(group), ifindex);
 }
 
@@ -110,7 +110,7 @@ int rdmamap_eth_join_sized(const struct rdmamap_eth_path *path, size_t path_size
 	*membership = err ? NULL : joined;
 	if (err)
 		free(joined);
-	caller_write(why, why_size, &cause, sizeof(cause));
+	sized_write(why, why_size, &cause, sizeof(cause));
 	return err;
 }
 

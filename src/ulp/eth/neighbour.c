@@ -108,16 +108,16 @@ int eth_neighbour_find(const struct eth_neighbour_query *query, uint8_t mac[RDMA
 	int err = read_entry(query, mac);
 
 	if (err == -ENOENT && query->resolve_ms == 0)
-		return eth_refuse(why, -EHOSTUNREACH, "no-neighbour",
-				  "The neighbour table of %s has no MAC for %s. "
-				  "Set resolve_ms to ask for it.",
-				  netdev, next_hop);
+		return why_fail(why, -EHOSTUNREACH, REASON_NO_NEIGHBOUR,
+				"The neighbour table of %s has no MAC for %s. "
+				"Set resolve_ms to ask for it.",
+				netdev, next_hop);
 	if (err == -ENOENT)
 		err = resolve(query, mac);
 	if (err == -ENOENT)
-		return eth_refuse(why, -EHOSTUNREACH, "no-neighbour",
-				  "%s did not answer on %s within %u ms. "
-				  "Check that it is up and on this link, or wait longer.",
-				  next_hop, netdev, query->resolve_ms);
+		return why_fail(why, -EHOSTUNREACH, REASON_NO_NEIGHBOUR,
+				"%s did not answer on %s within %u ms. "
+				"Check that it is up and on this link, or wait longer.",
+				next_hop, netdev, query->resolve_ms);
 	return err ? eth_failed(why, err, "Cannot resolve %s on %s", next_hop, netdev) : 0;
 }

@@ -9,17 +9,17 @@
 struct parser {
 	const uint8_t *at;
 	size_t left;
-	const char *fault;
+	enum reason fault;
 	struct rdmamap_eth_datagram datagram;
 };
 
-static int damaged(struct parser *parser, const char *fault)
+static int damaged(struct parser *parser, enum reason fault)
 {
 	parser->fault = fault;
 	return -EBADMSG;
 }
 
-static int foreign(struct parser *parser, const char *fault)
+static int foreign(struct parser *parser, enum reason fault)
 {
 	parser->fault = fault;
 	return -EPROTONOSUPPORT;
@@ -36,9 +36,9 @@ static int parse_tag(struct parser *parser)
 	struct rdmamap_eth_datagram *datagram = &parser->datagram;
 
 	if (parser->left < WIRE_TAG_SIZE + WIRE_TYPE_SIZE)
-		return damaged(parser, "truncated");
+		return damaged(parser, REASON_TRUNCATED);
 	if (datagram->tag_count == RDMAMAP_MAX_VLANS)
-		return foreign(parser, "too-many-tags");
+		return foreign(parser, REASON_TOO_MANY_TAGS);
 
 	const uint16_t control = wire_get16(parser->at + 2);
 
@@ -55,7 +55,7 @@ static int parse_tag(struct parser *parser)
 static int parse_ethernet(struct parser *parser)
 {
 	if (parser->left < ETH_HLEN)
-		return damaged(parser, "truncated");
+		return damaged(parser, REASON_TRUNCATED);
 	memcpy(parser->datagram.destination_mac, parser->at, ETH_ALEN);
 	memcpy(parser->datagram.source_mac, parser->at + ETH_ALEN, ETH_ALEN);
 	skip(parser, WIRE_MACS_SIZE);
@@ -81,21 +81,21 @@ static int parse_ipv4(struct parser *parser)
 	const uint8_t *ip = parser->at;
 
 	if (parser->left < WIRE_IPV4_SIZE)
-		return damaged(parser, "truncated");
+		return damaged(parser, REASON_TRUNCATED);
 
 	const size_t header_size = 4 * (size_t)(ip[0] & 15);
 	const size_t length = wire_get16(ip + WIRE_IPV4_LENGTH);
 
 	if (ip[0] >> 4 != 4)
-		return damaged(parser, "ip-version");
+		return damaged(parser, REASON_IP_VERSION);
 	if (header_size < WIRE_IPV4_SIZE || length < header_size)
-		return damaged(parser, "ip-length");
+		return damaged(parser, REASON_IP_LENGTH);
 	if (length > parser->left)
-		return damaged(parser, "truncated");
+		return damaged(parser, REASON_TRUNCATED);
 	if (checksum_finish(checksum_bytes(0, ip, header_size)))
-		return damaged(parser, "ip-checksum");
+		return damaged(parser, REASON_IP_CHECKSUM);
 	if (wire_get16(ip + WIRE_IPV4_FRAGMENT) & (IP_MF | IP_OFFMASK))
-		return foreign(parser, "fragment");
+		return foreign(parser, REASON_FRAGMENT);
 	datagram->family = AF_INET;
 	datagram->traffic_class = ip[WIRE_IPV4_CLASS];
 	datagram->hop_limit = ip[WIRE_IPV4_HOPS];
@@ -113,11 +113,11 @@ static int skip_ipv6_options(struct parser *parser, uint8_t protocol)
 		const size_t size = parser->left < 2 ? SIZE_MAX : 8 * ((size_t)parser->at[1] + 1);
 
 		if (size > parser->left)
-			return damaged(parser, "ip-length");
+			return damaged(parser, REASON_IP_LENGTH);
 		protocol = parser->at[0];
 		skip(parser, size);
 	}
-	return protocol == IPPROTO_FRAGMENT ? foreign(parser, "fragment") : protocol;
+	return protocol == IPPROTO_FRAGMENT ? foreign(parser, REASON_FRAGMENT) : protocol;
 }
 
 static int parse_ipv6(struct parser *parser)
@@ -126,14 +126,14 @@ static int parse_ipv6(struct parser *parser)
 	const uint8_t *ip = parser->at;
 
 	if (parser->left < WIRE_IPV6_SIZE)
-		return damaged(parser, "truncated");
+		return damaged(parser, REASON_TRUNCATED);
 
 	const size_t length = WIRE_IPV6_SIZE + (size_t)wire_get16(ip + WIRE_IPV6_LENGTH);
 
 	if (ip[0] >> 4 != 6)
-		return damaged(parser, "ip-version");
+		return damaged(parser, REASON_IP_VERSION);
 	if (length > parser->left)
-		return damaged(parser, "truncated");
+		return damaged(parser, REASON_TRUNCATED);
 	datagram->family = AF_INET6;
 	datagram->traffic_class = wire_get16(ip) >> 4 & 0xff;
 	datagram->flow_label = (uint32_t)(ip[1] & 15) << 16 | wire_get16(ip + 2);
@@ -151,12 +151,12 @@ static int verify_udp_checksum(struct parser *parser)
 	uint64_t sum = (uint64_t)htons(IPPROTO_UDP) + htons((uint16_t)parser->left);
 
 	if (wire_get16(parser->at + WIRE_UDP_CHECKSUM) == 0)
-		return datagram->family == AF_INET ? 0 : damaged(parser, "udp-checksum");
+		return datagram->family == AF_INET ? 0 : damaged(parser, REASON_UDP_CHECKSUM);
 	/* The zeros after an IPv4 address add nothing. */
 	sum = checksum_bytes(sum, datagram->source_bytes, 16);
 	sum = checksum_bytes(sum, datagram->destination_bytes, 16);
 	if (checksum_finish(checksum_bytes(sum, parser->at, parser->left)))
-		return damaged(parser, "udp-checksum");
+		return damaged(parser, REASON_UDP_CHECKSUM);
 	datagram->checksum_verified = 1;
 	return 0;
 }
@@ -167,7 +167,7 @@ static int parse_udp(struct parser *parser, uint32_t flags)
 
 	if (parser->left < WIRE_UDP_SIZE ||
 	    wire_get16(parser->at + WIRE_UDP_LENGTH) != parser->left)
-		return damaged(parser, "udp-length");
+		return damaged(parser, REASON_UDP_LENGTH);
 	datagram->source_port = wire_get16(parser->at);
 	datagram->destination_port = wire_get16(parser->at + WIRE_UDP_DESTINATION);
 	datagram->payload = parser->at + WIRE_UDP_SIZE;
@@ -178,7 +178,7 @@ static int parse_udp(struct parser *parser, uint32_t flags)
 static int parse(struct parser *parser, uint32_t flags)
 {
 	if (flags & ~(uint32_t)RDMAMAP_ETH_NO_UDP_CHECKSUM) {
-		parser->fault = "invalid";
+		parser->fault = REASON_INVALID;
 		return -EINVAL;
 	}
 
@@ -187,13 +187,13 @@ static int parse(struct parser *parser, uint32_t flags)
 	if (type < 0)
 		return type;
 	if (type != ETHERTYPE_IP && type != ETHERTYPE_IPV6)
-		return foreign(parser, "not-ip");
+		return foreign(parser, REASON_NOT_IP);
 
 	const int protocol = type == ETHERTYPE_IP ? parse_ipv4(parser) : parse_ipv6(parser);
 
 	if (protocol < 0)
 		return protocol;
-	return protocol == IPPROTO_UDP ? parse_udp(parser, flags) : foreign(parser, "not-udp");
+	return protocol == IPPROTO_UDP ? parse_udp(parser, flags) : foreign(parser, REASON_NOT_UDP);
 }
 
 int rdmamap_eth_parse_sized(const void *frame, size_t length, uint32_t flags,
@@ -203,7 +203,8 @@ int rdmamap_eth_parse_sized(const void *frame, size_t length, uint32_t flags,
 	const int err = parse(&parser, flags);
 
 	if (err)
-		parser.datagram = (struct rdmamap_eth_datagram){ .fault = parser.fault };
-	caller_write(datagram, datagram_size, &parser.datagram, sizeof(parser.datagram));
+		parser.datagram =
+			(struct rdmamap_eth_datagram){ .fault = reason_name(parser.fault) };
+	sized_write(datagram, datagram_size, &parser.datagram, sizeof(parser.datagram));
 	return err;
 }

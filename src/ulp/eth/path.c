@@ -43,9 +43,9 @@ static int read_address(struct path_search *search, const char *role, const stru
 	if (!from)
 		return 0;
 	if (ip_from_sockaddr(address, &scope, from))
-		return eth_refuse(&search->why, -EAFNOSUPPORT, "invalid",
-				  "The %s has the address family %d. Use AF_INET or AF_INET6.",
-				  role, from->sa_family);
+		return why_fail(&search->why, -EAFNOSUPPORT, REASON_INVALID,
+				"The %s has the address family %d. Use AF_INET or AF_INET6.", role,
+				from->sa_family);
 	if (ip_is_unspecified(address))
 		return eth_invalid(&search->why, "The %s is %s. Name one address, or pass NULL.",
 				   role, IP_TEXT(address));
@@ -88,10 +88,10 @@ static int read_request(struct path_search *search)
 /* The route's type is RTN_LOCAL then, and its netdev may be lo. */
 static int refuse_local(struct path_search *search)
 {
-	return eth_refuse(&search->why, -EMEDIUMTYPE, "local",
-			  "%s is an address of this host, so no frame goes on the wire to it. "
-			  "Use a UDP socket.",
-			  IP_TEXT(&search->destination));
+	return why_fail(&search->why, -EMEDIUMTYPE, REASON_LOCAL,
+			"%s is an address of this host, so no frame goes on the wire to it. "
+			"Use a UDP socket.",
+			IP_TEXT(&search->destination));
 }
 
 static int ask_route(struct path_search *search)
@@ -107,12 +107,12 @@ static int ask_route(struct path_search *search)
 		return eth_failed(&search->why, err, "Cannot ask for the route to %s",
 				  IP_TEXT(&flow.peer));
 	if (flow.source.family)
-		return eth_refuse(&search->why, -ENETUNREACH, "no-route",
-				  "There is no route from %s to %s. Add one.",
-				  IP_TEXT(&flow.source), IP_TEXT(&flow.peer));
-	return eth_refuse(&search->why, -ENETUNREACH, "no-route",
-			  "There is no route to %s. Add one, or name the source address.",
-			  IP_TEXT(&flow.peer));
+		return why_fail(&search->why, -ENETUNREACH, REASON_NO_ROUTE,
+				"There is no route from %s to %s. Add one.", IP_TEXT(&flow.source),
+				IP_TEXT(&flow.peer));
+	return why_fail(&search->why, -ENETUNREACH, REASON_NO_ROUTE,
+			"There is no route to %s. Add one, or name the source address.",
+			IP_TEXT(&flow.peer));
 }
 
 static int choose_source(struct path_search *search)
@@ -121,18 +121,18 @@ static int choose_source(struct path_search *search)
 
 	if (!search->ifindex &&
 	    (ip_is_link_local(&search->destination) || is_link_group(&search->destination)))
-		return eth_refuse(&search->why, -ENOTUNIQ, "ambiguous",
-				  "%s is link-local, and could be on any link. Give its scope.",
-				  destination);
+		return why_fail(&search->why, -ENOTUNIQ, REASON_AMBIGUOUS,
+				"%s is link-local, and could be on any link. Give its scope.",
+				destination);
 
 	const int err = ask_route(search);
 
 	if (err)
 		return err;
 	if (!search->route.source.family)
-		return eth_refuse(&search->why, -EADDRNOTAVAIL, "no-source",
-				  "The route to %s has no source address. Give its netdev one.",
-				  destination);
+		return why_fail(&search->why, -EADDRNOTAVAIL, REASON_NO_SOURCE,
+				"The route to %s has no source address. Give its netdev one.",
+				destination);
 	search->source = search->route.source;
 	if (search->route.type != RTN_LOCAL)
 		search->ifindex = search->route.ifindex;
@@ -145,10 +145,10 @@ static int explain_no_answer(struct path_search *search, const struct sockaddr *
 	struct rdmamap_answer *answer = &search->answer;
 
 	if (count == 0 && search->map->lookup(search->map->context, source, &anywhere, answer) > 0)
-		return eth_refuse(&search->why, -EADDRNOTAVAIL, "other-netdev",
-				  "%s is on %s, but the path leaves by ifindex %d. "
-				  "Name a source address on that netdev.",
-				  answer->address, TEXT_SHOWN(answer->netdev), search->ifindex);
+		return why_fail(&search->why, -EADDRNOTAVAIL, REASON_OTHER_NETDEV,
+				"%s is on %s, but the path leaves by ifindex %d. "
+				"Name a source address on that netdev.",
+				answer->address, TEXT_SHOWN(answer->netdev), search->ifindex);
 	search->map->why(search->map->context, source, &search->why);
 	return count < 0 ? count : -EADDRNOTAVAIL;
 }
@@ -168,9 +168,9 @@ static int look_up_source(struct path_search *search)
 	if (count <= 0)
 		return explain_no_answer(search, source, count);
 	if (search->answer.ambiguous && !search->ifindex)
-		return eth_refuse(&search->why, -ENOTUNIQ, "ambiguous",
-				  "%s is on more than one netdev. Say which is meant.",
-				  search->answer.address);
+		return why_fail(&search->why, -ENOTUNIQ, REASON_AMBIGUOUS,
+				"%s is on more than one netdev. Say which is meant.",
+				search->answer.address);
 	search->ifindex = search->answer.ifindex;
 	return 0;
 }
@@ -187,10 +187,10 @@ static int read_link(struct path_search *search)
 		return eth_failed(&search->why, err, "Cannot read %s", TEXT_SHOWN(answer->netdev));
 	if (err || strcmp(link->name, answer->netdev) != 0 ||
 	    memcmp(link->mac.bytes, answer->mac_bytes, answer->mac_len) != 0)
-		return eth_refuse(&search->why, -EAGAIN, "stale",
-				  "%s is not as the map describes it. It has just changed, so try "
-				  "again; or the map is that of another network namespace.",
-				  TEXT_SHOWN(answer->netdev));
+		return why_fail(&search->why, -EAGAIN, REASON_STALE,
+				"%s is not as the map describes it. It has just changed, so try "
+				"again; or the map is that of another network namespace.",
+				TEXT_SHOWN(answer->netdev));
 	return 0;
 }
 
@@ -251,21 +251,21 @@ static int check_can_send(struct path_search *search)
 	const char *netdev = TEXT_SHOWN(search->link.name);
 
 	if (!search->link.up)
-		return eth_refuse(&search->why, -ENETDOWN, "down",
-				  "%s is down. Run: ip link set %s up", netdev,
-				  TEXT_WORD(search->link.name));
+		return why_fail(&search->why, -ENETDOWN, REASON_DOWN,
+				"%s is down. Run: ip link set %s up", netdev,
+				TEXT_WORD(search->link.name));
 	if (!search->link.carrier)
-		return eth_refuse(&search->why, -ENETDOWN, "down",
-				  "%s has no carrier. Check its cable and its peer.", netdev);
+		return why_fail(&search->why, -ENETDOWN, REASON_DOWN,
+				"%s has no carrier. Check its cable and its peer.", netdev);
 	if (search->route.type == RTN_LOCAL || search->route.type == RTN_ANYCAST)
 		return refuse_local(search);
 	/* IPv6 takes the netdev for a hint only, once there is a source address. */
 	if (search->route.type && search->route.ifindex != search->ifindex)
-		return eth_refuse(&search->why, -ENETUNREACH, "other-netdev",
-				  "%s is on %s, but the route to %s leaves by ifindex %d. "
-				  "Name a source address on that netdev.",
-				  search->answer.address, netdev, IP_TEXT(&search->destination),
-				  search->route.ifindex);
+		return why_fail(&search->why, -ENETUNREACH, REASON_OTHER_NETDEV,
+				"%s is on %s, but the route to %s leaves by ifindex %d. "
+				"Name a source address on that netdev.",
+				search->answer.address, netdev, IP_TEXT(&search->destination),
+				search->route.ifindex);
 	return 0;
 }
 

@@ -12,8 +12,7 @@
 /* The kernel nests 8 deep; more means that netdevs were restacked during the walk. */
 #define MAX_DEPTH 16
 
-#define no_frame(descent, reason, ...) \
-	eth_refuse(&(descent)->why, -EMEDIUMTYPE, reason, __VA_ARGS__)
+#define no_frame(descent, reason, ...) why_fail(&(descent)->why, -EMEDIUMTYPE, reason, __VA_ARGS__)
 
 /* One path down. It is copied where the stack branches. */
 struct descent {
@@ -40,26 +39,26 @@ static int check_link(const struct eth_link *link, uint32_t traits, struct desce
 	const char *name = TEXT_SHOWN(link->name);
 
 	if (link->type == ARPHRD_INFINIBAND)
-		return no_frame(descent, "ipoib",
+		return no_frame(descent, REASON_IPOIB,
 				"%s is IPoIB, which has no Ethernet frame. Use a UD queue pair.",
 				name);
 	if (link->type == ARPHRD_LOOPBACK)
-		return no_frame(descent, "loopback",
+		return no_frame(descent, REASON_LOOPBACK,
 				"%s is the loopback netdev, which has no Ethernet frame. "
 				"Use an address of an Ethernet netdev.",
 				name);
 	if ((traits & LINK_TUNNEL) || (link->type != ARPHRD_ETHER && link->kind[0]))
-		return no_frame(descent, "tunnel",
+		return no_frame(descent, REASON_TUNNEL,
 				"%s is a tunnel (%s), so a path through it has no Ethernet frame. "
 				"Use an address below the tunnel, or a UDP socket.",
 				name, link->kind);
 	if (link->type != ARPHRD_ETHER)
-		return no_frame(descent, "not-ethernet",
+		return no_frame(descent, REASON_NOT_ETHERNET,
 				"%s has link type %u, so it has no Ethernet frame. "
 				"Use an address of an Ethernet netdev.",
 				name, link->type);
 	if (!(traits & (LINK_PLAIN | LINK_TAGS)) || link->filters_vlans || link->routes)
-		return no_frame(descent, "unknown-framing",
+		return no_frame(descent, REASON_UNKNOWN_FRAMING,
 				"%s (%s%s) decides for itself what goes on the wire. "
 				"Use an address on a NIC, or on a plain VLAN, macvlan or bond.",
 				name, link->kind, mode_of(link));
@@ -85,8 +84,9 @@ static int add_tag(const struct eth_link *link, struct descent *descent)
 	struct eth_stack *stack = &descent->stack;
 
 	if (stack->tag_count == RDMAMAP_MAX_VLANS)
-		return no_frame(descent, "unknown-framing", "More than %d VLANs are stacked on %s.",
-				RDMAMAP_MAX_VLANS, TEXT_SHOWN(link->name));
+		return no_frame(descent, REASON_UNKNOWN_FRAMING,
+				"More than %d VLANs are stacked on %s.", RDMAMAP_MAX_VLANS,
+				TEXT_SHOWN(link->name));
 	memmove(stack->tags + 1, stack->tags, stack->tag_count++ * sizeof(*stack->tags));
 	stack->tags[0] = link->tag;
 	stack->frame_ifindex = -1;
@@ -100,7 +100,7 @@ static int descend_to_parent(const struct eth_stack_query *query, const struct e
 		return descend_to(query, link->parent, descent);
 	if (query->no_hidden_tags)
 		return 0;
-	return no_frame(descent, "hidden-parent",
+	return no_frame(descent, REASON_HIDDEN_PARENT,
 			"The netdev below %s is in another namespace, so its VLAN tags cannot be "
 			"read. If it adds none, a program can say so: RDMAMAP_ETH_NO_HIDDEN_TAGS.",
 			TEXT_SHOWN(link->name));
@@ -132,7 +132,7 @@ static int choose_member(const struct eth_stack_query *query, const struct eth_l
 	}
 	if (agreed)
 		return descent->err;
-	return no_frame(descent, "unknown-framing",
+	return no_frame(descent, REASON_UNKNOWN_FRAMING,
 			"The members of %s differ in their VLAN tags or tunnels, so there is no "
 			"one frame. Use an address on a NIC, or on a VLAN above it.",
 			TEXT_SHOWN(master->name));

@@ -155,7 +155,7 @@ static void check_presence(struct cluster *cluster, const struct subnet *subnet)
 
 	ARRAY_FOR_EACH(host, subnet->hosts) {
 		whole += host->count >= subnet->usual;
-		on_rdma += strcmp(host->items[0].reason, REASON_NO_RDMA_DEVICE) != 0;
+		on_rdma += strcmp(host->items[0].reason, reason_name(REASON_NO_RDMA_DEVICE)) != 0;
 	}
 	if (!subnet->usual || whole == total ||
 	    (size_t)range->prefix_len + POINT_TO_POINT_BITS >= 8 * ip_length(&range->network))

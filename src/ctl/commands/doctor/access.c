@@ -5,7 +5,6 @@
 
 #include "ctl/commands/doctor/context.h"
 #include "kernel/ucma.h"
-#include "snapshot/why.h"
 
 /* Returns NULL, or why not. */
 static const char *try_to_open(struct ibv_device **listed, const struct host_device *device)
@@ -68,7 +67,7 @@ static const char *try_rdma_cm(const struct doctor *doctor)
 
 	ARRAY_FOR_EACH(each, doctor->routable) {
 		wanted |= (*each)->device[0] != '\0';
-		if (strcmp((*each)->reason, REASON_NO_RDMA_CM) == 0)
+		if (answer_reason(*each) == REASON_NO_RDMA_CM)
 			cause = "whoever made the map was refused";
 	}
 	if (!wanted || !doctor->is_here)

@@ -3,32 +3,12 @@
 
 #include "ctl/commands/doctor/context.h"
 #include "diag/trace.h"
-#include "snapshot/why.h"
 #include "util/text.h"
 
-struct problem {
-	const char *reason; /* of the address's best answer */
-	const char *id;
-	const char *fix;
-};
-
-static const struct problem problems[] = {
-	{ REASON_NETDEV_DOWN, "netdev-down", "Bring the netdev up." },
-	{ REASON_NO_CARRIER, "netdev-down", "Find why the netdev has no carrier." },
-	{ REASON_NO_GID, "address-without-gid", "Remove the address and add it again." },
-	{ REASON_GID_TABLE_FULL, "address-without-gid",
-	  "Make room in the GID table, then remove the address and add it again." },
-	{ REASON_GID_AMBIGUOUS, "gid-ambiguous",
-	  "Another namespace has the same address, netdev name and ifindex. Change one of them." },
-	{ REASON_DUPLICATE, "duplicate-address", "Give this host or the other another address." },
-	{ REASON_IWARP_STACKED, "iwarp-stacked",
-	  "Put the address on the iWARP port's own netdev or on a VLAN of it, not on a bond, a "
-	  "bridge or a macvlan." },
-	{ REASON_BIND_REFUSED, "bind-refused",
-	  "Keep one iWARP device for the netdev and its VLANs. If its MAC has changed, make the "
-	  "device again." },
-	{ REASON_NO_PKEY, "pkey-missing",
-	  "Add the port to that partition in the subnet manager, or remove the netdev." },
+static const char *const finding_ids[REASONS] = {
+#define ANSWER_REASON(symbol, name, finding, ...) [symbol] = (finding),
+#define REASON(symbol, name)
+#include "snapshot/reasons.def"
 };
 
 /* The finding port-down speaks for what is stacked on a dead port. */
@@ -43,9 +23,9 @@ static bool is_on_dead_port(const struct doctor *doctor, const struct rdmamap_an
 }
 
 static bool has_problem(const struct doctor *doctor, const struct rdmamap_answer *answer,
-			const struct problem *problem)
+			enum reason problem)
 {
-	if (strcmp(answer->reason, problem->reason) != 0)
+	if (answer_reason(answer) != problem)
 		return false;
 
 	const struct host_link *link = host_find_link(doctor->host, answer->ifindex);
@@ -58,12 +38,13 @@ static bool has_problem(const struct doctor *doctor, const struct rdmamap_answer
 		stack_leaves_namespace(&doctor->stack, link) || answer->device[0]);
 }
 
-static void report(struct doctor *doctor, const struct problem *problem,
-		   const struct rdmamap_answer *answer, size_t others)
+static void report(struct doctor *doctor, enum reason problem, const struct rdmamap_answer *answer,
+		   size_t others)
 {
-	struct finding *finding =
-		finding_add(&doctor->findings, problem->id, SEVERITY_ERROR, "%s", answer->netdev);
+	struct finding *finding = finding_add(&doctor->findings, finding_ids[problem],
+					      SEVERITY_ERROR, "%s", answer->netdev);
 	struct trace trace = { 0 };
+	struct rdmamap_why fix;
 	const char *separator = ": ";
 
 	trace_answer(&trace, &doctor->stack, answer);
@@ -79,20 +60,20 @@ static void report(struct doctor *doctor, const struct problem *problem,
 	if (others)
 		buffer_printf(&finding->evidence, " The same goes for %zu more of its addresses.",
 			      others);
-	buffer_add_text(&finding->fix, problem->fix);
+	why_of_answer_fix(&fix, answer);
+	buffer_add_text(&finding->fix, fix.message);
 	buffer_add_text(&finding->commands, buffer_text(&trace.commands));
 	doctor->findings.failed |= trace_failed(&trace);
 	trace_free(&trace);
 }
 
-static void check_netdev(struct doctor *doctor, const struct host_link *link,
-			 const struct problem *problem)
+static void check_netdev(struct doctor *doctor, const struct host_link *link, enum reason problem)
 {
 	const struct lookup lookup = {
 		.filter = { .netdev = link->name, .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED }
 	};
 	/* A child in a missing partition gets no carrier, and so perhaps never an address. */
-	const bool bare_counts = strcmp(problem->reason, REASON_NO_PKEY) == 0 && link->up;
+	const bool bare_counts = problem == REASON_NO_PKEY && link->up;
 	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 	const struct rdmamap_answer *first = NULL;
 	size_t count = 0;
@@ -138,9 +119,10 @@ static void check_twins(struct doctor *doctor, const struct rdmamap_answer *answ
 
 void check_addresses(struct doctor *doctor)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(problems); i++)
-		ARRAY_FOR_EACH(link, doctor->host->links)
-			check_netdev(doctor, link, &problems[i]);
+	for (enum reason reason = REASON_NONE; reason < REASONS; reason++)
+		if (finding_ids[reason] && *finding_ids[reason])
+			ARRAY_FOR_EACH(link, doctor->host->links)
+				check_netdev(doctor, link, reason);
 	ARRAY_FOR_EACH(each, doctor->routable)
 		if ((*each)->ambiguous && (*each)->device[0])
 			check_twins(doctor, *each);

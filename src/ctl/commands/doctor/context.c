@@ -4,18 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-bool answer_is_active(const struct rdmamap_answer *answer)
-{
-	return answer->state == RDMAMAP_STATE_ACTIVE;
-}
-
-bool answer_is_routable(const struct rdmamap_answer *answer)
-{
-	const struct ip_address address = answer_address(answer);
-
-	return address.family && !ip_is_link_local(&address);
-}
-
 bool doctor_is_roce_rail(const struct doctor_port *port)
 {
 	return port->port->transport == RDMAMAP_TRANSPORT_ROCE && answer_is_active(port->best) &&

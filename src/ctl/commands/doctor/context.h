@@ -33,8 +33,6 @@ struct doctor {
 int doctor_prepare(struct doctor *doctor);
 void doctor_free(struct doctor *doctor);
 
-bool answer_is_active(const struct rdmamap_answer *answer);
-bool answer_is_routable(const struct rdmamap_answer *answer);
 /* Active RoCE, with an address that routers forward: what a job would use. */
 bool doctor_is_roce_rail(const struct doctor_port *port);
 

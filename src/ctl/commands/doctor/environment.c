@@ -87,7 +87,8 @@ static void judge_entry(struct review *review, const struct doctor_port *port, i
 {
 	const struct rdmamap_answer *answer = doctor_answer_at(review->doctor, port, index);
 	const struct host_gid *entry = entry_at(port->port, index);
-	const struct ip_address address = entry ? entry_address(entry) : (struct ip_address){ 0 };
+	const struct ip_address address =
+		entry ? ip_from_gid(entry->gid) : (struct ip_address){ 0 };
 	const bool lesser = answer && answer->gid_type == RDMAMAP_GID_ROCE_V1 &&
 			    port->best->gid_type == RDMAMAP_GID_ROCE_V2 &&
 			    has_v2(review->doctor, answer);

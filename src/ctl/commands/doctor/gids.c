@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The GID tables of RoCE ports. */
 #include "ctl/commands/doctor/context.h"
-#include "diag/predict.h"
 #include "util/text.h"
 
 #define NEARLY_FULL_PERCENT 80
 
 static bool table_has_routable(const struct host_port *port)
 {
-	ARRAY_FOR_EACH(entry, port->gids) {
-		const struct ip_address address = entry_address(entry);
-
-		if (!ip_is_link_local(&address))
+	ARRAY_FOR_EACH(entry, port->gids)
+		if (!gid_is_link_local(entry->gid))
 			return true;
-	}
 	return false;
 }
 

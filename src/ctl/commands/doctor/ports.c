@@ -6,10 +6,6 @@
 #include "diag/fix.h"
 #include "util/text.h"
 
-/* What the kernel keeps free of a netdev's MTU for RoCE's headers and checksum. */
-#define ROCE_OVERHEAD 96
-#define SMALLEST_RDMA_MTU 256
-
 static void check_presence(struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(port, doctor->ports)
@@ -83,18 +79,11 @@ static void check_state(struct doctor *doctor, const struct doctor_port *port)
 				"in exclude-devices; see rdma-mapd.conf(5).");
 }
 
-static int32_t rdma_mtu_within(int32_t netdev_mtu, int32_t limit)
-{
-	while (limit > SMALLEST_RDMA_MTU && limit > netdev_mtu - ROCE_OVERHEAD)
-		limit /= 2;
-	return limit;
-}
-
 /* @limit is what the layers below @link allow. */
 static void check_mtu(struct doctor *doctor, bool *reported, const struct host_link *link,
 		      const char *port, int32_t limit)
 {
-	const int32_t lowered = rdma_mtu_within(link->mtu, limit);
+	const int32_t lowered = roce_mtu_within(link->mtu, limit);
 
 	if (lowered == limit || reported[link - doctor->host->links.items])
 		return;
@@ -123,7 +112,7 @@ static void check_mtus(struct doctor *doctor, bool *reported, const struct docto
 
 	if (port->own) {
 		check_mtu(doctor, reported, port->own->link, port->name, limit);
-		limit = rdma_mtu_within(port->own->link->mtu, limit);
+		limit = roce_mtu_within(port->own->link->mtu, limit);
 	}
 	ARRAY_FOR_EACH(each, doctor->routable) {
 		const struct host_link *link = host_find_link(doctor->host, (*each)->ifindex);

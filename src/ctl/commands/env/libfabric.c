@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "ctl/commands/env/plan.h"
-#include "snapshot/why.h"
 
 #define MAX_GID_INDEX 255
 

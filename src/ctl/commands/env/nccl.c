@@ -15,14 +15,6 @@ struct gid_names {
 	const char *version;
 };
 
-static struct ip_address rail_address(const struct rail *rail)
-{
-	struct ip_address address = ip_from_bytes(AF_INET6, rail->answer->gid_bytes);
-
-	ip_unmap(&address);
-	return address;
-}
-
 static const struct rail *first_roce(const struct env_plan *plan)
 {
 	ARRAY_FOR_EACH(rail, plan->rails)
@@ -34,11 +26,11 @@ static const struct rail *first_roce(const struct env_plan *plan)
 /* The smallest range that holds the RoCE rails' subnets, or with @tight only their addresses. */
 static struct range cover(const struct env_plan *plan, const struct rail *first, bool tight)
 {
-	const struct ip_address base = rail_address(first);
+	const struct ip_address base = ip_from_gid(first->answer->gid_bytes);
 	int32_t length = 8 * (int32_t)ip_length(&base);
 
 	ARRAY_FOR_EACH(rail, plan->rails) {
-		const struct ip_address address = rail_address(rail);
+		const struct ip_address address = ip_from_gid(rail->answer->gid_bytes);
 
 		if (!rail_is_roce(rail))
 			continue;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/env/plan.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "util/text.h"
@@ -26,18 +24,6 @@ bool env_failed(const struct env_plan *plan)
 		if (setting->value.failed)
 			return true;
 	return plan->failed || plan->notes.failed;
-}
-
-void env_refuse(struct env_plan *plan, const char *reason, const char *format, ...)
-{
-	va_list arguments;
-
-	if (plan->why.reason[0])
-		return;
-	TEXT_COPY(plan->why.reason, reason);
-	va_start(arguments, format);
-	vsnprintf(plan->why.message, sizeof(plan->why.message), format, arguments);
-	va_end(arguments);
 }
 
 void env_refuse_inherited(struct env_plan *plan, const char *name, const char *would)

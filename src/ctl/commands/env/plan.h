@@ -5,13 +5,7 @@
 
 #include "ctl/common/command.h"
 #include "diag/predict.h"
-
-#define REASON_LINK_LOCAL "link-local-only"
-#define REASON_OTHER_GID "other-gid"
-#define REASON_PORTS_DIFFER "ports-differ"
-#define REASON_UNSUPPORTED "unsupported"
-#define REASON_UNSAFE_NAME "unsafe-name"
-#define REASON_CONFLICT "conflicting-setting"
+#include "snapshot/why.h"
 
 /* The best answer on one port. */
 struct rail {
@@ -65,8 +59,7 @@ int env_find_rails(struct env_plan *plan, const struct invocation *invocation);
 void env_free(struct env_plan *plan);
 bool env_failed(const struct env_plan *plan);
 
-void env_refuse(struct env_plan *plan, const char *reason, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
+#define env_refuse(plan, ...) ((plan)->why.reason[0] ? (void)0 : why_set(&(plan)->why, __VA_ARGS__))
 /* Refuses the inherited variable @name, under which the consumer @would do something else. */
 void env_refuse_inherited(struct env_plan *plan, const char *name, const char *would);
 

@@ -17,9 +17,7 @@ static bool asks_for_link_local(const struct lookup *lookup)
 
 static bool is_link_local_roce(const struct rdmamap_answer *answer)
 {
-	const struct ip_address gid = ip_from_bytes(AF_INET6, answer->gid_bytes);
-
-	return answer->transport == RDMAMAP_TRANSPORT_ROCE && ip_is_link_local(&gid);
+	return answer->transport == RDMAMAP_TRANSPORT_ROCE && gid_is_link_local(answer->gid_bytes);
 }
 
 /* Keeps those from @first on that a job can use. */
@@ -62,9 +60,9 @@ static int ask(struct env_plan *plan, const struct invocation *invocation, const
 
 	if (status)
 		return status;
-	if (why.reason[0])
-		env_refuse(plan, why.reason, "%s", why.message);
-	else if (resolve(invocation, target, &selector, &selection) == 0)
+	if (why.reason[0] && !plan->why.reason[0])
+		plan->why = why;
+	if (!why.reason[0] && resolve(invocation, target, &selector, &selection) == 0)
 		keep_usable(plan, first, asks_for_link_local(&selection.lookup));
 	return STATUS_OK;
 }

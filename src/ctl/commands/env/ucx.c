@@ -28,10 +28,7 @@ static void refuse_special_forms(struct env_plan *plan, const char *pattern, con
 
 static struct range subnet_of(const struct rail *rail, bool tight)
 {
-	struct ip_address address = ip_from_bytes(AF_INET6, rail->answer->gid_bytes);
-
-	ip_unmap(&address);
-
+	const struct ip_address address = ip_from_gid(rail->answer->gid_bytes);
 	const int32_t length =
 		tight || rail->prefix_len < 0 ? 8 * (int32_t)ip_length(&address) : rail->prefix_len;
 

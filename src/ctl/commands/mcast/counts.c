@@ -41,8 +41,7 @@ static bool read_header(struct mcast_header *header, const uint8_t *message, siz
 	*header = (struct mcast_header){ .run = be64toh(wire.run),
 					 .sequence = be32toh(wire.sequence),
 					 .count = be32toh(wire.count),
-					 .address = ip_from_bytes(AF_INET6, wire.address) };
-	ip_unmap(&header->address);
+					 .address = ip_from_gid(wire.address) };
 	return memcmp(wire.magic, MAGIC, sizeof(wire.magic)) == 0 &&
 	       header->sequence < header->count && header->count <= MCAST_MAX_COUNT;
 }

@@ -21,9 +21,6 @@ struct mcast {
 	struct json_writer *json;
 };
 
-/* why_set(), with the value @code. */
-#define mcast_fail(why, code, ...) (why_set(why, __VA_ARGS__), (code))
-
 void mcast_show(const struct mcast *mcast);
 
 /* These write their counts once they have joined. They fail, with @why, unless all went well. */

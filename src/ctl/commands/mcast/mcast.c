@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* `mcast`: reads the command line, finds the path, and hands over to one of the three forms. */
+#include <stdio.h>
+
 #include "ctl/commands/mcast/forms.h"
 
 #include "ctl/commands/mcast/counts.h"
@@ -119,9 +121,10 @@ static int read_address(const struct invocation *invocation, const char *text,
 	if (err)
 		return err;
 	if (scope && *ifindex && scope != *ifindex)
-		return mcast_fail(why, -EINVAL, "invalid", "the group and --from name two netdevs");
+		return why_fail(why, -EINVAL, REASON_INVALID,
+				"the group and --from name two netdevs");
 	if (ip_is_unspecified(address))
-		return mcast_fail(why, -EINVAL, "invalid", "%s is no one address", text);
+		return why_fail(why, -EINVAL, REASON_INVALID, "%s is no one address", text);
 	*ifindex = scope ? scope : *ifindex;
 	return 0;
 }
@@ -136,9 +139,8 @@ static int read_addresses(const struct invocation *invocation, struct ip_address
 	if (err)
 		return err;
 	if (!ip_is_multicast(group))
-		return mcast_fail(why, -EINVAL, "invalid",
-				  "%s is not a group. Those are in 224.0.0.0/4 and ff00::/8.",
-				  text);
+		return why_fail(why, -EINVAL, REASON_INVALID,
+				"%s is not a group. Those are in 224.0.0.0/4 and ff00::/8.", text);
 	return from ? read_address(invocation, from, source, ifindex, why) : 0;
 }
 
@@ -161,11 +163,11 @@ static int find_path(struct invocation *invocation, struct mcast *mcast, struct 
 		request.source = (struct sockaddr *)&from;
 	}
 	err = eth_path_find(&map, &request, &mcast->found);
-	if (err == -ENETUNREACH || err == -ENOTUNIQ)
-		why_set(why, mcast->found.why.reason, "%s Use --from ADDR%s.",
-			mcast->found.why.message, err == -ENOTUNIQ ? "%NETDEV" : "");
-	else if (err)
+	if (err)
 		*why = mcast->found.why;
+	if (err == -ENETUNREACH || err == -ENOTUNIQ)
+		snprintf(why->message, sizeof(why->message), "%.400s Use --from ADDR%s.",
+			 mcast->found.why.message, err == -ENOTUNIQ ? "%NETDEV" : "");
 	return err;
 }
 

@@ -29,7 +29,7 @@ static void gather(const struct mcast *mcast, struct facts *facts)
 		gid_format(path->group_gid, facts->group_gid);
 	if (mcast_check_ud(mcast, &facts->no_ud) == 0 && mcast->group.family == AF_INET6 &&
 	    mcast->found.answer.gid_type == RDMAMAP_GID_ROCE_V2)
-		why_set(&facts->no_ud, "no-multicast", MCAST_NO_IPV6, IP_TEXT(&mcast->group),
+		why_set(&facts->no_ud, REASON_NO_MULTICAST, MCAST_NO_IPV6, IP_TEXT(&mcast->group),
 			TEXT_SHOWN(mcast->found.answer.device));
 	mcast_raw_probe(&facts->raw, &mcast->found.answer, mcast->recorded);
 }

@@ -22,10 +22,10 @@ int mcast_check_ud(const struct mcast *mcast, struct rdmamap_why *why)
 	const char *group = IP_TEXT(&mcast->group), *device = TEXT_SHOWN(answer->device);
 
 	if (answer->transport == RDMAMAP_TRANSPORT_IWARP)
-		return mcast_fail(why, -EOPNOTSUPP, "no-multicast",
-				  "The kernel cannot join %s on %s: iWARP has no multicast. "
-				  "Use a RoCE or InfiniBand port, or a UDP socket.",
-				  group, device);
+		return why_fail(why, -EOPNOTSUPP, REASON_NO_MULTICAST,
+				"The kernel cannot join %s on %s: iWARP has no multicast. "
+				"Use a RoCE or InfiniBand port, or a UDP socket.",
+				group, device);
 	return rdmamap_eth_check_payload(&mcast->found.path, RDMAMAP_ETH_UD_MESSAGE, 0, why);
 }
 
@@ -52,7 +52,7 @@ static int start(const struct mcast *mcast, struct mcast_ud *ud, struct rdmamap_
 				: mcast_ud_open(ud);
 
 	if (err)
-		why_set(why, err == -EOPNOTSUPP ? "no-multicast" : "cannot-join", "%s",
+		why_set(why, err == -EOPNOTSUPP ? REASON_NO_MULTICAST : REASON_CANNOT_JOIN, "%s",
 			ud->error->text);
 	return err;
 }
@@ -135,7 +135,7 @@ static int send_all(const struct mcast *mcast, struct mcast_ud *ud, struct rdmam
 	} else {
 		buffer_printf(mcast->out, "sent %u\n", progress.sent);
 	}
-	return err ? mcast_fail(why, err, "stopped", "%s", ud->error->text) : 0;
+	return err ? why_fail(why, err, REASON_STOPPED, "%s", ud->error->text) : 0;
 }
 
 int mcast_send(const struct mcast *mcast, struct rdmamap_why *why)
@@ -211,14 +211,14 @@ static void print_counts(struct buffer *out, const struct mcast_counts *counts, 
 static int judge(const struct mcast *mcast, int64_t received, int64_t lost, struct rdmamap_why *why)
 {
 	if (received == 0)
-		return mcast_fail(
-			why, -ENOMSG, "nothing-received",
+		return why_fail(
+			why, -ENOMSG, REASON_NOTHING_RECEIVED,
 			"Nothing came to %s on %s. Start a sender after the receiver, and check "
 			"the VLAN or partition and the switch's multicast settings.",
 			IP_TEXT(&mcast->group), TEXT_SHOWN(mcast->found.answer.netdev));
 	if (lost > 0)
-		return mcast_fail(
-			why, -EIO, "lost",
+		return why_fail(
+			why, -EIO, REASON_LOST,
 			"%" PRId64 " of the messages to %s did not come. If the sender ran from "
 			"after the join to its end, try a lower --rate and check the switch.",
 			lost, IP_TEXT(&mcast->group));
@@ -243,7 +243,7 @@ static int receive_all(const struct mcast *mcast, struct mcast_ud *ud, struct rd
 	}
 	mcast_counts_free(&counts);
 	if (err)
-		return mcast_fail(why, err, "stopped", "%s", ud->error->text);
+		return why_fail(why, err, REASON_STOPPED, "%s", ud->error->text);
 	return judge(mcast, received, lost, why);
 }
 

@@ -79,8 +79,8 @@ static bool is_best_of_its_series(const struct snapshot *map, const struct rdmam
 /* Addresses that have nothing to do with RDMA would be most of a container host's series. */
 static bool is_of_interest(const struct rdmamap_answer *answer)
 {
-	return answer->address[0] && strcmp(answer->reason, REASON_NO_RDMA_DEVICE) != 0 &&
-	       strcmp(answer->reason, REASON_LOOPBACK) != 0;
+	return answer->address[0] && answer_reason(answer) != REASON_NO_RDMA_DEVICE &&
+	       answer_reason(answer) != REASON_LOOPBACK;
 }
 
 static void write_addresses(struct buffer *out, const struct snapshot *map, bool with_state)

@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "ctl/commands/tree/nodes.h"
-#include "snapshot/why.h"
 #include "util/text.h"
 
 struct walk {
@@ -95,14 +94,14 @@ static void add_addresses(const struct walk *walk, const struct host_link *link,
 }
 
 static void add_link(const struct walk *walk, const struct host_link *link, int32_t depth,
-		     int32_t state, const char *reason)
+		     int32_t state, enum reason reason)
 {
 	struct tree_node *node = add_node(walk->tree, TREE_NETDEV, depth);
 	char kind[48];
 
 	node->link = link;
 	node->state = state;
-	node->reason = state == RDMAMAP_STATE_ACTIVE ? NULL : reason;
+	node->reason = state == RDMAMAP_STATE_ACTIVE ? NULL : reason_name(reason);
 	TEXT_COPY(node->name, link->name);
 	if (link->vlan_id >= 0)
 		snprintf(kind, sizeof(kind), "vlan %d", link->vlan_id);
@@ -144,7 +143,7 @@ static void add_unstacked(const struct walk *walk)
 		while (answer && !is_on_port(walk, answer))
 			answer = lookup_next(&cursor);
 		if (answer) {
-			const char *reason = NULL;
+			enum reason reason = REASON_NONE;
 			const int32_t state = stack_link_state(link, &reason);
 
 			add_link(walk, link, 2, state, reason);
@@ -159,7 +158,7 @@ static void add_port(const struct walk *walk)
 	const bool active = host_port_is_active(port);
 
 	node->state = active ? RDMAMAP_STATE_ACTIVE : RDMAMAP_STATE_DOWN;
-	node->reason = active ? NULL : REASON_PORT_DOWN;
+	node->reason = active ? NULL : reason_name(REASON_PORT_DOWN);
 	snprintf(node->name, sizeof(node->name), "%s:%d", walk->device->name, port->number);
 	snprintf(node->detail, sizeof(node->detail), "%s, %s",
 		 rdmamap_transport_name(port->transport), rdmamap_port_state_name(port->state));
@@ -175,9 +174,9 @@ static void add_device(struct walk *walk, const struct host_device *device)
 
 	TEXT_COPY(node->name, device->name);
 	TEXT_COPY(node->detail, device->pci);
-	if (best && strcmp(best->reason, REASON_EXCLUDED) == 0) {
+	if (best && answer_reason(best) == REASON_EXCLUDED) {
 		node->state = RDMAMAP_STATE_UNUSABLE;
-		node->reason = REASON_EXCLUDED;
+		node->reason = reason_name(REASON_EXCLUDED);
 	}
 	walk->device = device;
 	ARRAY_FOR_EACH(port, device->ports) {
@@ -194,8 +193,7 @@ static void add_portless(struct walk *walk)
 		const struct rdmamap_answer *best = lookup_anything(walk->map, &lookup);
 
 		if (best && best->address[0] && !best->device[0] &&
-		    !stack_first_path(walk->stack, link) &&
-		    strcmp(best->reason, REASON_LOOPBACK) != 0)
+		    !stack_first_path(walk->stack, link) && answer_reason(best) != REASON_LOOPBACK)
 			add_link(walk, link, 0, RDMAMAP_STATE_UNUSABLE, REASON_NO_RDMA_DEVICE);
 	}
 }
