@@ -41,8 +41,11 @@ static void fix_down(struct buffer *commands, const struct fix_context *context)
 		buffer_printf(commands, "ethtool %s\n", TEXT_WORD(answer->lower_netdev));
 }
 
+/* The bond works as it should if only the configuration keeps its active member from us. */
 static void fix_backup(struct buffer *commands, const struct fix_context *context)
 {
+	if (context->match.link && stack_excluded_active(context->stack, context->match.link))
+		return;
 	for (const struct stack_path *path = context->match.path, *below; path; path = below) {
 		below = stack_below(context->stack, path);
 		if (below && path->link->bond_active &&

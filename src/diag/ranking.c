@@ -1,97 +1,68 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "diag/ranking.h"
 
-#include "map/match.h"
-#include "snapshot/lookup.h"
+#include "map/rank.h"
 
-static const char *address_class(const struct rdmamap_answer *answer)
+static struct rank_key key_of(const struct stack *stack, const struct rdmamap_answer *answer,
+			      bool prefer_roce_v1, bool by_address)
 {
-	const struct ip_address address = answer_address(answer);
+	const struct match match = match_of_answer(stack, answer);
+	struct rank_key key = rank_key_of(answer, &match, prefer_roce_v1, 0);
 
-	if (address.family != AF_INET6)
-		return address.family ? "IPv4" : "no address";
-	return ip_is_link_local(&address) ? "link-local IPv6" : "routable IPv6";
-}
-
-static bool is_alias(const struct match *match)
-{
-	return match->address && host_address_is_alias(match->address, match->link);
-}
-
-static bool is_passed_over(const struct match *match, const struct rdmamap_answer *answer)
-{
-	return match->address &&
-	       host_probe_chose_other(match->address, answer->ibdev_index, answer->port);
-}
-
-static int32_t depth_of(const struct match *match)
-{
-	return match->path ? match->path->depth : 0;
-}
-
-/* The configuration says which RoCE version is the lesser, and only the order shows it here. */
-static bool type_decided(const struct rdmamap_answer *best, const struct rdmamap_answer *other)
-{
-	if (best->gid_type == other->gid_type || other->transport != RDMAMAP_TRANSPORT_ROCE)
-		return false;
-	if (best->transport == RDMAMAP_TRANSPORT_ROCE)
-		return best->gid_type > 0 && other->gid_type > 0;
-	return best->ibdev_index > other->ibdev_index;
-}
-
-static const char *explain_place(struct buffer *text, const struct rdmamap_answer *best,
-				 const struct rdmamap_answer *other, bool shallower)
-{
-	if (best->ibdev_index != other->ibdev_index) {
-		buffer_printf(text, "as good, but %s has the lower device index", best->device);
-		return "device";
-	}
-	if (best->port != other->port) {
-		buffer_printf(text, "as good, but port %d comes first", best->port);
-		return "port";
-	}
-	if (shallower) {
-		buffer_printf(text, "%s is closer to the port", best->netdev);
-		return "depth";
-	}
-	if (best->ifindex != other->ifindex)
-		buffer_printf(text, "as good, but %s has the lower ifindex", best->netdev);
-	else
-		buffer_printf(text, "as good, but the kernel lists %s first", best->address);
-	return "order";
+	key.by[RANK_ALIAS] &= !by_address;
+	return key;
 }
 
 const char *rank_explain(struct buffer *text, const struct stack *stack,
 			 const struct rdmamap_answer *best, const struct rdmamap_answer *other,
 			 bool by_address)
 {
-	const struct match ours = match_of_answer(stack, best);
-	const struct match theirs = match_of_answer(stack, other);
+	const bool v1 = stack->map->header->flags & SNAPSHOT_PREFER_ROCE_V1;
+	struct rank_key ours = key_of(stack, best, v1, by_address);
+	struct rank_key theirs = key_of(stack, other, v1, by_address);
+	enum rank_rule rule;
 
-	if (best->state != other->state || !other->device[0]) {
+	/* The first release's daemon does not say that it prefers v1; only its order shows that. */
+	if (rank_compare(&ours, &theirs, &rule) > 0) {
+		ours = key_of(stack, best, true, by_address);
+		theirs = key_of(stack, other, true, by_address);
+		rank_compare(&ours, &theirs, &rule);
+	}
+	switch (rule) {
+	case RANK_STATE:
 		buffer_printf(text, "it is %s (%s)", rdmamap_state_name(other->state),
 			      other->reason);
 		return "state";
-	}
-	if (strcmp(address_class(best), address_class(other)) != 0) {
-		buffer_printf(text, "%s comes before %s", address_class(best),
-			      address_class(other));
+	case RANK_ADDRESS:
+		buffer_printf(text, "%s comes before %s", rank_address_name(ours.by[rule]),
+			      rank_address_name(theirs.by[rule]));
 		return "address";
-	}
-	if (!by_address && is_alias(&theirs) && !is_alias(&ours)) {
+	case RANK_ALIAS:
 		buffer_add_text(text, "a primary address comes before an alias");
 		return "alias";
-	}
-	if (is_passed_over(&theirs, other) && !is_passed_over(&ours, best)) {
+	case RANK_BIND:
 		buffer_printf(text, "rdma_cm binds %s to another port", other->address);
 		return "bind";
-	}
-	if (type_decided(best, other)) {
+	case RANK_GID_TYPE:
 		buffer_printf(text, "%s is preferred to %s",
 			      best->gid_type > 0 ? rdmamap_gid_type_name(best->gid_type)
 						 : rdmamap_transport_name(best->transport),
 			      rdmamap_gid_type_name(other->gid_type));
 		return "gid-type";
+	case RANK_DEVICE:
+		buffer_printf(text, "as good, but %s has the lower device index", best->device);
+		return "device";
+	case RANK_PORT:
+		buffer_printf(text, "as good, but port %d comes first", best->port);
+		return "port";
+	case RANK_DEPTH:
+		buffer_printf(text, "%s is closer to the port", best->netdev);
+		return "depth";
+	case RANK_IFINDEX:
+		buffer_printf(text, "as good, but %s has the lower ifindex", best->netdev);
+		break;
+	case RANK_POSITION:
+		buffer_printf(text, "as good, but the kernel lists %s first", best->address);
 	}
-	return explain_place(text, best, other, depth_of(&ours) < depth_of(&theirs));
+	return "order";
 }

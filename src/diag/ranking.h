@@ -6,7 +6,8 @@
 #include "map/stack.h"
 #include "util/buffer.h"
 
-/* Returns the rule's name. @by_address: the question was an address, so no alias ranks lower. */
+/* For a @stack from stack_of_map(). Returns the rule's name.
+ * @by_address: the question was an address, so no alias ranks lower. */
 const char *rank_explain(struct buffer *text, const struct stack *stack,
 			 const struct rdmamap_answer *best, const struct rdmamap_answer *other,
 			 bool by_address);

@@ -45,15 +45,16 @@ void trace_free(struct trace *trace)
 
 static void add_address(struct trace *trace, const struct rdmamap_answer *answer)
 {
-	const char *fault = answer_reason(answer) == REASON_TENTATIVE ? ", and is still tentative"
-			    : answer_reason(answer) == REASON_DUPLICATE
-				    ? ", and another host has it too"
-			    : answer_reason(answer) == REASON_LOOPBACK ? ", for loopback"
-								       : "";
+	static const char *const faults[REASONS] = {
+		[REASON_TENTATIVE] = ", and is still tentative",
+		[REASON_DUPLICATE] = ", and another host has it too",
+		[REASON_LOOPBACK] = ", for loopback",
+	};
+	const char *fault = faults[answer_reason(answer)];
 
-	buffer_printf(trace_add(trace, "address", answer->address, !*fault), "%s/%d is on %s%s%s",
+	buffer_printf(trace_add(trace, "address", answer->address, !fault), "%s/%d is on %s%s%s",
 		      answer->address, answer->prefix_len, answer->netdev,
-		      answer->ambiguous ? " and on another netdev" : "", fault);
+		      answer->ambiguous ? " and on another netdev" : "", fault ? fault : "");
 	if (answer->label[0] && strcmp(answer->label, answer->netdev) != 0)
 		buffer_printf(trace_add(trace, "alias", answer->label, true),
 			      "%s is a label of that address, not a netdev", answer->label);
@@ -201,18 +202,29 @@ static void add_partition(struct trace *trace, const struct rdmamap_answer *answ
 
 static void add_binding(struct trace *trace, const struct rdmamap_answer *answer)
 {
-	const bool shadowed = answer_reason(answer) == REASON_SHADOWED;
-	const bool refused = shadowed || answer_reason(answer) == REASON_IWARP_STACKED ||
-			     answer_reason(answer) == REASON_BIND_REFUSED;
-	const bool unasked = answer_reason(answer) == REASON_NO_RDMA_CM;
+	static const char *const faults[REASONS] = {
+		[REASON_SHADOWED] = "goes by another netdev, and so does not bind",
+		[REASON_IWARP_STACKED] = "does not bind",
+		[REASON_BIND_REFUSED] = "does not bind",
+		[REASON_NO_RDMA_CM] = "could not be asked whether it binds",
+	};
+	const char *fault = faults[answer_reason(answer)];
 
-	buffer_printf(trace_add(trace, "bind", answer->address, !refused && !unasked),
-		      "rdma_cm %s %s to this port%s",
-		      refused	? "does not bind"
-		      : unasked ? "could not be asked whether it binds"
-				: "binds",
-		      answer->address,
-		      shadowed ? ": it goes by another netdev with that address" : "");
+	buffer_printf(trace_add(trace, "bind", answer->address, !fault),
+		      "rdma_cm %s %s to this port", fault ? fault : "binds", answer->address);
+}
+
+static void add_exclusion(struct trace *trace, const struct stack *stack,
+			  const struct host_link *link)
+{
+	const struct stack_path *path = stack_excluded_active(stack, link);
+	const char *netdev = path ? stack_bottom(stack, path)->link->name : NULL;
+
+	if (path)
+		buffer_printf(trace_add(trace, "configuration", netdev, false),
+			      "the active path, through %s to %s:%d, is excluded by "
+			      "exclude-devices or exclude-netdevs",
+			      netdev, path->device->name, path->port->number);
 }
 
 static void add_mapped(struct trace *trace, const struct stack *stack,
@@ -254,9 +266,10 @@ static void add_no_port(struct trace *trace, const struct stack *stack,
 			const struct stack_path *path = stack_port_path(stack, port);
 
 			if (path)
-				buffer_printf(text, "%s%s",
+				buffer_printf(text, "%s%s%s",
 					      named++ ? ", " : "the RDMA netdevs here are ",
-					      path->link->name);
+					      path->link->name,
+					      path->excluded ? " (excluded)" : "");
 		}
 	ARRAY_FOR_EACH(link, stack->host->links)
 		if (stack->host->devices.count && stack_leaves_namespace(stack, link))
@@ -269,20 +282,10 @@ static void add_no_port(struct trace *trace, const struct stack *stack,
 					      : "this namespace sees no RDMA device");
 }
 
-static const struct stack_path *best_path(const struct stack *stack, const struct host_link *link)
-{
-	const struct stack_path *best = stack_first_path(stack, link);
-
-	for (const struct stack_path *path = best; path; path = stack_next_path(stack, path))
-		if (path->state < best->state)
-			best = path;
-	return best;
-}
-
 static void add_unmapped(struct trace *trace, const struct stack *stack,
 			 const struct rdmamap_answer *answer, const struct host_link *link)
 {
-	const struct stack_path *path = best_path(stack, link);
+	const struct stack_path *path = stack_best_path(stack, link);
 
 	if (answer_reason(answer) == REASON_LOOPBACK)
 		return;
@@ -313,5 +316,7 @@ void trace_answer(struct trace *trace, const struct stack *stack,
 		add_mapped(trace, stack, answer, &match);
 	else if (match.link)
 		add_unmapped(trace, stack, answer, match.link);
+	if (match.path && !answer_is_active(answer))
+		add_exclusion(trace, stack, match.link);
 	fix_answer(&trace->commands, stack, answer);
 }

@@ -14,13 +14,6 @@ struct builder_gid {
 	bool taken;
 };
 
-/* What ranks a row, beyond its answer. */
-struct builder_rank {
-	int32_t depth;
-	bool alias;
-	bool passed_over; /* rdma_cm binds the address to another port */
-};
-
 struct builder {
 	const struct host *host;
 	const struct config *config;
@@ -28,8 +21,8 @@ struct builder {
 	bool *shared; /* for each of the host's addresses: another netdev has it too */
 	ARRAY(struct builder_gid) gids; /* by GID, then port, type and index */
 	ARRAY(struct snapshot_row) rows;
-	ARRAY(struct builder_rank) ranks; /* one for each row */
-	struct snapshot_row spare;	  /* stands in for a row once memory has run out */
+	ARRAY(struct match) matches; /* one for each row */
+	struct snapshot_row spare;   /* stands in for a row once memory has run out */
 	bool failed;
 };
 
@@ -65,8 +58,5 @@ void roce_add_spare_gids(struct builder *builder);
 const struct host_gid *roce_entry_of_link(const struct builder *builder,
 					  const struct host_port *port,
 					  const struct host_link *link);
-
-/* rank.c: the positions of the rows, best first, from malloc(); or NULL. */
-uint32_t *rank_rows(const struct builder *builder, bool by_address);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "host/recording.h"
 #include "map/builder.h"
+#include "map/rank.h"
 #include "snapshot/write.h"
 
 static const struct host_gid *first_gid(const struct host_port *port)
@@ -54,8 +55,7 @@ static enum reason match_ports(struct builder *builder, const struct match *loca
 	const size_t first_row = builder->rows.count;
 	enum reason reason = roce_match(builder, local);
 
-	for (const struct stack_path *path = stack_first_path(&builder->stack, local->link); path;
-	     path = stack_next_path(&builder->stack, path)) {
+	STACK_FOR_EACH_PATH(path, &builder->stack, local->link) {
 		if (path->excluded)
 			reason = reason ? reason : REASON_EXCLUDED;
 		else if (path->port->transport != RDMAMAP_TRANSPORT_ROCE)
@@ -189,14 +189,27 @@ static int add_rows(struct builder *builder)
 
 static int write_rows(struct snapshot *snapshot, const struct builder *builder, uint32_t flags)
 {
-	uint32_t *order = rank_rows(builder, false);
-	uint32_t *address_order = rank_rows(builder, true);
+	const uint32_t count = (uint32_t)builder->rows.count;
+	struct rank_key *keys = calloc(count + 1, sizeof(*keys));
+
+	if (!keys)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < count; i++)
+		keys[i] = rank_key_of(&builder->rows.items[i].answer, &builder->matches.items[i],
+				      builder->config->prefer_roce_v1, i);
+
+	uint32_t *order = rank_sort(keys, count);
+
+	for (uint32_t i = 0; i < count; i++)
+		keys[i].by[RANK_ALIAS] = 0;
+
+	uint32_t *address_order = rank_sort(keys, count);
 	struct buffer recording = { 0 };
-	const struct snapshot_contents contents = { builder->rows.items,
-						    (uint32_t)builder->rows.count, order,
+	const struct snapshot_contents contents = { builder->rows.items, count, order,
 						    address_order, &recording };
 	int err = -ENOMEM;
 
+	free(keys);
 	if (flags & MAP_WITH_HOST)
 		recording_write(builder->host, &recording, false);
 	if (order && address_order && !recording.failed)
@@ -224,11 +237,12 @@ int map_build(struct snapshot *snapshot, const struct host *host, const struct c
 	free(builder.shared);
 	free(builder.gids.items);
 	free(builder.rows.items);
-	free(builder.ranks.items);
+	free(builder.matches.items);
 	if (err)
 		return error_wrap(error, err, "cannot build the map");
 	snapshot->header->flags = (flags & MAP_REPLAY ? SNAPSHOT_REPLAY : 0) |
-				  (host->synthetic ? SNAPSHOT_SYNTHETIC : 0);
+				  (host->synthetic ? SNAPSHOT_SYNTHETIC : 0) |
+				  (config->prefer_roce_v1 ? SNAPSHOT_PREFER_ROCE_V1 : 0);
 	snapshot_seal(snapshot);
 	return 0;
 }

@@ -209,8 +209,7 @@ enum reason roce_match(struct builder *builder, const struct match *local)
 	enum reason reason = match_entries(builder, local);
 
 	/* The kernel gives no entry to a backup member, and need not to one that is down. */
-	for (const struct stack_path *path = stack_first_path(&builder->stack, local->link); path;
-	     path = stack_next_path(&builder->stack, path)) {
+	STACK_FOR_EACH_PATH(path, &builder->stack, local->link) {
 		const struct match match = match_of_path(path, local->address);
 
 		if (path->port->transport != RDMAMAP_TRANSPORT_ROCE || path->excluded ||

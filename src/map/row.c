@@ -148,20 +148,13 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 
 static struct snapshot_row *new_row(struct builder *builder, const struct match *match)
 {
-	const struct host_address *address = match->address;
-	struct builder_rank *rank = ARRAY_ADD(builder->ranks);
-	struct snapshot_row *row = rank ? ARRAY_ADD(builder->rows) : NULL;
+	struct match *kept = ARRAY_ADD(builder->matches);
+	struct snapshot_row *row = kept ? ARRAY_ADD(builder->rows) : NULL;
 
-	if (!row) {
-		builder->failed = true;
-		return &builder->spare;
-	}
-	rank->depth = match->path ? match->path->depth : 0;
-	rank->alias = address && host_address_is_alias(address, match->link);
-	rank->passed_over =
-		address && match->port &&
-		host_probe_chose_other(address, match->device->index, match->port->number);
-	return row;
+	builder->failed |= !row;
+	if (kept)
+		*kept = *match;
+	return row ? row : &builder->spare;
 }
 
 struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind kind,

@@ -112,6 +112,57 @@ static int32_t rank(const struct stack_path *path)
 	return path->excluded * RDMAMAP_STATE_UNUSABLE + path->state;
 }
 
+const struct stack_path *stack_best_path(const struct stack *stack, const struct host_link *link)
+{
+	const struct stack_path *best = stack_first_path(stack, link);
+
+	STACK_FOR_EACH_PATH(path, stack, link)
+		if (rank(path) < rank(best))
+			best = path;
+	return best;
+}
+
+const struct stack_path *stack_excluded_active(const struct stack *stack,
+					       const struct host_link *link)
+{
+	STACK_FOR_EACH_PATH(path, stack, link)
+		if (path->state == RDMAMAP_STATE_ACTIVE &&
+		    stack_best_path(stack, link)->state != path->state)
+			return path;
+	return NULL;
+}
+
+/* In a map, what is excluded has that reason in each of its rows. So has all that is above it. */
+static bool excludes_netdev(const struct stack *stack, const struct host_link *link)
+{
+	if (!stack->map)
+		return config_excludes_netdev(stack->config, link->name);
+
+	const struct lookup rows = { .filter = { .netdev = link->name,
+						 .flags = LOOKUP_EVERYTHING } };
+	bool excluded = false;
+
+	LOOKUP_FOR_EACH(answer, stack->map, &rows) {
+		if (answer_reason(answer) == REASON_EXCLUDED)
+			excluded = true;
+		else if (answer_reason(answer) != REASON_LOOPBACK)
+			return false;
+	}
+	return excluded;
+}
+
+static bool excludes_port(const struct stack *stack, const struct host_device *device,
+			  const struct host_port *port)
+{
+	if (!stack->map)
+		return config_excludes_device(stack->config, device->name);
+
+	const struct lookup rows = { .filter = { .device = device->name, .port = port->number } };
+	const struct rdmamap_answer *best = lookup_anything(stack->map, &rows);
+
+	return best && answer_reason(best) == REASON_EXCLUDED;
+}
+
 /* Keeps @path unless its netdev has as good a one to that port. Returns its position if kept. */
 static int32_t keep(struct stack *stack, struct stack_path path)
 {
@@ -158,7 +209,7 @@ static void climb(struct stack *stack, struct stack_path path)
 	const int32_t state = stack_link_state(link, &reason);
 
 	worsen(&path, state, reason);
-	path.excluded |= config_excludes_netdev(stack->config, link->name);
+	path.excluded |= excludes_netdev(stack, link);
 	path.below = keep(stack, path);
 	if (path.below == STACK_NONE || ++path.depth == MAX_DEPTH)
 		return;
@@ -226,8 +277,7 @@ static void climb_from_port(struct stack *stack, const struct host_device *devic
 				   .port = port,
 				   .state = RDMAMAP_STATE_ACTIVE,
 				   .below = STACK_NONE,
-				   .excluded =
-					   config_excludes_device(stack->config, device->name) };
+				   .excluded = excludes_port(stack, device, port) };
 
 	if (named && port->transport != RDMAMAP_TRANSPORT_IB) {
 		const struct host_link *bond = port->transport == RDMAMAP_TRANSPORT_ROCE
@@ -275,9 +325,10 @@ static void connect_nodes(struct stack *stack)
 			mark_foreign(stack, link, 0);
 }
 
-int stack_build(struct stack *stack, const struct host *host, const struct config *config)
+static int build(struct stack *stack)
 {
-	*stack = (struct stack){ .host = host, .config = config };
+	const struct host *host = stack->host;
+
 	stack->nodes = calloc(host->links.count + 1, sizeof(*stack->nodes));
 	if (!stack->nodes)
 		return -ENOMEM;
@@ -290,6 +341,18 @@ int stack_build(struct stack *stack, const struct host *host, const struct confi
 			climb_from_port(stack, device, &device->ports.items[p]);
 	}
 	return stack->failed ? -ENOMEM : 0;
+}
+
+int stack_build(struct stack *stack, const struct host *host, const struct config *config)
+{
+	*stack = (struct stack){ .host = host, .config = config };
+	return build(stack);
+}
+
+int stack_of_map(struct stack *stack, const struct host *host, const struct snapshot *map)
+{
+	*stack = (struct stack){ .host = host, .map = map };
+	return build(stack);
 }
 
 void stack_free(struct stack *stack)

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "host/host.h"
+#include "snapshot/lookup.h"
 #include "snapshot/reason.h"
 
 #define STACK_NONE (-1)
@@ -24,7 +25,8 @@ struct stack_path {
 
 struct stack {
 	const struct host *host;
-	const struct config *config;
+	const struct config *config; /* one of these two says what is excluded */
+	const struct snapshot *map;
 	ARRAY(struct stack_path) paths;
 	struct stack_node *nodes; /* one for each link */
 	bool failed;
@@ -32,6 +34,8 @@ struct stack {
 
 /* Returns 0 or -ENOMEM. @host and @config must outlive the stack. Free it either way. */
 int stack_build(struct stack *stack, const struct host *host, const struct config *config);
+/* The same for the stack behind @map, whose configuration may be a daemon's and not ours. */
+int stack_of_map(struct stack *stack, const struct host *host, const struct snapshot *map);
 void stack_free(struct stack *stack);
 
 /* These return NULL if there is none. */
@@ -40,10 +44,19 @@ const struct stack_path *stack_next_path(const struct stack *stack, const struct
 const struct stack_path *stack_below(const struct stack *stack, const struct stack_path *path);
 const struct stack_path *stack_find_path(const struct stack *stack, const struct host_link *link,
 					 const struct host_port *port);
+/* The best of @link's: one that is not excluded, and then by state. */
+const struct stack_path *stack_best_path(const struct stack *stack, const struct host_link *link);
+/* An excluded path that would be active, where @link has no other that is. */
+const struct stack_path *stack_excluded_active(const struct stack *stack,
+					       const struct host_link *link);
 /* The port's own netdev; on InfiniBand the parent IPoIB link rather than a child. */
 const struct stack_path *stack_port_path(const struct stack *stack, const struct host_port *port);
 /* The link in this namespace that @link is stacked on. */
 const struct host_link *stack_parent(const struct host *host, const struct host_link *link);
+
+#define STACK_FOR_EACH_PATH(path, stack, link)                                        \
+	for (const struct stack_path *(path) = stack_first_path(stack, link); (path); \
+	     (path) = stack_next_path(stack, path))
 
 /* The last step of @path. */
 const struct stack_path *stack_bottom(const struct stack *stack, const struct stack_path *path);

@@ -7,11 +7,8 @@
 #include "query/health.h"
 #include "util/text.h"
 
-#define FILTERS                                                             \
-	"netdev: ?string, label: ?string, device: ?string, gid: ?string,\n" \
-	"  transport: ?string, gid_type: ?string, family: ?string"
-
-const char methods_description[] =
+/* %1$s is the filters. */
+static const char description[] =
 	"# Which RDMA device, port and GID index is behind an address. See rdma-mapd(8).\n"
 	"interface " METHODS_INTERFACE "\n\n"
 	"# The last three are in the answers of Route only.\n"
@@ -32,15 +29,15 @@ const char methods_description[] =
 	"  interrupted_dumps: int, overruns: int, failovers: int, last_rebuild_seconds: "
 	"float\n)\n\n"
 	"# The best answer, or all of them. Unless one is active, reason and message say why.\n"
-	"method Lookup(target: ?string, all: ?bool, " FILTERS ")\n"
+	"method Lookup(target: ?string, all: ?bool%1$s)\n"
 	"  -> (answers: []Answer, reason: ?string, message: ?string)\n\n"
 	"# Every address and every port, mapped or not.\n"
-	"method List(target: ?string, " FILTERS ") -> (answers: []Answer)\n\n"
+	"method List(target: ?string%1$s) -> (answers: []Answer)\n\n"
 	"# The local address that reaches a peer, or that of each rail that can.\n"
-	"method Route(peer: string, from: ?string, all: ?bool, " FILTERS ")\n"
+	"method Route(peer: string, from: ?string, all: ?bool%1$s)\n"
 	"  -> (answers: []Answer, reason: ?string, message: ?string)\n\n"
 	"# Needs \"more\". The event is state, and then changes, no-map or resync.\n"
-	"method Watch(target: ?string, " FILTERS ")\n"
+	"method Watch(target: ?string%1$s)\n"
 	"  -> (event: string, generation: ?int, answers: ?[]Answer, changes: ?[]Change,\n"
 	"  message: ?string)\n\n"
 	"method Status() -> (source: string, replay: bool, synthetic: bool, generation: int,\n"
@@ -48,6 +45,17 @@ const char methods_description[] =
 	"error NoMap (message: string)\n"
 	"error BadRequest (message: string)\n"
 	"error LimitExceeded (message: string)\n";
+
+void methods_describe(struct buffer *text)
+{
+	struct buffer filters = { 0 };
+
+	for (const struct selector_key *key = selector_keys + 1; key->name; key++)
+		buffer_printf(&filters, ",\n  %s: ?string", key->name);
+	buffer_printf(text, description, buffer_text(&filters));
+	text->failed |= filters.failed;
+	buffer_free(&filters);
+}
 
 /* The parameters that a method takes, beside the filters. */
 enum {
@@ -72,7 +80,7 @@ static bool is_text_parameter(const char *key, uint32_t takes)
 {
 	if (is_end_of_route(key))
 		return takes & TAKES_PEER;
-	return strcmp(key, "target") == 0 ? takes & TAKES_TARGET : selector_has_key(key);
+	return strcmp(key, "target") == 0 ? takes & TAKES_TARGET : selector_find_key(key) != NULL;
 }
 
 static int take_parameter(struct arguments *arguments, uint32_t takes, const char *key,
@@ -183,7 +191,7 @@ void method_lookup(const struct call *call)
 
 	if (!read_arguments(call, TAKES_TARGET | TAKES_ALL, &arguments))
 		return;
-	if (selector_is_empty(&arguments.selector))
+	if (!arguments.selector.is_set)
 		reply_invalid_parameter(call->out, "target", "give a target or a filter");
 	else if ((map = need_map(call)))
 		reply_answers(call->out, map, &arguments.selector,

@@ -30,7 +30,7 @@ struct call {
 };
 
 /* In the Varlink interface language. */
-extern const char methods_description[];
+void methods_describe(struct buffer *text);
 
 void method_lookup(const struct call *call);
 void method_list(const struct call *call);

@@ -83,7 +83,8 @@ static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct er
 static bool is_same_map(const struct snapshot *a, const struct snapshot *b)
 {
 	return a->header && a->header->digest == b->header->digest &&
-	       a->header->host_digest == b->header->host_digest;
+	       a->header->host_digest == b->header->host_digest &&
+	       a->header->flags == b->header->flags;
 }
 
 static void stamp(const struct daemon *daemon, struct snapshot *map)

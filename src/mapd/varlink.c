@@ -52,10 +52,15 @@ static void get_interface_description(const struct call *call)
 			    NULL);
 	} else {
 		struct json_writer json = reply_begin(call->out);
+		struct buffer text = { 0 };
 
-		json_add_text(&json, "description",
-			      strcmp(name, SERVICE_INTERFACE) == 0 ? service_description
-								   : methods_description);
+		if (strcmp(name, SERVICE_INTERFACE) == 0)
+			buffer_add_text(&text, service_description);
+		else
+			methods_describe(&text);
+		json_add_text(&json, "description", buffer_text(&text));
+		call->out->failed |= text.failed;
+		buffer_free(&text);
 		reply_end(&json, false);
 	}
 }

@@ -8,7 +8,7 @@
 
 struct health health_of(const struct snapshot *snapshot, const struct status_page *page)
 {
-	const struct lookup everything = { .filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
+	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
 	const int64_t age = clock_read(CLOCK_REALTIME) - snapshot->header->built_at;
 	const char *maker = snapshot->header->flags & SNAPSHOT_REPLAY ? "replay" : "scan";
 	struct lookup_cursor cursor = lookup_start(snapshot, &everything);

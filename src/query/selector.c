@@ -6,73 +6,59 @@
 #include "snapshot/why.h"
 #include "util/text.h"
 
-static int set_text(char *to, size_t size, const char *key, const char *value, struct error *error)
+#define KEY(member)                                                   \
+	.name = #member, .offset = offsetof(struct selector, member), \
+	.size = sizeof(((struct selector *)0)->member)
+
+const struct selector_key selector_keys[] = {
+	{ KEY(target) },
+	{ KEY(netdev) },
+	{ KEY(label) },
+	{ KEY(device) },
+	{ KEY(gid), .expected = "a GID: write it like an IPv6 address, or as 32 hex digits" },
+	{ KEY(transport), rdmamap_transport_name, "a transport: ib, roce, iwarp or other" },
+	{ KEY(gid_type), rdmamap_gid_type_name, "a GID type: ib, roce-v1 or roce-v2" },
+	{ KEY(family), ip_family_name, "a family: ipv4 or ipv6" },
+	{ 0 },
+};
+
+const struct selector_key *selector_find_key(const char *name)
 {
-	if (!*value)
-		return error_set(error, -EINVAL, "the %s is empty", key);
-	if (!text_copy(to, size, value))
-		return error_set(error, -EINVAL, "the %s \"%.80s\" is longer than %zu bytes", key,
-				 value, size - 1);
-	return 0;
+	const struct selector_key *key = selector_keys;
+
+	while (key->name && strcmp(key->name, name) != 0)
+		key++;
+	return key->name ? key : NULL;
 }
 
-static int set_choice(int32_t *to, const char *(*name_of)(int32_t), const char *choices,
-		      const char *value, struct error *error)
+static bool parse_choice(int32_t *choice, const struct selector_key *key, const char *value)
 {
-	for (int32_t choice = 1; *value && choice <= AF_INET6; choice++) {
-		*to = choice;
-		if (strcasecmp(name_of(choice), value) == 0)
-			return 0;
-	}
-	return error_set(error, -EINVAL, "\"%.80s\" is not %s", value, choices);
-}
-
-int selector_set(struct selector *selector, const char *key, const char *value, struct error *error)
-{
-	if (strcmp(key, "target") == 0)
-		return set_text(selector->target, sizeof(selector->target), key, value, error);
-	if (strcmp(key, "netdev") == 0)
-		return set_text(selector->netdev, sizeof(selector->netdev), key, value, error);
-	if (strcmp(key, "label") == 0)
-		return set_text(selector->label, sizeof(selector->label), key, value, error);
-	if (strcmp(key, "device") == 0)
-		return set_text(selector->device, sizeof(selector->device), key, value, error);
-	if (strcmp(key, "transport") == 0)
-		return set_choice(&selector->transport, rdmamap_transport_name,
-				  "a transport: ib, roce, iwarp or other", value, error);
-	if (strcmp(key, "gid_type") == 0)
-		return set_choice(&selector->gid_type, rdmamap_gid_type_name,
-				  "a GID type: ib, roce-v1 or roce-v2", value, error);
-	if (strcmp(key, "family") == 0)
-		return set_choice(&selector->family, ip_family_name, "a family: ipv4 or ipv6",
-				  value, error);
-	if (strcmp(key, "gid") != 0)
-		return -ENOENT;
-	selector->has_gid = gid_parse(selector->gid, value);
-	if (!selector->has_gid)
-		return error_set(error, -EINVAL,
-				 "\"%.80s\" is not a GID: write it like an IPv6 "
-				 "address, or as 32 hex digits",
-				 value);
-	return 0;
-}
-
-bool selector_has_key(const char *key)
-{
-	static const char *const keys[] = { "target",	 "netdev",   "label",  "device",
-					    "transport", "gid_type", "family", "gid" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (strcmp(key, keys[i]) == 0)
+	for (*choice = 1; *value && *choice <= AF_INET6; ++*choice)
+		if (strcasecmp(key->name_of(*choice), value) == 0)
 			return true;
 	return false;
 }
 
-bool selector_is_empty(const struct selector *selector)
+int selector_set(struct selector *selector, const char *name, const char *value,
+		 struct error *error)
 {
-	return !selector->target[0] && !selector->netdev[0] && !selector->label[0] &&
-	       !selector->device[0] && !selector->has_gid && !selector->transport &&
-	       !selector->gid_type && !selector->family;
+	const struct selector_key *key = selector_find_key(name);
+
+	if (!key)
+		return error_set(error, -ENOENT, "there is no such filter");
+
+	void *to = (char *)selector + key->offset;
+
+	selector->is_set = true;
+	selector->has_gid |= to == selector->gid;
+	if (key->expected && !(key->name_of ? parse_choice(to, key, value) : gid_parse(to, value)))
+		return error_set(error, -EINVAL, "\"%.80s\" is not %s", value, key->expected);
+	if (!*value)
+		return error_set(error, -EINVAL, "the %s is empty", name);
+	if (!key->expected && !text_copy(to, key->size, value))
+		return error_set(error, -EINVAL, "the %s \"%.80s\" is longer than %zu bytes", name,
+				 value, key->size - 1);
+	return 0;
 }
 
 int selector_resolve(const struct selector *selector, const struct snapshot *snapshot,

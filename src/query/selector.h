@@ -20,16 +20,26 @@ struct selector {
 	int32_t gid_type;
 	int32_t family;
 	bool has_gid;
+	bool is_set; /* any of them */
 };
 
-/*
- * Sets target, netdev, label, device, gid, transport, gid_type or family from its text. Returns 0,
- * -EINVAL with a message, or -ENOENT if @key is none of these.
- */
-int selector_set(struct selector *selector, const char *key, const char *value,
+/* A member of a selector, under the name that options and the socket share. */
+struct selector_key {
+	const char *name;
+	size_t offset;
+	size_t size;
+	const char *(*name_of)(int32_t choice); /* of a choice */
+	const char *expected;			/* unless it is any text */
+};
+
+/* The target, then the filters, then one that has no name. */
+extern const struct selector_key selector_keys[];
+
+/* NULL if there is none. */
+const struct selector_key *selector_find_key(const char *name);
+/* Sets one from its text. Fails with -EINVAL, or with -ENOENT if there is no such key. */
+int selector_set(struct selector *selector, const char *name, const char *value,
 		 struct error *error);
-bool selector_has_key(const char *key);
-bool selector_is_empty(const struct selector *selector);
 
 /*
  * Fills in @selection, for answers in any state that have a port. Returns 0; -ENOENT if nothing

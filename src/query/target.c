@@ -144,9 +144,7 @@ int target_resolve_device(const char *text, const struct snapshot *snapshot,
 /* Every IPv4 address has its netdev's name as its label, unless it was given another. */
 static bool has_alias(const struct snapshot *snapshot, const char *label)
 {
-	const struct lookup lookup = {
-		.filter = { .label = label, .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED }
-	};
+	const struct lookup lookup = { .filter = { .label = label, .flags = LOOKUP_EVERYTHING } };
 	struct lookup_cursor cursor = lookup_start(snapshot, &lookup);
 
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)

@@ -197,7 +197,7 @@ static void try_given_source(struct route_search *search)
 	const struct lookup from = {
 		.address = question->from,
 		.scope = question->from_scope ? question->from_scope : question->peer_scope,
-		.filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED,
+		.filter.flags = LOOKUP_EVERYTHING,
 	};
 	struct lookup_cursor cursor = lookup_start(search->snapshot, &from);
 	const struct rdmamap_answer *first = lookup_next(&cursor);

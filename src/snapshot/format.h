@@ -30,6 +30,7 @@
 enum snapshot_flags {
 	SNAPSHOT_REPLAY = 1 << 0,
 	SNAPSHOT_SYNTHETIC = 1 << 1,
+	SNAPSHOT_PREFER_ROCE_V1 = 1 << 2, /* the first release never sets it */
 };
 
 struct snapshot_header {

@@ -6,7 +6,7 @@
 #include "snapshot/hash.h"
 
 #define CACHE_LINE 64
-#define KNOWN_FLAGS (RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED | RDMAMAP_ALL_RAILS)
+#define KNOWN_FLAGS (LOOKUP_EVERYTHING | RDMAMAP_ALL_RAILS)
 
 static int take_subnet(struct lookup *lookup)
 {
@@ -207,7 +207,7 @@ const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
 {
 	struct lookup wide = *lookup;
 
-	wide.filter.flags |= RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED;
+	wide.filter.flags |= LOOKUP_EVERYTHING;
 
 	struct lookup_cursor cursor = lookup_start(snapshot, &wide);
 

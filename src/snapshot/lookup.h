@@ -7,6 +7,9 @@
 #include "util/array.h"
 #include "util/sized.h"
 
+/* The flags for answers in any state, with a port or not. */
+#define LOOKUP_EVERYTHING (RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED)
+
 /* All zeros asks for every active answer. */
 struct lookup {
 	struct rdmamap_filter filter; /* its subnet member is not used */
@@ -41,6 +44,12 @@ struct lookup_cursor {
 struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct lookup *lookup);
 /* NULL at the end. The answer lives as long as the snapshot. */
 const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor);
+
+/* Declares @answer and points it at each in turn. "break" leaves the whole loop. */
+#define LOOKUP_FOR_EACH(answer, snapshot, lookup)                                              \
+	for (struct lookup_cursor cursor_ = lookup_start(snapshot, lookup), *once_ = &cursor_; \
+	     once_; once_ = NULL)                                                              \
+		for (const struct rdmamap_answer *(answer); ((answer) = lookup_next(&cursor_));)
 
 bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row);
 

@@ -151,13 +151,13 @@ static void write_card(struct buffer *out, const struct row *row)
 		      NAME(or_missing(device->firmware)), row->port->number, state);
 }
 
-static void ibdev2netdev(struct buffer *out, const struct host *host, bool verbose)
+/* As the script would, it lists what is excluded too. */
+static void ibdev2netdev(struct buffer *out, const struct source *source, bool verbose)
 {
-	static const struct config nothing_excluded;
-	const row_list rows = list_rows(host, NULL, false, out);
+	const row_list rows = list_rows(&source->host, NULL, false, out);
 	struct stack stack;
 
-	out->failed |= stack_build(&stack, host, &nothing_excluded) != 0;
+	out->failed |= stack_of_map(&stack, &source->host, &source->map) != 0;
 	for (size_t i = 0; !out->failed && i < rows.count; i++) {
 		const struct row *row = &rows.items[i];
 		const struct netdev netdev = netdev_of(&stack, row->port);
@@ -196,7 +196,7 @@ static int run(struct invocation *invocation)
 	if (gids)
 		show_gids(&out, &invocation->source.host, device);
 	else
-		ibdev2netdev(&out, &invocation->source.host, verbose);
+		ibdev2netdev(&out, &invocation->source, verbose);
 	return print_buffer(&out, STATUS_OK);
 }
 

@@ -36,7 +36,6 @@ static void trace_nothing(struct explanation *explanation, const char *target)
 
 static int find(struct explanation *explanation, const struct invocation *invocation)
 {
-	static const struct config no_exclusions;
 	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
 	const struct source *source = &invocation->source;
 	struct selection selection;
@@ -51,7 +50,7 @@ static int find(struct explanation *explanation, const struct invocation *invoca
 			       &explanation->why);
 
 	if (!err)
-		err = stack_build(&explanation->stack, &source->host, &no_exclusions);
+		err = stack_of_map(&explanation->stack, &source->host, &source->map);
 	if (err)
 		return question_failure(err, &explanation->why);
 	if (explanation->answers.count)

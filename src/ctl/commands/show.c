@@ -45,7 +45,7 @@ static int run(struct invocation *invocation)
 	if (!invocation->json && !option_value(invocation, "-o"))
 		array_sort(answers.items, answers.count, sizeof(*answers.items), compare_places);
 	/* The whole list is an answer even on a host without RDMA. */
-	if (!err && selector_is_empty(&selector))
+	if (!err && !selector.is_set)
 		why.reason[0] = '\0';
 	status = err ? question_failure(err, &why)
 		     : output_answers(invocation, OUTPUT_SHOW, &answers, &why);

@@ -24,7 +24,7 @@ int question_selector(const struct invocation *invocation, const char *target,
 
 int question_check_given(const struct invocation *invocation)
 {
-	if (invocation->arguments.count || !selector_is_empty(&invocation->filters) ||
+	if (invocation->arguments.count || invocation->filters.is_set ||
 	    question_need(invocation) != SOURCE_MAP || option_value(invocation, "--numa") ||
 	    option_value(invocation, "--expect"))
 		return STATUS_OK;

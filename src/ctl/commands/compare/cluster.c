@@ -47,7 +47,7 @@ static struct range subnet_of(const struct cluster *cluster, const struct ip_add
 /* Those without a port too: they say why a host lacks a rail. */
 static bool add_addresses(struct cluster *cluster, const struct snapshot *map)
 {
-	const struct lookup everything = { .filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
+	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
 	struct lookup_cursor cursor = lookup_start(map, &everything);
 
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {

@@ -29,13 +29,14 @@ static bool has_problem(const struct doctor *doctor, const struct rdmamap_answer
 		return false;
 
 	const struct host_link *link = host_find_link(doctor->host, answer->ifindex);
+	const struct stack_path *path = link ? stack_best_path(&doctor->stack, link) : NULL;
 	struct lookup lookup = doctor_same_address(answer);
 
 	lookup.filter.ifindex = answer->ifindex;
 	return link && lookup_anything(doctor->map, &lookup) == answer &&
 	       (answer->state != RDMAMAP_STATE_DOWN || !is_on_dead_port(doctor, answer)) &&
-	       (stack_first_path(&doctor->stack, link) ||
-		stack_leaves_namespace(&doctor->stack, link) || answer->device[0]);
+	       ((path && !path->excluded) || stack_leaves_namespace(&doctor->stack, link) ||
+		answer->device[0]);
 }
 
 static void report(struct doctor *doctor, enum reason problem, const struct rdmamap_answer *answer,
@@ -69,9 +70,8 @@ static void report(struct doctor *doctor, enum reason problem, const struct rdma
 
 static void check_netdev(struct doctor *doctor, const struct host_link *link, enum reason problem)
 {
-	const struct lookup lookup = {
-		.filter = { .netdev = link->name, .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED }
-	};
+	const struct lookup lookup = { .filter = { .netdev = link->name,
+						   .flags = LOOKUP_EVERYTHING } };
 	/* A child in a missing partition gets no carrier, and so perhaps never an address. */
 	const bool bare_counts = problem == REASON_NO_PKEY && link->up;
 	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);

@@ -63,21 +63,33 @@ static void check_dead_member(struct doctor *doctor, const struct host_link *lin
 	}
 }
 
-static bool is_checked(const struct doctor *doctor, const struct stack_path *path)
+static void check_exclusion(struct doctor *doctor, const struct host_link *link)
 {
-	ARRAY_FOR_EACH(port, doctor->ports)
-		if (port->port == path->port)
-			return path->depth > 0;
-	return false;
+	const struct stack_path *path = stack_excluded_active(&doctor->stack, link);
+	const struct lookup lookup = { .filter.netdev = link->name };
+	const struct rdmamap_answer *best = path ? lookup_anything(doctor->map, &lookup) : NULL;
+
+	if (!best || !answer_is_routable(best) || answer_is_active(best))
+		return;
+
+	struct finding *finding = finding_add(&doctor->findings, "active-member-excluded",
+					      SEVERITY_ERROR, "%s", link->name);
+
+	buffer_printf(&finding->evidence,
+		      "%s has no active answer: its traffic goes through %s to %s:%d, which the "
+		      "configuration excludes.",
+		      best->address, stack_bottom(&doctor->stack, path)->link->name,
+		      path->device->name, path->port->number);
+	buffer_add_text(&finding->fix, "Exclude all of a bond's members or none: see "
+				       "exclude-devices and exclude-netdevs in rdma-mapd.conf(5).");
 }
 
 static bool spans_cards(const struct doctor *doctor, const struct host_link *bond)
 {
 	const struct host_device *first = NULL;
 
-	for (const struct stack_path *path = stack_first_path(&doctor->stack, bond); path;
-	     path = stack_next_path(&doctor->stack, path)) {
-		if (!is_checked(doctor, path))
+	STACK_FOR_EACH_PATH(path, &doctor->stack, bond) {
+		if (path->excluded || !path->depth)
 			continue;
 		first = first ? first : path->device;
 		if (path->device != first && !host_same_card(first->pci, path->device->pci))
@@ -91,11 +103,12 @@ static void report_cards(struct doctor *doctor, const struct host_link *bond)
 	struct finding *finding = finding_add(&doctor->findings, "bond-across-cards",
 					      SEVERITY_WARNING, "%s", bond->name);
 
-	for (const struct stack_path *path = stack_first_path(&doctor->stack, bond); path;
-	     path = stack_next_path(&doctor->stack, path))
-		buffer_printf(buffer_next_item(&finding->evidence, ", "), "%s is on %s%s%s",
-			      stack_bottom(&doctor->stack, path)->link->name, path->device->name,
-			      path->device->pci[0] ? " at " : "", path->device->pci);
+	STACK_FOR_EACH_PATH(path, &doctor->stack, bond)
+		if (!path->excluded)
+			buffer_printf(buffer_next_item(&finding->evidence, ", "), "%s is on %s%s%s",
+				      stack_bottom(&doctor->stack, path)->link->name,
+				      path->device->name, path->device->pci[0] ? " at " : "",
+				      path->device->pci);
 	buffer_add_text(&finding->evidence,
 			". A queue pair cannot move between cards, so a failover breaks every RDMA "
 			"connection and changes the device's name.");
@@ -109,6 +122,7 @@ void check_bonds(struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(link, doctor->host->links) {
 		check_dead_member(doctor, link);
+		check_exclusion(doctor, link);
 		if ((host_link_is(link, "bond") || host_link_is(link, "team")) &&
 		    spans_cards(doctor, link))
 			report_cards(doctor, link);

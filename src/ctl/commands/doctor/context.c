@@ -13,7 +13,7 @@ bool doctor_is_roce_rail(const struct doctor_port *port)
 struct lookup doctor_same_address(const struct rdmamap_answer *answer)
 {
 	return (struct lookup){ .address = answer_address(answer),
-				.filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
+				.filter.flags = LOOKUP_EVERYTHING };
 }
 
 static struct lookup lookup_of_port(const struct host_device *device, const struct host_port *port,
@@ -62,7 +62,7 @@ static int add_port(struct doctor *doctor, const struct host_device *device,
 
 static int collect_routable(struct doctor *doctor)
 {
-	const struct lookup everything = { .filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
+	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
 	struct lookup_cursor cursor = lookup_start(doctor->map, &everything);
 
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
@@ -78,11 +78,9 @@ static int collect_routable(struct doctor *doctor)
 	return 0;
 }
 
-/* What is excluded is read from the map: the daemon's configuration may not be ours. */
 int doctor_prepare(struct doctor *doctor)
 {
-	static const struct config no_exclusions;
-	int err = stack_build(&doctor->stack, doctor->host, &no_exclusions);
+	int err = stack_of_map(&doctor->stack, doctor->host, doctor->map);
 
 	ARRAY_FOR_EACH(device, doctor->host->devices)
 		ARRAY_FOR_EACH(port, device->ports)

@@ -9,7 +9,7 @@ static const char *const ids[] = {
 	"netdev-down", "address-without-gid", "gid-ambiguous", "duplicate-address", "iwarp-stacked",
 	"bind-refused", "pkey-missing", "address-on-two-netdevs",
 	"link-local-only", "gid-table-full", "gid-table-nearly-full", "gid-index-differs",
-	"dead-member-picked", "bond-across-cards",
+	"dead-member-picked", "active-member-excluded", "bond-across-cards",
 	"shared-subnet-routing", "shared-subnet-arp",
 	"env-no-rdma", "env-device", "env-gid-index", "env-address-range", "env-pkey",
 	NULL,

@@ -67,7 +67,7 @@ static bool is_best_of_its_series(const struct snapshot *map, const struct rdmam
 {
 	const struct lookup same = { .address = answer_address(answer),
 				     .scope = answer->ifindex,
-				     .filter = { .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED,
+				     .filter = { .flags = LOOKUP_EVERYTHING,
 						 .device =
 							 answer->device[0] ? answer->device : NULL,
 						 .port = answer->port } };
@@ -88,7 +88,7 @@ static void write_addresses(struct buffer *out, const struct snapshot *map, bool
 	static const char *const names[] = { "address", "netdev", "device",
 					     "port",	"state",  "reason" };
 	const char *metric = with_state ? "rdmamap_address_state" : "rdmamap_address_active";
-	const struct lookup everything = { .filter.flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED };
+	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
 	struct lookup_cursor cursor = lookup_start(map, &everything);
 
 	prometheus_family(out, metric, "gauge",

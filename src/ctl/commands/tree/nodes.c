@@ -7,7 +7,6 @@
 struct walk {
 	struct tree *tree;
 	const struct stack *stack;
-	const struct snapshot *map;
 	const struct host_device *device; /* NULL among the netdevs that have no port */
 	const struct host_port *port;
 };
@@ -61,14 +60,13 @@ static bool is_on_port(const struct walk *walk, const struct rdmamap_answer *ans
 
 static struct lookup lookup_of(const struct host_link *link)
 {
-	return (struct lookup){ .filter = { .netdev = link->name,
-					    .flags = RDMAMAP_ANY_STATE | RDMAMAP_UNMAPPED } };
+	return (struct lookup){ .filter = { .netdev = link->name, .flags = LOOKUP_EVERYTHING } };
 }
 
 static void add_addresses(const struct walk *walk, const struct host_link *link, int32_t depth)
 {
 	const struct lookup lookup = lookup_of(link);
-	struct lookup_cursor cursor = lookup_start(walk->map, &lookup);
+	struct lookup_cursor cursor = lookup_start(walk->stack->map, &lookup);
 	const size_t first = walk->tree->nodes.count;
 
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
@@ -123,7 +121,9 @@ static void add_paths(const struct walk *walk, const struct stack_path *below, i
 		const struct stack_path *path = stack_find_path(stack, link, walk->port);
 
 		if (path && stack_below(stack, path) == below) {
-			add_link(walk, link, depth, path->state, path->reason);
+			add_link(walk, link, depth,
+				 path->excluded ? RDMAMAP_STATE_UNUSABLE : path->state,
+				 path->excluded ? REASON_EXCLUDED : path->reason);
 			add_paths(walk, path, depth + 1);
 		}
 	}
@@ -137,7 +137,7 @@ static void add_unstacked(const struct walk *walk)
 			continue;
 
 		const struct lookup lookup = lookup_of(link);
-		struct lookup_cursor cursor = lookup_start(walk->map, &lookup);
+		struct lookup_cursor cursor = lookup_start(walk->stack->map, &lookup);
 		const struct rdmamap_answer *answer = lookup_next(&cursor);
 
 		while (answer && !is_on_port(walk, answer))
@@ -169,7 +169,7 @@ static void add_port(const struct walk *walk)
 static void add_device(struct walk *walk, const struct host_device *device)
 {
 	const struct lookup by_name = { .filter.device = device->name };
-	const struct rdmamap_answer *best = lookup_anything(walk->map, &by_name);
+	const struct rdmamap_answer *best = lookup_anything(walk->stack->map, &by_name);
 	struct tree_node *node = add_node(walk->tree, TREE_DEVICE, 0);
 
 	TEXT_COPY(node->name, device->name);
@@ -190,17 +190,19 @@ static void add_portless(struct walk *walk)
 	walk->device = NULL;
 	ARRAY_FOR_EACH(link, walk->stack->host->links) {
 		const struct lookup lookup = lookup_of(link);
-		const struct rdmamap_answer *best = lookup_anything(walk->map, &lookup);
+		const struct rdmamap_answer *best = lookup_anything(walk->stack->map, &lookup);
 
 		if (best && best->address[0] && !best->device[0] &&
 		    !stack_first_path(walk->stack, link) && answer_reason(best) != REASON_LOOPBACK)
-			add_link(walk, link, 0, RDMAMAP_STATE_UNUSABLE, REASON_NO_RDMA_DEVICE);
+			add_link(walk, link, 0, RDMAMAP_STATE_UNUSABLE,
+				 answer_reason(best) == REASON_EXCLUDED ? REASON_EXCLUDED
+									: REASON_NO_RDMA_DEVICE);
 	}
 }
 
-int tree_build(struct tree *tree, const struct stack *stack, const struct snapshot *map)
+int tree_build(struct tree *tree, const struct stack *stack)
 {
-	struct walk walk = { .tree = tree, .stack = stack, .map = map };
+	struct walk walk = { .tree = tree, .stack = stack };
 
 	ARRAY_FOR_EACH(device, stack->host->devices)
 		add_device(&walk, device);

@@ -4,7 +4,6 @@
 #define CTL_COMMANDS_TREE_NODES_H
 
 #include "map/stack.h"
-#include "snapshot/lookup.h"
 
 enum tree_kind {
 	TREE_DEVICE,
@@ -33,8 +32,8 @@ struct tree {
 	bool failed;
 };
 
-/* Fills an empty @tree, which points into @stack's host and into @map. Returns 0 or -ENOMEM. */
-int tree_build(struct tree *tree, const struct stack *stack, const struct snapshot *map);
+/* Fills an empty @tree, which points into @stack's host and map. Returns 0 or -ENOMEM. */
+int tree_build(struct tree *tree, const struct stack *stack);
 
 void tree_write_dot(struct buffer *out, const struct tree *tree);
 

@@ -101,7 +101,6 @@ static void write_json(struct buffer *out, const struct tree *tree)
 
 static int run(struct invocation *invocation)
 {
-	static const struct config no_exclusions;
 	const bool dot = option_value(invocation, "--dot");
 	struct stack stack = { 0 };
 	struct tree tree = { 0 };
@@ -114,8 +113,8 @@ static int run(struct invocation *invocation)
 
 	if (status)
 		return status;
-	out.failed = stack_build(&stack, &invocation->source.host, &no_exclusions) ||
-		     tree_build(&tree, &stack, &invocation->source.map);
+	out.failed = stack_of_map(&stack, &invocation->source.host, &invocation->source.map) ||
+		     tree_build(&tree, &stack);
 	if (!out.failed && dot)
 		tree_write_dot(&out, &tree);
 	else if (!out.failed)
