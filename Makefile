@@ -16,7 +16,7 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wundef -Wvla -Wpointer-arith -Wold-style-definition $(if $(WERROR),-Werror)
-PACKAGES := libnl-3.0 libibverbs librdmacm libevent_core libsystemd json-c inih
+PACKAGES := libnl-3.0 libnl-route-3.0 libibverbs librdmacm libevent_core libsystemd json-c inih
 INCLUDES := -D_GNU_SOURCE -Iinclude -Isrc -DRDMAMAP_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES) 2>/dev/null))
 COMPILE = $(CC) -std=gnu11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -fPIC -ffunction-sections \

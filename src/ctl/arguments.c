@@ -104,30 +104,19 @@ static int take_option(struct invocation *invocation, char ***argv)
 		return fail(STATUS_BAD_INPUT, "%s needs a value: %s", option->name, option->value);
 	if (!value)
 		value = option->value ? *++*argv : "";
-
-	struct given_option *given = ARRAY_ADD(invocation->options);
-
-	if (!given)
-		return fail_out_of_memory();
-	*given = (struct given_option){ option->name, value };
-	return STATUS_OK;
+	return ARRAY_APPEND(invocation->options, { option->name, value }) ? fail_out_of_memory()
+									  : STATUS_OK;
 }
 
 static int take_word(struct invocation *invocation, const char *word)
 {
-	if (!invocation->command) {
-		invocation->command = find_command(word);
-		return invocation->command
-			       ? STATUS_OK
-			       : fail(STATUS_BAD_INPUT,
-				      "unknown command \"%s\"; see rdma-mapctl --help", word);
-	}
-
-	const char **argument = ARRAY_ADD(invocation->arguments);
-
-	if (argument)
-		*argument = word;
-	return argument ? STATUS_OK : fail_out_of_memory();
+	if (invocation->command)
+		return ARRAY_APPEND(invocation->arguments, word) ? fail_out_of_memory() : STATUS_OK;
+	invocation->command = find_command(word);
+	if (!invocation->command)
+		return fail(STATUS_BAD_INPUT, "unknown command \"%s\"; see rdma-mapctl --help",
+			    word);
+	return STATUS_OK;
 }
 
 static int take_words(struct invocation *invocation, char **argv)

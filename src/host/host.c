@@ -123,6 +123,12 @@ bool host_port_is_active(const struct host_port *port)
 	return port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;
 }
 
+bool host_port_works_without_address(const struct host_port *port)
+{
+	return port->transport == RDMAMAP_TRANSPORT_IB ||
+	       port->transport == RDMAMAP_TRANSPORT_OTHER;
+}
+
 bool host_address_is_alias(const struct host_address *address, const struct host_link *link)
 {
 	return address->secondary || address->deprecated ||

@@ -156,6 +156,8 @@ const struct host_port *host_find_port(const struct host_device *device, int32_t
 bool *host_find_shared_addresses(const struct host *host);
 
 bool host_port_is_active(const struct host_port *port);
+/* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
+bool host_port_works_without_address(const struct host_port *port);
 /* Secondary, deprecated, or labelled otherwise than @link, its netdev. */
 bool host_address_is_alias(const struct host_address *address, const struct host_link *link);
 

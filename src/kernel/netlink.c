@@ -10,7 +10,7 @@
 /* The most that the kernel puts in one datagram of a dump; libnl peeks for the rare larger one. */
 #define DATAGRAM_SIZE 32768
 
-int netlink_open(struct nl_sock **socket, int protocol)
+static int netlink_open(struct nl_sock **socket, int protocol)
 {
 	if (*socket)
 		return 0;
@@ -97,6 +97,58 @@ int netlink_dump(struct nl_sock **socket, int protocol, const struct netlink_req
 	if (err)
 		netlink_close(socket);
 	return err;
+}
+
+struct object_reader {
+	netlink_object_handler handler;
+	void *context;
+	int err;
+};
+
+static void take_object(struct nl_object *object, void *context)
+{
+	struct object_reader *reader = context;
+
+	reader->err = reader->handler(object, reader->context);
+}
+
+static int parse_object(struct nlmsghdr *header, void *context)
+{
+	struct object_reader *reader = context;
+	const struct rtgenmsg *body = nlmsg_data(header);
+
+	if (body->rtgen_family != AF_INET && body->rtgen_family != AF_INET6)
+		return 0;
+
+	struct nl_msg *message = nlmsg_convert(header);
+
+	if (!message)
+		return -ENOMEM;
+	nlmsg_set_proto(message, NETLINK_ROUTE);
+
+	const int err = nl_msg_parse(message, take_object, reader);
+
+	nlmsg_free(message);
+	if (err < 0)
+		return err == -NLE_NOMEM ? -ENOMEM : -EPROTO;
+	return reader->err;
+}
+
+int netlink_dump_objects(struct nl_sock **socket, const struct netlink_request *request,
+			 netlink_object_handler handler, void *context)
+{
+	return netlink_dump(socket, NETLINK_ROUTE, request, parse_object,
+			    &(struct object_reader){ handler, context, 0 });
+}
+
+struct ip_address netlink_ip(const struct nl_addr *address)
+{
+	const struct ip_address none = { 0 };
+	const struct ip_address shape = { .family = address ? nl_addr_get_family(address) : 0 };
+
+	if (!shape.family || nl_addr_get_len(address) != ip_length(&shape))
+		return none;
+	return ip_from_bytes(shape.family, nl_addr_get_binary_addr(address));
 }
 
 int32_t netlink_number(const struct nlattr *attribute, int32_t fallback)

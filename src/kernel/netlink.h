@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Netlink dumps. libnl is the socket and the parser; its caches miss interrupted dumps. */
+/* Dumps of rtnetlink and RDMA netlink. libnl is the socket and the parser; its caches miss
+ * interrupted dumps. */
 #ifndef KERNEL_NETLINK_H
 #define KERNEL_NETLINK_H
 
@@ -7,11 +8,11 @@
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
 
+#include "util/address.h"
+
 /* Takes one message of a dump. Returns 0 or a negative errno. */
 typedef int (*netlink_handler)(struct nlmsghdr *message, void *context);
 
-/* Opens a socket in @socket unless one is there. */
-int netlink_open(struct nl_sock **socket, int protocol);
 void netlink_close(struct nl_sock **socket);
 
 struct netlink_request {
@@ -28,6 +29,13 @@ struct netlink_request {
  */
 int netlink_dump(struct nl_sock **socket, int protocol, const struct netlink_request *request,
 		 netlink_handler handler, void *context);
+
+/* The IPv4 and IPv6 objects of an rtnetlink dump. Each lives until @handler returns. */
+typedef int (*netlink_object_handler)(struct nl_object *object, void *context);
+int netlink_dump_objects(struct nl_sock **socket, const struct netlink_request *request,
+			 netlink_object_handler handler, void *context);
+/* None for NULL, and for what is no IP address. */
+struct ip_address netlink_ip(const struct nl_addr *address);
 
 /* The value of an attribute of 1, 2 or 4 bytes, or @fallback if there is no such attribute. */
 int32_t netlink_number(const struct nlattr *attribute, int32_t fallback);

@@ -4,9 +4,8 @@
 #include <assert.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "util/error.h"
+#include "util/fd.h"
 
 #define RECEIVE_BUFFER (1 << 20)
 
@@ -19,8 +18,7 @@ int rtnl_open(struct rtnl *rtnl)
 
 void rtnl_close(struct rtnl *rtnl)
 {
-	if (rtnl->fd >= 0)
-		close(rtnl->fd);
+	fd_close(rtnl->fd);
 	rtnl->fd = -1;
 }
 
@@ -31,7 +29,7 @@ int rtnl_subscribe(int protocol, uint32_t groups)
 	const int size = RECEIVE_BUFFER;
 
 	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)))
-		return close_failed(fd);
+		return fd_fail(fd);
 	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
 	return fd;
 }

@@ -8,9 +8,9 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "kernel/rtnl.h"
+#include "util/fd.h"
 
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
 #define KERNEL_GROUP 1	  /* the one that udev itself reads */
@@ -26,10 +26,8 @@ bool uevents_arrive(void)
 	const bool initial =
 		owner >= 0 && fstat(owner, &status) == 0 && status.st_ino == INITIAL_USER_NAMESPACE;
 
-	if (owner >= 0)
-		close(owner);
-	if (netns >= 0)
-		close(netns);
+	fd_close(owner);
+	fd_close(netns);
 	return initial;
 }
 

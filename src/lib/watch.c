@@ -8,9 +8,9 @@
 #include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/timerfd.h>
-#include <unistd.h>
 
 #include "lib/handle.h"
+#include "util/fd.h"
 
 #define POLL_INTERVAL (250 * MILLISECOND)
 #define DIRECTORY_EVENTS (IN_ATTRIB | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE_SELF)
@@ -139,11 +139,8 @@ void rdmamap_watch_close(struct rdmamap_watch *watch)
 {
 	if (!watch)
 		return;
-
-	const int descriptors[] = { watch->epoll, watch->timer, watch->inotify };
-
-	for (size_t i = 0; i < sizeof(descriptors) / sizeof(*descriptors); i++)
-		if (descriptors[i] >= 0)
-			close(descriptors[i]);
+	fd_close(watch->epoll);
+	fd_close(watch->timer);
+	fd_close(watch->inotify);
 	free(watch);
 }

@@ -9,15 +9,9 @@
 
 int map_copy_add(struct map_copy *copy, const struct rdmamap_answer *answer)
 {
-	struct map_entry *entry = ARRAY_ADD(copy->entries);
-
-	if (!entry)
-		return -ENOMEM;
-	entry->address = answer_address(answer);
-	entry->rank = (uint32_t)copy->entries.count;
-	entry->answer = *answer;
 	copy->has_iwarp |= answer->transport == RDMAMAP_TRANSPORT_IWARP;
-	return 0;
+	return ARRAY_APPEND(copy->entries,
+			    { answer_address(answer), (uint32_t)copy->entries.count, *answer });
 }
 
 static int compare_entries(const void *left, const void *right)

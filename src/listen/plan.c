@@ -41,27 +41,17 @@ const char *plan_format(const struct plan_target *target, uint16_t port, char te
 	return text;
 }
 
-static int add_item(struct plan *plan, struct plan_item item)
-{
-	struct plan_item *added = ARRAY_ADD(plan->listens);
-
-	if (!added)
-		return -ENOMEM;
-	*added = item;
-	return 0;
-}
-
 static int plan_as_given(struct plan *plan, const struct plan_target *wanted)
 {
 	const struct plan_target ipv4 = { .address.family = AF_INET };
 	const struct plan_target ipv6 = { .address.family = AF_INET6 };
 
 	if (wanted->address.family)
-		return add_item(plan, (struct plan_item){ *wanted, true, 0 });
+		return ARRAY_APPEND(plan->listens, { *wanted, true, 0 });
 
-	const int err = add_item(plan, (struct plan_item){ ipv4, true, 0 });
+	const int err = ARRAY_APPEND(plan->listens, { ipv4, true, 0 });
 
-	return err ? err : add_item(plan, (struct plan_item){ ipv6, true, 0 });
+	return err ? err : ARRAY_APPEND(plan->listens, { ipv6, true, 0 });
 }
 
 /*
@@ -115,7 +105,7 @@ static int plan_each_address(struct plan *plan, struct map_span entries,
 		if (!entry->address.family || entry->answer.state != RDMAMAP_STATE_ACTIVE ||
 		    !plan_overlaps(wanted, &target))
 			continue;
-		if (add_item(plan, (struct plan_item){ target, true, binding_of(&entry->answer) }))
+		if (ARRAY_APPEND(plan->listens, { target, true, binding_of(&entry->answer) }))
 			return -ENOMEM;
 	}
 	merge_equal_targets(plan);
@@ -129,7 +119,7 @@ static int plan_one_address(struct plan *plan, const struct map_copy *copy,
 
 	if (err || plan->listens.count)
 		return err;
-	return add_item(plan, (struct plan_item){ *wanted, false, 0 });
+	return ARRAY_APPEND(plan->listens, { *wanted, false, 0 });
 }
 
 int plan_make(struct plan *plan, const struct map_copy *copy, const struct plan_target *wanted,

@@ -5,9 +5,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#include "util/error.h"
+#include "util/fd.h"
 #include "util/text.h"
 
 #define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
@@ -74,7 +73,7 @@ static int connect_to(const char *path)
 
 	TEXT_COPY(address.sun_path, path);
 	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)))
-		return close_failed(fd);
+		return fd_fail(fd);
 	return fd;
 }
 

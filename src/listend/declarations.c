@@ -59,12 +59,6 @@ static int set_protocol(struct declaration *port, const char *value, struct erro
 	return 0;
 }
 
-static int refuse_more(const char *what, struct error *error)
-{
-	return error_set(error, -E2BIG, "too many %s; a port may have %d", what,
-			 DECLARATION_MAX_ITEMS);
-}
-
 static int parse_address(struct ip_address *address, const char *word, struct error *error)
 {
 	if (!strcasecmp(word, "any") || !strcmp(word, "*"))
@@ -96,51 +90,37 @@ static int add_address(struct declaration *port, const char *word, struct error 
 		if (plan_overlaps(other, &target))
 			return error_set(error, -EINVAL, "%s overlaps %s; keep one of them", word,
 					 other->address.family ? IP_TEXT(&other->address) : "any");
+	if (port->addresses.count == DECLARATION_MAX_ITEMS || ARRAY_APPEND(port->addresses, target))
+		return error_set(error, -E2BIG, "too many addresses; a port may have %d",
+				 DECLARATION_MAX_ITEMS);
+	return 0;
+}
 
-	struct plan_target *added =
-		port->addresses.count < DECLARATION_MAX_ITEMS ? ARRAY_ADD(port->addresses) : NULL;
-
-	if (!added)
-		return refuse_more("addresses", error);
-	*added = target;
+/* @id is that of the user or group named @word, or -1: then @word must be a number. */
+static int add_id(id_list *ids, const char *kind, int64_t id, const char *word, struct error *error)
+{
+	if (id < 0 && !text_to_number(word, 0, LAST_ID, &id))
+		return error_set(error, -EINVAL,
+				 "there is no %s \"%s\"; create it or give a number", kind,
+				 TEXT_SHOWN(word));
+	if (ids->count == DECLARATION_MAX_ITEMS || ARRAY_APPEND(*ids, (uint32_t)id))
+		return error_set(error, -E2BIG, "too many %ss; a port may have %d", kind,
+				 DECLARATION_MAX_ITEMS);
 	return 0;
 }
 
 static int add_user(struct declaration *port, const char *word, struct error *error)
 {
 	const struct passwd *user = getpwnam(word);
-	int64_t id = user ? user->pw_uid : 0;
 
-	if (!user && !text_to_number(word, 0, LAST_ID, &id))
-		return error_set(error, -EINVAL,
-				 "there is no user \"%s\"; create it or give a number",
-				 TEXT_SHOWN(word));
-
-	uint32_t *added = port->users.count < DECLARATION_MAX_ITEMS ? ARRAY_ADD(port->users) : NULL;
-
-	if (!added)
-		return refuse_more("users", error);
-	*added = (uint32_t)id;
-	return 0;
+	return add_id(&port->users, "user", user ? (int64_t)user->pw_uid : -1, word, error);
 }
 
 static int add_group(struct declaration *port, const char *word, struct error *error)
 {
 	const struct group *group = getgrnam(word);
-	int64_t id = group ? group->gr_gid : 0;
 
-	if (!group && !text_to_number(word, 0, LAST_ID, &id))
-		return error_set(error, -EINVAL,
-				 "there is no group \"%s\"; create it or give a number",
-				 TEXT_SHOWN(word));
-
-	uint32_t *added =
-		port->groups.count < DECLARATION_MAX_ITEMS ? ARRAY_ADD(port->groups) : NULL;
-
-	if (!added)
-		return refuse_more("groups", error);
-	*added = (uint32_t)id;
-	return 0;
+	return add_id(&port->groups, "group", group ? (int64_t)group->gr_gid : -1, word, error);
 }
 
 static const struct port_key {

@@ -11,6 +11,8 @@
 #define DECLARATIONS_MAX_PORTS 256
 #define DECLARATION_MAX_ITEMS 256 /* addresses, users or groups */
 
+typedef ARRAY(uint32_t) id_list;
+
 struct declaration {
 	char name[64];
 	int32_t protocol; /* enum rdmamap_protocol */
@@ -19,8 +21,8 @@ struct declaration {
 	int32_t wait;	 /* seconds for which a request may wait for a worker */
 	uint32_t given;	 /* a bit for each key that the file has set */
 	ARRAY(struct plan_target) addresses;
-	ARRAY(uint32_t) users;
-	ARRAY(uint32_t) groups;
+	id_list users;
+	id_list groups;
 };
 
 /* All zeros is no ports. Free it after a failure too. */

@@ -2,10 +2,10 @@
 #include "listend/handover.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "listend/selector.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include "util/log.h"
 
 #define WINDOW 16		     /* offers that one worker may leave unanswered */
@@ -28,10 +28,8 @@ static void run_by(struct shared_port *port, int64_t due)
 /* Our hold on it, that is: a worker may have its own. */
 static void release(const struct pending *pending)
 {
-	if (pending->carrier >= 0)
-		close(pending->carrier);
-	if (pending->socket >= 0)
-		close(pending->socket);
+	fd_close(pending->carrier);
+	fd_close(pending->socket);
 }
 
 static void count_rejection(struct shared_port *port, const struct pending *pending,

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "listend/handover.h"
 #include "listend/port_report.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include "util/log.h"
 
 #define HANDSHAKE_TIMEOUT (5 * SECOND)
@@ -30,8 +30,7 @@ static void drop_client(struct handshake *client)
 	LIST_REMOVE(client, link);
 	if (client->event)
 		event_free(client->event);
-	if (client->socket >= 0)
-		close(client->socket);
+	fd_close(client->socket);
 	buffer_free(&client->report);
 	free(client);
 }
@@ -52,17 +51,17 @@ __attribute__((format(printf, 3, 4))) static void send_verdict(const struct hand
 		log_print(LOG_WARNING, "Refused process %d: %s", client->who.pid, verdict.message);
 }
 
-static bool lists_group(const struct declaration *declared, gid_t group)
+static bool lists(const id_list *ids, uint32_t id)
 {
-	for (size_t i = 0; i < declared->groups.count; i++)
-		if (declared->groups.items[i] == group)
+	ARRAY_FOR_EACH(each, *ids)
+		if (*each == id)
 			return true;
 	return false;
 }
 
 static bool in_listed_group(const struct handshake *client, const struct declaration *declared)
 {
-	bool found = lists_group(declared, client->who.gid);
+	bool found = lists(&declared->groups, client->who.gid);
 	socklen_t size = 0;
 
 	getsockopt(client->socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
@@ -71,7 +70,7 @@ static bool in_listed_group(const struct handshake *client, const struct declara
 
 	if (groups && !getsockopt(client->socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size))
 		for (size_t i = 0; i < size / sizeof(*groups); i++)
-			found |= lists_group(declared, groups[i]);
+			found |= lists(&declared->groups, groups[i]);
 	free(groups);
 	return found;
 }
@@ -80,10 +79,8 @@ static bool may_join(const struct handshake *client, const struct declaration *d
 {
 	const uid_t user = client->who.uid;
 
-	for (size_t i = 0; i < declared->users.count; i++)
-		if (declared->users.items[i] == user)
-			return true;
-	return user == 0 || user == geteuid() || in_listed_group(client, declared);
+	return user == 0 || user == geteuid() || lists(&declared->users, user) ||
+	       in_listed_group(client, declared);
 }
 
 static struct shared_port *find_port(const struct handshake *client, const struct wire_join *join)

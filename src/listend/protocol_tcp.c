@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Connections from TCP. */
-#include <unistd.h>
 
 #include "listend/handover.h"
 #include "service/acceptor.h"
+#include "util/fd.h"
 
 static void take_connection(void *port, int socket, const struct sockaddr_storage *peer)
 {
@@ -27,7 +27,7 @@ static int open_socket(const struct sockaddr_storage *address, socklen_t length,
 	if (address->ss_family == AF_INET6)
 		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on));
 	if (bind(fd, (const struct sockaddr *)address, length) || listen(fd, backlog))
-		return close_failed(fd);
+		return fd_fail(fd);
 	return fd;
 }
 

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 #include "lib/handle.h"
 #include "listend/handover.h"
@@ -14,6 +13,7 @@
 #include "service/control.h"
 #include "snapshot/runtime.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include "util/log.h"
 
 enum service_event {
@@ -77,8 +77,7 @@ static int open_socket(struct service *service, struct error *error)
 		err = control_make_directory(parent, error);
 	if (err)
 		return err;
-	if (service->lock >= 0)
-		close(service->lock);
+	fd_close(service->lock);
 	snprintf(directory, sizeof(directory), "%s/" WIRE_DIRECTORY, parent);
 	service->lock = control_lock(directory, "rdma-listend", error);
 	err = service->lock < 0 ? service->lock
@@ -194,8 +193,7 @@ static void stop(struct service *service)
 	for (size_t i = 0; i < handshakes->port_count; i++)
 		shared_port_close(&handshakes->ports[i]);
 	free(handshakes->ports);
-	if (service->lock >= 0)
-		close(service->lock);
+	fd_close(service->lock);
 	for (size_t i = 0; i < SERVICE_EVENTS; i++)
 		if (service->events[i])
 			event_free(service->events[i]);

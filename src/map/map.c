@@ -76,18 +76,12 @@ static void add_address(struct builder *builder, const struct match *local)
 		row_add_unmapped(builder, SNAPSHOT_ROW_ADDRESS, local, reason);
 }
 
-static bool works_without_address(const struct host_port *port)
-{
-	return port->transport == RDMAMAP_TRANSPORT_IB ||
-	       port->transport == RDMAMAP_TRANSPORT_OTHER;
-}
-
 static void add_addressless(struct builder *builder, enum snapshot_row_kind kind,
 			    const struct match *match)
 {
 	struct rdmamap_answer *answer = row_add(builder, kind, match);
 
-	if (!works_without_address(match->port) && answer->state != RDMAMAP_STATE_DOWN)
+	if (!host_port_works_without_address(match->port) && answer->state != RDMAMAP_STATE_DOWN)
 		row_set_unusable(answer, REASON_NO_ADDRESS);
 }
 
@@ -122,7 +116,8 @@ static bool is_covered(const struct builder *builder, size_t address_rows,
 		if (answer->ibdev_index == match->device->index &&
 		    answer->port == match->port->number &&
 		    (!entry || answer->gid_index == entry->index) &&
-		    (answer->state == RDMAMAP_STATE_ACTIVE || !works_without_address(match->port)))
+		    (answer->state == RDMAMAP_STATE_ACTIVE ||
+		     !host_port_works_without_address(match->port)))
 			return true;
 	}
 	return false;
@@ -136,7 +131,7 @@ static void add_port(struct builder *builder, size_t address_rows, const struct 
 	const bool roce = port->transport == RDMAMAP_TRANSPORT_ROCE;
 
 	if (config_excludes_device(builder->config, device->name) ||
-	    (path && path->excluded && !works_without_address(port))) {
+	    (path && path->excluded && !host_port_works_without_address(port))) {
 		row_set_unusable(row_add(builder, SNAPSHOT_ROW_EXCLUDED_DEVICE, &match),
 				 REASON_EXCLUDED);
 		return;

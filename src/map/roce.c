@@ -19,25 +19,14 @@ static int compare_gids(const void *left, const void *right)
 	return COMPARE(a->gid->index, b->gid->index);
 }
 
-static void index_port(struct builder *builder, const struct host_device *device,
-		       const struct host_port *port)
-{
-	ARRAY_FOR_EACH(gid, port->gids) {
-		struct builder_gid *entry = ARRAY_ADD(builder->gids);
-
-		if (entry)
-			*entry = (struct builder_gid){ gid, device, port, false };
-		else
-			builder->failed = true;
-	}
-}
-
 void roce_index_gids(struct builder *builder)
 {
 	ARRAY_FOR_EACH(device, builder->host->devices)
 		ARRAY_FOR_EACH(port, device->ports)
-			if (port->transport == RDMAMAP_TRANSPORT_ROCE)
-				index_port(builder, device, port);
+			ARRAY_FOR_EACH(gid, port->gids)
+				if (port->transport == RDMAMAP_TRANSPORT_ROCE)
+					builder->failed |= ARRAY_APPEND(
+						builder->gids, { gid, device, port, false });
 	array_sort(builder->gids.items, builder->gids.count, sizeof(*builder->gids.items),
 		   compare_gids);
 }

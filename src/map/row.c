@@ -115,12 +115,10 @@ static void fill_partition(struct rdmamap_answer *answer, const struct host_link
 	}
 }
 
-/* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
 static bool needs_netdev(enum snapshot_row_kind kind, const struct host_port *port)
 {
 	return kind == SNAPSHOT_ROW_ADDRESS || kind == SNAPSHOT_ROW_NETDEV ||
-	       port->transport == RDMAMAP_TRANSPORT_ROCE ||
-	       port->transport == RDMAMAP_TRANSPORT_IWARP;
+	       !host_port_works_without_address(port);
 }
 
 static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kind,
@@ -148,12 +146,10 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 
 static struct snapshot_row *new_row(struct builder *builder, const struct match *match)
 {
-	struct match *kept = ARRAY_ADD(builder->matches);
-	struct snapshot_row *row = kept ? ARRAY_ADD(builder->rows) : NULL;
+	struct snapshot_row *row =
+		ARRAY_APPEND(builder->matches, *match) ? NULL : ARRAY_ADD(builder->rows);
 
 	builder->failed |= !row;
-	if (kept)
-		*kept = *match;
 	return row ? row : &builder->spare;
 }
 

@@ -138,8 +138,7 @@ static bool excludes_netdev(const struct stack *stack, const struct host_link *l
 	if (!stack->map)
 		return config_excludes_netdev(stack->config, link->name);
 
-	const struct lookup rows = { .filter = { .netdev = link->name,
-						 .flags = LOOKUP_EVERYTHING } };
+	const struct lookup rows = lookup_of_netdev(link->name);
 	bool excluded = false;
 
 	LOOKUP_FOR_EACH(answer, stack->map, &rows) {
@@ -178,15 +177,11 @@ static int32_t keep(struct stack *stack, struct stack_path path)
 		stack->paths.items[position] = path;
 		return (int32_t)position;
 	}
-
-	struct stack_path *added = ARRAY_ADD(stack->paths);
-
-	if (!added) {
+	path.next = node->first_path;
+	if (ARRAY_APPEND(stack->paths, path)) {
 		stack->failed = true;
 		return STACK_NONE;
 	}
-	path.next = node->first_path;
-	*added = path;
 	node->first_path = (int32_t)(stack->paths.count - 1);
 	return node->first_path;
 }

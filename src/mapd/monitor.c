@@ -2,12 +2,12 @@
 #include "mapd/monitor.h"
 
 #include <dirent.h>
-#include <unistd.h>
 
 #include "kernel/rtnl.h"
 #include "kernel/sysfs.h"
 #include "kernel/uevent.h"
 #include "snapshot/hash.h"
+#include "util/fd.h"
 
 #define MAX_MESSAGES 4096 /* at a time, so that a storm leaves room for clients */
 
@@ -49,10 +49,8 @@ int monitor_open(struct monitor *monitor, struct scanner *scanner, struct error 
 
 void monitor_close(struct monitor *monitor)
 {
-	if (monitor->route >= 0)
-		close(monitor->route);
-	if (monitor->uevents >= 0)
-		close(monitor->uevents);
+	fd_close(monitor->route);
+	fd_close(monitor->uevents);
 }
 
 /* A link's change reaches its addresses, and its port's state and MTU, with no event of theirs. */

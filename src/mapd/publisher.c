@@ -7,18 +7,17 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "service/control.h"
 #include "snapshot/status.h"
+#include "util/fd.h"
 #include "util/text.h"
 
 #define NEW_FILE ".new"
 
 static void close_file(int *fd)
 {
-	if (*fd >= 0)
-		close(*fd);
+	fd_close(*fd);
 	*fd = -1;
 }
 
@@ -148,7 +147,7 @@ static int write_new_file(const struct publisher *publisher, const void *data, s
 		const ssize_t written = write(fd, (const char *)data + done, size - done);
 
 		if (written <= 0) {
-			const int err = close_failed(fd);
+			const int err = fd_fail(fd);
 
 			unlinkat(publisher->directory, NEW_FILE, 0);
 			return err;

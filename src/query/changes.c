@@ -77,15 +77,6 @@ static bool are_alike(const struct rdmamap_answer *a, const struct rdmamap_answe
 	}
 }
 
-static int add(change_list *changes, const struct snapshot_row *old, const struct snapshot_row *new)
-{
-	struct change *change = ARRAY_ADD(*changes);
-
-	if (change)
-		*change = (struct change){ old, new };
-	return change ? 0 : -ENOMEM;
-}
-
 static int pair_rows(struct side *old, struct side *new, enum likeness likeness,
 		     change_list *changes)
 {
@@ -94,7 +85,8 @@ static int pair_rows(struct side *old, struct side *new, enum likeness likeness,
 			if (!new->rows[j] ||
 			    !are_alike(&old->rows[i]->answer, &new->rows[j]->answer, likeness))
 				continue;
-			if (likeness != IDENTICAL && add(changes, old->rows[i], new->rows[j]))
+			if (likeness != IDENTICAL &&
+			    ARRAY_APPEND(*changes, { old->rows[i], new->rows[j] }))
 				return -ENOMEM;
 			old->rows[i] = new->rows[j] = NULL;
 		}
@@ -116,9 +108,9 @@ static int compare_next_place(struct side *old, struct side *new, change_list *c
 	for (enum likeness likeness = IDENTICAL; !err && likeness < LIKENESSES; likeness++)
 		err = pair_rows(old, new, likeness, changes);
 	for (size_t i = old->start; !err && i < old->end; i++)
-		err = old->rows[i] ? add(changes, old->rows[i], NULL) : 0;
+		err = old->rows[i] ? ARRAY_APPEND(*changes, { old->rows[i], NULL }) : 0;
 	for (size_t i = new->start; !err &&i < new->end; i++)
-		err = new->rows[i] ? add(changes, NULL, new->rows[i]) : 0;
+		err = new->rows[i] ? ARRAY_APPEND(*changes, { NULL, new->rows[i] }) : 0;
 	return err;
 }
 
@@ -158,7 +150,7 @@ int changes_select(const change_list *changes, const struct selector *selector,
 		const struct snapshot_row *from = if_selected(change->old, had, &before);
 		const struct snapshot_row *to = if_selected(change->new, has, &after);
 
-		if ((from || to) && add(seen, from, to))
+		if ((from || to) && ARRAY_APPEND(*seen, { from, to }))
 			return -ENOMEM;
 	}
 	return 0;

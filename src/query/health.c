@@ -8,16 +8,14 @@
 
 struct health health_of(const struct snapshot *snapshot, const struct status_page *page)
 {
-	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
 	const int64_t age = clock_read(CLOCK_REALTIME) - snapshot->header->built_at;
 	const char *maker = snapshot->header->flags & SNAPSHOT_REPLAY ? "replay" : "scan";
-	struct lookup_cursor cursor = lookup_start(snapshot, &everything);
 	struct health health = {
 		.source = page ? "daemon" : maker,
 		.age = age > 0 ? (double)age / SECOND : 0,
 	};
 
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
+	LOOKUP_FOR_EACH(answer, snapshot, &lookup_everything) {
 		health.answers += answer->device[0] != '\0';
 		health.unmapped += answer->device[0] == '\0';
 		health.active += answer->state == RDMAMAP_STATE_ACTIVE;

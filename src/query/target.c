@@ -145,9 +145,8 @@ int target_resolve_device(const char *text, const struct snapshot *snapshot,
 static bool has_alias(const struct snapshot *snapshot, const char *label)
 {
 	const struct lookup lookup = { .filter = { .label = label, .flags = LOOKUP_EVERYTHING } };
-	struct lookup_cursor cursor = lookup_start(snapshot, &lookup);
 
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)
+	LOOKUP_FOR_EACH(answer, snapshot, &lookup)
 		if (strcmp(answer->netdev, label) != 0)
 			return true;
 	return false;

@@ -83,9 +83,7 @@ static void add_route(struct route_search *search, const struct fib_route *route
 	lookup.address = route->source;
 	lookup.scope = route->ifindex;
 
-	struct lookup_cursor cursor = lookup_start(search->snapshot, &lookup);
-
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
+	LOOKUP_FOR_EACH(answer, search->snapshot, &lookup) {
 		if (wants_all_rails(search) && has_rail(search, answer))
 			continue;
 

@@ -3,12 +3,14 @@
 
 #include <dirent.h>
 #include <limits.h>
-#include <linux/fib_rules.h>
+#include <netlink/route/rule.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "kernel/netlink.h"
 #include "scan/parts.h"
 #include "util/buffer.h"
+#include "util/text.h"
 
 #define SYSFS_PCI "/sys/bus/pci/devices"
 #define ARP_IGNORE "/proc/sys/net/ipv4/conf/%s/arp_ignore"
@@ -17,29 +19,22 @@
 #define VPD_DESCRIPTION 0x82
 #define VPD_READ_ONLY 0x90
 
-static int add_rule(struct nlmsghdr *message, void *context)
+static int add_rule(struct nl_object *object, void *context)
 {
+	struct rtnl_rule *from = (struct rtnl_rule *)object;
+	const struct nl_addr *source = rtnl_rule_get_src(from);
 	struct host *host = context;
-	const struct fib_rule_hdr *header = nlmsg_data(message);
-	struct nlattr *attributes[FRA_MAX + 1];
+	struct host_rule rule = {
+		.family = rtnl_rule_get_family(from),
+		.priority = (int32_t)MIN(rtnl_rule_get_prio(from), INT32_MAX),
+		.table = (int32_t)MIN(rtnl_rule_get_table(from), INT32_MAX),
+		.source = netlink_ip(source),
+		.source_len = source ? (int32_t)nl_addr_get_prefixlen(source) : 0,
+	};
 
-	if (nlmsg_parse(message, sizeof(*header), attributes, FRA_MAX, NULL) < 0)
-		return -EPROTO;
-	if (header->family != AF_INET && header->family != AF_INET6)
-		return 0;
-
-	struct host_rule *rule = ARRAY_ADD(host->rules);
-
-	if (!rule)
-		return -ENOMEM;
-	rule->family = header->family;
-	rule->priority = netlink_number(attributes[FRA_PRIORITY], 0);
-	rule->table = netlink_number(attributes[FRA_TABLE], header->table);
-	rule->source_len = header->src_len;
-	if (attributes[FRA_SRC])
-		rule->source = ip_from_bytes(header->family, nla_data(attributes[FRA_SRC]));
-	NETLINK_TEXT(rule->oif, attributes[FRA_OIFNAME]);
-	return 0;
+	if (rtnl_rule_get_oif(from))
+		TEXT_COPY(rule.oif, rtnl_rule_get_oif(from));
+	return ARRAY_APPEND(host->rules, rule);
 }
 
 static int read_rules(struct host *host)
@@ -52,7 +47,7 @@ static int read_rules(struct host *host)
 
 	host->rules.count = 0;
 
-	const int err = netlink_dump(&socket, NETLINK_ROUTE, &request, add_rule, host);
+	const int err = netlink_dump_objects(&socket, &request, add_rule, host);
 
 	netlink_close(&socket);
 	return err == -EOPNOTSUPP ? 0 : err;
@@ -74,15 +69,10 @@ static int add_pci_device(struct host *host, const char *name)
 	if (!is_worth_being_near(sysfs_number("%s/class", directory)))
 		return 0;
 
-	struct host_pci *device = ARRAY_ADD(host->pci_devices);
+	struct host_pci device = { .numa_node = sysfs_number("%s/numa_node", directory) };
 
-	if (!device)
-		return -ENOMEM;
-	sysfs_pci_place(directory, device->address, device->path);
-	device->numa_node = sysfs_number("%s/numa_node", directory);
-	if (!device->address[0])
-		host->pci_devices.count--;
-	return 0;
+	sysfs_pci_place(directory, device.address, device.path);
+	return device.address[0] ? ARRAY_APPEND(host->pci_devices, device) : 0;
 }
 
 static int read_pci_tree(struct host *host)

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Netdevs, and how they are stacked. */
+/*
+ * Netdevs, and how they are stacked. Not through libnl-route's objects: those lack a bond's mode,
+ * its members' states and the PCI address, and to parse each link twice makes the dump half as long
+ * again.
+ */
 #include <netinet/in.h>
 
 #include <linux/if.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Trial binds: which port rdma_cm takes for an address. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "kernel/ucma.h"
 #include "scan/parts.h"
+#include "util/fd.h"
 
 static int probe_address(int channel, struct host_address *address)
 {
@@ -69,8 +69,7 @@ static int probe_doubtful(struct host *host, const bool *shared)
 			return fd;
 		err = probe_address(fd, &host->addresses.items[i]);
 	}
-	if (fd >= 0)
-		close(fd);
+	fd_close(fd);
 	return err;
 }
 

@@ -59,14 +59,8 @@ static int read_pkeys(const char *device, struct host_port *port)
 
 		if (err == -ENOENT || scan_out_of_resources(err))
 			return err == -ENOENT ? 0 : err;
-		if (!(value & 0x7fff))
-			continue;
-
-		struct host_pkey *pkey = ARRAY_ADD(port->pkeys);
-
-		if (!pkey)
+		if ((value & 0x7fff) && ARRAY_APPEND(port->pkeys, { index, value }))
 			return -ENOMEM;
-		*pkey = (struct host_pkey){ index, value };
 	}
 	return 0;
 }
@@ -86,12 +80,7 @@ static int add_gid(const char *device, struct host_port *port, struct host_gid e
 		entry.type =
 			port->transport == RDMAMAP_TRANSPORT_IB ? RDMAMAP_GID_IB : RDMAMAP_GID_NONE;
 	}
-
-	struct host_gid *gid = ARRAY_ADD(port->gids);
-
-	if (gid)
-		*gid = entry;
-	return gid ? 0 : -ENOMEM;
+	return ARRAY_APPEND(port->gids, entry);
 }
 
 /* A hole reads as zeros or fails, and is not the end: that is where the files end. */

@@ -128,14 +128,10 @@ static int open_context(struct scanner *scanner, int32_t index, struct ibv_conte
 	*verbs = ibv_open_device(device);
 	if (!*verbs)
 		return negative_errno();
-
-	struct scan_context *context = ARRAY_ADD(scanner->contexts);
-
-	if (!context) {
+	if (ARRAY_APPEND(scanner->contexts, { *verbs, index })) {
 		ibv_close_device(*verbs);
 		return -ENOMEM;
 	}
-	*context = (struct scan_context){ *verbs, index };
 	err = scanner->holds_devices ? listen_to(scanner, *verbs) : 0;
 	if (err)
 		close_context(scanner, scanner->contexts.count - 1);

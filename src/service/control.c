@@ -7,7 +7,8 @@
 #include <string.h>
 #include <sys/file.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
+
+#include "util/fd.h"
 
 int control_make_directory(const char *path, struct error *error)
 {
@@ -30,7 +31,7 @@ int control_lock(const char *directory, const char *program, struct error *error
 
 	if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
 		return lock;
-	err = close_failed(lock);
+	err = fd_fail(lock);
 	if (err != -EWOULDBLOCK)
 		return error_wrap(error, err, "cannot lock %s", path);
 	return error_set(error, -EBUSY,
@@ -107,7 +108,7 @@ void control_close(struct control_socket *control)
 		unlink(control->address.sun_path);
 	if (control->acceptor)
 		acceptor_close(control->acceptor);
-	else if (control->fd >= 0)
-		close(control->fd);
+	else
+		fd_close(control->fd);
 	*control = (struct control_socket){ .address = control->address, .fd = -1 };
 }

@@ -8,6 +8,8 @@
 #define CACHE_LINE 64
 #define KNOWN_FLAGS (LOOKUP_EVERYTHING | RDMAMAP_ALL_RAILS)
 
+const struct lookup lookup_everything = { .filter.flags = LOOKUP_EVERYTHING };
+
 static int take_subnet(struct lookup *lookup)
 {
 	struct rdmamap_filter *filter = &lookup->filter;
@@ -200,6 +202,14 @@ const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor)
 			return &row->answer;
 	}
 	return NULL;
+}
+
+const struct rdmamap_answer *lookup_best(const struct snapshot *snapshot,
+					 const struct lookup *lookup)
+{
+	struct lookup_cursor cursor = lookup_start(snapshot, lookup);
+
+	return lookup_next(&cursor);
 }
 
 const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,

@@ -18,6 +18,13 @@ struct lookup {
 	int32_t scope; /* the ifindex of a link-local address */
 };
 
+extern const struct lookup lookup_everything;
+
+static inline struct lookup lookup_of_netdev(const char *name)
+{
+	return (struct lookup){ .filter = { .netdev = name, .flags = LOOKUP_EVERYTHING } };
+}
+
 /* From the library's arguments, either of which may be NULL. */
 int lookup_init(struct lookup *lookup, const struct sockaddr *address,
 		const struct rdmamap_filter *filter, size_t filter_size);
@@ -53,6 +60,9 @@ const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor);
 
 bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row);
 
+/* NULL if there is no answer. */
+const struct rdmamap_answer *lookup_best(const struct snapshot *snapshot,
+					 const struct lookup *lookup);
 /* The best row in any state, with a port or not, an excluded device included; or NULL. */
 const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
 					     const struct lookup *lookup);

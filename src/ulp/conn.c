@@ -2,9 +2,8 @@
 #include "ulp/conn.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "util/error.h"
+#include "util/fd.h"
 
 static void keep_asked(struct rdmamap_conn *conn, const struct ucma_params *asked)
 {
@@ -223,7 +222,6 @@ void rdmamap_conn_close(struct rdmamap_conn *conn)
 		return;
 	if (conn->pending)
 		ucma_reject(conn->channel, conn->id, NULL, 0);
-	if (conn->channel >= 0)
-		close(conn->channel);
+	fd_close(conn->channel);
 	free(conn);
 }

@@ -3,11 +3,10 @@
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
-#include <unistd.h>
 
 #include "kernel/uevent.h"
 #include "util/clock.h"
-#include "util/error.h"
+#include "util/fd.h"
 
 static int poll_for(const struct waker *waker, int fd, enum waker_cause cause)
 {
@@ -32,12 +31,9 @@ int waker_open(struct waker *waker)
 
 void waker_close(struct waker *waker)
 {
-	if (waker->uevents >= 0)
-		close(waker->uevents);
-	if (waker->timer >= 0)
-		close(waker->timer);
-	if (waker->fd >= 0)
-		close(waker->fd);
+	fd_close(waker->uevents);
+	fd_close(waker->timer);
+	fd_close(waker->fd);
 }
 
 int waker_add(const struct waker *waker, int fd)

@@ -2,7 +2,6 @@
 /* A worker's end of a shared port. */
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "listen/wire.h"
 #include "snapshot/runtime.h"
@@ -10,7 +9,7 @@
 #include "ulp/devices.h"
 #include "ulp/waker.h"
 #include "util/clock.h"
-#include "util/error.h"
+#include "util/fd.h"
 #include "util/text.h"
 
 /* Well below the time for which a restarted rdma-listend keeps requests waiting. */
@@ -223,8 +222,7 @@ static int read_messages(struct rdmamap_worker *worker, union wire_message *mess
 			result = take_verdict(worker, &message->verdict);
 		else if (message->type == WIRE_OFFER)
 			result = take_offer(worker, &message->offer, carrier, request);
-		if (carrier >= 0)
-			close(carrier);
+		fd_close(carrier);
 	}
 	return result;
 }

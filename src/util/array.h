@@ -3,6 +3,7 @@
 #ifndef UTIL_ARRAY_H
 #define UTIL_ARRAY_H
 
+#include <errno.h>
 #include <stddef.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -19,6 +20,14 @@
 #define ARRAY_ADD(array)                                                                     \
 	((typeof((array).items))array_add(&(array).items, &(array).count, &(array).capacity, \
 					  sizeof(typeof(*(array).items))))
+
+/* Appends a copy of an item. Has the value 0, or -ENOMEM. */
+#define ARRAY_APPEND(array, ...)                                  \
+	({                                                        \
+		const typeof(*(array).items) item_ = __VA_ARGS__; \
+		typeof((array).items) added_ = ARRAY_ADD(array);  \
+		added_ ? (*added_ = item_, 0) : -ENOMEM;          \
+	})
 
 /* Declares @item and points it at each item in turn. */
 #define ARRAY_FOR_EACH(item, array)                          \

@@ -4,7 +4,6 @@
 #define UTIL_ERROR_H
 
 #include <errno.h>
-#include <unistd.h>
 
 struct error {
 	char text[480];
@@ -33,16 +32,6 @@ static inline int negative_errno(void)
 	const int err = -errno;
 
 	return err < 0 ? err : -EIO;
-}
-
-/* negative_errno(), for a failure after which @fd, unless it is negative, is of no use. */
-static inline int close_failed(int fd)
-{
-	const int err = negative_errno();
-
-	if (fd >= 0)
-		close(fd);
-	return err;
 }
 
 #endif

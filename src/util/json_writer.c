@@ -91,6 +91,20 @@ void json_end_object(struct json_writer *json)
 	end_container(json, "}");
 }
 
+struct json_writer json_begin_document(struct buffer *out)
+{
+	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+
+	json_begin_object(&json, NULL);
+	return json;
+}
+
+void json_end_document(struct json_writer *json)
+{
+	json_end_object(json);
+	buffer_add(json->buffer, "\n", 1);
+}
+
 void json_begin_array(struct json_writer *json, const char *key)
 {
 	begin_container(json, key, "[");

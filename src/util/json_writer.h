@@ -18,6 +18,10 @@ struct json_writer {
 	bool after_value;
 };
 
+/* One object with its first two levels indented, and a newline after it. */
+struct json_writer json_begin_document(struct buffer *out);
+void json_end_document(struct json_writer *json);
+
 /* @key is the member's name inside an object, and NULL elsewhere. */
 void json_begin_object(struct json_writer *json, const char *key);
 void json_end_object(struct json_writer *json);

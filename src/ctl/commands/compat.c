@@ -48,15 +48,6 @@ static bool is_listed(const struct host_gid *entry)
 	       memcmp(entry->gid, bare_prefix, GID_BYTES) != 0;
 }
 
-static void add_row(row_list *rows, struct row row, struct buffer *out)
-{
-	struct row *added = ARRAY_ADD(*rows);
-
-	if (added)
-		*added = row;
-	out->failed |= !added;
-}
-
 static row_list list_rows(const struct host *host, const char *only, bool entries,
 			  struct buffer *out)
 {
@@ -67,10 +58,10 @@ static row_list list_rows(const struct host *host, const char *only, bool entrie
 			continue;
 		ARRAY_FOR_EACH(port, device->ports) {
 			if (!entries)
-				add_row(&rows, (struct row){ device, port, NULL }, out);
+				out->failed |= ARRAY_APPEND(rows, { device, port, NULL });
 			ARRAY_FOR_EACH(gid, port->gids)
 				if (entries && is_listed(gid))
-					add_row(&rows, (struct row){ device, port, gid }, out);
+					out->failed |= ARRAY_APPEND(rows, { device, port, gid });
 		}
 	}
 	array_sort(rows.items, rows.count, sizeof(*rows.items), compare_rows);

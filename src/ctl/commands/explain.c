@@ -86,9 +86,8 @@ static void write_others_json(struct json_writer *json, const struct explanation
 
 static void write_json(struct buffer *out, const struct explanation *explanation)
 {
-	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+	struct json_writer json = json_begin_document(out);
 
-	json_begin_object(&json, NULL);
 	answer_write_json(&json, "answer",
 			  explanation->answers.count ? explanation->answers.items : NULL);
 	json_begin_array(&json, "steps");
@@ -104,8 +103,7 @@ static void write_json(struct buffer *out, const struct explanation *explanation
 	write_others_json(&json, explanation);
 	wrap_write_lines_json(&json, "commands", buffer_text(&explanation->trace.commands));
 	why_write_json(&json, &explanation->why);
-	json_end_object(&json);
-	buffer_add(out, "\n", 1);
+	json_end_document(&json);
 }
 
 static void write_verdict(struct buffer *out, const struct explanation *explanation)

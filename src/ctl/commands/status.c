@@ -9,17 +9,15 @@
 
 static void write_json(struct buffer *out, const struct source *source)
 {
-	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+	struct json_writer json = json_begin_document(out);
 
-	json_begin_object(&json, NULL);
 	health_write_json(&json, &source->map, source->page);
 	json_add_optional_text(&json, "runtime_dir",
 			       source->page ? source->handle->state->directory : NULL);
 	json_add_bool(&json, "this_namespace", source->is_here);
 	json_add_optional_text(&json, "hostname", source->host.hostname);
 	json_add_number(&json, "devices", (int64_t)source->host.devices.count);
-	json_end_object(&json);
-	buffer_add(out, "\n", 1);
+	json_end_document(&json);
 }
 
 #define add_line(table, title, ...) \

@@ -45,14 +45,9 @@ int question_ask(const struct invocation *invocation, const char *target, answer
 
 	int err = selector_run(&selector, &invocation->source.map, false, &found, why);
 
-	ARRAY_FOR_EACH(answer, found) {
-		struct rdmamap_answer *copy = ARRAY_ADD(*answers);
-
-		if (copy)
-			*copy = *answer;
-		else
+	ARRAY_FOR_EACH(answer, found)
+		if (ARRAY_APPEND(*answers, *answer))
 			err = -ENOMEM;
-	}
 	free(found.items);
 	return err ? question_failure(err, why) : STATUS_OK;
 }

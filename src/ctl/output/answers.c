@@ -157,9 +157,8 @@ static void write_table(struct buffer *out, const struct rows *rows)
 static void write_json(struct buffer *out, const struct rows *rows, uint32_t flags,
 		       const struct rdmamap_why *why)
 {
-	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+	struct json_writer json = json_begin_document(out);
 
-	json_begin_object(&json, NULL);
 	json_begin_array(&json, "answers");
 	for (size_t i = 0; i < rows->count; i++) {
 		json_begin_object(&json, NULL);
@@ -174,8 +173,7 @@ static void write_json(struct buffer *out, const struct rows *rows, uint32_t fla
 		json_add_bool(&json, "replay", flags & SNAPSHOT_REPLAY);
 		json_add_bool(&json, "synthetic", flags & SNAPSHOT_SYNTHETIC);
 	}
-	json_end_object(&json);
-	buffer_add(out, "\n", 1);
+	json_end_document(&json);
 }
 
 static int output(const struct invocation *invocation, const struct rows *rows,

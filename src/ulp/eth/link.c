@@ -130,13 +130,7 @@ static int take_message(struct dump *dump, const struct nlmsghdr *message)
 	}
 	if (message->nlmsg_len < NLMSG_LENGTH(sizeof(*body)))
 		return -EPROTO;
-
-	int32_t *member = ARRAY_ADD(*dump->members);
-
-	if (!member)
-		return -ENOMEM;
-	*member = body->ifi_index;
-	return 0;
+	return ARRAY_APPEND(*dump->members, body->ifi_index);
 }
 
 static int receive_part(const struct rtnl *rtnl, struct dump *dump)

@@ -2,11 +2,10 @@
 /* Memberships: a UDP socket that is never bound, so the kernel reports but queues nothing. */
 #include <net/if.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "ulp/eth/refuse.h"
 #include "util/address.h"
-#include "util/error.h"
+#include "util/fd.h"
 #include "util/text.h"
 
 struct rdmamap_eth_membership {
@@ -52,7 +51,7 @@ static int ask_kernel(struct rdmamap_eth_membership *membership)
 		       specific ? MCAST_JOIN_SOURCE_GROUP : MCAST_JOIN_GROUP, request,
 		       specific ? sizeof(*request) : sizeof(struct group_req)) == 0)
 		return 0;
-	return close_failed(membership->fd);
+	return fd_fail(membership->fd);
 }
 
 static int explain_failure(int err, const struct ip_address *group, int32_t ifindex,

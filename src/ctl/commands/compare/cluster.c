@@ -47,10 +47,7 @@ static struct range subnet_of(const struct cluster *cluster, const struct ip_add
 /* Those without a port too: they say why a host lacks a rail. */
 static bool add_addresses(struct cluster *cluster, const struct snapshot *map)
 {
-	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
-	struct lookup_cursor cursor = lookup_start(map, &everything);
-
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
+	LOOKUP_FOR_EACH(answer, map, &lookup_everything) {
 		const struct ip_address address = answer_address(answer);
 
 		if (!address.family || ip_is_link_local(&address) || ip_is_loopback(&address))
@@ -88,8 +85,7 @@ static bool add_port(struct cluster *cluster, const struct snapshot *map,
 		     const struct host_device *device, const struct host_port *port)
 {
 	const struct lookup active = { .filter = { .device = device->name, .port = port->number } };
-	struct lookup_cursor cursor = lookup_start(map, &active);
-	const struct rdmamap_answer *best = lookup_next(&cursor);
+	const struct rdmamap_answer *best = lookup_best(map, &active);
 
 	if (!best)
 		return true;

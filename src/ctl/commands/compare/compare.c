@@ -60,9 +60,8 @@ static int load(struct cluster *cluster, const struct invocation *invocation)
 
 static void write_json(struct buffer *out, const struct cluster *cluster)
 {
-	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+	struct json_writer json = json_begin_document(out);
 
-	json_begin_object(&json, NULL);
 	findings_write_json(&json, &cluster->findings);
 	json_begin_array(&json, "hosts");
 	ARRAY_FOR_EACH(node, cluster->nodes) {
@@ -73,8 +72,7 @@ static void write_json(struct buffer *out, const struct cluster *cluster)
 		json_end_object(&json);
 	}
 	json_end_array(&json);
-	json_end_object(&json);
-	buffer_add(out, "\n", 1);
+	json_end_document(&json);
 }
 
 static void write_text(struct buffer *out, const struct cluster *cluster)

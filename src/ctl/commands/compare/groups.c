@@ -60,12 +60,8 @@ static bool make_groups(struct grouping *grouping, struct finding *finding)
 				return false;
 			buffer_add_text(&group->value, buffer_text(&vote->value));
 		}
-
-		const char **host = ARRAY_ADD(group->hosts);
-
-		if (!host)
+		if (ARRAY_APPEND(group->hosts, vote->host))
 			return false;
-		*host = vote->host;
 	}
 	array_sort(finding->groups.items, finding->groups.count, sizeof(*group), compare_groups);
 	return true;

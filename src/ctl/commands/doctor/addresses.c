@@ -70,15 +70,13 @@ static void report(struct doctor *doctor, enum reason problem, const struct rdma
 
 static void check_netdev(struct doctor *doctor, const struct host_link *link, enum reason problem)
 {
-	const struct lookup lookup = { .filter = { .netdev = link->name,
-						   .flags = LOOKUP_EVERYTHING } };
+	const struct lookup lookup = lookup_of_netdev(link->name);
 	/* A child in a missing partition gets no carrier, and so perhaps never an address. */
 	const bool bare_counts = problem == REASON_NO_PKEY && link->up;
-	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 	const struct rdmamap_answer *first = NULL;
 	size_t count = 0;
 
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup)
 		if ((bare_counts || answer_is_routable(answer)) &&
 		    has_problem(doctor, answer, problem) && count++ == 0)
 			first = answer;

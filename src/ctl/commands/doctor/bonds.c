@@ -17,10 +17,9 @@ static const struct rdmamap_answer *bound_by_rdma_cm(const struct doctor *doctor
 
 	lookup.filter.ifindex = best->ifindex;
 
-	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 	const struct rdmamap_answer *bound = best;
 
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));)
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup)
 		if (answer->transport == RDMAMAP_TRANSPORT_ROCE && answer->gid_index >= 0 &&
 		    is_registered_before(answer, bound))
 			bound = answer;
@@ -50,13 +49,12 @@ static void report_dead_member(struct doctor *doctor, const struct rdmamap_answe
 static void check_dead_member(struct doctor *doctor, const struct host_link *link)
 {
 	const struct lookup lookup = { .filter.netdev = link->name };
-	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
 
-	for (const struct rdmamap_answer *live;
-	     (live = lookup_next(&cursor)) && answer_is_routable(live);) {
+	LOOKUP_FOR_EACH(live, doctor->map, &lookup) {
 		const struct rdmamap_answer *bound = bound_by_rdma_cm(doctor, live);
 
-		if (!answer_is_active(bound) && bound->lower_netdev[0]) {
+		if (answer_is_routable(live) && !answer_is_active(bound) &&
+		    bound->lower_netdev[0]) {
 			report_dead_member(doctor, live, bound);
 			return;
 		}

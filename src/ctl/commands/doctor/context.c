@@ -16,65 +16,43 @@ struct lookup doctor_same_address(const struct rdmamap_answer *answer)
 				.filter.flags = LOOKUP_EVERYTHING };
 }
 
-static struct lookup lookup_of_port(const struct host_device *device, const struct host_port *port,
-				    uint32_t flags)
-{
-	return (struct lookup){
-		.filter = { .device = device->name, .port = port->number, .flags = flags }
-	};
-}
-
 const struct rdmamap_answer *doctor_answer_at(const struct doctor *doctor,
 					      const struct doctor_port *port, int32_t gid_index)
 {
-	const struct lookup lookup = lookup_of_port(port->device, port->port, 0);
-	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
-	const struct rdmamap_answer *answer = lookup_next(&cursor);
+	const struct lookup lookup = { .filter = { .device = port->device->name,
+						   .port = port->port->number } };
 
-	while (answer && answer->gid_index != gid_index)
-		answer = lookup_next(&cursor);
-	return answer;
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup)
+		if (answer->gid_index == gid_index)
+			return answer;
+	return NULL;
 }
 
 static int add_port(struct doctor *doctor, const struct host_device *device,
 		    const struct host_port *port)
 {
-	const struct lookup lookup = lookup_of_port(device, port, RDMAMAP_ANY_STATE);
-	struct lookup_cursor cursor = lookup_start(doctor->map, &lookup);
-	const struct rdmamap_answer *answer = lookup_next(&cursor);
-	struct doctor_port *added = answer ? ARRAY_ADD(doctor->ports) : NULL;
+	const struct lookup lookup = { .filter = { .device = device->name,
+						   .port = port->number,
+						   .flags = RDMAMAP_ANY_STATE } };
+	struct doctor_port added = { .device = device,
+				     .port = port,
+				     .own = stack_port_path(&doctor->stack, port),
+				     .best = lookup_best(doctor->map, &lookup),
+				     .is_ours = host_port_works_without_address(port) };
 
-	if (!added)
-		return answer ? -ENOMEM : 0;
-	*added = (struct doctor_port){ .device = device,
-				       .port = port,
-				       .own = stack_port_path(&doctor->stack, port),
-				       .best = answer,
-				       .is_ours = port->transport == RDMAMAP_TRANSPORT_IB ||
-						  port->transport == RDMAMAP_TRANSPORT_OTHER };
-	snprintf(added->name, sizeof(added->name), "%s:%d", device->name, port->number);
-	for (; answer; answer = lookup_next(&cursor)) {
-		added->has_routable |= answer_is_routable(answer);
-		added->is_ours |= answer->netdev[0] != '\0';
+	snprintf(added.name, sizeof(added.name), "%s:%d", device->name, port->number);
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup) {
+		added.has_routable |= answer_is_routable(answer);
+		added.is_ours |= answer->netdev[0] != '\0';
 	}
-	return 0;
+	return added.best ? ARRAY_APPEND(doctor->ports, added) : 0;
 }
 
 static int collect_routable(struct doctor *doctor)
 {
-	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
-	struct lookup_cursor cursor = lookup_start(doctor->map, &everything);
-
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
-		if (!answer_is_routable(answer))
-			continue;
-
-		const struct rdmamap_answer **added = ARRAY_ADD(doctor->routable);
-
-		if (!added)
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup_everything)
+		if (answer_is_routable(answer) && ARRAY_APPEND(doctor->routable, answer))
 			return -ENOMEM;
-		*added = answer;
-	}
 	return 0;
 }
 

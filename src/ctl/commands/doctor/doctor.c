@@ -18,9 +18,8 @@ static const char *const ids[] = {
 
 static void write_json(struct buffer *out, const struct doctor *doctor)
 {
-	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+	struct json_writer json = json_begin_document(out);
 
-	json_begin_object(&json, NULL);
 	findings_write_json(&json, &doctor->findings);
 	json_begin_array(&json, "skipped");
 	if (!doctor->host->has_details) {
@@ -28,8 +27,7 @@ static void write_json(struct buffer *out, const struct doctor *doctor)
 		json_add_text(&json, NULL, "shared-subnet-arp");
 	}
 	json_end_array(&json);
-	json_end_object(&json);
-	buffer_add(out, "\n", 1);
+	json_end_document(&json);
 }
 
 static void write_text(struct buffer *out, const struct doctor *doctor)

@@ -108,10 +108,9 @@ static void write_settings(struct buffer *out, const struct env_plan *plan, bool
 
 static void write_json(struct buffer *out, const struct env_plan *plan)
 {
-	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+	struct json_writer json = json_begin_document(out);
 	const bool refused = plan->why.reason[0];
 
-	json_begin_object(&json, NULL);
 	json_add_text(&json, "consumer", plan->consumer->name);
 	json_begin_object(&json, "settings");
 	ARRAY_FOR_EACH(setting, plan->settings)
@@ -129,8 +128,7 @@ static void write_json(struct buffer *out, const struct env_plan *plan)
 	json_end_array(&json);
 	wrap_write_lines_json(&json, "notes", refused ? "" : buffer_text(&plan->notes));
 	why_write_json(&json, &plan->why);
-	json_end_object(&json);
-	buffer_add(out, "\n", 1);
+	json_end_document(&json);
 }
 
 static void complain_of_notes(const struct env_plan *plan)

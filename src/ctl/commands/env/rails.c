@@ -117,12 +117,9 @@ static int add_rails(struct env_plan *plan, const struct invocation *invocation)
 		if (!port || answer->transport < 0 || answer->transport > RDMAMAP_TRANSPORT_OTHER)
 			return fail(STATUS_NO_MAP, "the snapshot's host lacks %s:%d",
 				    answer->device, answer->port);
-
-		struct rail *rail = ARRAY_ADD(plan->rails);
-
-		if (!rail)
+		if (ARRAY_APPEND(plan->rails,
+				 { answer, port, asked_prefix_len(invocation, answer) }))
 			return fail_out_of_memory();
-		*rail = (struct rail){ answer, port, asked_prefix_len(invocation, answer) };
 		check_transport(plan, answer);
 	}
 	return STATUS_OK;

@@ -46,16 +46,9 @@ static int list_members(void *context, int32_t master, eth_ifindexes *members)
 {
 	const struct host *host = context;
 
-	ARRAY_FOR_EACH(link, host->links) {
-		if (link->master != master)
-			continue;
-
-		int32_t *member = ARRAY_ADD(*members);
-
-		if (!member)
+	ARRAY_FOR_EACH(link, host->links)
+		if (link->master == master && ARRAY_APPEND(*members, link->ifindex))
 			return -ENOMEM;
-		*member = link->ifindex;
-	}
 	return 0;
 }
 

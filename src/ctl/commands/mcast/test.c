@@ -6,12 +6,12 @@
 #include <sys/param.h>
 #include <sys/random.h>
 #include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "ctl/commands/mcast/counts.h"
 #include "ctl/commands/mcast/forms.h"
 #include "ctl/commands/mcast/ud.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include "util/text.h"
 
 #define SEND_SECONDS 10
@@ -60,8 +60,7 @@ static int start(const struct mcast *mcast, struct mcast_ud *ud, struct rdmamap_
 static void finish(struct mcast_ud *ud)
 {
 	mcast_ud_close(ud);
-	if (ud->stop_fd >= 0)
-		close(ud->stop_fd);
+	fd_close(ud->stop_fd);
 }
 
 static void add_joined(const struct mcast *mcast, const struct mcast_ud *ud)

@@ -71,9 +71,8 @@ static bool is_best_of_its_series(const struct snapshot *map, const struct rdmam
 						 .device =
 							 answer->device[0] ? answer->device : NULL,
 						 .port = answer->port } };
-	struct lookup_cursor cursor = lookup_start(map, &same);
 
-	return lookup_next(&cursor) == answer;
+	return lookup_best(map, &same) == answer;
 }
 
 /* Addresses that have nothing to do with RDMA would be most of a container host's series. */
@@ -88,13 +87,11 @@ static void write_addresses(struct buffer *out, const struct snapshot *map, bool
 	static const char *const names[] = { "address", "netdev", "device",
 					     "port",	"state",  "reason" };
 	const char *metric = with_state ? "rdmamap_address_state" : "rdmamap_address_active";
-	const struct lookup everything = { .filter.flags = LOOKUP_EVERYTHING };
-	struct lookup_cursor cursor = lookup_start(map, &everything);
 
 	prometheus_family(out, metric, "gauge",
 			  with_state ? "1, with the state as a label."
 				     : "Whether the address is active on the port.");
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
+	LOOKUP_FOR_EACH(answer, map, &lookup_everything) {
 		struct prometheus_label labels[ARRAY_SIZE(names)];
 		char values[ARRAY_SIZE(names)][FIELD_TEXT_SIZE];
 

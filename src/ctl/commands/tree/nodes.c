@@ -58,18 +58,12 @@ static bool is_on_port(const struct walk *walk, const struct rdmamap_answer *ans
 	       answer->port == walk->port->number;
 }
 
-static struct lookup lookup_of(const struct host_link *link)
-{
-	return (struct lookup){ .filter = { .netdev = link->name, .flags = LOOKUP_EVERYTHING } };
-}
-
 static void add_addresses(const struct walk *walk, const struct host_link *link, int32_t depth)
 {
-	const struct lookup lookup = lookup_of(link);
-	struct lookup_cursor cursor = lookup_start(walk->stack->map, &lookup);
+	const struct lookup lookup = lookup_of_netdev(link->name);
 	const size_t first = walk->tree->nodes.count;
 
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor));) {
+	LOOKUP_FOR_EACH(answer, walk->stack->map, &lookup) {
 		if (!answer->address[0] || (answer->device[0] && !is_on_port(walk, answer)))
 			continue;
 
@@ -133,21 +127,15 @@ static void add_paths(const struct walk *walk, const struct stack_path *below, i
 static void add_unstacked(const struct walk *walk)
 {
 	ARRAY_FOR_EACH(link, walk->stack->host->links) {
-		if (stack_find_path(walk->stack, link, walk->port))
-			continue;
+		struct lookup lookup = lookup_of_netdev(link->name);
+		enum reason reason = REASON_NONE;
+		const int32_t state = stack_link_state(link, &reason);
 
-		const struct lookup lookup = lookup_of(link);
-		struct lookup_cursor cursor = lookup_start(walk->stack->map, &lookup);
-		const struct rdmamap_answer *answer = lookup_next(&cursor);
-
-		while (answer && !is_on_port(walk, answer))
-			answer = lookup_next(&cursor);
-		if (answer) {
-			enum reason reason = REASON_NONE;
-			const int32_t state = stack_link_state(link, &reason);
-
+		lookup.filter.device = walk->device->name;
+		lookup.filter.port = walk->port->number;
+		if (!stack_find_path(walk->stack, link, walk->port) &&
+		    lookup_best(walk->stack->map, &lookup))
 			add_link(walk, link, 2, state, reason);
-		}
 	}
 }
 
@@ -189,7 +177,7 @@ static void add_portless(struct walk *walk)
 {
 	walk->device = NULL;
 	ARRAY_FOR_EACH(link, walk->stack->host->links) {
-		const struct lookup lookup = lookup_of(link);
+		const struct lookup lookup = lookup_of_netdev(link->name);
 		const struct rdmamap_answer *best = lookup_anything(walk->stack->map, &lookup);
 
 		if (best && best->address[0] && !best->device[0] &&

@@ -91,12 +91,10 @@ static size_t write_level(struct json_writer *json, const char *key, const struc
 
 static void write_json(struct buffer *out, const struct tree *tree)
 {
-	struct json_writer json = { .buffer = out, .indent_depth = 2 };
+	struct json_writer json = json_begin_document(out);
 
-	json_begin_object(&json, NULL);
 	write_level(&json, "tree", tree, 0, 0);
-	json_end_object(&json);
-	buffer_add(out, "\n", 1);
+	json_end_document(&json);
 }
 
 static int run(struct invocation *invocation)
