@@ -9,10 +9,10 @@
 
 #include "util/text.h"
 
-bool findings_know(const struct findings *findings, const char *id, size_t length)
+bool findings_know(const struct findings *findings, const char *id)
 {
 	for (const char *const *known = findings->ids; *known; known++)
-		if (strlen(*known) == length && memcmp(*known, id, length) == 0)
+		if (strcmp(*known, id) == 0)
 			return true;
 	return false;
 }
@@ -45,7 +45,7 @@ struct finding *finding_add(struct findings *findings, const char *id, enum seve
 	char subject[256];
 	va_list arguments;
 
-	assert(findings_know(findings, id, strlen(id)));
+	assert(findings_know(findings, id));
 	if (!finding) {
 		findings->failed |= !ignored;
 		finding = &findings->spare;

@@ -39,7 +39,7 @@ struct findings {
 struct finding *finding_add(struct findings *findings, const char *id, enum severity severity,
 			    const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-bool findings_know(const struct findings *findings, const char *id, size_t length);
+bool findings_know(const struct findings *findings, const char *id);
 /* Returns whether memory had run out. */
 bool findings_free(struct findings *findings);
 

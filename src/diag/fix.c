@@ -115,17 +115,20 @@ static void rename_netdev(struct buffer *commands, const struct fix_context *con
 		      TEXT_WORD(context->answer->netdev));
 }
 
+void fix_missing_address(struct buffer *commands, const struct host *host,
+			 const struct host_link *link)
+{
+	const struct host_link *master = host_find_link(host, link->master);
+
+	buffer_printf(
+		commands, "ip address add ADDRESS/PREFIX dev %s\n",
+		TEXT_WORD(master && !host_link_is(master, "vrf") ? master->name : link->name));
+}
+
 static void give_address(struct buffer *commands, const struct fix_context *context)
 {
-	const struct host_link *link = context->match.link;
-	const struct host_link *master =
-		link ? host_find_link(context->stack->host, link->master) : NULL;
-
-	if (master && !host_link_is(master, "vrf"))
-		link = master;
-	if (link)
-		buffer_printf(commands, "ip address add ADDRESS/PREFIX dev %s\n",
-			      TEXT_WORD(link->name));
+	if (context->match.link)
+		fix_missing_address(commands, context->stack->host, context->match.link);
 	else
 		fix_namespace(commands);
 }

@@ -10,6 +10,8 @@
 void fix_answer(struct buffer *commands, const struct stack *stack,
 		const struct rdmamap_answer *answer);
 
+void fix_missing_address(struct buffer *commands, const struct host *host,
+			 const struct host_link *link);
 /* For a namespace in which no netdev is stacked on an RDMA port. */
 void fix_namespace(struct buffer *commands);
 

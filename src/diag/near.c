@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 struct place {
 	const struct host *host; /* NULL if only the node counts */
@@ -63,12 +63,12 @@ static void keep_closest(const struct place *place, answer_list *answers)
 	size_t kept = 0;
 
 	ARRAY_FOR_EACH(answer, *answers)
-		if (answer->state == RDMAMAP_STATE_ACTIVE && closeness(place, answer) > best)
+		if (answer_is_active(answer) && closeness(place, answer) > best)
 			best = closeness(place, answer);
 	if (best < 0)
 		return;
 	ARRAY_FOR_EACH(answer, *answers)
-		if (answer->state == RDMAMAP_STATE_ACTIVE && closeness(place, answer) == best)
+		if (answer_is_active(answer) && closeness(place, answer) == best)
 			answers->items[kept++] = *answer;
 	answers->count = kept;
 }

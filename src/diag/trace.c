@@ -232,7 +232,7 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 {
 	/* InfiniBand's verbs need no IPoIB, so a link that is down may be no step at all. */
 	const bool bypassed = match->path && match->path->state != RDMAMAP_STATE_ACTIVE &&
-			      answer->state == RDMAMAP_STATE_ACTIVE;
+			      answer_is_active(answer);
 
 	if (match->path && !bypassed)
 		add_path(trace, stack, match->path);

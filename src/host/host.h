@@ -28,8 +28,7 @@ struct host_link {
 	int32_t bond_active; /* the active member, in the modes that have one */
 	int32_t vrf_table;
 	int32_t arp_ignore;  /* a detail */
-	bool parent_foreign; /* the parent is in another namespace, so its ifindex means nothing
-				here */
+	bool parent_foreign; /* the parent, and so its ifindex, is another namespace's */
 	bool up;
 	bool carrier;
 	bool member_backup; /* its bond holds it in reserve, or its bridge blocks it */
@@ -98,8 +97,7 @@ struct host_device {
 	int32_t max_qp_rd_atom;
 	int32_t max_qp_init_rd_atom;
 	int32_t max_res_rd_atom;
-	char open_error[64];   /* why the scanning user could not open the device; empty if it could
-				*/
+	char open_error[64];   /* why the scanning user could not open the device, or empty */
 	char part_number[64];  /* a detail, from the card's VPD */
 	char description[128]; /* the same */
 	ARRAY(struct host_port) ports;

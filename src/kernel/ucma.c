@@ -113,29 +113,18 @@ void ucma_destroy(int channel, uint32_t id)
 	COMMAND(channel, DESTROY_ID, &command, sizeof(response));
 }
 
-static void params_from_kernel(struct ucma_params *to, const struct rdma_ucm_conn_param *from)
-{
-	*to = (struct ucma_params){ .qp_num = from->qp_num,
-				    .responder_resources = from->responder_resources,
-				    .initiator_depth = from->initiator_depth,
-				    .flow_control = from->flow_control,
-				    .retry_count = from->retry_count,
-				    .rnr_retry_count = from->rnr_retry_count,
-				    .srq = from->srq,
-				    .private_data_len = from->private_data_len };
-	memcpy(to->private_data, from->private_data, from->private_data_len);
-}
-
 int ucma_get_event(int channel, struct ucma_event *event)
 {
 	struct rdma_ucm_event_resp response = { 0 };
 	const struct rdma_ucm_get_event command = { .response = (uintptr_t)&response };
 	const int err = COMMAND(channel, GET_EVENT, &command, sizeof(response));
+	const struct rdma_ucm_conn_param *params = &response.param.conn;
 
 	event->id = response.id;
 	event->type = (int32_t)response.event;
 	event->status = (int32_t)response.status;
-	params_from_kernel(&event->params, &response.param.conn);
+	event->params = (struct ucma_params){ UCMA_PARAMS_OF(params) };
+	memcpy(event->params.private_data, params->private_data, params->private_data_len);
 	return err;
 }
 
@@ -222,19 +211,9 @@ int ucma_qp_attributes(int channel, uint32_t id, enum ibv_qp_state state,
 
 int ucma_accept(int channel, uint32_t id, const struct ucma_params *params)
 {
-	struct rdma_ucm_accept command = {
-		.uid = WANT_EVENTS,
-		.id = id,
-		.conn_param = { .qp_num = params->qp_num,
-				.private_data_len = params->private_data_len,
-				.srq = params->srq,
-				.responder_resources = params->responder_resources,
-				.initiator_depth = params->initiator_depth,
-				.flow_control = params->flow_control,
-				.retry_count = params->retry_count,
-				.rnr_retry_count = params->rnr_retry_count,
-				.valid = 1 },
-	};
+	struct rdma_ucm_accept command = { .uid = WANT_EVENTS,
+					   .id = id,
+					   .conn_param = { UCMA_PARAMS_OF(params), .valid = 1 } };
 
 	memcpy(command.conn_param.private_data, params->private_data, params->private_data_len);
 	return COMMAND(channel, ACCEPT, &command, 0);

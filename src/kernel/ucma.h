@@ -10,7 +10,6 @@
 #define KERNEL_UCMA_H
 
 #include <infiniband/verbs.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -29,6 +28,13 @@ struct ucma_params {
 	uint8_t private_data_len;
 	uint8_t private_data[256];
 };
+
+/* Initializers for the members that this, the kernel's struct and librdmacm's have in common. */
+#define UCMA_PARAMS_OF(from)                                                              \
+	.qp_num = (from)->qp_num, .responder_resources = (from)->responder_resources,     \
+	.initiator_depth = (from)->initiator_depth, .flow_control = (from)->flow_control, \
+	.retry_count = (from)->retry_count, .rnr_retry_count = (from)->rnr_retry_count,   \
+	.srq = (from)->srq, .private_data_len = (from)->private_data_len
 
 struct ucma_event {
 	uint32_t id;  /* of a connect request, the new one */

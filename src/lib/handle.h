@@ -3,7 +3,6 @@
 #ifndef LIB_HANDLE_H
 #define LIB_HANDLE_H
 
-#include <limits.h>
 #include <pthread.h>
 
 #include "snapshot/runtime.h"

@@ -75,7 +75,7 @@ int rdmamap_is_local(struct rdmamap *map, const struct sockaddr *address,
 
 	const struct rdmamap_answer *best = lookup_anything(&map->state->snapshot, &lookup);
 
-	if (transport && best && best->state == RDMAMAP_STATE_ACTIVE)
+	if (transport && best && answer_is_active(best))
 		*transport = best->transport;
 	handle_unlock(map);
 	return best || ip_is_loopback(&lookup.address);

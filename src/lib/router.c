@@ -4,7 +4,7 @@
 
 #include "lib/handle.h"
 #include "route/route.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 struct rdmamap_router {
 	struct rdmamap *map;
@@ -113,5 +113,8 @@ int rdmamap_route_sized(struct rdmamap_router *router, const struct sockaddr *pe
 void rdmamap_route_why_sized(const struct rdmamap_router *router, struct rdmamap_why *why,
 			     size_t why_size)
 {
-	sized_write(why, why_size, &router->why, sizeof(router->why));
+	static const struct rdmamap_why no_router = { "no-map",
+						      "bad argument: the router is NULL" };
+
+	sized_write(why, why_size, router ? &router->why : &no_router, sizeof(no_router));
 }

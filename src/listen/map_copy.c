@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "kernel/verbs.h"
 #include "snapshot/reason.h"
 #include "util/text.h"
 
@@ -107,10 +108,10 @@ struct map_span map_copy_find(const struct map_copy *copy, const struct ip_addre
 static void name_device(struct rdmamap_answer *answer)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
+	const struct ibv_device *device = verbs_find(list, answer->ibdev_index);
 
-	for (size_t i = 0; list && list[i]; i++)
-		if (ibv_get_device_index(list[i]) == answer->ibdev_index)
-			TEXT_COPY(answer->device, ibv_get_device_name(list[i]));
+	if (device)
+		TEXT_COPY(answer->device, device->name);
 	if (list)
 		ibv_free_device_list(list);
 }

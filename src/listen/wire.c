@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/un.h>
 
 #include "util/fd.h"
 #include "util/text.h"

@@ -14,8 +14,6 @@
 #define LISTEN_WIRE_H
 
 #include <rdmamap.h>
-#include <sys/types.h>
-#include <sys/un.h>
 
 #include "kernel/ucma.h"
 #include "snapshot/answer.h"
@@ -114,8 +112,7 @@ int wire_receive(int socket, union wire_message *message, int *passed);
 
 /* Returns a carrier that holds a copy of @socket. */
 int wire_wrap_socket(int socket);
-/* Returns the socket, or -EAGAIN if it has been taken. After any other failure it is still there.
- */
+/* Returns the socket, or -EAGAIN if it was taken. After any other failure it is still there. */
 int wire_unwrap_socket(int carrier);
 
 #endif

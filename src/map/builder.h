@@ -49,8 +49,7 @@ void binding_complete(struct builder *builder, const struct match *local, size_t
 
 /* roce.c */
 void roce_index_gids(struct builder *builder);
-/* Adds the answers for an address. Returns why a port that it is stacked on gave none, if one did.
- */
+/* Adds the answers for an address. Returns why a port below it gave none, if one did. */
 enum reason roce_match(struct builder *builder, const struct match *local);
 /* Adds a row for each entry of this namespace that no address took. */
 void roce_add_spare_gids(struct builder *builder);

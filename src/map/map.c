@@ -116,8 +116,7 @@ static bool is_covered(const struct builder *builder, size_t address_rows,
 		if (answer->ibdev_index == match->device->index &&
 		    answer->port == match->port->number &&
 		    (!entry || answer->gid_index == entry->index) &&
-		    (answer->state == RDMAMAP_STATE_ACTIVE ||
-		     !host_port_works_without_address(match->port)))
+		    (answer_is_active(answer) || !host_port_works_without_address(match->port)))
 			return true;
 	}
 	return false;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "map/match.h"
 
-#include "snapshot/lookup.h"
-
 struct match match_of_path(const struct stack_path *path, const struct host_address *address)
 {
 	return (struct match){ .address = address,

@@ -134,8 +134,7 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 
 		set_state(answer, state, reason);
 	}
-	/* An Ethernet port is down because its netdev is; on InfiniBand it is the other way round.
-	 */
+	/* An Ethernet port is down because its netdev is; on InfiniBand it is the reverse. */
 	if (!host_port_is_active(match->port)) {
 		if (infiniband || answer->state != RDMAMAP_STATE_DOWN)
 			set_state(answer, RDMAMAP_STATE_DOWN, REASON_PORT_DOWN);

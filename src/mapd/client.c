@@ -167,7 +167,8 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 	proceed(client);
 }
 
-void client_start(struct event_base *loop, struct varlink *varlink, struct user *user, int fd)
+void client_start(struct event_base *loop, struct varlink *varlink, struct client_list *list,
+		  struct user *user, int fd)
 {
 	struct client *client = calloc(1, sizeof(*client));
 
@@ -176,7 +177,7 @@ void client_start(struct event_base *loop, struct varlink *varlink, struct user 
 		return;
 	}
 	*client = (struct client){ .user = user, .varlink = varlink, .fd = fd };
-	LIST_INSERT_HEAD(&user->clients, client, entry);
+	LIST_INSERT_HEAD(list, client, entry);
 	user->connections++;
 	client->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, client);
 	client->writable = event_new(loop, fd, EV_WRITE | EV_PERSIST, on_writable, client);

@@ -12,13 +12,10 @@
 #define CLIENT_MAX_REQUEST (64 << 10)
 #define CLIENT_MAX_WATCH_QUEUE (256 << 10) /* then changes are dropped, and a resync follows */
 #define USER_MAX_CONNECTIONS 2048
-#define USER_MAX_QUEUE                                                             \
-	(64 << 20) /* unread replies and unfinished requests, over all connections \
-		    */
+#define USER_MAX_QUEUE (64 << 20) /* unread replies and unfinished requests, in all */
 
 struct user {
 	LIST_ENTRY(user) entry;
-	LIST_HEAD(, client) clients;
 	size_t connections;
 	size_t queued;
 	uid_t uid;
@@ -41,8 +38,11 @@ struct client {
 	bool behind;  /* a watcher that has missed changes */
 };
 
+LIST_HEAD(client_list, client);
+
 /* Takes over @fd. The client frees itself when its connection ends. */
-void client_start(struct event_base *loop, struct varlink *varlink, struct user *user, int fd);
+void client_start(struct event_base *loop, struct varlink *varlink, struct client_list *list,
+		  struct user *user, int fd);
 void client_free(struct client *client);
 
 /* A watcher may shut down its sending side and go on reading. Its end then makes no event. */

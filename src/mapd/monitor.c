@@ -101,8 +101,7 @@ uint32_t monitor_check(struct monitor *monitor, bool knows_devices)
 {
 	const uint64_t listing = hash_device_names();
 	const bool leaving = scanner_holds_leaving_device(monitor->scanner);
-	/* A device is in sysfs before netlink lists it. Without uevents, nothing says when it does.
-	 */
+	/* A device is in sysfs before netlink lists it, and only a uevent says when that is. */
 	const bool changed =
 		listing != monitor->listing || (listing && !knows_devices && monitor->uevents < 0);
 

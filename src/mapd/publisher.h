@@ -4,7 +4,6 @@
 #define MAPD_PUBLISHER_H
 
 #include <linux/futex.h>
-#include <sys/types.h>
 
 #include "snapshot/snapshot.h"
 #include "util/clock.h"

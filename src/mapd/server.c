@@ -16,6 +16,7 @@ struct server {
 	struct varlink varlink;
 	struct control_socket control;
 	LIST_HEAD(, user) users;
+	struct client_list clients;
 	size_t max_connections;
 	bool accepting;
 };
@@ -61,8 +62,7 @@ static const char *find_objection(const struct server *server, const struct user
 	if (user->connections >= USER_MAX_CONNECTIONS)
 		return "a user may have 2048 connections at most";
 	if (user->connections + count_connections(server) >= server->max_connections)
-		return "this user has its share of the connections that the daemon has descriptors "
-		       "for";
+		return "this user has its share of the daemon's descriptors";
 	return NULL;
 }
 
@@ -80,7 +80,7 @@ static void admit(void *context, int fd, const struct sockaddr_storage *address)
 	struct buffer refusal = { 0 };
 
 	if (!objection) {
-		client_start(server->daemon->loop, &server->varlink, user, fd);
+		client_start(server->daemon->loop, &server->varlink, &server->clients, user, fd);
 		return;
 	}
 	reply_limit(&refusal, objection);
@@ -116,18 +116,18 @@ int server_open(struct server **opened, struct daemon *daemon, struct error *err
 	return control_listen(&server->control, SOCK_STREAM, error);
 }
 
-/* @visit may free the client. */
-static void for_each_client(struct server *server,
-			    void (*visit)(struct client *client, const void *context),
-			    const void *context)
+/* The body may free the client. */
+#define FOR_EACH_CLIENT(each, server)                                         \
+	for (struct client * (each) = LIST_FIRST(&(server)->clients), *next_; \
+	     (each) && (next_ = LIST_NEXT(each, entry), true); (each) = next_)
+
+static void drop_clients(struct server *server, bool all)
 {
-	for (struct user *user = LIST_FIRST(&server->users), *next_user; user; user = next_user) {
-		next_user = LIST_NEXT(user, entry);
-		for (struct client *client = LIST_FIRST(&user->clients), *next; client;
-		     client = next) {
-			next = LIST_NEXT(client, entry);
-			visit(client, context);
-		}
+	FOR_EACH_CLIENT(client, server)
+		if (all || client_has_left(client))
+			client_free(client);
+	for (struct user *user = LIST_FIRST(&server->users), *next; user; user = next) {
+		next = LIST_NEXT(user, entry);
 		if (!user->connections) {
 			LIST_REMOVE(user, entry);
 			free(user);
@@ -135,17 +135,11 @@ static void for_each_client(struct server *server,
 	}
 }
 
-static void drop(struct client *client, const void *only_if_left)
-{
-	if (!only_if_left || client_has_left(client))
-		client_free(client);
-}
-
 void server_close(struct server *server)
 {
 	if (!server)
 		return;
-	for_each_client(server, drop, NULL);
+	drop_clients(server, true);
 	control_close(&server->control);
 	varlink_close(&server->varlink);
 	free(server);
@@ -153,7 +147,7 @@ void server_close(struct server *server)
 
 int server_keep_socket(struct server *server, struct error *error)
 {
-	for_each_client(server, drop, server);
+	drop_clients(server, false);
 	if (control_is_intact(&server->control))
 		return 0;
 
@@ -162,30 +156,15 @@ int server_keep_socket(struct server *server, struct error *error)
 	return err || !server->accepting ? err : server_accept(server, error);
 }
 
-struct news {
-	const struct snapshot *old;
-	const change_list *changes;
-};
-
-static void tell_changes(struct client *client, const void *context)
-{
-	const struct news *news = context;
-
-	client_tell_changes(client, news->old, news->changes);
-}
-
 void server_tell_changes(struct server *server, const struct snapshot *old,
 			 const change_list *changes)
 {
-	for_each_client(server, tell_changes, &(const struct news){ old, changes });
-}
-
-static void tell_no_map(struct client *client, const void *message)
-{
-	client_tell_no_map(client, message);
+	FOR_EACH_CLIENT(client, server)
+		client_tell_changes(client, old, changes);
 }
 
 void server_tell_no_map(struct server *server, const char *message)
 {
-	for_each_client(server, tell_no_map, message);
+	FOR_EACH_CLIENT(client, server)
+		client_tell_no_map(client, message);
 }

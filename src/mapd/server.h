@@ -6,8 +6,7 @@
 #include "mapd/daemon.h"
 #include "query/changes.h"
 
-/* Listens in the daemon's directory, or takes the socket that systemd passed. Close it either way.
- */
+/* Listens in the daemon's directory, or takes systemd's socket. Close it either way. */
 int server_open(struct server **opened, struct daemon *daemon, struct error *error);
 void server_close(struct server *server);
 

@@ -63,8 +63,7 @@ static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct er
 	uint32_t left = daemon->dirty;
 	int err = scan_update(&daemon->scanner, &daemon->host, &left, error);
 
-	/* In a storm of addresses, the links are not read again for each dump that it interrupts.
-	 */
+	/* In a storm of addresses, the links are not read again for each interrupted dump. */
 	if (err == -EAGAIN && left)
 		daemon->dirty = left;
 	daemon->publisher.page->counters.scans++;
@@ -73,8 +72,7 @@ static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct er
 	if (err)
 		return err;
 	count_failovers(daemon);
-	/* Before the map is out, so that a change made in answer to it does not look like a storm.
-	 */
+	/* Before the map is out, so that a change made in answer to it is no storm. */
 	daemon->dirty = monitor_read(&daemon->monitor);
 	daemon->publisher.page->polling = !scanner_hears_all(&daemon->scanner, &daemon->host);
 	return 0;

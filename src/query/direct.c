@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "query/direct.h"
 
-#include <stdlib.h>
-
 #include "host/recording.h"
 #include "scan/scan.h"
 #include "snapshot/write.h"

@@ -108,10 +108,7 @@ static void write_field(struct json_writer *json, const struct field *field,
 		json_add_optional_text(json, field->name, field->name_of(*(const int32_t *)value));
 		break;
 	case FIELD_FLAG:
-		if (*(const int8_t *)value < 0)
-			json_add_null(json, field->name);
-		else
-			json_add_bool(json, field->name, *(const int8_t *)value);
+		json_add_optional_bool(json, field->name, *(const int8_t *)value);
 		break;
 	case FIELD_VLANS:
 		json_begin_array(json, field->name);

@@ -18,7 +18,7 @@ struct health health_of(const struct snapshot *snapshot, const struct status_pag
 	LOOKUP_FOR_EACH(answer, snapshot, &lookup_everything) {
 		health.answers += answer->device[0] != '\0';
 		health.unmapped += answer->device[0] == '\0';
-		health.active += answer->state == RDMAMAP_STATE_ACTIVE;
+		health.active += answer_is_active(answer);
 	}
 	return health;
 }

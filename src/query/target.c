@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 #include "util/text.h"
 
-#define refuse(why, ...) (why_set(why, REASON_BAD_INPUT, __VA_ARGS__), -EINVAL)
+#define refuse(why, ...) why_fail(why, -EINVAL, REASON_BAD_INPUT, __VA_ARGS__)
 
 enum meaning {
 	ADDRESS,
@@ -52,10 +52,9 @@ static int find_scope(const char *name, const struct snapshot *snapshot, int32_t
 	const struct rdmamap_answer *answer = lookup_anything(snapshot, &by_name);
 	int64_t number = 0;
 
-	if (!answer && !text_to_number(name, 0, INT32_MAX, &number)) {
-		why_set(why, REASON_NOT_FOUND, "This network namespace has no netdev %s.", name);
-		return -ENOENT;
-	}
+	if (!answer && !text_to_number(name, 0, INT32_MAX, &number))
+		return why_fail(why, -ENOENT, REASON_NOT_FOUND,
+				"This network namespace has no netdev %s.", name);
 	*scope = answer ? answer->ifindex : (int32_t)number;
 	return 0;
 }
@@ -117,8 +116,7 @@ static int32_t split_port(char name[SELECTOR_TARGET_SIZE], const char *text,
 
 static int contradiction(struct rdmamap_why *why, const char *a, const char *b)
 {
-	why_set(why, REASON_NO_MATCH, "No answer has both %s and %s.", a, b);
-	return -ENOENT;
+	return why_fail(why, -ENOENT, REASON_NO_MATCH, "No answer has both %s and %s.", a, b);
 }
 
 int target_resolve_device(const char *text, const struct snapshot *snapshot,
@@ -190,11 +188,10 @@ static int no_meaning(const char *text, struct rdmamap_why *why)
 {
 	if (is_broken_address(text))
 		return refuse(why, "\"%s\" is not a valid address, MAC or name", text);
-	why_set(why, REASON_NOT_FOUND,
-		"There is no netdev, alias label or RDMA device %s. "
-		"rdma-mapctl show lists what there is.",
-		text);
-	return -ENOENT;
+	return why_fail(why, -ENOENT, REASON_NOT_FOUND,
+			"There is no netdev, alias label or RDMA device %s. "
+			"rdma-mapctl show lists what there is.",
+			text);
 }
 
 static int set_name(const char **name, const char *text, struct rdmamap_why *why)

@@ -66,9 +66,8 @@ static void explain_source(struct route_search *search, const struct lookup *loo
 	if (elsewhere)
 		why_set(search->why, REASON_SOURCE_ELSEWHERE,
 			"The route to %s leaves through %s, but its source %s is on %s, and "
-			"rdma_cm needs "
-			"both on one netdev. Fix the route's source, or add a rule for that "
-			"source.",
+			"rdma_cm needs both on one netdev. Fix the route's source, or add a rule "
+			"for that source.",
 			IP_TEXT(&search->question->peer), netdev_name(search, lookup->scope),
 			elsewhere->address, elsewhere->netdev);
 	else
@@ -97,7 +96,7 @@ static void add_route(struct route_search *search, const struct fib_route *route
 		if (ip_is_link_local(&route->source))
 			result->answer.ambiguous = 0;
 		describe_hop(search, route, &result->hop);
-		search->has_active |= answer->state == RDMAMAP_STATE_ACTIVE;
+		search->has_active |= answer_is_active(answer);
 	}
 	if (!search->has_active && !search->why->reason[0])
 		explain_source(search, &lookup);

@@ -71,8 +71,7 @@ int scan_host(struct host *host, struct error *error)
 	struct scanner scanner = { 0 };
 	int err;
 
-	/* Nothing tells us here whether a part that was read is still right, so all are read again.
-	 */
+	/* Nothing says whether a part that was read is still right, so all are read again. */
 	do
 		err = scan_update(&scanner, host, &(uint32_t){ SCAN_ALL }, error);
 	while (err == -EAGAIN && clock_now() < deadline);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What only an open device tells: limits, MTUs, whole GID tables in one call, and events. */
 #include <fcntl.h>
-#include <infiniband/verbs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "kernel/verbs.h"
 #include "scan/scanner.h"
 #include "util/text.h"
 
@@ -84,19 +84,14 @@ static int listen_to(const struct scanner *scanner, const struct ibv_context *ve
 	return 0;
 }
 
-/* By index, since libibverbs goes on using a device's old name after a rename. */
 static int find_device(struct scanner *scanner, int32_t index, struct ibv_device **found)
 {
 	if (!scanner->verbs_devices)
 		scanner->verbs_devices = ibv_get_device_list(NULL);
 	if (!scanner->verbs_devices)
 		return errno == ENOSYS ? -ENODEV : negative_errno();
-	for (struct ibv_device **device = scanner->verbs_devices; *device; device++) {
-		*found = *device;
-		if (ibv_get_device_index(*device) == index)
-			return 0;
-	}
-	return -ENODEV;
+	*found = verbs_find(scanner->verbs_devices, index);
+	return *found ? 0 : -ENODEV;
 }
 
 /* Where it may not open the node, libibverbs waits 5 s for udev, and then gives another cause. */
@@ -242,8 +237,7 @@ int verbs_read_device(struct scanner *scanner, struct host_device *device)
 		return err ? err : 1;
 	ARRAY_FOR_EACH(port, device->ports)
 		port->gids.count = 0;
-	TEXT_COPY(device->open_error,
-		  err == -ENODEV ? "libibverbs does not list the device" : strerror(-err));
+	TEXT_COPY(device->open_error, verbs_strerror(err));
 	return 0;
 }
 

@@ -38,6 +38,9 @@ const char *rdmamap_port_state_name(int32_t port_state)
 int rdmamap_answer_sockaddr(const struct rdmamap_answer *answer, uint16_t port,
 			    struct sockaddr_storage *address)
 {
+	if (!answer || !address)
+		return -EINVAL;
+
 	const struct ip_address local = answer_address(answer);
 
 	if (!ip_length(&local))

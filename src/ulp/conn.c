@@ -8,17 +8,8 @@
 static void keep_asked(struct rdmamap_conn *conn, const struct ucma_params *asked)
 {
 	memcpy(conn->private_data, asked->private_data, asked->private_data_len);
-	conn->asked = (struct rdma_conn_param){
-		.private_data = asked->private_data_len ? conn->private_data : NULL,
-		.private_data_len = asked->private_data_len,
-		.responder_resources = asked->responder_resources,
-		.initiator_depth = asked->initiator_depth,
-		.flow_control = asked->flow_control,
-		.retry_count = asked->retry_count,
-		.rnr_retry_count = asked->rnr_retry_count,
-		.srq = asked->srq,
-		.qp_num = asked->qp_num,
-	};
+	conn->asked = (struct rdma_conn_param){ UCMA_PARAMS_OF(asked) };
+	conn->asked.private_data = asked->private_data_len ? conn->private_data : NULL;
 }
 
 int conn_adopt(struct rdmamap_conn **conn, int carrier, uint32_t id,
@@ -80,7 +71,7 @@ static bool suits(const struct rdmamap_conn *conn, const struct ibv_qp *qp)
 
 int rdmamap_conn_init_qp(struct rdmamap_conn *conn, struct ibv_qp *qp)
 {
-	if (!conn->pending || !suits(conn, qp))
+	if (!conn || !conn->pending || !suits(conn, qp))
 		return -EINVAL;
 	return advance_qp(conn, qp, IBV_QPS_INIT, NULL);
 }
@@ -98,22 +89,19 @@ static int ready_qp(const struct rdmamap_conn *conn, struct ibv_qp *qp,
 static int send_accept(const struct rdmamap_conn *conn, const struct ibv_qp *qp,
 		       const struct rdma_conn_param *agreed)
 {
-	struct ucma_params params = { .qp_num = qp->qp_num,
-				      .responder_resources = agreed->responder_resources,
-				      .initiator_depth = agreed->initiator_depth,
-				      .flow_control = agreed->flow_control,
-				      .retry_count = agreed->retry_count,
-				      .rnr_retry_count = agreed->rnr_retry_count,
-				      .srq = qp->srq != NULL,
-				      .private_data_len = agreed->private_data_len };
+	struct ucma_params params = { UCMA_PARAMS_OF(agreed) };
 
+	params.qp_num = qp->qp_num;
+	params.srq = qp->srq != NULL;
 	if (agreed->private_data_len)
 		memcpy(params.private_data, agreed->private_data, agreed->private_data_len);
 	return ucma_accept(conn->channel, conn->id, &params);
 }
 
-static int refuse_second_answer(struct caller_why why)
+static int refuse_answer(const struct rdmamap_conn *conn, struct caller_why why)
 {
+	if (!conn)
+		return caller_fail(why, -EINVAL, REASON_BAD_ARGUMENT, "The request is NULL.");
 	return caller_fail(why, -EALREADY, REASON_NOT_PENDING,
 			   "The request has been accepted or rejected already.");
 }
@@ -145,8 +133,8 @@ int rdmamap_conn_accept_sized(struct rdmamap_conn *conn, struct ibv_qp *qp,
 	const struct caller_why to = { why, why_size };
 	struct rdma_conn_param params;
 
-	if (!conn->pending)
-		return refuse_second_answer(to);
+	if (!conn || !conn->pending)
+		return refuse_answer(conn, to);
 	if (!suits(conn, qp))
 		return caller_fail(to, -EINVAL, REASON_NO_QUEUE_PAIR,
 				   "An accept needs a reliable connected queue pair that was made "
@@ -166,8 +154,8 @@ int rdmamap_conn_reject_sized(struct rdmamap_conn *conn, const void *private_dat
 {
 	const struct caller_why to = { why, why_size };
 
-	if (!conn->pending)
-		return refuse_second_answer(to);
+	if (!conn || !conn->pending)
+		return refuse_answer(conn, to);
 
 	int err = negotiate_check_private_data(conn->limits.transport, RDMAMAP_STEP_REJECT,
 					       private_data, private_data_len, to);
@@ -184,13 +172,13 @@ int rdmamap_conn_reject_sized(struct rdmamap_conn *conn, const void *private_dat
 
 int rdmamap_conn_fd(const struct rdmamap_conn *conn)
 {
-	return conn->channel;
+	return conn ? conn->channel : -EINVAL;
 }
 
 int rdmamap_conn_event(struct rdmamap_conn *conn, enum rdma_cm_event_type *event, int *status)
 {
 	struct ucma_event next;
-	const int err = ucma_get_event(conn->channel, &next);
+	const int err = conn && event ? ucma_get_event(conn->channel, &next) : -EINVAL;
 
 	if (err)
 		return err == -EAGAIN ? 0 : err;
@@ -202,11 +190,14 @@ int rdmamap_conn_event(struct rdmamap_conn *conn, enum rdma_cm_event_type *event
 
 int rdmamap_conn_notify(struct rdmamap_conn *conn, enum ibv_event_type event)
 {
-	return ucma_notify(conn->channel, conn->id, event);
+	return conn ? ucma_notify(conn->channel, conn->id, event) : -EINVAL;
 }
 
 int rdmamap_conn_disconnect(struct rdmamap_conn *conn, struct ibv_qp *qp)
 {
+	if (!conn)
+		return -EINVAL;
+
 	/* On iWARP, SQD asks for an orderly close of the TCP stream, and ERR would reset it. */
 	const bool iwarp = conn->limits.transport == RDMAMAP_TRANSPORT_IWARP;
 	struct ibv_qp_attr attributes = { .qp_state = iwarp ? IBV_QPS_SQD : IBV_QPS_ERR };

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "kernel/verbs.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -46,14 +47,6 @@ static struct device *find_by_index(const struct devices *devices, int32_t index
 	return device;
 }
 
-static struct ibv_device *find_listed(struct ibv_device **list, int32_t index)
-{
-	for (size_t i = 0; list[i]; i++)
-		if (ibv_get_device_index(list[i]) == index)
-			return list[i];
-	return NULL;
-}
-
 static bool holds(struct ibv_context *const *list, const struct ibv_context *verbs)
 {
 	for (size_t i = 0; list && list[i]; i++)
@@ -80,7 +73,7 @@ static bool is_gone(const struct device *device)
 	if (!list)
 		return false;
 
-	const bool gone = !find_listed(list, device->index);
+	const bool gone = !verbs_find(list, device->index);
 
 	ibv_free_device_list(list);
 	return gone;
@@ -177,22 +170,6 @@ const struct device *devices_borrow(struct devices *devices, const struct ibv_co
 	return offer(devices, find_by_context(devices, verbs));
 }
 
-static struct ibv_context *open_context(int32_t index)
-{
-	struct ibv_device **list = ibv_get_device_list(NULL);
-
-	if (!list)
-		return NULL;
-
-	struct ibv_device *listed = find_listed(list, index);
-	struct ibv_context *verbs = listed ? ibv_open_device(listed) : NULL;
-	const int cause = listed ? errno : ENODEV;
-
-	ibv_free_device_list(list);
-	errno = cause;
-	return verbs;
-}
-
 const struct device *devices_open(struct devices *devices, int32_t index)
 {
 	struct device *device = find_by_index(devices, index);
@@ -200,16 +177,16 @@ const struct device *devices_open(struct devices *devices, int32_t index)
 	if (device)
 		return offer(devices, device);
 
-	struct ibv_context *verbs = open_context(index);
+	struct ibv_context *verbs;
+	int err = verbs_open(index, &verbs);
 
-	device = verbs ? add_device(devices, verbs) : NULL;
+	device = err ? NULL : add_device(devices, verbs);
 	if (device)
 		return offer(devices, device);
-
-	const int err = negative_errno();
-
-	if (verbs)
+	if (!err) {
+		err = negative_errno();
 		ibv_close_device(verbs);
+	}
 	reporter_say(&devices->reporter, err,
 		     "Cannot open RDMA device %d: %s. This process needs its node in "
 		     "/dev/infiniband and its verbs provider.",

@@ -126,7 +126,7 @@ int rdmamap_listener_add(struct rdmamap_listener *listener, const struct sockadd
 
 	if (result)
 		return result;
-	if (!port || backlog < 0 || ip_is_multicast(&wanted.address))
+	if (!listener || !port || backlog < 0 || ip_is_multicast(&wanted.address))
 		return -EINVAL;
 
 	struct added_port *added = malloc(sizeof(*added));
@@ -152,7 +152,7 @@ int rdmamap_listener_remove(struct rdmamap_listener *listener, const struct sock
 {
 	struct plan_target wanted;
 	struct listen_set *set;
-	const int err = read_target(&wanted, address);
+	const int err = listener ? read_target(&wanted, address) : -EINVAL;
 
 	if (err)
 		return err;
@@ -168,11 +168,14 @@ int rdmamap_listener_remove(struct rdmamap_listener *listener, const struct sock
 
 int rdmamap_listener_fd(const struct rdmamap_listener *listener)
 {
-	return listener->waker.fd;
+	return listener ? listener->waker.fd : -EINVAL;
 }
 
 void rdmamap_listener_process(struct rdmamap_listener *listener)
 {
+	if (!listener)
+		return;
+
 	const uint32_t causes = waker_causes(&listener->waker);
 	const bool changed = (causes & WAKER_INPUT) && planner_read_watch(&listener->planner);
 
@@ -241,7 +244,7 @@ int rdmamap_listener_event_sized(struct rdmamap_listener *listener, struct rdma_
 	struct rdmamap_request our_request;
 	struct rdmamap_answer our_answer;
 
-	if (!event || !request)
+	if (!listener || !event || !request)
 		return -EINVAL;
 	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return take_listen_event(listener, event);
@@ -269,7 +272,7 @@ int rdmamap_listener_event_sized(struct rdmamap_listener *listener, struct rdma_
 
 int rdmamap_listener_release(struct rdmamap_listener *listener, struct ibv_context *verbs)
 {
-	return devices_release(&listener->devices, verbs);
+	return listener ? devices_release(&listener->devices, verbs) : -EINVAL;
 }
 
 int rdmamap_listener_listens_sized(const struct rdmamap_listener *listener,
@@ -278,6 +281,8 @@ int rdmamap_listener_listens_sized(const struct rdmamap_listener *listener,
 	struct listen_set *set;
 	size_t total = 0;
 
+	if (!listener)
+		return -EINVAL;
 	LIST_FOREACH(set, &listener->planner.sets, link) {
 		ARRAY_FOR_EACH(listen, set->listens) {
 			const struct plan_target *target = &listen->item.target;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The one descriptor that a listener or a worker gives its caller: a timer, uevents and one more.
- */
+/* The descriptor that a listener or a worker gives its caller: a timer, uevents and one more. */
 #ifndef ULP_WAKER_H
 #define ULP_WAKER_H
 

@@ -234,7 +234,7 @@ int rdmamap_worker_next_sized(struct rdmamap_worker *worker, struct rdmamap_requ
 	struct rdmamap_request ours;
 	union wire_message message;
 
-	if (!request)
+	if (!worker || !request)
 		return -EINVAL;
 
 	const uint32_t causes = waker_causes(&worker->waker);
@@ -259,22 +259,23 @@ int rdmamap_worker_next_sized(struct rdmamap_worker *worker, struct rdmamap_requ
 
 int rdmamap_worker_fd(const struct rdmamap_worker *worker)
 {
-	return worker->waker.fd;
+	return worker ? worker->waker.fd : -EINVAL;
 }
 
 int rdmamap_worker_joined(const struct rdmamap_worker *worker)
 {
-	return worker->joined;
+	return worker && worker->joined;
 }
 
 int rdmamap_worker_release(struct rdmamap_worker *worker, struct ibv_context *verbs)
 {
-	return devices_release(&worker->devices, verbs);
+	return worker ? devices_release(&worker->devices, verbs) : -EINVAL;
 }
 
 void rdmamap_worker_leave(struct rdmamap_worker *worker)
 {
-	hang_up(worker, INT64_MAX);
+	if (worker)
+		hang_up(worker, INT64_MAX);
 }
 
 void rdmamap_worker_close(struct rdmamap_worker *worker)

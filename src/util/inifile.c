@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <ini.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "util/encoding.h"

@@ -171,3 +171,11 @@ void json_add_optional_number(struct json_writer *json, const char *key, int64_t
 	else
 		json_add_null(json, key);
 }
+
+void json_add_optional_bool(struct json_writer *json, const char *key, int32_t flag)
+{
+	if (flag < 0)
+		json_add_null(json, key);
+	else
+		json_add_bool(json, key, flag);
+}

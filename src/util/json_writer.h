@@ -38,5 +38,6 @@ void json_add_null(struct json_writer *json, const char *key);
 /* null in place of an empty text or a negative number. */
 void json_add_optional_text(struct json_writer *json, const char *key, const char *text);
 void json_add_optional_number(struct json_writer *json, const char *key, int64_t number);
+void json_add_optional_bool(struct json_writer *json, const char *key, int32_t flag);
 
 #endif

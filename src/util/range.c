@@ -11,23 +11,16 @@ struct range range_around(const struct ip_address *address, int32_t prefix_len)
 	return (struct range){ ip_network(address, prefix_len), prefix_len };
 }
 
-bool range_parse(struct range *range, const char *text, size_t length)
+bool range_parse(struct range *range, const char *text)
 {
-	char copy[INET6_ADDRSTRLEN + 8];
+	const size_t length = strcspn(text, "/");
+	char bare[INET6_ADDRSTRLEN + 1];
 	struct ip_address address;
 	int64_t bits = 0;
 
-	if (length >= sizeof(copy))
-		return false;
-	snprintf(copy, sizeof(copy), "%.*s", (int)length, text);
-
-	char *slash = strchr(copy, '/');
-
-	if (!slash)
-		return false;
-	*slash = '\0';
-	if (!ip_parse(&address, copy) ||
-	    !text_to_number(slash + 1, 0, 8 * (int64_t)ip_length(&address), &bits))
+	snprintf(bare, sizeof(bare), "%.*s", (int)length, text);
+	if (!text[length] || !ip_parse(&address, bare) ||
+	    !text_to_number(text + length + 1, 0, 8 * (int64_t)ip_length(&address), &bits))
 		return false;
 	*range = range_around(&address, (int32_t)bits);
 	return true;

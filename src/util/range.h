@@ -11,7 +11,7 @@ struct range {
 };
 
 struct range range_around(const struct ip_address *address, int32_t prefix_len);
-/* ADDRESS/LENGTH, in the first @length bytes of @text. */
-bool range_parse(struct range *range, const char *text, size_t length);
+/* ADDRESS/LENGTH. */
+bool range_parse(struct range *range, const char *text);
 
 #endif

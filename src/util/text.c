@@ -26,7 +26,8 @@ const char *text_or_dash(const char *text)
 	return text && *text ? text : "-";
 }
 
-size_t text_character_length(const char *text)
+/* The length of the valid UTF-8 character at @text, or 0 if there is none. */
+static size_t character_length(const char *text)
 {
 	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	const uint8_t *bytes = (const uint8_t *)text;
@@ -91,7 +92,7 @@ const char *text_escape(char *to, size_t size, const char *from, unsigned int es
 	size_t used = 0;
 
 	while (*from) {
-		size_t length = text_character_length(from);
+		size_t length = character_length(from);
 
 		if (needs_escape(from, length, escapes)) {
 			if (used + 4 >= size)
@@ -157,12 +158,22 @@ bool text_to_number(const char *text, int64_t min, int64_t max, int64_t *number)
 	return errno == 0 && *end == '\0' && *number >= min && *number <= max;
 }
 
+bool text_list_next(const char **list, char *item, size_t size)
+{
+	if (!*list)
+		return false;
+
+	const size_t length = strcspn(*list, ",");
+
+	snprintf(item, size, "%.*s", (int)length, *list);
+	*list = (*list)[length] ? *list + length + 1 : NULL;
+	return true;
+}
+
 bool text_list_has(const char *list, const char *name)
 {
-	for (size_t length; *list; list += length + (list[length] != '\0')) {
-		length = strcspn(list, ",");
-		if (length == strlen(name) && memcmp(list, name, length) == 0)
+	for (char item[256]; text_list_next(&list, item, sizeof(item));)
+		if (strcmp(item, name) == 0)
 			return true;
-	}
 	return false;
 }

@@ -22,11 +22,9 @@ void text_replace(char *text, char from, char to);
 /* "-" in place of an empty text or NULL. */
 const char *text_or_dash(const char *text);
 
-/* Whether @name is an item of @list, whose items are separated by commas. */
+/* Lists are separated by commas. This takes the first item off one, or returns false at NULL. */
+bool text_list_next(const char **list, char *item, size_t size);
 bool text_list_has(const char *list, const char *name);
-
-/* The length of the valid UTF-8 character at @text, or 0 if there is none. */
-size_t text_character_length(const char *text);
 
 /* Which bytes to escape. */
 enum text_escapes {

@@ -178,7 +178,7 @@ static int run(struct invocation *invocation)
 
 	if (gids ? verbose : device || strcmp(script, "ibdev2netdev") != 0)
 		return fail(STATUS_BAD_INPUT, "usage: rdma-mapctl compat %s",
-			    command_compat.arguments);
+			    invocation->command->arguments);
 
 	const int status = source_load(&invocation->source, verbose ? SOURCE_DETAILS : SOURCE_HOST);
 

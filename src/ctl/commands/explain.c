@@ -7,7 +7,7 @@
 #include "diag/ranking.h"
 #include "diag/trace.h"
 #include "query/fields.h"
-#include "snapshot/why.h"
+#include "util/text.h"
 
 #define MAX_OTHERS_SHOWN 24
 
@@ -140,16 +140,10 @@ static void write_steps(struct buffer *out, const struct trace *trace)
 
 static void add_other(struct table *table, const struct rdmamap_answer *other, const char *text)
 {
-	table_add(table, COLOUR_NONE, "  %s", other->address[0] ? other->address : "-");
-	table_add(table, COLOUR_NONE, "%s", other->netdev[0] ? other->netdev : "-");
-	if (other->device[0])
-		table_add(table, COLOUR_NONE, "%s:%d", other->device, other->port);
-	else
-		table_add(table, COLOUR_NONE, "-");
-	if (other->gid_index >= 0)
-		table_add(table, COLOUR_NONE, "index %d", other->gid_index);
-	else
-		table_add(table, COLOUR_NONE, "-");
+	table_add(table, COLOUR_NONE, "  %s", text_or_dash(other->address));
+	table_add(table, COLOUR_NONE, "%s", text_or_dash(other->netdev));
+	table_add(table, COLOUR_NONE, other->device[0] ? "%s:%d" : "-", other->device, other->port);
+	table_add(table, COLOUR_NONE, other->gid_index >= 0 ? "index %d" : "-", other->gid_index);
 	table_add(table, COLOUR_NONE, "%s", text);
 }
 

@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "ctl/common/command.h"
 #include "ctl/output/table.h"

@@ -56,7 +56,6 @@ static int wait_until(struct invocation *invocation, struct rdmamap_watch *watch
 
 static int run(struct invocation *invocation)
 {
-	struct rdmamap_watch *watch = NULL;
 	int64_t timeout = -1;
 
 	if (output_check_fields(invocation, OUTPUT_LOOKUP) || question_check_given(invocation) ||
@@ -64,19 +63,12 @@ static int run(struct invocation *invocation)
 		return STATUS_BAD_INPUT;
 
 	const int64_t deadline = timeout < 0 ? FOREVER : clock_now() + timeout;
-	int status = source_open(&invocation->source, SOURCE_MAP);
+	int status = source_watch(&invocation->source);
 
-	if (status)
-		return status;
-
-	const int err = rdmamap_watch_open(invocation->source.handle, &watch);
-
-	if (err)
-		return fail(STATUS_NO_MAP, "cannot watch the map: %s", strerror(-err));
-	status = wait_until(invocation, watch, deadline);
+	if (!status)
+		status = wait_until(invocation, invocation->source.watch, deadline);
 	if (status == STATUS_NO_ANSWER && !invocation->json && !invocation->source.replay)
 		complain("timed out after %s s", option_value(invocation, "--timeout"));
-	rdmamap_watch_close(watch);
 	return status;
 }
 

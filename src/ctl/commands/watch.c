@@ -186,22 +186,15 @@ static int run(struct invocation *invocation)
 {
 	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
 	struct watcher watcher = { .invocation = invocation };
-	struct rdmamap_watch *watch = NULL;
 
 	if (output_check_fields(invocation, OUTPUT_SHOW) ||
 	    question_selector(invocation, target, &watcher.selector))
 		return STATUS_BAD_INPUT;
 
-	int status = source_open(&invocation->source, SOURCE_MAP);
+	int status = source_watch(&invocation->source);
 
-	if (status)
-		return status;
-
-	const int err = rdmamap_watch_open(invocation->source.handle, &watch);
-
-	status = err ? fail(STATUS_NO_MAP, "cannot watch the map: %s", strerror(-err))
-		     : follow(&watcher, watch);
-	rdmamap_watch_close(watch);
+	if (!status)
+		status = follow(&watcher, invocation->source.watch);
 	snapshot_free(&watcher.shown);
 	return status;
 }

@@ -56,27 +56,6 @@ struct command {
 	int usage_status; /* if not STATUS_BAD_INPUT */
 };
 
-/* Ends with NULL; the first is the default. */
-extern const struct command *const commands[];
-
-extern const struct command command_show;
-extern const struct command command_lookup;
-extern const struct command command_route;
-extern const struct command command_explain;
-extern const struct command command_tree;
-extern const struct command command_doctor;
-extern const struct command command_watch;
-extern const struct command command_wait;
-extern const struct command command_env;
-extern const struct command command_exec;
-extern const struct command command_compat;
-extern const struct command command_compare;
-extern const struct command command_mcast;
-extern const struct command command_listeners;
-extern const struct command command_status;
-extern const struct command command_metrics;
-extern const struct command command_record;
-
 /* The last value given for "--name": "" for a flag, NULL if it was not given. */
 const char *option_value(const struct invocation *invocation, const char *name);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "diag/near.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 int question_failure(int err, const struct rdmamap_why *why)
 {
@@ -59,13 +59,10 @@ enum source_need question_need(const struct invocation *invocation)
 
 static bool is_first_active_of_port(const answer_list *answers, const struct rdmamap_answer *answer)
 {
-	const struct rdmamap_answer *other = answers->items;
-
-	if (answer->state != RDMAMAP_STATE_ACTIVE)
-		return false;
-	while (other->state != RDMAMAP_STATE_ACTIVE || !answer_same_port(other, answer))
-		other++;
-	return other == answer;
+	ARRAY_FOR_EACH(other, *answers)
+		if (answer_is_active(other) && answer_same_port(other, answer))
+			return other == answer;
+	return false;
 }
 
 static void check_expectation(const answer_list *answers, int64_t expected, struct rdmamap_why *why)

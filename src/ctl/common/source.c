@@ -34,7 +34,8 @@ static int scan(void *context, struct snapshot *snapshot, struct error *error)
 	return err;
 }
 
-int source_open(struct source *source, enum source_need need)
+/* The first call's @need counts. */
+static int source_open(struct source *source, enum source_need need)
 {
 	const struct handle_options options = { .directory = source->directory,
 						.scan = scan,
@@ -53,6 +54,14 @@ int source_open(struct source *source, enum source_need need)
 	const int err = handle_open(&source->handle, &options);
 
 	return err ? fail(STATUS_NO_MAP, "cannot open the map: %s", strerror(-err)) : STATUS_OK;
+}
+
+int source_watch(struct source *source)
+{
+	const int status = source_open(source, SOURCE_MAP);
+	const int err = status ? 0 : rdmamap_watch_open(source->handle, &source->watch);
+
+	return err ? fail(STATUS_NO_MAP, "cannot watch the map: %s", strerror(-err)) : status;
 }
 
 static int load_host(struct source *source, struct error *error)
@@ -105,8 +114,8 @@ int source_load(struct source *source, enum source_need need)
 
 void source_close(struct source *source)
 {
+	rdmamap_watch_close(source->watch);
 	rdmamap_close(source->handle);
-	source->handle = NULL;
 	snapshot_free(&source->recorded);
 	snapshot_free(&source->map);
 	host_free(&source->host);

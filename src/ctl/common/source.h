@@ -18,8 +18,9 @@ struct source {
 	const char *directory;
 	const char *replay;
 	bool direct;
-	/* From source_open(). */
+	/* From the first call below. */
 	struct rdmamap *handle;
+	struct rdmamap_watch *watch; /* from source_watch() */
 	struct snapshot recorded;
 	enum source_need need;
 	bool bad_input; /* the recording or the configuration is at fault */
@@ -32,8 +33,8 @@ struct source {
 
 /* These return an exit status, and have complained unless that is 0. */
 
-/* Opens source->handle, for the library's functions. The first call's @need counts. */
-int source_open(struct source *source, enum source_need need);
+/* Opens the source for the map alone, with a watch. */
+int source_watch(struct source *source);
 /* Opens, and replaces source->map and what else is needed by their present state. */
 int source_load(struct source *source, enum source_need need);
 

@@ -27,19 +27,6 @@ static const struct rdmamap_hop *hop_at(const struct rows *rows, size_t i)
 					   : NULL;
 }
 
-/* Takes the first name off a list separated by commas. Returns false at the list's end. */
-static bool next_name(const char **names, char name[NAME_SIZE])
-{
-	if (!*names)
-		return false;
-
-	const size_t length = strcspn(*names, ",");
-
-	snprintf(name, NAME_SIZE, "%.*s", (int)length, *names);
-	*names = (*names)[length] ? *names + length + 1 : NULL;
-	return true;
-}
-
 static const char *hop_text(const char *name, const struct rdmamap_hop *hop)
 {
 	if (!hop)
@@ -59,7 +46,7 @@ int output_check_fields(const struct invocation *invocation, enum output_style s
 	const char *names = option_value(invocation, "-o");
 	char name[NAME_SIZE];
 
-	while (next_name(&names, name)) {
+	while (text_list_next(&names, name, sizeof(name))) {
 		struct buffer known = { 0 };
 
 		if (field_find(name) || (style == OUTPUT_ROUTE && hop_text(name, &any_hop)))
@@ -81,7 +68,7 @@ void output_fields(struct buffer *out, const char *names, const struct rdmamap_a
 	char room[FIELD_TEXT_SIZE];
 	char shown[4 * FIELD_TEXT_SIZE];
 
-	while (next_name(&names, name)) {
+	while (text_list_next(&names, name, sizeof(name))) {
 		const struct field *field = field_find(name);
 		const char *text = field ? field_text(field, answer, room) : hop_text(name, hop);
 
@@ -91,11 +78,11 @@ void output_fields(struct buffer *out, const char *names, const struct rdmamap_a
 	}
 }
 
-enum colour output_state_colour(const struct rdmamap_answer *answer)
+static enum colour state_colour(const struct rdmamap_answer *answer)
 {
 	if (!answer->device[0])
 		return COLOUR_DIM;
-	if (answer->state == RDMAMAP_STATE_ACTIVE)
+	if (answer_is_active(answer))
 		return COLOUR_GREEN;
 	return answer->state == RDMAMAP_STATE_STANDBY ? COLOUR_YELLOW : COLOUR_RED;
 }
@@ -130,9 +117,8 @@ static void add_row(struct table *table, enum output_style style,
 		else
 			table_add(table, COLOUR_NONE, "%s", answer->carrier ? "yes" : "no");
 	}
-	table_add(table, output_state_colour(answer), "%s%s%s%s%s",
-		  rdmamap_state_name(answer->state), answer->reason[0] ? " (" : "", answer->reason,
-		  answer->reason[0] ? ")" : "",
+	table_add(table, state_colour(answer), "%s%s%s%s%s", rdmamap_state_name(answer->state),
+		  answer->reason[0] ? " (" : "", answer->reason, answer->reason[0] ? ")" : "",
 		  answer->ambiguous && !(style == OUTPUT_SHOW && !answer->device[0]) ? ", ambiguous"
 										     : "");
 }

@@ -19,13 +19,10 @@ int output_check_fields(const struct invocation *invocation, enum output_style s
 void output_fields(struct buffer *out, const char *names, const struct rdmamap_answer *answer,
 		   const struct rdmamap_hop *hop);
 
-/* These print in the format that was asked for, and return 1 with a message unless @why is empty.
- */
+/* These print in the chosen format, and return 1 with a message unless @why is empty. */
 int output_answers(const struct invocation *invocation, enum output_style style,
 		   const answer_list *answers, const struct rdmamap_why *why);
 int output_routes(const struct invocation *invocation, const route_list *results,
 		  const struct rdmamap_why *why);
-
-enum colour output_state_colour(const struct rdmamap_answer *answer);
 
 #endif

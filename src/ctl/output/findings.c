@@ -3,28 +3,26 @@
 
 #include "ctl/output/table.h"
 #include "ctl/output/wrap.h"
+#include "util/text.h"
 
 #define MAX_HOSTS_SHOWN 8
 #define MAX_GROUPS_SHOWN 8
 
 static const char *const severity_names[] = { "error", "warning" };
 
-static int check_ids(const struct findings *findings, const char *at)
+static int check_ids(const struct findings *findings, const char *list)
 {
-	do {
-		const size_t length = strcspn(at, ",");
+	for (char id[256]; text_list_next(&list, id, sizeof(id));) {
 		struct buffer known = { 0 };
 
-		at += length;
-		if (findings_know(findings, at - length, length))
+		if (findings_know(findings, id))
 			continue;
-		for (const char *const *id = findings->ids; *id; id++)
-			buffer_printf(&known, " %s", *id);
-		complain("--ignore: unknown id \"%.*s\". The ids are:%s", (int)length, at - length,
-			 buffer_text(&known));
+		for (const char *const *each = findings->ids; *each; each++)
+			buffer_printf(&known, " %s", *each);
+		complain("--ignore: unknown id \"%s\". The ids are:%s", id, buffer_text(&known));
 		buffer_free(&known);
 		return STATUS_BAD_INPUT;
-	} while (*at++);
+	}
 	return STATUS_OK;
 }
 

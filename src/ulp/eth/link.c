@@ -4,8 +4,6 @@
 #include <linux/if.h>
 #include <linux/ipv6.h>
 
-#include "ulp/eth/refuse.h"
-#include "ulp/eth/wire.h"
 #include "util/error.h"
 
 #define DUMP_ATTEMPTS 8

@@ -33,8 +33,7 @@ typedef ARRAY(int32_t) eth_ifindexes;
 /* Where netdevs are read from: the kernel, or a recording. */
 struct eth_links {
 	void *context;
-	/* A VLAN's tag gets the priority that its egress map gives the socket priority @priority.
-	 */
+	/* A VLAN's tag gets what its egress map gives the socket priority @priority. */
 	int (*read)(void *context, int32_t ifindex, uint32_t priority, struct eth_link *link);
 	/* Lists the members of a bridge, bond or team. Free @members->items after a failure too. */
 	int (*members)(void *context, int32_t master, eth_ifindexes *members);

@@ -22,6 +22,8 @@
 static inline int eth_read_settings(void *ours, size_t our_size, const void *theirs,
 				    size_t their_size, struct rdmamap_why *why)
 {
+	if (!theirs)
+		return eth_invalid(why, "A struct that the call needs is NULL.");
 	if (sized_read(ours, our_size, theirs, their_size) == 0)
 		return 0;
 	return why_fail(why, -E2BIG, REASON_INVALID,

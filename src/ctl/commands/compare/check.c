@@ -5,7 +5,7 @@
 
 #include "ctl/commands/compare/groups.h"
 #include "ctl/commands/compare/subnet.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 /* A subnet with no more host bits than this links one port to one switch. */
 #define POINT_TO_POINT_BITS 2

@@ -19,7 +19,7 @@ static int take_subnet(struct cluster *cluster, const char *text)
 
 	if (!range)
 		return fail_out_of_memory();
-	if (!range_parse(range, text, strlen(text)))
+	if (!range_parse(range, text))
 		return fail(STATUS_BAD_INPUT,
 			    "--subnet needs a range such as 10.8.0.0/16, not \"%s\"", text);
 	return STATUS_OK;

@@ -1,26 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Whether this user can open the devices. A daemon's map says only that the daemon could. */
-#include <infiniband/verbs.h>
 #include <unistd.h>
 
 #include "ctl/commands/doctor/context.h"
 #include "kernel/ucma.h"
+#include "kernel/verbs.h"
 
-/* Returns NULL, or why not. */
-static const char *try_to_open(struct ibv_device **listed, const struct host_device *device)
+/* Returns why not, or "". */
+static const char *try_to_open(struct ibv_device *device)
 {
-	for (; listed && *listed; listed++) {
-		if (strcmp(ibv_get_device_name(*listed), device->name) != 0)
-			continue;
+	struct ibv_context *verbs = device ? ibv_open_device(device) : NULL;
 
-		struct ibv_context *verbs = ibv_open_device(*listed);
-
-		if (!verbs)
-			return strerror(errno);
-		ibv_close_device(verbs);
-		return NULL;
-	}
-	return "libibverbs does not list the device";
+	if (!verbs)
+		return verbs_strerror(device ? -errno : -ENODEV);
+	ibv_close_device(verbs);
+	return "";
 }
 
 static void report_device(struct doctor *doctor, const struct host_device *device,
@@ -49,10 +43,11 @@ static void check_verbs(struct doctor *doctor)
 			continue;
 		previous = port->device;
 
-		const char *cause = doctor->is_here ? try_to_open(listed, port->device)
-						    : port->device->open_error;
+		const char *cause = doctor->is_here
+					    ? try_to_open(verbs_find(listed, port->device->index))
+					    : port->device->open_error;
 
-		if (cause && *cause)
+		if (*cause)
 			report_device(doctor, port->device, cause);
 	}
 	if (listed)

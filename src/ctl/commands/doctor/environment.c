@@ -5,6 +5,7 @@
 
 #include "ctl/commands/doctor/device_list.h"
 #include "diag/predict.h"
+#include "util/text.h"
 
 #define MAX_SUBNETS 64
 #define PARTITION_BITS 0x7fff
@@ -188,7 +189,7 @@ static void check_range(struct review *review)
 		blamed = program->range;
 	if (!value_of(blamed))
 		return;
-	if (text && !range_parse(&given, text, strlen(text)))
+	if (text && !range_parse(&given, text))
 		buffer_add_text(&review->faults, "That is not one subnet, so it is ignored.");
 	else if (text && given.prefix_len && given.network.family != range.network.family)
 		buffer_printf(&review->faults, "It is ignored unless %s is %s.", program->family,
@@ -228,15 +229,11 @@ static void check_ucx_subnets(struct review *review)
 
 	if (!has_subnets(review->program) || *at == '^')
 		return;
-	for (; *at && count < MAX_SUBNETS && !review->faults.length; at += *at == ',') {
-		const size_t length = strcspn(at, ",");
-
-		if (!range_parse(&subnets[count++], at, length))
-			buffer_printf(&review->faults, "\"%.*s\" is not a subnet.", (int)length,
-				      at);
-		at += length;
-	}
-	if (!*at && !review->faults.length)
+	for (char item[256]; at && *at && count < MAX_SUBNETS && !review->faults.length;)
+		if (text_list_next(&at, item, sizeof(item)) &&
+		    !range_parse(&subnets[count++], item))
+			buffer_printf(&review->faults, "\"%s\" is not a subnet.", item);
+	if ((!at || !*at) && !review->faults.length)
 		judge_subnets(review, subnets, count);
 	report(review, "env-address-range", review->program->range);
 }

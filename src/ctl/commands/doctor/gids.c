@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The GID tables of RoCE ports. */
 #include "ctl/commands/doctor/context.h"
+#include "diag/fix.h"
 #include "util/text.h"
 
 #define NEARLY_FULL_PERCENT 80
@@ -33,7 +34,6 @@ static void check_link_local(struct doctor *doctor, const struct doctor_port *po
 		return;
 
 	const struct host_link *link = host_find_link(doctor->host, port->best->ifindex);
-	const struct host_link *master = link ? host_find_link(doctor->host, link->master) : NULL;
 	struct finding *finding = finding_add(&doctor->findings, "link-local-only",
 					      SEVERITY_WARNING, "%s", port->name);
 
@@ -43,9 +43,8 @@ static void check_link_local(struct doctor *doctor, const struct doctor_port *po
 		      port->best->netdev);
 	buffer_add_text(&finding->fix,
 			"Give it an address, or keep jobs off it with rdma-mapctl exec.");
-	buffer_printf(&finding->commands, "ip address add ADDRESS/PREFIX dev %s\n",
-		      TEXT_WORD(master && !host_link_is(master, "vrf") ? master->name
-								       : port->best->netdev));
+	if (link)
+		fix_missing_address(&finding->commands, doctor->host, link);
 }
 
 static void check_room(struct doctor *doctor, const struct doctor_port *port)

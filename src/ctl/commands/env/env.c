@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The commands env and exec. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 

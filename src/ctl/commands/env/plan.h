@@ -5,7 +5,7 @@
 
 #include "ctl/common/command.h"
 #include "diag/predict.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 /* The best answer on one port. */
 struct rail {
@@ -67,8 +67,7 @@ void env_refuse_inherited(struct env_plan *plan, const char *name, const char *w
 struct buffer *env_add(struct env_plan *plan, const char *name);
 #define env_set(plan, name, ...) buffer_printf(env_add(plan, name), __VA_ARGS__)
 
-/* Adds @name to a list separated by commas, unless it is there. Refuses one that lists cannot hold.
- */
+/* Adds @name to a comma-separated list, unless it is there. Refuses one that lists cannot hold. */
 void env_list_name(struct env_plan *plan, struct buffer *list, const char *name);
 /* Appends DEVICE:PORT,... */
 void env_list_ports(struct env_plan *plan, struct buffer *list);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* From targets to one answer for each port. */
-#include <stdlib.h>
 
 #include "ctl/commands/env/plan.h"
 #include "ctl/common/question.h"

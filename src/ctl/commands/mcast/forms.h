@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The parts of `rdma-mapctl mcast`. Each writes text to @out, or members to @json if that is set.
- */
+/* The forms of mcast. Each writes text to @out, or members to @json if that is set. */
 #ifndef CTL_COMMANDS_MCAST_FORMS_H
 #define CTL_COMMANDS_MCAST_FORMS_H
 

@@ -177,7 +177,7 @@ static int check_active(const struct snapshot *map, const struct rdmamap_answer 
 	const struct lookup lookup = { .address = answer_address(answer),
 				       .filter.ifindex = answer->ifindex };
 
-	if (answer->state == RDMAMAP_STATE_ACTIVE)
+	if (answer_is_active(answer))
 		return 0;
 	why_of_lookup(why, map, &lookup);
 	return -ENETDOWN;

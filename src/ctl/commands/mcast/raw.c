@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/mcast/raw.h"
 
-#include <infiniband/verbs.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "kernel/verbs.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -19,24 +19,6 @@ static bool has_net_raw(void)
 
 	return syscall(SYS_capget, &header, sets) == 0 &&
 	       (sets[CAP_TO_INDEX(CAP_NET_RAW)].effective & CAP_TO_MASK(CAP_NET_RAW));
-}
-
-static int open_device(const char *name, struct ibv_context **context)
-{
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	int err = -ENODEV;
-
-	*context = NULL;
-	if (!devices)
-		return negative_errno();
-	for (size_t i = 0; devices[i] && !*context; i++) {
-		if (strcmp(ibv_get_device_name(devices[i]), name) != 0)
-			continue;
-		*context = ibv_open_device(devices[i]);
-		err = *context ? 0 : negative_errno();
-	}
-	ibv_free_device_list(devices);
-	return err;
 }
 
 static int try_queue_pair(struct ibv_context *context)
@@ -78,10 +60,10 @@ static void judge(struct mcast_raw *raw, const char *device, int err)
 	}
 }
 
-static void probe_device(struct mcast_raw *raw, const char *name)
+static void probe_device(struct mcast_raw *raw, const char *name, int32_t index)
 {
 	struct ibv_context *context;
-	const int err = open_device(name, &context);
+	const int err = verbs_open(index, &context);
 
 	if (!context) {
 		raw->user = 0;
@@ -105,6 +87,6 @@ void mcast_raw_probe(struct mcast_raw *raw, const struct rdmamap_answer *answer,
 	} else if (recorded) {
 		explain(raw, "A recording does not tell. Ask on the host itself.");
 	} else {
-		probe_device(raw, answer->device);
+		probe_device(raw, answer->device, answer->ibdev_index);
 	}
 }

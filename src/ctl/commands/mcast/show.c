@@ -3,6 +3,7 @@
 #include "ctl/commands/mcast/forms.h"
 #include "ctl/commands/mcast/raw.h"
 #include "ctl/commands/mcast/ud.h"
+#include "query/fields.h"
 #include "ulp/eth/group.h"
 #include "util/text.h"
 
@@ -81,17 +82,8 @@ static void add_why(struct json_writer *json, const char *key, const struct rdma
 		return;
 	}
 	json_begin_object(json, key);
-	json_add_text(json, "reason", why->reason);
-	json_add_text(json, "message", why->message);
+	why_write_json(json, why);
 	json_end_object(json);
-}
-
-static void add_verdict(struct json_writer *json, const char *key, int32_t verdict)
-{
-	if (verdict < 0)
-		json_add_null(json, key);
-	else
-		json_add_bool(json, key, verdict);
 }
 
 static void add_members(const struct mcast *mcast, const struct facts *facts)
@@ -116,8 +108,8 @@ static void add_members(const struct mcast *mcast, const struct facts *facts)
 	add_why(json, "no_frame", &mcast->found.why);
 	add_why(json, "no_ud", &facts->no_ud);
 	json_begin_object(json, "raw_qp");
-	add_verdict(json, "device", facts->raw.device);
-	add_verdict(json, "user", facts->raw.user);
+	json_add_optional_bool(json, "device", facts->raw.device);
+	json_add_optional_bool(json, "user", facts->raw.user);
 	json_add_optional_text(json, "message", facts->raw.message);
 	json_end_object(json);
 }

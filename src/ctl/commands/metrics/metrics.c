@@ -1,52 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "ctl/common/command.h"
 #include "ctl/common/listend_report.h"
 #include "ctl/output/prometheus.h"
 #include "query/fields.h"
 #include "query/health.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 #include "util/clock.h"
 
-static double port_active(const struct host_port *port)
-{
-	return host_port_is_active(port);
-}
-
-static double port_state(const struct host_port *port)
-{
-	return port->state;
-}
-
-static double table_entries(const struct host_port *port)
-{
-	return (double)port->gids.count;
-}
-
-static double table_size(const struct host_port *port)
-{
-	return port->gid_table_size;
-}
-
-static const struct port_metric {
+static const struct {
 	const char *name;
 	const char *help;
-	double (*value)(const struct host_port *port); /* negative if unknown */
 } port_metrics[] = {
-	{ "rdmamap_port_active", "Whether the port is active.", port_active },
-	{ "rdmamap_port_state", "1 down, 2 init, 3 armed, 4 active, 5 active-defer.", port_state },
-	{ "rdmamap_gid_table_entries", "Entries in use, by every namespace.", table_entries },
-	{ "rdmamap_gid_table_size", "Entries that the GID table has room for.", table_size },
+	{ "rdmamap_port_active", "Whether the port is active." },
+	{ "rdmamap_port_state", "1 down, 2 init, 3 armed, 4 active, 5 active-defer." },
+	{ "rdmamap_gid_table_entries", "Entries in use, by every namespace." },
+	{ "rdmamap_gid_table_size", "Entries that the GID table has room for." },
 };
 
-static void write_ports(struct buffer *out, const struct host *host,
-			const struct port_metric *metric)
+static void write_ports(struct buffer *out, const struct host *host, size_t metric)
 {
-	prometheus_family(out, metric->name, "gauge", metric->help);
+	prometheus_family(out, port_metrics[metric].name, "gauge", port_metrics[metric].help);
 	ARRAY_FOR_EACH(device, host->devices) {
 		ARRAY_FOR_EACH(port, device->ports) {
+			/* In the order of the table; negative if unknown. */
+			const double values[] = { host_port_is_active(port), port->state,
+						  (double)port->gids.count, port->gid_table_size };
 			char number[16];
 			const struct prometheus_label labels[] = {
 				{ "device", device->name },
@@ -55,9 +35,9 @@ static void write_ports(struct buffer *out, const struct host *host,
 			};
 
 			snprintf(number, sizeof(number), "%d", port->number);
-			if (metric->value(port) >= 0)
-				prometheus_sample(out, metric->name, labels, ARRAY_SIZE(labels),
-						  metric->value(port));
+			if (values[metric] >= 0)
+				prometheus_sample(out, port_metrics[metric].name, labels,
+						  ARRAY_SIZE(labels), values[metric]);
 		}
 	}
 }
@@ -102,7 +82,7 @@ static void write_addresses(struct buffer *out, const struct snapshot *map, bool
 				names[i], field_text(field_find(names[i]), answer, values[i])
 			};
 		prometheus_sample(out, metric, labels, ARRAY_SIZE(names) - (with_state ? 0 : 2),
-				  with_state || answer->state == RDMAMAP_STATE_ACTIVE);
+				  with_state || answer_is_active(answer));
 	}
 }
 
@@ -147,7 +127,7 @@ static int run(struct invocation *invocation)
 	if (source->page)
 		write_daemon(&out, &source->map, source->page);
 	for (size_t i = 0; i < ARRAY_SIZE(port_metrics); i++)
-		write_ports(&out, &source->host, &port_metrics[i]);
+		write_ports(&out, &source->host, i);
 	write_addresses(&out, &source->map, false);
 	write_addresses(&out, &source->map, true);
 	if (!source->replay)
