@@ -1,4 +1,4 @@
-# The linters, over all C, scripts and manual pages.
+# The linters, over the layout, and all C, scripts and manual pages.
 
 .PHONY: lint format
 
@@ -17,6 +17,7 @@ $(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
 lint: $(TIDIED)
 	$(Q)scripts/lint-layers src $(BUILD)/obj/src
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)flake8 tests tests/run tests/interface/check
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)scripts/lint-manuals rdma-mapd.8 man/*
 

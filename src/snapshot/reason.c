@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "util/array.h"
 #include "util/text.h"
 
 static const char names[REASONS][RDMAMAP_REASON_SIZE] = {
@@ -15,7 +16,7 @@ static const char names[REASONS][RDMAMAP_REASON_SIZE] = {
 static const struct {
 	const char *message;
 	const char *fix;
-} texts[REASONS] = {
+} texts[] = {
 #define ANSWER_REASON(symbol, name, finding, commands, message, fix) [symbol] = { message, fix },
 #define REASON(symbol, name)
 #include "snapshot/reasons.def"
@@ -30,7 +31,7 @@ const char *reason_name(enum reason reason)
 
 enum reason answer_reason(const struct rdmamap_answer *answer)
 {
-	for (enum reason reason = REASON_NONE; texts[reason].message; reason++)
+	for (enum reason reason = REASON_NONE; reason < ARRAY_SIZE(texts); reason++)
 		if (strcmp(names[reason], answer->reason) == 0)
 			return reason;
 	return REASON_NONE;

@@ -38,7 +38,8 @@ class Daemon(NetworkTest):
         time.sleep(3)  # the new link's own events
         before = process_figure(daemon.pid, "voluntary_ctxt_switches")
         time.sleep(20)
-        report("idle wake-ups a second", (process_figure(daemon.pid, "voluntary_ctxt_switches") - before) / 20, "at most 1")
+        report("idle wake-ups a second", (process_figure(daemon.pid, "voluntary_ctxt_switches") - before) / 20,
+               "at most 1")
         report("idle resident MiB", resident(daemon), "at most 8")
 
     def test_memory_over_many_changes(self):
@@ -70,7 +71,8 @@ class Daemon(NetworkTest):
 
     def test_a_large_batch(self):
         small, large = (list(zip(*(self.storm(share) for _ in range(5)))) for share in (1, 10))
-        report("seconds until right after 10,000 addresses and 2,000 macvlans", max(large[2]), "at most 1", "the worst of 5")
+        report("seconds until right after 10,000 addresses and 2,000 macvlans", max(large[2]),
+               "at most 1", "the worst of 5")
         report("processor time for ten times the work", median(large[0]) / median(small[0]), "at most 15",
                f"{median(large[0]):.2f} s against {median(small[0]):.3f} s; the batch itself takes "
                f"{median(large[1]):.2f} s against {median(small[1]):.3f} s")
@@ -108,4 +110,5 @@ class Daemon(NetworkTest):
         start = time.monotonic()
         ip(TOGGLE[1])
         told = sum(watcher.receive()["parameters"]["changes"][0]["new"]["address"] == TOGGLE[0] for watcher in watchers)
-        report("watchers told of a change", told, "1000", f"the last had read it after {(time.monotonic() - start) * 1e3:.0f} ms")
+        report("watchers told of a change", told, "1000",
+               f"the last had read it after {(time.monotonic() - start) * 1e3:.0f} ms")

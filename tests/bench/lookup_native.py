@@ -13,7 +13,8 @@ def host_of(count):
     gids = [{"index": i, "gid": f"::ffff:{each}", "type": "roce-v2", "ifindex": 2} for i, each in enumerate(addresses)]
     port = {"number": 1, "transport": "roce", "state": "active", "ifindex": 2, "gids": gids}
     return {"format": "rdma-mapd-host", "version": 1, "synthetic": True,
-            "links": [{"ifindex": 2, "name": "e0", "mac": "02:00:00:00:00:01", "mtu": 1500, "up": True, "carrier": True}],
+            "links": [{"ifindex": 2, "name": "e0", "mac": "02:00:00:00:00:01", "mtu": 1500,
+                       "up": True, "carrier": True}],
             "addresses": [{"ifindex": 2, "address": each, "prefix_len": 16} for each in addresses],
             "devices": [{"index": 0, "name": "mlx5_0", "ports": [port]}]}
 

@@ -19,7 +19,8 @@ class Map(LabTest):
         daemon.wait_active("10.0.0.1")
         self.show_gids("with the daemon")
         report_race("create, bind and destroy / library lookup",
-                    run(TOOLS / "against_cm", daemon.directory, "lookup", "10.0.0.1").stdout, "at least 100", faster=True)
+                    run(TOOLS / "against_cm", daemon.directory, "lookup", "10.0.0.1").stdout,
+                    "at least 100", faster=True)
         report_race("create, resolve and destroy / route",
                     run(TOOLS / "against_cm", daemon.directory, "route", "10.0.0.9").stdout, "at least 4", faster=True)
         before = process_figure(daemon.pid, "voluntary_ctxt_switches")
@@ -47,6 +48,7 @@ class Map(LabTest):
         rdma("link add r0 type rxe netdev m0 ; link add r1 type rxe netdev m1 ; link add r2 type rxe netdev e0")
         daemon = self.start_daemon()
         daemon.wait_active("10.0.0.1")
-        printed = run(TOOLS / "latency", daemon.directory, 200, 150, "10.0.0.1", "link set b0 type bond active_slave m1",
+        printed = run(TOOLS / "latency", daemon.directory, 200, 150, "10.0.0.1",
+                      "link set b0 type bond active_slave m1",
                       "m1", "link set b0 type bond active_slave m0", "m0", timeout=900).stdout
         report_latency("a failover, p99 / one fresh scan", printed, "at most 3")

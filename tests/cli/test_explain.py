@@ -48,6 +48,25 @@ class Explain(RecordedTest):
         host = Recording("missed-mac-change").add_address("ens1", "10.7.0.1/24", "mlx5_0")
         self.assertEqual(self.rules(host, "ens1", "-4", "--gid-type", "roce-v2"), ["order"])
 
+    def test_the_rule_between_answers_that_have_no_port(self):
+        host = Recording("mlx5-roce").add_address("eno1", "192.0.2.11/24", secondary=True)
+        host.add_address("eno1", "fd00:9::1/64")
+        self.assertEqual(self.rules(host, "eno1", status=1)[:2], ["alias", "address"])
+
+    def test_the_rule_between_roce_and_another_transport(self):
+        """iWARP has no GID type, so the lesser RoCE version loses to it whatever the devices are."""
+        host = Recording("iwarp").add_link("ens9").add_address("ens9", "10.4.0.9/24")
+        ifindex = host.link("ens9")["ifindex"]
+        entry = {"index": 0, "gid": "::ffff:10.4.0.9", "ifindex": ifindex, "netdev": "ens9"}
+        host.host["devices"].append({"index": 9, "name": "roce9", "ports": [{
+            "number": 1, "transport": "roce", "state": "active", "ifindex": ifindex, "gids": [entry]}]})
+        config = self.tmp / "conf"
+        for preferred, offered, rule in (("v2", "v1", "gid-type"), ("v2", "v2", "device"),
+                                         ("v1", "v1", "device"), ("v1", "v2", "gid-type")):
+            entry["type"] = f"roce-{offered}"
+            config.write_text(f"prefer-gid-type = roce-{preferred}\n")
+            self.assertEqual(self.rules(host, "10.4.0.0/24", env={"RDMAMAP_CONFIG": str(config)}), [rule])
+
     def test_it_follows_the_configuration(self):
         config = self.tmp / "conf"
         config.write_text("[map]\nprefer-gid-type = roce-v1\nexclude-netdevs = ens1f1\n")

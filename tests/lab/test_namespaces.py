@@ -61,7 +61,8 @@ class Namespaces(LabTest):
         ip("link set net1 netns pod")
         ip("link set net1 up ; addr add 10.3.0.1/24 dev net1", "pod")
         # The device stays behind: the kernel cannot move a soft one.
-        wait_equal(lambda: [(each["device"], each["reason"]) for each in pod.call("List", target="10.3.0.1")["answers"]],
+        wait_equal(lambda: [(each["device"], each["reason"])
+                            for each in pod.call("List", target="10.3.0.1")["answers"]],
                    [(None, "no-rdma-device") if EXCLUSIVE else ("r1", None)])
         self.assertEqual(ctl_json("status", prefix=inside("pod"))["runtime_dir"], str(pod.directory))
         check_daemon(pod, inside("pod"))

@@ -52,7 +52,8 @@ class Life(DaemonTest):
 
     def test_one_instance_for_each_directory(self):
         daemon = self.start_daemon()
-        self.assertIn("another rdma-mapd serves", run(BUILD / "rdma-mapd", "--runtime-dir", daemon.directory, status=1).stderr)
+        self.assertIn("another rdma-mapd serves",
+                      run(BUILD / "rdma-mapd", "--runtime-dir", daemon.directory, status=1).stderr)
         self.wait_current(daemon)
         self.assertEqual(daemon.stop(), 0)
         self.assertIn("has ended", daemon.ctl(status=3).stderr)

@@ -15,11 +15,13 @@ import time
 import unittest
 from typing import Any
 
-from support.harness import DEADLINE, run, wait_equal, wait_for
+from support.harness import BUILD, DEADLINE, run, wait_equal, wait_for
 from support.listening import (ADOPTED, DECLINED, LISTEND, OFFER, RECEIPT, STATUS, TCP_PORT,
                                ListeningTest, descriptors, dial, join_packet, state_of, tcp_echo,
                                verdict, wait_log)
 from support.network import NetworkTest, ip, veth
+
+ANSWER = BUILD / "tests/tools/answer"
 
 
 def can_change_user() -> bool:
@@ -180,6 +182,24 @@ class SharedTcpPort(ListeningTest, NetworkTest):
         wait_log(self.listend, "The socket was deleted, and is back")
         self.assertEqual(self.port()["workers"][0]["pid"], worker.pid)
         self.assertTrue(tcp_echo(held))
+
+    def test_an_empty_runtime_dir_means_the_environments_for_a_worker_too(self):
+        self.start()
+        worker = self.spawn(ANSWER, "", env=self.env)
+        self.assertEqual(worker.ask(f"join {TCP_PORT}"), "open")
+        self.tcp()
+        self.assertRegex(worker.ask("next"), "^127.0.0.1 lo ")
+
+    def test_a_relative_runtime_dir_outlives_chdir_however_deep_it_is(self):
+        for place in (self.tmp, self.tmp / ("deep" * 30)):
+            place.mkdir(exist_ok=True)
+            listend = self.spawn(LISTEND, "--runtime-dir", "run", "--tcp-port", TCP_PORT, cwd=place)
+            wait_log(listend, "Listening on 0.0.0.0")
+            worker = self.spawn(ANSWER, "run", cwd=place)
+            self.assertEqual([worker.ask(f"join {TCP_PORT}"), worker.ask("chdir /")], ["open", "0"])
+            self.tcp()
+            self.assertRegex(worker.ask("next"), "^127.0.0.1 ")
+            listend.stop()
 
     def test_the_example_echoes_more_than_the_buffers_hold(self):
         self.start()

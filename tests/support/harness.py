@@ -179,8 +179,9 @@ class Service(Process):
 class Daemon(Service):
     """rdma-mapd, with its first map out."""
 
-    def __init__(self, directory: Path, *arguments: Any, **options: Any) -> None:
-        super().__init__(BUILD / "rdma-mapd", directory, *arguments, **options)
+    def __init__(self, directory: Path, *arguments: Any, build: Path = BUILD,
+                 **options: Any) -> None:
+        super().__init__(build / "rdma-mapd", directory, *arguments, **options)
 
     def responds(self) -> bool:
         with Varlink(self.directory) as connection:

@@ -76,8 +76,9 @@ def tcp_echo(connection: socket.socket, data: bytes = b"hello") -> bool:
 class Listend(Service):
     """rdma-listend, with its socket open."""
 
-    def __init__(self, directory: Path, *arguments: Any, prefix: tuple[Any, ...] = ()) -> None:
-        super().__init__(LISTEND, directory, *arguments, prefix=prefix)
+    def __init__(self, directory: Path, *arguments: Any, build: Path = BUILD,
+                 **options: Any) -> None:
+        super().__init__(build / LISTEND.name, directory, *arguments, **options)
 
     def responds(self) -> bool:
         return bool(self.ports())

@@ -161,7 +161,7 @@ static size_t check_plain(const struct host *host, const struct snapshot *map)
 	return seen;
 }
 
-START_TEST(the_short_way_for_a_plain_address_gives_the_same)
+START_TEST(the_short_path_for_a_plain_address_gives_the_same)
 {
 	for_each_host(check_plain);
 }
@@ -251,7 +251,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, an_active_answer_has_a_live_port_and_its_own_entry);
 	tcase_add_test(tests, each_address_is_listed_best_first_or_with_a_reason);
 	tcase_add_test(tests, the_hash_tables_find_what_a_search_finds);
-	tcase_add_test(tests, the_short_way_for_a_plain_address_gives_the_same);
+	tcase_add_test(tests, the_short_path_for_a_plain_address_gives_the_same);
 	tcase_add_test(tests, a_recording_gives_the_same_map);
 	tcase_add_test(tests, the_changes_lead_from_the_old_map_to_the_new);
 }

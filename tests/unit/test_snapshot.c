@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "query/direct.h"
+#include "query/fields.h"
 #include "snapshot/hash.h"
 #include "snapshot/lookup.h"
 #include "unit.h"
@@ -125,6 +126,18 @@ START_TEST(rows_and_a_header_that_grew_are_read)
 	snapshot_free(&later);
 }
 
+/* Such is each field that an older release's answer lacks. */
+START_TEST(no_field_of_a_cleared_answer_applies)
+{
+	struct rdmamap_answer answer;
+
+	answer_clear(&answer);
+	ck_assert(answer_is_sound(&answer));
+	for (const struct field *field = fields; field->name; field++)
+		ck_assert_str_eq(FIELD_TEXT_OF(field, &answer),
+				 strcmp(field->name, "ambiguous") ? "" : "false");
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, load, unload);
@@ -134,4 +147,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, answers_fit_the_size_that_the_caller_knows, 0, 2);
 	tcase_add_test(tests, a_condition_from_a_later_header_is_refused);
 	tcase_add_test(tests, rows_and_a_header_that_grew_are_read);
+	tcase_add_test(tests, no_field_of_a_cleared_answer_applies);
 }

@@ -61,27 +61,6 @@ static void check_dead_member(struct doctor *doctor, const struct host_link *lin
 	}
 }
 
-static void check_exclusion(struct doctor *doctor, const struct host_link *link)
-{
-	const struct stack_path *path = stack_excluded_active(&doctor->stack, link);
-	const struct lookup lookup = { .filter.netdev = link->name };
-	const struct rdmamap_answer *best = path ? lookup_anything(doctor->map, &lookup) : NULL;
-
-	if (!best || !answer_is_routable(best) || answer_is_active(best))
-		return;
-
-	struct finding *finding = finding_add(&doctor->findings, "active-member-excluded",
-					      SEVERITY_ERROR, "%s", link->name);
-
-	buffer_printf(&finding->evidence,
-		      "%s has no active answer: its traffic goes through %s to %s:%d, which the "
-		      "configuration excludes.",
-		      best->address, stack_bottom(&doctor->stack, path)->link->name,
-		      path->device->name, path->port->number);
-	buffer_add_text(&finding->fix, "Exclude all of a bond's members or none: see "
-				       "exclude-devices and exclude-netdevs in rdma-mapd.conf(5).");
-}
-
 static bool spans_cards(const struct doctor *doctor, const struct host_link *bond)
 {
 	const struct host_device *first = NULL;
@@ -120,7 +99,6 @@ void check_bonds(struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(link, doctor->host->links) {
 		check_dead_member(doctor, link);
-		check_exclusion(doctor, link);
 		if ((host_link_is(link, "bond") || host_link_is(link, "team")) &&
 		    spans_cards(doctor, link))
 			report_cards(doctor, link);
