@@ -127,10 +127,10 @@ void fix_missing_address(struct buffer *commands, const struct host *host,
 
 static void give_address(struct buffer *commands, const struct fix_context *context)
 {
-	if (context->match.link)
-		fix_missing_address(commands, context->stack->host, context->match.link);
-	else
+	if (!context->match.link)
 		fix_namespace(commands);
+	else if (!match_excluded_master(context->stack, &context->match))
+		fix_missing_address(commands, context->stack->host, context->match.link);
 }
 
 static void remove_rivals(struct buffer *commands, const struct fix_context *context)

@@ -25,6 +25,12 @@ struct buffer *trace_add(struct trace *trace, const char *kind, const char *name
 	return &step->text;
 }
 
+void trace_add_excluded(struct trace *trace)
+{
+	buffer_add_text(trace_add(trace, "configuration", "", false),
+			"exclude-devices or exclude-netdevs leaves it out");
+}
+
 bool trace_failed(const struct trace *trace)
 {
 	ARRAY_FOR_EACH(step, trace->steps)
@@ -214,17 +220,21 @@ static void add_binding(struct trace *trace, const struct rdmamap_answer *answer
 		      "rdma_cm %s %s to this port", fault ? fault : "binds", answer->address);
 }
 
-static void add_exclusion(struct trace *trace, const struct stack *stack,
-			  const struct host_link *link)
+static void add_exclusion(struct trace *trace, const struct stack *stack, const struct match *match)
 {
-	const struct stack_path *path = stack_excluded_active(stack, link);
+	const struct stack_path *path = stack_excluded_active(stack, match->link);
 	const char *netdev = path ? stack_bottom(stack, path)->link->name : NULL;
+	const struct host_link *master =
+		match->address ? NULL : match_excluded_master(stack, match);
 
 	if (path)
 		buffer_printf(trace_add(trace, "configuration", netdev, false),
 			      "the active path, through %s to %s:%d, is excluded by "
 			      "exclude-devices or exclude-netdevs",
 			      netdev, path->device->name, path->port->number);
+	else if (master)
+		buffer_printf(trace_add(trace, "configuration", master->name, false),
+			      "its master, %s, is excluded by exclude-netdevs", master->name);
 }
 
 static void add_mapped(struct trace *trace, const struct stack *stack,
@@ -301,8 +311,7 @@ static void add_unmapped(struct trace *trace, const struct stack *stack,
 		 answer_reason(answer) == REASON_GID_TABLE_FULL)
 		add_missing_gid(trace, answer, path ? path->port : NULL);
 	else if (answer_reason(answer) == REASON_EXCLUDED)
-		buffer_add_text(trace_add(trace, "configuration", "", false),
-				"exclude-devices or exclude-netdevs names one of these");
+		trace_add_excluded(trace);
 }
 
 void trace_answer(struct trace *trace, const struct stack *stack,
@@ -317,6 +326,6 @@ void trace_answer(struct trace *trace, const struct stack *stack,
 	else if (match.link)
 		add_unmapped(trace, stack, answer, match.link);
 	if (match.path && !answer_is_active(answer))
-		add_exclusion(trace, stack, match.link);
+		add_exclusion(trace, stack, &match);
 	fix_answer(&trace->commands, stack, answer);
 }

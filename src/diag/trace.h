@@ -26,6 +26,7 @@ void trace_answer(struct trace *trace, const struct stack *stack,
 		  const struct rdmamap_answer *answer);
 /* Returns the new step's text. */
 struct buffer *trace_add(struct trace *trace, const char *kind, const char *name, bool ok);
+void trace_add_excluded(struct trace *trace);
 bool trace_failed(const struct trace *trace);
 void trace_free(struct trace *trace);
 

@@ -129,6 +129,13 @@ bool host_port_works_without_address(const struct host_port *port)
 	       port->transport == RDMAMAP_TRANSPORT_OTHER;
 }
 
+int32_t host_gid_type(const struct host_port *port, bool v2)
+{
+	if (port->transport == RDMAMAP_TRANSPORT_ROCE)
+		return v2 ? RDMAMAP_GID_ROCE_V2 : RDMAMAP_GID_ROCE_V1;
+	return port->transport == RDMAMAP_TRANSPORT_IB ? RDMAMAP_GID_IB : RDMAMAP_GID_NONE;
+}
+
 bool host_address_is_alias(const struct host_address *address, const struct host_link *link)
 {
 	return address->secondary || address->deprecated ||

@@ -156,6 +156,8 @@ bool *host_find_shared_addresses(const struct host *host);
 bool host_port_is_active(const struct host_port *port);
 /* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
 bool host_port_works_without_address(const struct host_port *port);
+/* Of an entry that the kernel calls RoCE v2, or does not: enum rdmamap_gid_type. */
+int32_t host_gid_type(const struct host_port *port, bool v2);
 /* Secondary, deprecated, or labelled otherwise than @link, its netdev. */
 bool host_address_is_alias(const struct host_address *address, const struct host_link *link);
 

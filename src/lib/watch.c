@@ -5,7 +5,6 @@
  * The timer notices a daemon that hangs, and paces the scans while there is none.
  */
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/timerfd.h>
 
@@ -25,13 +24,6 @@ struct rdmamap_watch {
 	bool had_map;
 };
 
-static int add_readable(int epoll, int fd)
-{
-	struct epoll_event readable = { .events = EPOLLIN };
-
-	return fd < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &readable) < 0 ? negative_errno() : 0;
-}
-
 static int open_descriptors(struct rdmamap_watch *watch)
 {
 	watch->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -39,12 +31,12 @@ static int open_descriptors(struct rdmamap_watch *watch)
 		return negative_errno();
 	watch->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 
-	const int err = add_readable(watch->epoll, watch->timer);
+	const int err = fd_poll_for(watch->epoll, watch->timer, 0);
 
 	if (err)
 		return err;
 	watch->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-	return watch->inotify < 0 ? 0 : add_readable(watch->epoll, watch->inotify);
+	return watch->inotify < 0 ? 0 : fd_poll_for(watch->epoll, watch->inotify, 0);
 }
 
 int rdmamap_watch_open(struct rdmamap *map, struct rdmamap_watch **watch)

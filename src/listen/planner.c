@@ -24,8 +24,7 @@ int planner_open(struct planner *planner, struct rdmamap *map, struct reporter r
 
 void planner_close(struct planner *planner)
 {
-	if (planner->watch)
-		rdmamap_watch_close(planner->watch);
+	rdmamap_watch_close(planner->watch);
 	map_copy_free(&planner->copy);
 }
 

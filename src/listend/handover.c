@@ -18,8 +18,7 @@ static void run_by(struct shared_port *port, int64_t due)
 	if (due >= port->timer_due)
 		return;
 
-	const int64_t delay = clock_until(due) + MILLISECOND;
-	const struct timeval timeout = clock_timeval(delay);
+	const struct timeval timeout = clock_timeval(clock_until(due) + MILLISECOND);
 
 	port->timer_due = due;
 	evtimer_add(port->timer, &timeout);

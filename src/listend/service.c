@@ -212,8 +212,7 @@ static void follow_planner(struct service *service)
 	if (due == service->planned_for || due == PLANNER_NEVER)
 		return;
 
-	const int64_t delay = clock_until(due);
-	const struct timeval timeout = clock_timeval(delay);
+	const struct timeval timeout = clock_timeval(clock_until(due));
 
 	service->planned_for = due;
 	evtimer_add(service->events[ON_PLAN], &timeout);

@@ -46,7 +46,7 @@ static void add_bound_port(struct builder *builder, const struct match *local)
 
 	const struct stack_path *own = stack_port_path(&builder->stack, match.port);
 
-	match.gid = match.port->gids.count ? match.port->gids.items : NULL;
+	match.gid = ARRAY_FIRST(match.port->gids);
 	if (!own || !own->excluded)
 		row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 }

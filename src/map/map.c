@@ -8,11 +8,6 @@
 #include "map/rank.h"
 #include "snapshot/write.h"
 
-static const struct host_gid *first_gid(const struct host_port *port)
-{
-	return port->gids.count ? port->gids.items : NULL;
-}
-
 /* The entry that a netdev uses whatever its address; on RoCE, that is its default GID. */
 static const struct host_gid *gid_of_path(const struct builder *builder,
 					  const struct stack_path *path)
@@ -21,7 +16,7 @@ static const struct host_gid *gid_of_path(const struct builder *builder,
 		return stack_ipoib_gid(stack_bottom(&builder->stack, path)->link, path->port);
 	if (path->port->transport == RDMAMAP_TRANSPORT_ROCE)
 		return roce_entry_of_link(builder, path->port, path->link);
-	return first_gid(path->port);
+	return ARRAY_FIRST(path->port->gids);
 }
 
 static void match_by_stacking(struct builder *builder, const struct stack_path *path,
@@ -140,7 +135,7 @@ static void add_port(struct builder *builder, size_t address_rows, const struct 
 	if (match.path)
 		match.gid = gid_of_path(builder, path);
 	else if (!roce)
-		match.gid = first_gid(port);
+		match.gid = ARRAY_FIRST(port->gids);
 	if (!is_covered(builder, address_rows, &match, NULL))
 		add_addressless(builder, SNAPSHOT_ROW_PORT, &match);
 	for (size_t i = 0; !roce && i < port->gids.count; i++) {

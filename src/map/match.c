@@ -26,3 +26,13 @@ struct match match_of_answer(const struct stack *stack, const struct rdmamap_ans
 		match.path = stack_find_path(stack, match.link, match.port);
 	return match;
 }
+
+const struct host_link *match_excluded_master(const struct stack *stack, const struct match *match)
+{
+	const struct host_link *master =
+		match->path ? host_find_link(stack->host, match->link->master) : NULL;
+	const struct stack_path *above =
+		master ? stack_find_path(stack, master, match->port) : NULL;
+
+	return above && above->excluded && !host_link_is(master, "vrf") ? master : NULL;
+}

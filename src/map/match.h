@@ -18,4 +18,7 @@ struct match match_of_path(const struct stack_path *path, const struct host_addr
 /* What @answer, of the map of @stack's host, was made from; but for its GID entry. */
 struct match match_of_answer(const struct stack *stack, const struct rdmamap_answer *answer);
 
+/* The bond or bridge that @match's netdev is a member of, if that is excluded; else NULL. */
+const struct host_link *match_excluded_master(const struct stack *stack, const struct match *match);
+
 #endif

@@ -67,19 +67,15 @@ static int read_pkeys(const char *device, struct host_port *port)
 
 static int add_gid(const char *device, struct host_port *port, struct host_gid entry)
 {
-	char type[16];
+	char type[16] = "";
+	const int err = port->transport != RDMAMAP_TRANSPORT_ROCE
+				? 0
+				: sysfs_read(type, sizeof(type), PORT_FILE "gid_attrs/types/%d",
+					     device, port->number, entry.index);
 
-	if (port->transport == RDMAMAP_TRANSPORT_ROCE) {
-		const int err = sysfs_read(type, sizeof(type), PORT_FILE "gid_attrs/types/%d",
-					   device, port->number, entry.index);
-
-		if (err)
-			return scan_out_of_resources(err) ? err : 0;
-		entry.type = strstr(type, "v2") ? RDMAMAP_GID_ROCE_V2 : RDMAMAP_GID_ROCE_V1;
-	} else {
-		entry.type =
-			port->transport == RDMAMAP_TRANSPORT_IB ? RDMAMAP_GID_IB : RDMAMAP_GID_NONE;
-	}
+	if (err)
+		return scan_out_of_resources(err) ? err : 0;
+	entry.type = host_gid_type(port, strstr(type, "v2"));
 	return ARRAY_APPEND(port->gids, entry);
 }
 

@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <unistd.h>
 
 #include "kernel/verbs.h"
 #include "scan/scanner.h"
+#include "util/fd.h"
 #include "util/text.h"
 
 #define NODES "/dev/infiniband/"
@@ -76,12 +75,9 @@ bool scanner_hears_all(const struct scanner *scanner, const struct host *host)
 
 static int listen_to(const struct scanner *scanner, const struct ibv_context *verbs)
 {
-	struct epoll_event readable = { .events = EPOLLIN };
-
-	if (fcntl(verbs->async_fd, F_SETFL, O_NONBLOCK) < 0 ||
-	    epoll_ctl(scanner->events, EPOLL_CTL_ADD, verbs->async_fd, &readable) < 0)
+	if (fcntl(verbs->async_fd, F_SETFL, O_NONBLOCK) < 0)
 		return negative_errno();
-	return 0;
+	return fd_poll_for(scanner->events, verbs->async_fd, 0);
 }
 
 static int find_device(struct scanner *scanner, int32_t index, struct ibv_device **found)
@@ -133,13 +129,6 @@ static int open_context(struct scanner *scanner, int32_t index, struct ibv_conte
 	return err;
 }
 
-static int32_t gid_type_of(const struct host_port *port, uint32_t type)
-{
-	if (port->transport == RDMAMAP_TRANSPORT_ROCE)
-		return type == IBV_GID_TYPE_ROCE_V2 ? RDMAMAP_GID_ROCE_V2 : RDMAMAP_GID_ROCE_V1;
-	return port->transport == RDMAMAP_TRANSPORT_IB ? RDMAMAP_GID_IB : RDMAMAP_GID_NONE;
-}
-
 static int add_entries(struct host_port *port, const struct ibv_gid_entry *entries, size_t count)
 {
 	for (const struct ibv_gid_entry *entry = entries; entry < entries + count; entry++) {
@@ -151,7 +140,7 @@ static int add_entries(struct host_port *port, const struct ibv_gid_entry *entri
 		if (!gid)
 			return -ENOMEM;
 		gid->index = (int32_t)entry->gid_index;
-		gid->type = gid_type_of(port, entry->gid_type);
+		gid->type = host_gid_type(port, entry->gid_type == IBV_GID_TYPE_ROCE_V2);
 		gid->ifindex = (int32_t)entry->ndev_ifindex;
 		memcpy(gid->gid, entry->gid.raw, GID_BYTES);
 	}

@@ -1,19 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ulp/waker.h"
 
-#include <sys/epoll.h>
 #include <sys/timerfd.h>
 
 #include "kernel/uevent.h"
 #include "util/clock.h"
 #include "util/fd.h"
-
-static int poll_for(const struct waker *waker, int fd, enum waker_cause cause)
-{
-	struct epoll_event event = { .events = EPOLLIN, .data.u32 = cause };
-
-	return epoll_ctl(waker->fd, EPOLL_CTL_ADD, fd, &event) ? negative_errno() : 0;
-}
 
 int waker_open(struct waker *waker)
 {
@@ -25,8 +17,8 @@ int waker_open(struct waker *waker)
 		return negative_errno();
 	waker->uevents = uevents_open();
 	if (waker->uevents >= 0)
-		poll_for(waker, waker->uevents, WAKER_DEVICES);
-	return poll_for(waker, waker->timer, WAKER_TIME);
+		fd_poll_for(waker->fd, waker->uevents, WAKER_DEVICES);
+	return fd_poll_for(waker->fd, waker->timer, WAKER_TIME);
 }
 
 void waker_close(struct waker *waker)
@@ -38,7 +30,7 @@ void waker_close(struct waker *waker)
 
 int waker_add(const struct waker *waker, int fd)
 {
-	return poll_for(waker, fd, WAKER_INPUT);
+	return fd_poll_for(waker->fd, fd, WAKER_INPUT);
 }
 
 void waker_remove(const struct waker *waker, int fd)

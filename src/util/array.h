@@ -29,6 +29,9 @@
 		added_ ? (*added_ = item_, 0) : -ENOMEM;          \
 	})
 
+/* NULL if it is empty. */
+#define ARRAY_FIRST(array) ((array).count ? (array).items : NULL)
+
 /* Declares @item and points it at each item in turn. */
 #define ARRAY_FOR_EACH(item, array)                          \
 	for (typeof(*(array).items) *(item) = (array).items; \

@@ -9,16 +9,13 @@ struct error {
 	char text[480];
 };
 
-void error_format(struct error *error, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
-
-/* Writes the message and has the value @code: return error_set(error, -EINVAL, "..."); */
-#define error_set(error, code, ...) (error_format(error, __VA_ARGS__), (code))
-
+/* Writes the message and, unless @code is 0, ": " and the text of that negative errno. */
 void error_format_errno(struct error *error, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+#define error_format(error, ...) error_format_errno(error, 0, __VA_ARGS__)
 
-/* The same, with ": " and the text of the negative errno @code after the message. */
+/* These have the value @code: return error_set(error, -EINVAL, "..."); */
+#define error_set(error, code, ...) (error_format(error, __VA_ARGS__), (code))
 #define error_wrap(error, code, ...)                              \
 	({                                                        \
 		const int wrapped_ = (code);                      \

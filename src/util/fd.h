@@ -3,6 +3,7 @@
 #ifndef UTIL_FD_H
 #define UTIL_FD_H
 
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "util/error.h"
@@ -20,6 +21,14 @@ static inline int fd_fail(int fd)
 
 	fd_close(fd);
 	return err;
+}
+
+/* Has @epoll report @tag while @fd is readable. A negative @fd is a failure that set errno. */
+static inline int fd_poll_for(int epoll, int fd, uint32_t tag)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.u32 = tag };
+
+	return fd < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event) ? negative_errno() : 0;
 }
 
 #endif

@@ -278,6 +278,12 @@ class Environment(DoctorTest):
 
 
 class Usage(DoctorTest):
+    def test_each_finding_in_the_table_of_reasons_is_an_id(self):
+        table = (ROOT / "src/snapshot/reasons.def").read_text()
+        ids = re.findall(r'(?m)^ANSWER_REASON\(\w+, "[^"]+", "([^"]+)"', table)
+        self.assertIn("pkey-missing", ids)
+        self.quiet("mlx4", "--ignore", ",".join(ids))
+
     def test_the_manual_describes_every_id(self):
         known = ctl("doctor", "--ignore", "port-down,colds", status=2).stderr
         self.assertIn('"colds"', known)

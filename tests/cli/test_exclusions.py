@@ -1,4 +1,4 @@
-"""What explain, tree, doctor and compat make of a bond whose active member is excluded."""
+"""What explain, tree, doctor and compat make of exclusions, above all of a bond's active member."""
 
 from support.harness import HOSTS, ctl, ctl_json
 from support.recorded import RecordedTest, Recording
@@ -39,6 +39,21 @@ class Exclusions(RecordedTest):
                         env=self.configured("exclude-devices = mlx5_1"))
         self.assertEqual((told["steps"][-1]["step"], told["commands"]),
                          ("configuration", ["ethtool ens1"]))
+
+    def test_explain_advises_no_address_on_an_excluded_bond(self):
+        for setting, step, commands in (("", "address", 1), ("exclude-netdevs = bond0", "configuration", 0)):
+            told = ctl_json(*BOND, "explain", "ens2", env=self.configured(setting), status=1)
+            self.assertEqual((told["steps"][-1]["step"], len(told["commands"])), (step, commands))
+
+    def test_explain_of_an_excluded_device(self):
+        told = ctl_json(*BOND, "explain", "mlx5_1", status=1, env=self.configured("exclude-devices = mlx5_1"))
+        self.assertEqual(([step["step"] for step in told["steps"]], told["commands"]), (["configuration"], []))
+
+    def test_doctor_advises_no_macvlan_to_a_pod_whose_macvlan_is_excluded(self):
+        finding, = ctl_json(*self.replay("mlx5-pod"), "doctor", status=1,
+                            env=self.configured("exclude-netdevs = net1"))["findings"]
+        self.assertIn("configuration excludes", finding["evidence"])
+        self.assertEqual(finding["commands"], [])
 
     def test_an_excluded_backup_member_is_no_fault(self):
         env = self.configured("exclude-devices = mlx5_0")

@@ -44,6 +44,16 @@ class Releases(ListeningTest, NetworkTest):
                         self.spawn(build / TOOL, daemon.directory).ask("lookup 10.0.1.1"),
                         "10.0.1.1 ens1f1 mlx5_1 5 02:00:00:00:09:04" + added_words(writer, reader))
 
+    def test_a_later_program_with_an_older_library(self):
+        for writer, library in itertools.product(RELEASES, ("first", "today")):
+            with self.subTest(daemon=writer, library=library):
+                daemon = self.daemon(writer, "--replay", HOSTS / "mlx5-roce.json")
+                program = self.spawn(RELEASES["later"] / TOOL, daemon.directory,
+                                     env={"LD_LIBRARY_PATH": str(RELEASES[library])})
+                self.assertEqual(program.ask("lookup 10.0.1.1").split(" ", 5)[5],
+                                 f"7 {0x787878}" if writer == "later" else "0 0")
+                daemon.stop()
+
     def test_each_rdma_mapctl_reads_each_daemon(self):
         replay = ("--replay", HOSTS / "gpu-node-a.json")
         rows, host = self.ask("first", *replay, "show")["answers"], self.ask("first", *replay, "record")

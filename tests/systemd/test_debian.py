@@ -15,7 +15,7 @@ PACKAGES = {path.name.split("_")[0]: path for path in (BUILD / "deb").glob("*.de
 UPGRADED = ["librdmamap-scan", "librdmamap1", "rdma-mapctl", "rdma-mapd", "rdma-listend"]
 DATABASE = Path("/var/lib/dpkg")
 DEPENDENCIES = re.compile(r"Package: (libc6\n|procps\n|systemd\n|"
-                          r"lib(event-core|ibverbs|inih|json-c|nl-3|rdmacm|systemd))")
+                          r"lib(event-core|ibverbs|inih|json-c|nl-3|nl-route-3|rdmacm|systemd))")
 
 
 def dpkg(*arguments):

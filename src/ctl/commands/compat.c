@@ -107,7 +107,7 @@ struct netdev {
 /* GID 0 can name a netdev of another namespace, whose carrier only the port's state tells. */
 static struct netdev netdev_of(const struct stack *stack, const struct host_port *port)
 {
-	const struct host_gid *first = port->gids.count ? port->gids.items : NULL;
+	const struct host_gid *first = ARRAY_FIRST(port->gids);
 	const struct stack_path *path = stack_port_path(stack, port);
 	const struct host_link *link = path ? path->link : NULL;
 

@@ -24,6 +24,10 @@ static void trace_nothing(struct explanation *explanation, const char *target)
 	struct trace *trace = &explanation->trace;
 	const char *reason = explanation->why.reason;
 
+	if (strcmp(reason, reason_name(REASON_EXCLUDED)) == 0) {
+		trace_add_excluded(trace);
+		return;
+	}
 	buffer_printf(trace_add(trace, "target", target ? target : "", false),
 		      "nothing in this namespace's map matches%s%s", target ? " " : "",
 		      target ? target : "");
@@ -88,8 +92,7 @@ static void write_json(struct buffer *out, const struct explanation *explanation
 {
 	struct json_writer json = json_begin_document(out);
 
-	answer_write_json(&json, "answer",
-			  explanation->answers.count ? explanation->answers.items : NULL);
+	answer_write_json(&json, "answer", ARRAY_FIRST(explanation->answers));
 	json_begin_array(&json, "steps");
 	ARRAY_FOR_EACH(step, explanation->trace.steps) {
 		json_begin_object(&json, NULL);

@@ -90,11 +90,6 @@ static const struct property properties[] = {
 	  SEVERITY_WARNING, TO_ADDRESSES | TO_FABRICS | TO_WHOLE_HOSTS },
 };
 
-static int compare_texts(const void *left, const void *right)
-{
-	return strverscmp(buffer_text(left), buffer_text(right));
-}
-
 /* A host with several ports in the subnet has the set of their values. */
 static void vote(struct grouping *grouping, const struct property *property,
 		 const struct presence *host)
@@ -108,9 +103,9 @@ static void vote(struct grouping *grouping, const struct property *property,
 	}
 	for (size_t i = 0; i < host->count; i++)
 		property->write(&texts[i], &host->items[i]);
-	array_sort(texts, host->count, sizeof(*texts), compare_texts);
+	array_sort(texts, host->count, sizeof(*texts), grouping_compare);
 	for (size_t i = 0; i < host->count; i++) {
-		if (!texts[i].length || (i && compare_texts(&texts[i], &texts[i - 1]) == 0))
+		if (!texts[i].length || (i && grouping_compare(&texts[i], &texts[i - 1]) == 0))
 			continue;
 		value = value ? value : grouping_add(grouping, host->node->name);
 		buffer_add_text(buffer_next_item(value, ","), buffer_text(&texts[i]));

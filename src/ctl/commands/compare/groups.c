@@ -16,15 +16,15 @@ struct buffer *grouping_add(struct grouping *grouping, const char *host)
 	return &vote->value;
 }
 
-static int compare_values(const struct buffer *a, const struct buffer *b)
+int grouping_compare(const void *left, const void *right)
 {
-	return strverscmp(buffer_text(a), buffer_text(b));
+	return strverscmp(buffer_text(left), buffer_text(right));
 }
 
 bool grouping_is_split(const struct grouping *grouping)
 {
 	ARRAY_FOR_EACH(vote, grouping->votes)
-		if (compare_values(&vote->value, &grouping->votes.items[0].value))
+		if (grouping_compare(&vote->value, &grouping->votes.items[0].value))
 			return true;
 	return false;
 }
@@ -33,7 +33,7 @@ static int compare_votes(const void *left, const void *right)
 {
 	const struct vote *a = left;
 	const struct vote *b = right;
-	const int order = compare_values(&a->value, &b->value);
+	const int order = grouping_compare(&a->value, &b->value);
 
 	return order ? order : COMPARE(a->position, b->position);
 }
@@ -44,7 +44,7 @@ static int compare_groups(const void *left, const void *right)
 	const struct finding_group *b = right;
 
 	return a->hosts.count != b->hosts.count ? COMPARE(b->hosts.count, a->hosts.count)
-						: compare_values(&a->value, &b->value);
+						: grouping_compare(&a->value, &b->value);
 }
 
 static bool make_groups(struct grouping *grouping, struct finding *finding)
@@ -54,7 +54,7 @@ static bool make_groups(struct grouping *grouping, struct finding *finding)
 	array_sort(grouping->votes.items, grouping->votes.count, sizeof(struct vote),
 		   compare_votes);
 	ARRAY_FOR_EACH(vote, grouping->votes) {
-		if (!group || compare_values(&group->value, &vote->value)) {
+		if (!group || grouping_compare(&group->value, &vote->value)) {
 			group = ARRAY_ADD(finding->groups);
 			if (!group)
 				return false;

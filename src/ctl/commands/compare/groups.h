@@ -20,6 +20,8 @@ struct grouping {
 
 /* Returns the host's empty value, which is valid until the next call. */
 struct buffer *grouping_add(struct grouping *grouping, const char *host);
+/* Two values, each a struct buffer, in the order of strverscmp(). */
+int grouping_compare(const void *left, const void *right);
 bool grouping_is_split(const struct grouping *grouping);
 /* Gives @finding its groups, the largest first, unless it is NULL; and frees the grouping. */
 void grouping_finish(struct grouping *grouping, struct findings *findings, struct finding *finding);

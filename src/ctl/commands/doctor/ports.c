@@ -6,6 +6,20 @@
 #include "diag/fix.h"
 #include "util/text.h"
 
+/* Whether a netdev that may lead to a port is excluded. */
+static bool excludes_rdma_netdev(const struct doctor *doctor)
+{
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup_everything) {
+		const struct host_link *link = host_find_link(doctor->host, answer->ifindex);
+
+		if (link && answer_reason(answer) == REASON_EXCLUDED &&
+		    (stack_first_path(&doctor->stack, link) ||
+		     stack_leaves_namespace(&doctor->stack, link)))
+			return true;
+	}
+	return false;
+}
+
 static void check_presence(struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(port, doctor->ports)
@@ -21,8 +35,9 @@ static void check_presence(struct doctor *doctor)
 				"On a host, load the card's RDMA driver, such as mlx5_ib. In a "
 				"container, give it a macvlan or a VF of an RDMA netdev, and that "
 				"netdev's RDMA device.");
-	} else if (!doctor->ports.count) {
-		buffer_add_text(&finding->evidence, "The configuration excludes every RDMA port.");
+	} else if (!doctor->ports.count || excludes_rdma_netdev(doctor)) {
+		buffer_add_text(&finding->evidence,
+				"The configuration excludes each RDMA port or netdev.");
 		buffer_add_text(&finding->fix,
 				"See exclude-devices and exclude-netdevs in rdma-mapd.conf(5).");
 	} else {
