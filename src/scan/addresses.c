@@ -1,32 +1,45 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* IPv4 and IPv6 addresses, in the kernel's order. */
-#include <netlink/route/addr.h>
-
+/* IPv4 and IPv6 addresses, in the kernel's order. libnl-route's objects would slow each scan. */
 #include "kernel/netlink.h"
 #include "scan/parts.h"
-#include "util/text.h"
 
-static int add_address(struct nl_object *object, void *context)
+static struct ip_address read_ip(int32_t family, const struct nlattr *attribute)
 {
-	struct rtnl_addr *from = (struct rtnl_addr *)object;
+	if (!attribute || nla_len(attribute) != (family == AF_INET ? 4 : 16))
+		return (struct ip_address){ 0 };
+	return ip_from_bytes(family, nla_data(attribute));
+}
+
+static int add_address(struct nlmsghdr *message, void *context)
+{
 	struct host *host = context;
-	const uint32_t flags = rtnl_addr_get_flags(from);
-	const struct ip_address peer = netlink_ip(rtnl_addr_get_peer(from));
+	const struct ifaddrmsg *header = nlmsg_data(message);
+	struct nlattr *attributes[IFA_MAX + 1];
+
+	if (nlmsg_parse(message, sizeof(*header), attributes, IFA_MAX, NULL) < 0)
+		return -EPROTO;
+	if (header->ifa_family != AF_INET && header->ifa_family != AF_INET6)
+		return 0;
+
+	/* IFA_ADDRESS is the far end if there is one, and only then does IPv6 send IFA_LOCAL. */
+	const struct ip_address far = read_ip(header->ifa_family, attributes[IFA_ADDRESS]);
+	const struct ip_address near =
+		attributes[IFA_LOCAL] ? read_ip(header->ifa_family, attributes[IFA_LOCAL]) : far;
 	struct host_address address = {
-		.ifindex = rtnl_addr_get_ifindex(from),
-		.address = netlink_ip(rtnl_addr_get_local(from)),
-		.prefix_len = rtnl_addr_get_prefixlen(from),
-		.secondary = flags & IFA_F_SECONDARY,
-		.deprecated = flags & IFA_F_DEPRECATED,
-		.tentative = (flags & (IFA_F_TENTATIVE | IFA_F_OPTIMISTIC)) == IFA_F_TENTATIVE,
-		.duplicate = flags & IFA_F_DADFAILED,
+		.ifindex = (int32_t)header->ifa_index,
+		.address = near,
+		.prefix_len = header->ifa_prefixlen,
+		.secondary = header->ifa_flags & IFA_F_SECONDARY,
+		.deprecated = header->ifa_flags & IFA_F_DEPRECATED,
+		.tentative = (header->ifa_flags & (IFA_F_TENTATIVE | IFA_F_OPTIMISTIC)) ==
+			     IFA_F_TENTATIVE,
+		.duplicate = header->ifa_flags & IFA_F_DADFAILED,
 	};
 
-	if (!ip_is_unspecified(&peer) && !ip_equal(&peer, &address.address))
-		address.peer = peer;
-	if (rtnl_addr_get_label(from))
-		TEXT_COPY(address.label, rtnl_addr_get_label(from));
-	return address.address.family ? ARRAY_APPEND(host->addresses, address) : 0;
+	if (!ip_equal(&near, &far))
+		address.peer = far;
+	NETLINK_TEXT(address.label, attributes[IFA_LABEL]);
+	return near.family ? ARRAY_APPEND(host->addresses, address) : 0;
 }
 
 int scan_addresses(struct scanner *scanner, struct host *host)
@@ -37,5 +50,5 @@ int scan_addresses(struct scanner *scanner, struct host *host)
 						 .body_size = sizeof(body) };
 
 	host->addresses.count = 0;
-	return netlink_dump_objects(&scanner->route, &request, add_address, host);
+	return netlink_dump(&scanner->route, NETLINK_ROUTE, &request, add_address, host);
 }

@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Netdevs, and how they are stacked. Not through libnl-route's objects: those lack a bond's mode,
- * its members' states and the PCI address, and to parse each link twice makes the dump half as long
- * again.
- */
+/* Netdevs, and how they are stacked. libnl-route's objects lack bonds' states and PCI addresses. */
 #include <netinet/in.h>
 
 #include <linux/if.h>
