@@ -172,8 +172,10 @@ bool text_list_next(const char **list, char *item, size_t size)
 
 bool text_list_has(const char *list, const char *name)
 {
-	for (char item[256]; text_list_next(&list, item, sizeof(item));)
-		if (strcmp(item, name) == 0)
+	for (size_t length; *list; list += length + (list[length] != '\0')) {
+		length = strcspn(list, ",");
+		if (length == strlen(name) && memcmp(list, name, length) == 0)
 			return true;
+	}
 	return false;
 }

@@ -9,24 +9,43 @@
 #include "snapshot/reason.h"
 #include "util/clock.h"
 
-static const struct {
+static double port_active(const struct host_port *port)
+{
+	return host_port_is_active(port);
+}
+
+static double port_state(const struct host_port *port)
+{
+	return port->state;
+}
+
+static double table_entries(const struct host_port *port)
+{
+	return (double)port->gids.count;
+}
+
+static double table_size(const struct host_port *port)
+{
+	return port->gid_table_size;
+}
+
+static const struct port_metric {
 	const char *name;
 	const char *help;
+	double (*value)(const struct host_port *port); /* negative if unknown */
 } port_metrics[] = {
-	{ "rdmamap_port_active", "Whether the port is active." },
-	{ "rdmamap_port_state", "1 down, 2 init, 3 armed, 4 active, 5 active-defer." },
-	{ "rdmamap_gid_table_entries", "Entries in use, by every namespace." },
-	{ "rdmamap_gid_table_size", "Entries that the GID table has room for." },
+	{ "rdmamap_port_active", "Whether the port is active.", port_active },
+	{ "rdmamap_port_state", "1 down, 2 init, 3 armed, 4 active, 5 active-defer.", port_state },
+	{ "rdmamap_gid_table_entries", "Entries in use, by every namespace.", table_entries },
+	{ "rdmamap_gid_table_size", "Entries that the GID table has room for.", table_size },
 };
 
-static void write_ports(struct buffer *out, const struct host *host, size_t metric)
+static void write_ports(struct buffer *out, const struct host *host,
+			const struct port_metric *metric)
 {
-	prometheus_family(out, port_metrics[metric].name, "gauge", port_metrics[metric].help);
+	prometheus_family(out, metric->name, "gauge", metric->help);
 	ARRAY_FOR_EACH(device, host->devices) {
 		ARRAY_FOR_EACH(port, device->ports) {
-			/* In the order of the table; negative if unknown. */
-			const double values[] = { host_port_is_active(port), port->state,
-						  (double)port->gids.count, port->gid_table_size };
 			char number[16];
 			const struct prometheus_label labels[] = {
 				{ "device", device->name },
@@ -35,9 +54,9 @@ static void write_ports(struct buffer *out, const struct host *host, size_t metr
 			};
 
 			snprintf(number, sizeof(number), "%d", port->number);
-			if (values[metric] >= 0)
-				prometheus_sample(out, port_metrics[metric].name, labels,
-						  ARRAY_SIZE(labels), values[metric]);
+			if (metric->value(port) >= 0)
+				prometheus_sample(out, metric->name, labels, ARRAY_SIZE(labels),
+						  metric->value(port));
 		}
 	}
 }
@@ -127,7 +146,7 @@ static int run(struct invocation *invocation)
 	if (source->page)
 		write_daemon(&out, &source->map, source->page);
 	for (size_t i = 0; i < ARRAY_SIZE(port_metrics); i++)
-		write_ports(&out, &source->host, i);
+		write_ports(&out, &source->host, &port_metrics[i]);
 	write_addresses(&out, &source->map, false);
 	write_addresses(&out, &source->map, true);
 	if (!source->replay)
