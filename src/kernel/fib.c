@@ -38,9 +38,7 @@ static int ask(struct rtnl *rtnl, const struct fib_flow *flow, uint32_t flags,
 
 static struct ip_address address_in(const uint8_t *data, size_t length)
 {
-	if (length != 4 && length != 16)
-		return (struct ip_address){ 0 };
-	return ip_from_bytes(length == 4 ? AF_INET : AF_INET6, data);
+	return ip_from_attribute(length == 4 ? AF_INET : AF_INET6, data, length);
 }
 
 int fib_ask(struct rtnl *rtnl, const struct fib_flow *flow, struct fib_route *route)

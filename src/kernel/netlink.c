@@ -141,16 +141,6 @@ int netlink_dump_objects(struct nl_sock **socket, const struct netlink_request *
 			    &(struct object_reader){ handler, context, 0 });
 }
 
-struct ip_address netlink_ip(const struct nl_addr *address)
-{
-	const struct ip_address none = { 0 };
-	const struct ip_address shape = { .family = address ? nl_addr_get_family(address) : 0 };
-
-	if (!shape.family || nl_addr_get_len(address) != ip_length(&shape))
-		return none;
-	return ip_from_bytes(shape.family, nl_addr_get_binary_addr(address));
-}
-
 int32_t netlink_number(const struct nlattr *attribute, int32_t fallback)
 {
 	switch (attribute ? nla_len(attribute) : 0) {

@@ -8,8 +8,6 @@
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
 
-#include "util/address.h"
-
 /* Takes one message of a dump. Returns 0 or a negative errno. */
 typedef int (*netlink_handler)(struct nlmsghdr *message, void *context);
 
@@ -34,8 +32,6 @@ int netlink_dump(struct nl_sock **socket, int protocol, const struct netlink_req
 typedef int (*netlink_object_handler)(struct nl_object *object, void *context);
 int netlink_dump_objects(struct nl_sock **socket, const struct netlink_request *request,
 			 netlink_object_handler handler, void *context);
-/* None for NULL, and for what is no IP address. */
-struct ip_address netlink_ip(const struct nl_addr *address);
 
 /* The value of an attribute of 1, 2 or 4 bytes, or @fallback if there is no such attribute. */
 int32_t netlink_number(const struct nlattr *attribute, int32_t fallback);

@@ -58,6 +58,6 @@ void binding_complete(struct builder *builder, const struct match *local, size_t
 	if (local->address->probe != HOST_PROBE_REFUSED || !has_rival(builder, local->address))
 		return;
 	for (size_t i = first_row; i < builder->rows.count; i++)
-		if (builder->rows.items[i].answer.state == RDMAMAP_STATE_ACTIVE)
+		if (answer_is_active(&builder->rows.items[i].answer))
 			row_set_unusable(&builder->rows.items[i].answer, REASON_SHADOWED);
 }

@@ -98,7 +98,7 @@ int selector_run(const struct selector *selector, const struct snapshot *snapsho
 		selection.lookup.filter.flags |= RDMAMAP_UNMAPPED;
 	if (lookup_collect(snapshot, &selection.lookup, answers) < 0)
 		return -ENOMEM;
-	if (!answers->count || answers->items[0].state != RDMAMAP_STATE_ACTIVE)
+	if (!answers->count || !answer_is_active(answers->items))
 		why_of_lookup(why, snapshot, &selection.lookup);
 	return 0;
 }

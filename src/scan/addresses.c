@@ -5,9 +5,9 @@
 
 static struct ip_address read_ip(int32_t family, const struct nlattr *attribute)
 {
-	if (!attribute || nla_len(attribute) != (family == AF_INET ? 4 : 16))
+	if (!attribute)
 		return (struct ip_address){ 0 };
-	return ip_from_bytes(family, nla_data(attribute));
+	return ip_from_attribute(family, nla_data(attribute), (size_t)nla_len(attribute));
 }
 
 static int add_address(struct nlmsghdr *message, void *context)

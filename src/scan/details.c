@@ -28,10 +28,13 @@ static int add_rule(struct nl_object *object, void *context)
 		.family = rtnl_rule_get_family(from),
 		.priority = (int32_t)MIN(rtnl_rule_get_prio(from), INT32_MAX),
 		.table = (int32_t)MIN(rtnl_rule_get_table(from), INT32_MAX),
-		.source = netlink_ip(source),
-		.source_len = source ? (int32_t)nl_addr_get_prefixlen(source) : 0,
 	};
 
+	if (source) {
+		rule.source = ip_from_attribute(rule.family, nl_addr_get_binary_addr(source),
+						nl_addr_get_len(source));
+		rule.source_len = (int32_t)nl_addr_get_prefixlen(source);
+	}
 	if (rtnl_rule_get_oif(from))
 		TEXT_COPY(rule.oif, rtnl_rule_get_oif(from));
 	return ARRAY_APPEND(host->rules, rule);

@@ -31,6 +31,13 @@ size_t ip_length(const struct ip_address *address)
 	return address->family == AF_INET6 ? 16 : 0;
 }
 
+struct ip_address ip_from_attribute(int32_t family, const void *bytes, size_t length)
+{
+	const bool fits = length && length == ip_length(&(struct ip_address){ .family = family });
+
+	return fits ? ip_from_bytes(family, bytes) : (struct ip_address){ 0 };
+}
+
 bool ip_equal(const struct ip_address *a, const struct ip_address *b)
 {
 	return memcmp(a, b, sizeof(*a)) == 0;

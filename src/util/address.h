@@ -28,6 +28,8 @@ const char *ip_family_name(int32_t family);
 
 /* @bytes holds 4 or 16 bytes, as @family demands. */
 struct ip_address ip_from_bytes(int32_t family, const void *bytes);
+/* The same for what the kernel sent: none unless @length is what @family demands. */
+struct ip_address ip_from_attribute(int32_t family, const void *bytes, size_t length);
 size_t ip_length(const struct ip_address *address);
 bool ip_equal(const struct ip_address *a, const struct ip_address *b);
 bool ip_is_link_local(const struct ip_address *address); /* IPv6 only */

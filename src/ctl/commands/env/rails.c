@@ -27,7 +27,7 @@ static void keep_usable(struct env_plan *plan, size_t first, bool link_local)
 	size_t kept = first;
 
 	for (size_t i = first; i < answers->count; i++)
-		if (answers->items[i].state == RDMAMAP_STATE_ACTIVE &&
+		if (answer_is_active(&answers->items[i]) &&
 		    (link_local || !is_link_local_roce(&answers->items[i])))
 			answers->items[kept++] = answers->items[i];
 	answers->count = kept;
