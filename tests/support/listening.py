@@ -138,4 +138,7 @@ class ListeningTest(TestCase):
         return self.spawn(BUILD / "tests/tools/listen_client")
 
     def tcp(self, address: str = "127.0.0.1", port: int = TCP_PORT) -> socket.socket:
-        return self.enterContext(socket.create_connection((address, port), DEADLINE))
+        connection = self.enterContext(socket.create_connection((address, port), DEADLINE))
+        # rdma_cm picks source ports without asking TCP, so one in TIME_WAIT could fail siw's bind.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        return connection
