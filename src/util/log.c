@@ -9,16 +9,21 @@
 #include <unistd.h>
 
 #define SD_JOURNAL_SUPPRESS_LOCATION
+#include <errno.h>
 #include <systemd/sd-journal.h>
 
 #include "util/clock.h"
+#include "util/log_queue.h"
 #include "util/text.h"
 
 #define LINE_SIZE 1024
+#define MESSAGE "MESSAGE="
+#define OWN_FIELDS 3
 
 static const char *log_program = "";
 static bool log_verbose;
 static bool log_to_journal;
+static bool log_is_queued;
 
 static bool stderr_is_journal(void)
 {
@@ -31,13 +36,6 @@ static bool stderr_is_journal(void)
 	snprintf(identity, sizeof(identity), "%ju:%ju", (uintmax_t)status.st_dev,
 		 (uintmax_t)status.st_ino);
 	return strcmp(stream, identity) == 0;
-}
-
-void log_open(const char *program, bool verbose)
-{
-	log_program = program;
-	log_verbose = verbose;
-	log_to_journal = stderr_is_journal();
 }
 
 bool log_is_wanted(int priority)
@@ -53,45 +51,77 @@ bool log_is_due(int64_t *next)
 	return true;
 }
 
-static struct iovec format_field(char line[LINE_SIZE], const char *name, const char *value)
+/* An entry is journal fields, the message first, each ended by NUL. Returns its new size. */
+static size_t add_field(char *entry, size_t size, const char *name, const char *value)
 {
+	char *line = entry + size;
 	const size_t start = (size_t)snprintf(line, LINE_SIZE, "%s=", name);
 
 	text_escape(line + start, LINE_SIZE - start, value, TEXT_PRINTABLE);
-	return (struct iovec){ line, strlen(line) };
+	return size + strlen(line) + 1;
 }
 
-static int send_to_journal(int priority, const char *message, const struct log_field *fields,
-			   size_t count)
+static size_t begin_entry(char *entry, int priority, const char *message)
 {
 	const char level[] = { (char)('0' + priority), '\0' };
-	char lines[LOG_MAX_FIELDS + 3][LINE_SIZE];
-	struct iovec vector[LOG_MAX_FIELDS + 3] = {
-		format_field(lines[0], "MESSAGE", message),
-		format_field(lines[1], "PRIORITY", level),
-		format_field(lines[2], "SYSLOG_IDENTIFIER", log_program),
-	};
-	int used = 3;
+	size_t size = add_field(entry, 0, "MESSAGE", message);
 
-	for (size_t i = 0; i < count && i < LOG_MAX_FIELDS; i++) {
-		if (!*fields[i].value)
-			continue;
-		vector[used] = format_field(lines[used], fields[i].name, fields[i].value);
-		used++;
+	if (!log_to_journal)
+		return size;
+	size = add_field(entry, size, "PRIORITY", level);
+	return add_field(entry, size, "SYSLOG_IDENTIFIER", log_program);
+}
+
+static void send_entry(const char *entry, size_t size)
+{
+	struct iovec fields[LOG_MAX_FIELDS + OWN_FIELDS];
+	int count = 0;
+
+	for (const char *field = entry; field < entry + size; field += strlen(field) + 1)
+		fields[count++] = (struct iovec){ (char *)field, strlen(field) };
+	if (log_to_journal && sd_journal_sendv(fields, count) >= 0)
+		return;
+
+	char line[LINE_SIZE + 64];
+	const int length =
+		snprintf(line, sizeof(line), "%.32s: %s\n", log_program, entry + strlen(MESSAGE));
+
+	/* Not through stdio, whose streams exit() would wait for. */
+	while (write(STDERR_FILENO, line, (size_t)length) < 0 && errno == EINTR)
+		continue;
+}
+
+static void write_queued(const char *entry, size_t size, uint64_t dropped)
+{
+	if (dropped) {
+		char complaint[OWN_FIELDS * LINE_SIZE];
+		char message[96];
+
+		snprintf(message, sizeof(message),
+			 "dropped %ju lines here, because the log was not being read",
+			 (uintmax_t)dropped);
+		send_entry(complaint, begin_entry(complaint, LOG_WARNING, message));
 	}
-	return sd_journal_sendv(vector, used);
+	if (size)
+		send_entry(entry, size);
 }
 
 void log_structured(int priority, const char *message, const struct log_field *fields, size_t count)
 {
-	char line[LINE_SIZE];
+	char entry[(LOG_MAX_FIELDS + OWN_FIELDS) * LINE_SIZE];
 
 	if (!log_is_wanted(priority))
 		return;
-	if (log_to_journal && send_to_journal(priority, message, fields, count) >= 0)
-		return;
-	fprintf(stderr, "%s: %s\n", log_program,
-		text_escape(line, sizeof(line), message, TEXT_PRINTABLE));
+
+	size_t size = begin_entry(entry, priority, message);
+
+	for (size_t i = 0; log_to_journal && i < count && i < LOG_MAX_FIELDS; i++)
+		if (*fields[i].value)
+			size = add_field(entry, size, fields[i].name, fields[i].value);
+	if (log_is_queued)
+		log_queue_add(entry, size);
+	else
+		send_entry(entry, size);
 }
 
 void log_print(int priority, const char *format, ...)
@@ -103,4 +133,32 @@ void log_print(int priority, const char *format, ...)
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
 	log_structured(priority, message, NULL, 0);
+}
+
+/* What libraries print to stderr. */
+static ssize_t log_foreign_text(void *cookie, const char *text, size_t length)
+{
+	(void)cookie;
+	log_print(LOG_WARNING, "%.*s", (int)length - (length && text[length - 1] == '\n'), text);
+	return (ssize_t)length;
+}
+
+void log_open(const char *program, bool verbose)
+{
+	struct stat status;
+
+	log_program = program;
+	log_verbose = verbose;
+	log_to_journal = stderr_is_journal();
+	/* A file has no reader to wait for. */
+	log_is_queued = fstat(STDERR_FILENO, &status) == 0 && !S_ISREG(status.st_mode) &&
+			log_queue_start(write_queued) == 0;
+
+	FILE *foreign = log_is_queued
+				? fopencookie(NULL, "w",
+					      (cookie_io_functions_t){ .write = log_foreign_text })
+				: NULL;
+
+	if (foreign && setvbuf(foreign, NULL, _IOLBF, LINE_SIZE) == 0)
+		stderr = foreign;
 }

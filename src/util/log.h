@@ -15,7 +15,8 @@ struct log_field {
 
 #define LOG_MAX_FIELDS 24
 
-/* Without @verbose, LOG_DEBUG is dropped. */
+/* Without @verbose, LOG_DEBUG is dropped. From here on, no reader of the log can block the caller.
+ */
 void log_open(const char *program, bool verbose);
 
 bool log_is_wanted(int priority);
