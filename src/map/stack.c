@@ -170,10 +170,13 @@ static int32_t keep(struct stack *stack, struct stack_path path)
 
 	if (known && rank(known) <= rank(&path))
 		return STACK_NONE;
+	if (path.below != STACK_NONE)
+		stack->paths.items[path.below].carries = true;
 	if (known) {
 		const ptrdiff_t position = known - stack->paths.items;
 
 		path.next = known->next;
+		path.carries = known->carries;
 		stack->paths.items[position] = path;
 		return (int32_t)position;
 	}

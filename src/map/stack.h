@@ -20,6 +20,7 @@ struct stack_path {
 	int32_t below;	    /* the next step down; STACK_NONE at the port's own netdev */
 	int32_t next;	    /* the same netdev's path to another port */
 	int32_t depth;
+	bool carries;  /* some path leads, or once led, on from this one */
 	bool excluded; /* the configuration excludes the device or a netdev on the path */
 };
 

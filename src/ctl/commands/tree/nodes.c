@@ -39,36 +39,31 @@ static void add_entry(struct tree_node *node, const struct rdmamap_answer *answe
 		 answer->gid_type > 0 ? " " : "", answer->gid_index);
 }
 
-static struct tree_node *find_address(const struct tree *tree, size_t first,
-				      const struct rdmamap_answer *answer)
-{
-	for (size_t i = first; i < tree->nodes.count; i++) {
-		const struct rdmamap_answer *known = tree->nodes.items[i].answer;
-
-		if (known->prefix_len == answer->prefix_len &&
-		    strcmp(known->address, answer->address) == 0)
-			return &tree->nodes.items[i];
-	}
-	return NULL;
-}
-
 static bool is_on_port(const struct walk *walk, const struct rdmamap_answer *answer)
 {
 	return walk->device && answer->ibdev_index == walk->device->index &&
 	       answer->port == walk->port->number;
 }
 
-static void add_addresses(const struct walk *walk, const struct host_link *link, int32_t depth)
+static bool belongs_here(const struct walk *walk, const struct rdmamap_answer *answer)
 {
-	const struct lookup lookup = lookup_of_netdev(link->name);
-	const size_t first = walk->tree->nodes.count;
+	return answer->address[0] && (!answer->device[0] || is_on_port(walk, answer));
+}
 
-	LOOKUP_FOR_EACH(answer, walk->stack->map, &lookup) {
-		if (!answer->address[0] || (answer->device[0] && !is_on_port(walk, answer)))
+/* One node stands for all the answers of an address here, and is made for the first of them. */
+static void add_address(const struct walk *walk, const struct host_link *link,
+			const struct rdmamap_answer *answer, int32_t depth)
+{
+	const struct lookup lookup = { .address = answer_address(answer),
+				       .filter = { .flags = LOOKUP_EVERYTHING,
+						   .ifindex = answer->ifindex } };
+	struct tree_node *node = NULL;
+
+	LOOKUP_FOR_EACH(same, walk->stack->map, &lookup) {
+		if (same->prefix_len != answer->prefix_len || !belongs_here(walk, same))
 			continue;
-
-		struct tree_node *node = find_address(walk->tree, first, answer);
-
+		if (!node && same != answer)
+			return;
 		if (!node) {
 			node = add_node(walk->tree, TREE_ADDRESS, depth);
 			node->link = link;
@@ -81,8 +76,17 @@ static void add_addresses(const struct walk *walk, const struct host_link *link,
 				snprintf(node->detail, sizeof(node->detail), "alias %s",
 					 answer->label);
 		}
-		add_entry(node, answer);
+		add_entry(node, same);
 	}
+}
+
+static void add_addresses(const struct walk *walk, const struct host_link *link, int32_t depth)
+{
+	const struct lookup lookup = lookup_of_netdev(link->name);
+
+	LOOKUP_FOR_EACH(answer, walk->stack->map, &lookup)
+		if (belongs_here(walk, answer))
+			add_address(walk, link, answer, depth);
 }
 
 static void add_link(const struct walk *walk, const struct host_link *link, int32_t depth,
@@ -118,7 +122,8 @@ static void add_paths(const struct walk *walk, const struct stack_path *below, i
 			add_link(walk, link, depth,
 				 path->excluded ? RDMAMAP_STATE_UNUSABLE : path->state,
 				 path->excluded ? REASON_EXCLUDED : path->reason);
-			add_paths(walk, path, depth + 1);
+			if (path->carries)
+				add_paths(walk, path, depth + 1);
 		}
 	}
 }
