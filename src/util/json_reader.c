@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "util/json_reader.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 struct json_tokener *json_reader_new(void)
@@ -35,10 +36,16 @@ struct json_object *json_read_object(struct json_tokener *reader, const char *te
 				     struct error *error)
 {
 	json_tokener_reset(reader);
+	errno = 0;
 
 	struct json_object *root = json_tokener_parse_ex(reader, text, (int)length);
+	const bool starved = errno == ENOMEM; /* json-c before 0.17 has no error code for that */
+	const bool failed =
+		json_tokener_get_error(reader) || json_tokener_get_parse_end(reader) != length;
 
-	if (json_tokener_get_error(reader) || json_tokener_get_parse_end(reader) != length)
+	if (starved && (failed || !root))
+		error_format(error, "out of memory");
+	else if (failed)
 		describe_fault(reader, text, length, error);
 	else if (!json_object_is_type(root, json_type_object))
 		error_format(error, "expected a JSON object");
