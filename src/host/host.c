@@ -15,17 +15,11 @@ void host_free_ports(struct host_device *device)
 	memset(&device->ports, 0, sizeof(device->ports));
 }
 
-void host_free_devices(struct host *host)
+void host_free(struct host *host)
 {
 	ARRAY_FOR_EACH(device, host->devices)
 		host_free_ports(device);
 	free(host->devices.items);
-	memset(&host->devices, 0, sizeof(host->devices));
-}
-
-void host_free(struct host *host)
-{
-	host_free_devices(host);
 	free(host->links.items);
 	free(host->addresses.items);
 	free(host->rules.items);
@@ -33,36 +27,22 @@ void host_free(struct host *host)
 	memset(host, 0, sizeof(*host));
 }
 
-/* Links, devices, ports and table entries all begin with the number that they are sorted by. */
-static int compare_leading_number(const void *a, const void *b)
-{
-	return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
-
-#define SORT(array) \
-	array_sort((array).items, (array).count, sizeof(*(array).items), compare_leading_number)
-
-#define FIND(array, number)                                                                       \
-	((array).count ? bsearch(&(number), (array).items, (array).count, sizeof(*(array).items), \
-				 compare_leading_number)                                          \
-		       : NULL)
-
 void host_sort(struct host *host)
 {
-	SORT(host->links);
-	SORT(host->devices);
+	ARRAY_SORT_BY_NUMBER(host->links);
+	ARRAY_SORT_BY_NUMBER(host->devices);
 	ARRAY_FOR_EACH(device, host->devices) {
-		SORT(device->ports);
+		ARRAY_SORT_BY_NUMBER(device->ports);
 		ARRAY_FOR_EACH(port, device->ports) {
-			SORT(port->gids);
-			SORT(port->pkeys);
+			ARRAY_SORT_BY_NUMBER(port->gids);
+			ARRAY_SORT_BY_NUMBER(port->pkeys);
 		}
 	}
 }
 
 const struct host_link *host_find_link(const struct host *host, int32_t ifindex)
 {
-	return FIND(host->links, ifindex);
+	return ARRAY_FIND_NUMBER(host->links, ifindex);
 }
 
 const struct host_link *host_find_link_by_name(const struct host *host, const char *name)
@@ -75,12 +55,12 @@ const struct host_link *host_find_link_by_name(const struct host *host, const ch
 
 const struct host_device *host_find_device(const struct host *host, int32_t index)
 {
-	return FIND(host->devices, index);
+	return ARRAY_FIND_NUMBER(host->devices, index);
 }
 
 const struct host_port *host_find_port(const struct host_device *device, int32_t number)
 {
-	return FIND(device->ports, number);
+	return ARRAY_FIND_NUMBER(device->ports, number);
 }
 
 bool host_link_is(const struct host_link *link, const char *kind)

@@ -51,7 +51,9 @@ struct host_address {
 	int32_t probe; /* enum host_probe */
 	int32_t probe_device;
 	int32_t probe_port;
-	bool secondary; /* or, in IPv6, temporary */
+	bool probe_lasts; /* not recorded: only a change of its netdev or its devices can outdate it
+			   */
+	bool secondary;	  /* or, in IPv6, temporary */
 	bool deprecated;
 	bool tentative;
 	bool duplicate; /* duplicate address detection failed */
@@ -138,7 +140,6 @@ struct host {
 
 /* All zeros is the empty host, and host_free() leaves that behind. */
 void host_free(struct host *host);
-void host_free_devices(struct host *host);
 void host_free_ports(struct host_device *device);
 
 /* Puts links, devices, ports and GIDs in the orders stated above. */

@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "kernel/netlink.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "util/error.h"
-
-/* The most that the kernel puts in one datagram of a dump; libnl peeks for the rare larger one. */
-#define DATAGRAM_SIZE 32768
 
 static int netlink_open(struct nl_sock **socket, int protocol)
 {
@@ -25,8 +21,12 @@ static int netlink_open(struct nl_sock **socket, int protocol)
 		return err;
 	}
 	nl_socket_disable_auto_ack(*socket);
-	nl_socket_set_msg_buf_size(*socket, DATAGRAM_SIZE);
+	nl_socket_set_msg_buf_size(*socket, NETLINK_DATAGRAM_SIZE);
 	nl_socket_enable_msg_peek(*socket);
+	/* With this, a dump keeps to the ifindex that it names. */
+	if (protocol == NETLINK_ROUTE)
+		setsockopt(nl_socket_get_fd(*socket), SOL_NETLINK, NETLINK_GET_STRICT_CHK,
+			   &(int){ 1 }, sizeof(int));
 	return 0;
 }
 
@@ -38,7 +38,8 @@ void netlink_close(struct nl_sock **socket)
 
 static int send_request(struct nl_sock *socket, const struct netlink_request *request)
 {
-	struct nl_msg *message = nlmsg_alloc_simple(request->type, NLM_F_REQUEST | NLM_F_DUMP);
+	struct nl_msg *message = nlmsg_alloc_simple(
+		request->type, NLM_F_REQUEST | (request->single ? 0 : NLM_F_DUMP));
 	int err = message ? 0 : -ENOMEM;
 
 	if (!err && request->body_size &&
@@ -63,23 +64,34 @@ static int final_status(const struct nlmsghdr *message)
 	return code < 0 ? code : 0;
 }
 
-static int receive_datagram(struct nl_sock *socket, netlink_handler handler, void *context,
-			    bool *done)
+static int receive_datagram(struct nl_sock *socket, const struct netlink_request *request,
+			    netlink_handler handler, void *context, bool *done)
 {
+	struct netlink_progress *progress = request->progress;
 	struct sockaddr_nl sender = { 0 };
 	unsigned char *data = NULL;
 	int length = nl_recv(socket, &sender, &data, NULL);
 	int err = length > 0 ? 0 : negative_errno();
 
+	if (progress && !err)
+		progress->bytes += (size_t)length;
 	for (struct nlmsghdr *message = (struct nlmsghdr *)data;
 	     !err && !*done && !sender.nl_pid && nlmsg_ok(message, length);
 	     message = nlmsg_next(message, &length)) {
-		*done = message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR;
-		if (message->nlmsg_flags & NLM_F_DUMP_INTR)
+		const bool final =
+			message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR;
+		const bool interrupted = message->nlmsg_flags & NLM_F_DUMP_INTR;
+
+		*done = final || request->single;
+		if (progress)
+			progress->interrupted |= interrupted;
+		if (interrupted && !progress)
 			err = -EAGAIN;
 		else
-			err = *done ? final_status(message) : handler(message, context);
+			err = final ? final_status(message) : handler(message, context);
 	}
+	if (progress)
+		progress->datagrams++;
 	free(data);
 	return err;
 }
@@ -93,8 +105,8 @@ int netlink_dump(struct nl_sock **socket, int protocol, const struct netlink_req
 	if (!err)
 		err = send_request(*socket, request);
 	while (!err && !done)
-		err = receive_datagram(*socket, handler, context, &done);
-	if (err)
+		err = receive_datagram(*socket, request, handler, context, &done);
+	if (!done)
 		netlink_close(socket);
 	return err;
 }

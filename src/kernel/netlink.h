@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Dumps of rtnetlink and RDMA netlink. libnl is the socket and the parser; its caches miss
+/* Requests to rtnetlink and RDMA netlink. libnl is the socket and the parser; its caches miss
  * interrupted dumps. */
 #ifndef KERNEL_NETLINK_H
 #define KERNEL_NETLINK_H
@@ -7,23 +7,36 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
+#include <stdbool.h>
+
+/* The most that the kernel puts in one datagram of a dump; libnl peeks for the rare larger one. */
+#define NETLINK_DATAGRAM_SIZE 32768
 
 /* Takes one message of a dump. Returns 0 or a negative errno. */
 typedef int (*netlink_handler)(struct nlmsghdr *message, void *context);
 
 void netlink_close(struct nl_sock **socket);
 
+/* How a dump has gone so far. */
+struct netlink_progress {
+	size_t datagrams; /* before the present one */
+	size_t bytes;
+	bool interrupted;
+};
+
 struct netlink_request {
 	const void *body; /* the family's header */
 	size_t body_size;
+	struct netlink_progress *progress; /* if set, an interruption does not end the dump */
 	uint32_t value;
 	uint16_t attribute; /* of value; 0 for none */
 	uint16_t type;
+	bool single; /* no dump, but a question with one answer */
 };
 
 /*
- * Runs one dump. -EAGAIN means that a change interrupted it, and what the handler got is not to
- * be trusted. After any failure the socket is closed, which discards the rest of the reply.
+ * Runs one request. -EAGAIN means that a change interrupted it, and what the handler got is not to
+ * be trusted. If a failure leaves part of the reply unread, the socket is closed.
  */
 int netlink_dump(struct nl_sock **socket, int protocol, const struct netlink_request *request,
 		 netlink_handler handler, void *context);

@@ -2,7 +2,6 @@
 #include "kernel/sysfs.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +10,16 @@
 
 #include "util/error.h"
 
+#define PATH_SIZE 512 /* not PATH_MAX: a library's caller may have a small stack */
+
 __attribute__((format(printf, 3, 0))) static int read_line(char *to, size_t size,
 							   const char *format, va_list arguments)
 {
-	char path[PATH_MAX];
+	char path[PATH_SIZE];
 
-	vsnprintf(path, sizeof(path), format, arguments);
 	memset(to, 0, size);
+	if (vsnprintf(path, sizeof(path), format, arguments) >= PATH_SIZE)
+		return -ENAMETOOLONG;
 
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
 

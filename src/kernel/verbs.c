@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "kernel/verbs.h"
 
+#include <stdlib.h>
+#include <sys/stat.h>
+
 #include "util/error.h"
 
 struct ibv_device *verbs_find(struct ibv_device **list, int32_t index)
@@ -27,4 +30,43 @@ int verbs_open(int32_t index, struct ibv_context **verbs)
 const char *verbs_strerror(int err)
 {
 	return err == -ENODEV ? "libibverbs does not list the device" : strerror(-err);
+}
+
+int verbs_query_port(struct ibv_context *verbs, int32_t port, struct ibv_port_attr *attributes)
+{
+	return port < 0 || port > UINT8_MAX
+		       ? -ERANGE
+		       : -abs(ibv_query_port(verbs, (uint8_t)port, attributes));
+}
+
+ino_t verbs_inode(const struct ibv_context *verbs)
+{
+	struct stat status;
+
+	return stat(verbs->device->dev_path, &status) ? 0 : status.st_ino;
+}
+
+/*
+ * While rxe or siw waits for its contexts to close, it sends them no event, but its uverbs
+ * directory is gone. A new device may have taken that name.
+ */
+bool verbs_is_leaving(const struct ibv_context *verbs, ino_t inode)
+{
+	struct stat status;
+
+	if (inode)
+		return stat(verbs->device->dev_path, &status) ? errno == ENOENT || errno == ENODEV
+							      : status.st_ino != inode;
+
+	/* A list can pass over a device while another leaves, so a second one must agree. */
+	for (int32_t turn = 0; turn < 2; turn++) {
+		struct ibv_device **list = ibv_get_device_list(NULL);
+		const bool there = !list || verbs_find(list, ibv_get_device_index(verbs->device));
+
+		if (list)
+			ibv_free_device_list(list);
+		if (there)
+			return false;
+	}
+	return true;
 }

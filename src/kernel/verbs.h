@@ -4,6 +4,8 @@
 #define KERNEL_VERBS_H
 
 #include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
 /* @list may be NULL. NULL if the device is not in it. */
 struct ibv_device *verbs_find(struct ibv_device **list, int32_t index);
@@ -11,5 +13,13 @@ struct ibv_device *verbs_find(struct ibv_device **list, int32_t index);
 int verbs_open(int32_t index, struct ibv_context **verbs);
 /* A failure of verbs_open() in words. */
 const char *verbs_strerror(int err);
+
+/* Fails with -ERANGE above port 255, which the call cannot name. */
+int verbs_query_port(struct ibv_context *verbs, int32_t port, struct ibv_port_attr *attributes);
+
+/* Of the device's directory in sysfs, or 0 if that cannot be seen. Ask just after opening it. */
+ino_t verbs_inode(const struct ibv_context *verbs);
+/* Whether the device's removal has begun, and may be waiting for @verbs to be closed. */
+bool verbs_is_leaving(const struct ibv_context *verbs, ino_t inode);
 
 #endif

@@ -2,8 +2,6 @@
 #include "lib/handle.h"
 
 #include <dirent.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -73,51 +71,62 @@ void rdmamap_close(struct rdmamap *map)
 static int load_snapshot(struct rdmamap *map, struct error *error)
 {
 	struct handle_state *state = map->state;
-	char path[PATH_MAX];
+	char *path = runtime_file(state->directory, RUNTIME_SNAPSHOT);
 
 	snapshot_free(&state->snapshot);
 	state->generation = atomic_load_explicit(&state->page->generation, memory_order_acquire);
-	snprintf(path, sizeof(path), "%s/" RUNTIME_SNAPSHOT, state->directory);
 
-	int err = snapshot_read(&state->snapshot, path, map->options.with_host, error);
+	int err = path ? snapshot_read(&state->snapshot, path, map->options.with_host, error)
+		       : error_set(error, -ENOMEM, "out of memory");
 
 	if (!err && (state->snapshot.header->instance != state->page->instance ||
 		     state->snapshot.header->generation < state->generation))
 		err = error_set(error, -ESTALE, "%s is not the running daemon's map", path);
+	free(path);
 	if (err)
 		forget(state);
 	return err == -ENOENT ? -ESTALE : err;
 }
 
-static int use_daemon(struct rdmamap *map, const char *directory, struct error *error)
+/* Returns whether the search is over, with @result as its result. */
+static bool try_daemon(struct rdmamap *map, const char *directory, int *result, struct error *error)
 {
 	struct handle_state *state = map->state;
-	const int err = status_open(&state->page, directory, error);
 
-	if (err)
-		return err;
+	state->behind = false;
+	*result = status_open(&state->page, &state->skew, directory, error);
+	if (*result)
+		return false;
+
 	/* Only who names a directory is answered from another namespace's map. */
-	if (!map->directory && state->page->netns != map->netns) {
+	const bool ours = map->directory || state->page->netns == map->netns;
+
+	state->behind = ours && status_is_behind(state->page, state->skew);
+	if (!state->behind || map->options.lag != HANDLE_LAG_PASSES)
+		*result = ours ? status_check(state->page, state->skew, directory, error) : -EXDEV;
+	if (*result) {
 		forget(state);
-		return -EXDEV;
+		return state->behind && map->options.lag == HANDLE_LAG_FAILS;
 	}
 	TEXT_COPY(state->directory, directory);
-	return load_snapshot(map, error);
+	*result = load_snapshot(map, error);
+	return *result == 0;
 }
 
-static bool find_daemon(struct rdmamap *map, struct error *error)
+static bool find_daemon(struct rdmamap *map, int *result, struct error *error)
 {
 	static const char parent[] = RUNTIME_DEFAULT_DIR "/" RUNTIME_NAMESPACES;
-	bool found = use_daemon(map, RUNTIME_DEFAULT_DIR, error) == 0;
+	bool found = try_daemon(map, RUNTIME_DEFAULT_DIR, result, error);
 	DIR *directories = found ? NULL : opendir(parent);
 
 	if (!directories)
 		return found;
 	for (const struct dirent *entry; !found && (entry = readdir(directories));) {
-		char directory[sizeof(parent) + sizeof(entry->d_name)];
+		char *directory =
+			entry->d_name[0] == '.' ? NULL : runtime_file(parent, entry->d_name);
 
-		snprintf(directory, sizeof(directory), "%s/%s", parent, entry->d_name);
-		found = entry->d_name[0] != '.' && use_daemon(map, directory, error) == 0;
+		found = directory && try_daemon(map, directory, result, error);
+		free(directory);
 	}
 	closedir(directories);
 	return found;
@@ -141,15 +150,19 @@ static int scan(struct rdmamap *map, struct error *error)
 static int refresh(struct rdmamap *map, struct error *error)
 {
 	struct handle_state *state = map->state;
+	int result = 0;
 
-	if (state->page && status_is_live(state->page) && load_snapshot(map, error) == 0)
+	if (state->page && status_is_live(state->page, state->skew) &&
+	    load_snapshot(map, error) == 0)
 		return 0;
 	forget(state);
 	if (map->options.direct)
 		return scan(map, error);
 	if (map->directory)
-		return use_daemon(map, map->directory, error);
-	return find_daemon(map, error) ? 0 : scan(map, error);
+		try_daemon(map, map->directory, &result, error);
+	else if (!find_daemon(map, &result, error))
+		result = scan(map, error);
+	return result;
 }
 
 int handle_refresh(struct rdmamap *map, struct error *error)
@@ -158,10 +171,11 @@ int handle_refresh(struct rdmamap *map, struct error *error)
 
 	/* A thread cancelled in one of the reads would leave the lock held for good. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_rwlock_wrlock(&map->state->lock);
+	readers_exclude(&map->state->lock);
 
 	const int err = handle_is_current(map->state) ? 0 : refresh(map, error);
 
+	readers_admit_others(&map->state->lock);
 	if (err)
 		handle_unlock(map);
 	pthread_setcancelstate(cancel_state, NULL);

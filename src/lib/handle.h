@@ -3,8 +3,7 @@
 #ifndef LIB_HANDLE_H
 #define LIB_HANDLE_H
 
-#include <pthread.h>
-
+#include "lib/readers.h"
 #include "snapshot/runtime.h"
 #include "snapshot/snapshot.h"
 #include "snapshot/status.h"
@@ -14,24 +13,35 @@
 /* Fills an empty @snapshot without the daemon. */
 typedef int (*handle_scanner)(void *context, struct snapshot *snapshot, struct error *error);
 
+/* What to do when the daemon runs, but its map is too far behind to be trusted. */
+enum handle_lag {
+	HANDLE_LAG_FAILS, /* at once: on such a host a scan takes long, and many would make it worse
+			   */
+	HANDLE_LAG_SCANS, /* unless a directory is named */
+	HANDLE_LAG_PASSES, /* for whoever asks how the daemon is */
+};
+
 struct handle_options {
 	const char *directory; /* as for rdmamap_open() */
 	handle_scanner scan;
 	void *context;
+	enum handle_lag lag;
 	bool direct;	/* always scan */
 	bool with_host; /* load the host behind the daemon's map too */
 };
 
 /*
- * A forked child finds this page zeroed, which is a free lock and no map, whatever other threads
+ * A forked child finds these pages zeroed, which is a free lock and no map, whatever other threads
  * were doing at the time.
  */
 struct handle_state {
-	pthread_rwlock_t lock;
+	struct readers lock;
 	struct snapshot snapshot;
 	const struct status_page *page; /* NULL if the snapshot is from a scan */
+	int64_t skew;
 	uint64_t generation;
 	int64_t scanned_at;
+	bool behind; /* the daemon that was tried last runs, but its lease has run out */
 	char directory[RUNTIME_DIR_SIZE]; /* where the page is */
 };
 
@@ -50,7 +60,7 @@ int handle_refresh(struct rdmamap *map, struct error *error);
 static inline bool handle_is_current(const struct handle_state *state)
 {
 	if (state->page)
-		return status_is_live(state->page) &&
+		return status_is_live(state->page, state->skew) &&
 		       atomic_load_explicit(&state->page->generation, memory_order_acquire) ==
 			       state->generation;
 	return state->snapshot.header && clock_coarse() - state->scanned_at < HANDLE_SCAN_MAX_AGE;
@@ -59,16 +69,18 @@ static inline bool handle_is_current(const struct handle_state *state)
 /* On success map->state is current, and stays as it is until handle_unlock(). */
 static inline int handle_lock(struct rdmamap *map, struct error *error)
 {
-	pthread_rwlock_rdlock(&map->state->lock);
+	pthread_rwlock_t *slot = readers_slot(&map->state->lock);
+
+	pthread_rwlock_rdlock(slot);
 	if (handle_is_current(map->state))
 		return 0;
-	pthread_rwlock_unlock(&map->state->lock);
+	pthread_rwlock_unlock(slot);
 	return handle_refresh(map, error);
 }
 
 static inline void handle_unlock(struct rdmamap *map)
 {
-	pthread_rwlock_unlock(&map->state->lock);
+	pthread_rwlock_unlock(readers_slot(&map->state->lock));
 }
 
 #endif

@@ -3,9 +3,10 @@
 #include "lib/plugin.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
+#include <pthread.h>
 #include <stdlib.h>
+
+#include "snapshot/runtime.h"
 
 /* libibverbs cannot be unloaded once it has loaded its providers. */
 #define FLAGS (RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE)
@@ -13,21 +14,26 @@
 /* $ORIGIN is not expanded in a set-id program, and does not follow a link to the library. */
 static void *open_beside_real_file(void)
 {
-	char library[PATH_MAX];
-	char path[PATH_MAX + sizeof(PLUGIN_PATH)];
 	Dl_info self;
+	char *library = dladdr((void *)plugin_scan, &self) && self.dli_fname[0] == '/'
+				? realpath(self.dli_fname, NULL)
+				: NULL;
 
-	if (!dladdr((void *)plugin_scan, &self) || self.dli_fname[0] != '/' ||
-	    !realpath(self.dli_fname, library))
+	if (!library)
 		return NULL;
-	snprintf(path, sizeof(path), "%.*s/" PLUGIN_PATH, (int)(strrchr(library, '/') - library),
-		 library);
-	return dlopen(path, FLAGS);
+	*strrchr(library, '/') = '\0';
+
+	char *path = runtime_file(library, PLUGIN_PATH);
+	void *plugin = path ? dlopen(path, FLAGS) : NULL;
+
+	free(path);
+	free(library);
+	return plugin;
 }
 
 static plugin_function *load(struct error *error)
 {
-	static plugin_function *_Atomic loaded;
+	static plugin_function *loaded;
 
 	if (loaded)
 		return loaded;
@@ -49,17 +55,50 @@ static plugin_function *load(struct error *error)
 	return loaded;
 }
 
+/*
+ * fork() waits for the scan that is under way. A child made during one would inherit the locks of
+ * libibverbs and of the loader, and open devices, which then could not be removed while it lives.
+ * Whoever is next holds the gate while waiting, so that scan after scan cannot starve a fork.
+ */
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t scanning = PTHREAD_MUTEX_INITIALIZER;
+
+static void wait_for_scan(void)
+{
+	pthread_mutex_lock(&gate);
+	pthread_mutex_lock(&scanning);
+}
+
+static void after_fork(void)
+{
+	pthread_mutex_unlock(&scanning);
+	pthread_mutex_unlock(&gate);
+}
+
+/*
+ * Handlers run last first. Ours must follow the program's, whose locks a caller may hold, and
+ * precede those of an allocator, which a scan needs, and which registers them when first used.
+ */
+__attribute__((constructor)) static void guard_forks(void)
+{
+	void *volatile first_use = malloc(1);
+
+	free(first_use);
+	pthread_atfork(wait_for_scan, after_fork, after_fork);
+}
+
 int plugin_scan(void *context, struct snapshot *snapshot, struct error *error)
 {
-	plugin_function *scan = load(error);
 	void *image = NULL;
 	size_t size = 0;
 
 	(void)context;
-	if (!scan)
-		return -ELIBACC;
+	wait_for_scan();
+	pthread_mutex_unlock(&gate);
 
-	const int err = scan(&image, &size, error->text, sizeof(error->text));
+	plugin_function *scan = load(error);
+	const int err = scan ? scan(&image, &size, error->text, sizeof(error->text)) : -ELIBACC;
 
+	pthread_mutex_unlock(&scanning);
 	return err ? err : snapshot_adopt(snapshot, image, size, error);
 }

@@ -101,7 +101,7 @@ static int64_t follow_source(struct rdmamap_watch *watch)
 
 int rdmamap_watch_read(struct rdmamap_watch *watch)
 {
-	char events[4096];
+	char events[512];
 	struct error error;
 
 	if (!watch)

@@ -6,7 +6,8 @@
 #include <event2/event.h>
 
 #include "config/config.h"
-#include "mapd/monitor.h"
+#include "mapd/lag.h"
+#include "mapd/pace.h"
 #include "mapd/publisher.h"
 
 /* Events of the kernel are handled before any client is answered. */
@@ -31,21 +32,22 @@ struct daemon {
 	struct config config;
 	struct host host;
 	bond_list bonds;
-	struct snapshot map; /* none until the first is built */
-	struct scanner scanner;
+	struct snapshot map;	 /* none until the first is built */
+	struct scanner *scanner; /* NULL in a replay */
 	struct monitor monitor;
+	struct pace pace;
 	struct publisher publisher;
 	struct event *sources[3];
 	struct event *rebuild_timer;
 	struct event *settle_timer;
-	struct event *quiet_timer;
 	struct event *nap_timer;
 	struct event *tick_timer;
 	struct error trouble; /* why there is no current map, or it is not published; or empty */
-	int64_t current_at;   /* when the map was last known to be right; 0 if it is not */
-	uint32_t dirty;	      /* enum scan_sources */
-	int32_t streak;	      /* rebuilds in a row that events overtook */
-	int32_t settling;     /* rescans so far of those that follow an event */
+	struct lag lag;
+	int64_t current_at; /* when the map was last known to be right; 0 if it is not */
+	int64_t retry_at;   /* after a failure, no rebuild before then */
+	int32_t settling;   /* rescans so far of those that follow an event */
+	uint32_t ticks;
 	int exit_status;
 };
 

@@ -25,7 +25,8 @@ static const char description[] =
 	"type Daemon (\n"
 	"  version: string, pid: int, started_at: int, polling: bool, scans: int,\n"
 	"  failed_scans: int, interrupted_dumps: int, overruns: int, failovers: int,\n"
-	"  last_rebuild_seconds: float\n)\n\n"
+	"  last_rebuild_seconds: float, behind_seconds: ?float, times_behind: ?int,\n"
+	"  device_reads: ?int\n)\n\n"
 	"# The best answer, or all of them. Unless one is active, reason and message say why.\n"
 	"method Lookup(target: ?string, all: ?bool%1$s)\n"
 	"  -> (answers: []Answer, reason: ?string, message: ?string)\n\n"
@@ -131,9 +132,8 @@ static const struct snapshot *need_map(const struct call *call)
 
 	if (!map)
 		reply_error(call->out, METHODS_INTERFACE ".NoMap", NULL, NULL,
-			    daemon->trouble.text[0]
-				    ? daemon->trouble.text
-				    : "the host changes faster than it can be read");
+			    daemon->trouble.text[0] ? daemon->trouble.text
+						    : lag_cause(&daemon->lag));
 	return map;
 }
 

@@ -6,35 +6,45 @@
 #include "kernel/rtnl.h"
 #include "kernel/sysfs.h"
 #include "kernel/uevent.h"
+#include "scan/verbs.h"
 #include "snapshot/hash.h"
 #include "util/fd.h"
 
 #define MAX_MESSAGES 4096 /* at a time, so that a storm leaves room for clients */
+#define BATCH 64
 
-/* IPv6 gives a tentative address its GID without a word on rtnetlink. */
-#define DEVICE_CHANGED (SCAN_DEVICES | SCAN_ADDRESSES)
+/* As much of a message as says whom it is about. */
+struct route_event {
+	struct nlmsghdr header;
+	union {
+		struct ifinfomsg link;
+		struct ifaddrmsg address;
+	};
+};
 
-/* 0 if there are none. */
-static uint64_t hash_device_names(void)
+static uint64_t hash_device_names(size_t *count)
 {
 	DIR *directory = opendir(SYSFS_DEVICES);
 	uint64_t hash = 0;
 
 	if (!directory)
 		return 0;
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (entry->d_name[0] != '.')
-			hash += hash_step(hash_bytes(entry->d_name, strlen(entry->d_name)),
-					  entry->d_ino);
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		if (entry->d_name[0] == '.')
+			continue;
+		hash += hash_step(hash_bytes(entry->d_name, strlen(entry->d_name)), entry->d_ino);
+		++*count;
+	}
 	closedir(directory);
 	return hash;
 }
 
-int monitor_open(struct monitor *monitor, struct scanner *scanner, struct error *error)
+int monitor_open(struct monitor *monitor, struct scanner *scanner, size_t devices,
+		 struct error *error)
 {
 	*monitor = (struct monitor){ .scanner = scanner,
 				     .uevents = -1,
-				     .listing = hash_device_names() };
+				     .listing = hash_device_names(&(size_t){ 0 }) };
 	monitor->route = rtnl_subscribe(NETLINK_ROUTE,
 					RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR);
 	if (monitor->route < 0)
@@ -42,7 +52,7 @@ int monitor_open(struct monitor *monitor, struct scanner *scanner, struct error 
 	if (uevents_arrive())
 		monitor->uevents = uevents_open();
 
-	const int err = monitor->uevents >= 0 ? scanner_hold_devices(scanner) : 0;
+	const int err = monitor->uevents >= 0 ? scanner_hold_devices(scanner, devices) : 0;
 
 	return err ? error_wrap(error, err, "cannot wait for verbs events") : 0;
 }
@@ -53,24 +63,46 @@ void monitor_close(struct monitor *monitor)
 	fd_close(monitor->uevents);
 }
 
-/* A link's change reaches its addresses, and its port's state and MTU, with no event of theirs. */
+static uint32_t note_route_event(struct scanner *scanner, const struct route_event *event)
+{
+	if (event->header.nlmsg_type == RTM_NEWADDR || event->header.nlmsg_type == RTM_DELADDR) {
+		const int32_t ifindex = (int32_t)event->address.ifa_index;
+
+		ifindex_set_add(&scanner->stale_addresses, ifindex);
+		return EVENT_BIT(scanner_is_near_port(scanner, ifindex) ? EVENT_PORT_ADDRESS
+									: EVENT_ADDRESS);
+	}
+	ifindex_set_add(&scanner->stale_links, event->link.ifi_index);
+	return EVENT_BIT(scanner_is_near_port(scanner, event->link.ifi_index) ? EVENT_PORT
+									      : EVENT_LINK);
+}
+
 static uint32_t read_route_events(struct monitor *monitor)
 {
-	struct nlmsghdr header;
-	uint32_t dirty = 0;
+	struct route_event events[BATCH];
+	struct iovec vectors[BATCH];
+	struct mmsghdr messages[BATCH];
+	uint32_t kinds = 0;
 
-	for (int32_t i = 0; i < MAX_MESSAGES; i++) {
-		const ssize_t length = recv(monitor->route, &header, sizeof(header), 0);
-
-		if (length < 0 && errno != ENOBUFS)
-			break;
-		monitor->overruns += length < 0;
-		dirty |= length == sizeof(header) && (header.nlmsg_type == RTM_NEWADDR ||
-						      header.nlmsg_type == RTM_DELADDR)
-				 ? SCAN_ADDRESSES
-				 : SCAN_ALL;
+	for (size_t i = 0; i < BATCH; i++) {
+		vectors[i] = (struct iovec){ &events[i], sizeof(events[i]) };
+		messages[i].msg_hdr = (struct msghdr){ .msg_iov = &vectors[i], .msg_iovlen = 1 };
 	}
-	return dirty;
+	for (int32_t turn = 0; turn < MAX_MESSAGES / BATCH; turn++) {
+		const int count = recvmmsg(monitor->route, messages, BATCH, 0, NULL);
+
+		if (count < 0 && errno != ENOBUFS)
+			break;
+		if (count < 0) {
+			monitor->overruns++;
+			monitor->scanner->stale_links.all = true;
+			kinds |= EVENT_BIT(EVENT_LINK);
+		}
+		for (int i = 0; i < count; i++)
+			if (messages[i].msg_len == sizeof(events[i]))
+				kinds |= note_route_event(monitor->scanner, &events[i]);
+	}
+	return kinds;
 }
 
 /*
@@ -81,32 +113,40 @@ static uint32_t read_uevents(struct monitor *monitor)
 {
 	const uint32_t flags = monitor->uevents < 0 ? 0 : uevents_read(monitor->uevents);
 
+	if (!flags)
+		return 0;
 	if (flags & UEVENT_REMOVAL)
-		scanner_release_devices(monitor->scanner);
+		scanner_release_leaving(monitor->scanner);
 	monitor->overruns += (flags & UEVENT_OVERRUN) != 0;
-	monitor->hotplugged |= flags != 0;
-	return flags ? DEVICE_CHANGED : 0;
+	monitor->scanner->stale_device_list = true;
+	return EVENT_BIT(EVENT_PORT);
 }
 
 uint32_t monitor_read(struct monitor *monitor)
 {
-	uint32_t dirty = read_uevents(monitor);
+	uint32_t kinds = read_uevents(monitor);
 
-	dirty |= read_route_events(monitor);
-	return dirty | (scanner_read_events(monitor->scanner) ? DEVICE_CHANGED : 0);
+	kinds |= read_route_events(monitor);
+
+	const uint32_t events = scanner_read_events(monitor->scanner);
+
+	return kinds | (events & VERBS_EVENT_GID ? EVENT_BIT(EVENT_PORT_ADDRESS) : 0) |
+	       (events & VERBS_EVENT_OTHER ? EVENT_BIT(EVENT_PORT) : 0);
 }
 
-/* Outside the first namespace there is no uevent for a device's rename, or for its arrival. */
-uint32_t monitor_check(struct monitor *monitor, bool knows_devices)
+/*
+ * Outside the first namespace there is no uevent for a device's rename, or for its arrival. A
+ * device is in sysfs before netlink lists it, and only a uevent says when that is.
+ */
+uint32_t monitor_check(struct monitor *monitor)
 {
-	const uint64_t listing = hash_device_names();
-	const bool leaving = scanner_holds_leaving_device(monitor->scanner);
-	/* A device is in sysfs before netlink lists it, and only a uevent says when that is. */
-	const bool changed =
-		listing != monitor->listing || (listing && !knows_devices && monitor->uevents < 0);
+	struct scanner *scanner = monitor->scanner;
+	size_t count = 0;
+	const uint64_t listing = hash_device_names(&count);
 
-	if (leaving)
-		scanner_release_devices(monitor->scanner);
+	scanner_release_leaving(scanner);
+	scanner->stale_device_list |= listing != monitor->listing ||
+				      (count > scanner->devices.count && monitor->uevents < 0);
 	monitor->listing = listing;
-	return leaving || changed ? DEVICE_CHANGED : 0;
+	return scanner->stale_device_list ? EVENT_BIT(EVENT_PORT) : 0;
 }

@@ -223,6 +223,12 @@ void publisher_renew_lease(struct publisher *publisher, int64_t current_at)
 	atomic_store(&publisher->page->lease_start, current_at);
 }
 
+void publisher_beat(struct publisher *publisher)
+{
+	publisher->page->clock_origin = clock_origin();
+	publisher->page->heartbeat = clock_read(CLOCK_REALTIME);
+}
+
 void publisher_withdraw(struct publisher *publisher)
 {
 	if (atomic_exchange(&publisher->page->lease_start, 0))

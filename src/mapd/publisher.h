@@ -35,6 +35,8 @@ int publisher_publish(struct publisher *publisher, const struct snapshot *snapsh
 		      int64_t current_at, struct error *error);
 /* Says that the published map was still right at @current_at, a time from clock_coarse(). */
 void publisher_renew_lease(struct publisher *publisher, int64_t current_at);
+/* Says that the daemon runs, and how its clock stands. */
+void publisher_beat(struct publisher *publisher);
 /* Tells clients to stop trusting the published map. */
 void publisher_withdraw(struct publisher *publisher);
 

@@ -12,14 +12,8 @@
 /* Well inside the lease, and less than one wake-up a second. */
 #define TICK (1250 * MILLISECOND)
 
-/* One change, such as a failover, is a short burst of events. What lasts longer is a storm. */
-#define PROMPT_REBUILDS 3
-#define FIRST_DELAY (4 * MILLISECOND)
-/* A pause grows to so many times the cost of a rebuild, so only a large map falls far behind. */
-#define DELAY_FOR_COST 40
-#define LONGEST_DELAY (1500 * MILLISECOND)
-/* So long without an event, and the storm is over. */
-#define QUIET (50 * MILLISECOND)
+/* Of so many, one also reads what can change with no event, such as an InfiniBand GID. */
+#define SLOW_TICKS 8
 /* To wake for each message of a storm would cost as much as the rebuilds. */
 #define NAP (8 * MILLISECOND)
 
@@ -30,6 +24,8 @@ static void arm(struct event *timer, int64_t delay)
 {
 	const struct timeval after = clock_timeval(delay);
 
+	/* libevent would count from before the rebuild that has just run. */
+	event_base_update_cache_time(event_get_base(timer));
 	event_add(timer, &after);
 }
 
@@ -39,63 +35,68 @@ static void give_up(struct daemon *daemon)
 	event_base_loopbreak(daemon->loop);
 }
 
-static void pause_for_storm(struct daemon *daemon, int64_t cost)
-{
-	const int64_t longest = MIN(MAX(DELAY_FOR_COST * cost, QUIET), LONGEST_DELAY);
-	int64_t delay = daemon->streak < PROMPT_REBUILDS ? 0 : FIRST_DELAY;
-
-	for (int32_t i = PROMPT_REBUILDS; i < daemon->streak && delay < longest; i++)
-		delay *= 4;
-	arm(daemon->rebuild_timer, MIN(delay, longest));
-	arm(daemon->quiet_timer, QUIET);
-}
-
 static void settle(struct daemon *daemon, int32_t step)
 {
 	daemon->settling = step;
 	if (step < (int32_t)ARRAY_SIZE(settle_delays))
 		arm(daemon->settle_timer, settle_delays[step]);
+	else
+		scanner_settle(daemon->scanner);
+}
+
+/* When the next rebuild is due. No event puts that off beyond the end of its pause. */
+static int64_t next_rebuild(const struct daemon *daemon)
+{
+	return MAX(pace_due(&daemon->pace), daemon->retry_at);
+}
+
+static void rebuild(struct daemon *daemon)
+{
+	const bool first = !daemon->map.header;
+	const int64_t start = clock_now();
+
+	pace_begin_rebuild(&daemon->pace);
+
+	const int err = update_map(daemon);
+	const bool unread = daemon->lag.cause.text[0];
+
+	/* What could not be read is tried again like an event of the least concern. */
+	if (unread)
+		pace_note_events(&daemon->pace, EVENT_BIT(EVENT_ADDRESS), clock_now());
+	pace_end_rebuild(&daemon->pace, clock_now() - start, clock_now());
+	daemon->retry_at = unread && err != -EAGAIN ? clock_now() + TICK : 0;
+	if (!unread)
+		lag_set(&daemon->lag, daemon->publisher.page, daemon->pace.waiting ? start : 0);
+	if (daemon->scanner && daemon->scanner->unsettled) {
+		settle(daemon, 0);
+		daemon->scanner->unsettled = false;
+	}
+	if (first && err && err != -EAGAIN)
+		give_up(daemon);
+}
+
+/* One rebuild at a time: between two, the loop turns. */
+static void follow_events(struct daemon *daemon, uint32_t kinds)
+{
+	const int64_t now = clock_now();
+
+	pace_note_events(&daemon->pace, kinds, now);
+	if (kinds && !daemon->lag.since)
+		lag_set(&daemon->lag, daemon->publisher.page, now);
+	if (next_rebuild(daemon) <= now)
+		rebuild(daemon);
+	lag_check(&daemon->lag, daemon->publisher.page);
+	if (daemon->pace.waiting)
+		arm(daemon->rebuild_timer, clock_until(next_rebuild(daemon)));
+	else
+		event_del(daemon->rebuild_timer);
 }
 
 void schedule_rebuild(struct daemon *daemon)
 {
-	const bool first = !daemon->map.header;
-	const bool netdevs_changed = daemon->dirty & (SCAN_LINKS | SCAN_ADDRESSES);
-	const int64_t start = clock_now();
-	const int err = update_map(daemon);
-
-	event_del(daemon->rebuild_timer);
-	event_del(daemon->quiet_timer);
-	daemon->publisher.page->counters.overruns = daemon->monitor.overruns;
-	if (daemon->monitor.hotplugged || (netdevs_changed && daemon->publisher.page->polling))
-		settle(daemon, 0);
-	daemon->monitor.hotplugged = false;
-	if (first && err && err != -EAGAIN) {
-		give_up(daemon);
-	} else if (!daemon->dirty) {
-		daemon->streak = 0;
-	} else if (err && err != -EAGAIN && !daemon->current_at) {
-		arm(daemon->rebuild_timer, TICK);
-	} else {
-		daemon->streak += daemon->streak < INT16_MAX;
-		pause_for_storm(daemon, clock_now() - start);
-	}
-}
-
-/* A rebuild that is due already is never put off. */
-static void mark_dirty(struct daemon *daemon, uint32_t sources)
-{
-	daemon->dirty |= sources;
-	if (daemon->dirty && !evtimer_pending(daemon->rebuild_timer, NULL))
-		schedule_rebuild(daemon);
-	else if (sources && evtimer_pending(daemon->quiet_timer, NULL))
-		arm(daemon->quiet_timer, QUIET);
-}
-
-static void on_quiet(evutil_socket_t fd, short what, void *context)
-{
-	(void)fd, (void)what;
-	schedule_rebuild(context);
+	if (daemon->scanner)
+		scanner_mark_devices(daemon->scanner, &daemon->host, SCAN_DEVICES_ALL);
+	follow_events(daemon, EVENT_BIT(EVENT_PORT));
 }
 
 static void on_kernel_event(evutil_socket_t fd, short what, void *context)
@@ -103,7 +104,7 @@ static void on_kernel_event(evutil_socket_t fd, short what, void *context)
 	struct daemon *daemon = context;
 
 	(void)fd, (void)what;
-	mark_dirty(daemon, monitor_read(&daemon->monitor));
+	follow_events(daemon, daemon->scanner ? monitor_read(&daemon->monitor) : 0);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
@@ -111,7 +112,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	struct daemon *daemon = context;
 
 	on_kernel_event(fd, what, context);
-	if (daemon->streak < PROMPT_REBUILDS)
+	if (!pace_is_storm(&daemon->pace))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(daemon->sources); i++)
 		if (daemon->sources[i])
@@ -129,13 +130,22 @@ static void on_nap_over(evutil_socket_t fd, short what, void *context)
 			event_add(daemon->sources[i], NULL);
 }
 
+/* Makes such devices stale, and returns the kind of event that this amounts to. */
+static uint32_t poll_devices(struct daemon *daemon, enum scan_devices which)
+{
+	return scanner_mark_devices(daemon->scanner, &daemon->host, which)
+		       ? EVENT_BIT(EVENT_PORT_ADDRESS)
+		       : 0;
+}
+
 static void on_settle_due(evutil_socket_t fd, short what, void *context)
 {
 	struct daemon *daemon = context;
+	const uint32_t kinds = poll_devices(daemon, SCAN_DEVICES_UNSETTLED);
 
 	(void)fd, (void)what;
 	settle(daemon, daemon->settling + 1);
-	mark_dirty(daemon, SCAN_DEVICES);
+	follow_events(daemon, kinds);
 }
 
 /* If the directory cannot be had again, a service manager can make it; so the daemon ends. */
@@ -153,8 +163,18 @@ static void keep_directory(struct daemon *daemon)
 		err = server_keep_socket(daemon->server, &error);
 	if (err)
 		log_print(LOG_ERR, "%s", error.text);
-	if (err && err != -ENOSPC && !scan_out_of_resources(err))
+	if (err && err != -ENOSPC && err != -ENOMEM && !scan_out_of_descriptors(err))
 		give_up(daemon);
+}
+
+static uint32_t look_around(struct daemon *daemon)
+{
+	uint32_t kinds = monitor_read(&daemon->monitor);
+
+	kinds |= monitor_check(&daemon->monitor);
+	kinds |= poll_devices(daemon, SCAN_DEVICES_POLLED);
+	return kinds |
+	       (++daemon->ticks % SLOW_TICKS ? 0 : poll_devices(daemon, SCAN_DEVICES_SILENT));
 }
 
 /* Events are read first: after SIGSTOP, the lease must not be renewed for the old map. */
@@ -167,19 +187,20 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 	keep_directory(daemon);
 	if (daemon->exit_status)
 		return;
-	if (!daemon->replay) {
-		daemon->dirty |= monitor_read(&daemon->monitor);
-		mark_dirty(daemon, monitor_check(&daemon->monitor, daemon->host.devices.count > 0) |
-					   (daemon->publisher.page->polling ? SCAN_DEVICES : 0));
-	}
-	if (!daemon->dirty && !daemon->publisher.page->lease_start)
-		schedule_rebuild(daemon);
-	if (!daemon->dirty && daemon->current_at && daemon->current_at < now) {
+
+	const uint32_t kinds = daemon->scanner ? look_around(daemon) : 0;
+	const bool withdrawn = !daemon->publisher.page->lease_start && !daemon->pace.waiting;
+
+	follow_events(daemon, kinds | (withdrawn ? EVENT_BIT(EVENT_PORT) : 0));
+	if (!daemon->pace.waiting && daemon->current_at && daemon->current_at < now) {
 		daemon->current_at = now;
 		if (daemon->publisher.page->lease_start)
 			publisher_renew_lease(&daemon->publisher, now);
 	}
+	publisher_beat(&daemon->publisher);
 	sd_notify(0, "WATCHDOG=1");
+	/* From now, so that clients get their turn however long the polling takes. */
+	arm(daemon->tick_timer, TICK);
 }
 
 static struct event *new_event(struct daemon *daemon, int fd, short what,
@@ -194,9 +215,14 @@ static struct event *new_event(struct daemon *daemon, int fd, short what,
 
 static int follow_kernel(struct daemon *daemon, struct error *error)
 {
-	const int err = monitor_open(&daemon->monitor, &daemon->scanner, error);
+	daemon->scanner = scanner_new(&daemon->config);
+	if (!daemon->scanner)
+		return error_set(error, -ENOMEM, "out of memory");
+
+	const int err =
+		monitor_open(&daemon->monitor, daemon->scanner, server_room_for_devices(), error);
 	const int descriptors[] = { daemon->monitor.route, daemon->monitor.uevents,
-				    daemon->scanner.holds_devices ? daemon->scanner.events : -1 };
+				    daemon->scanner->most_held ? daemon->scanner->events : -1 };
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(descriptors); i++) {
 		if (descriptors[i] < 0)
@@ -206,7 +232,6 @@ static int follow_kernel(struct daemon *daemon, struct error *error)
 		if (!daemon->sources[i] || event_add(daemon->sources[i], NULL) < 0)
 			return error_set(error, -ENOMEM, "cannot wait for the kernel's events");
 	}
-	daemon->dirty = SCAN_ALL;
 	return err;
 }
 
@@ -214,11 +239,10 @@ int schedule_start(struct daemon *daemon, struct error *error)
 {
 	daemon->rebuild_timer = new_event(daemon, -1, 0, on_kernel_event);
 	daemon->settle_timer = new_event(daemon, -1, 0, on_settle_due);
-	daemon->quiet_timer = new_event(daemon, -1, 0, on_quiet);
 	daemon->nap_timer = new_event(daemon, -1, 0, on_nap_over);
-	daemon->tick_timer = new_event(daemon, -1, EV_PERSIST, on_tick);
-	if (!daemon->rebuild_timer || !daemon->settle_timer || !daemon->quiet_timer ||
-	    !daemon->nap_timer || !daemon->tick_timer)
+	daemon->tick_timer = new_event(daemon, -1, 0, on_tick);
+	if (!daemon->rebuild_timer || !daemon->settle_timer || !daemon->nap_timer ||
+	    !daemon->tick_timer)
 		return error_set(error, -ENOMEM, "out of memory");
 
 	const int err = daemon->replay ? 0 : follow_kernel(daemon, error);
@@ -235,14 +259,14 @@ void schedule_stop(struct daemon *daemon)
 	struct event *const events[] = { daemon->sources[0],   daemon->sources[1],
 					 daemon->sources[2],   daemon->rebuild_timer,
 					 daemon->settle_timer, daemon->nap_timer,
-					 daemon->quiet_timer,  daemon->tick_timer };
+					 daemon->tick_timer };
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		if (events[i])
 			event_free(events[i]);
 	if (daemon->monitor.scanner)
 		monitor_close(&daemon->monitor);
-	scanner_close(&daemon->scanner);
+	scanner_free(daemon->scanner);
 	snapshot_free(&daemon->map);
 	free(daemon->bonds.items);
 }

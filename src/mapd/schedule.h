@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* When to rebuild: at once for a first event, less often in a storm, and never when idle. */
+/* The daemon's timers and sources of events, and the rebuilds that they bring. */
 #ifndef MAPD_SCHEDULE_H
 #define MAPD_SCHEDULE_H
 

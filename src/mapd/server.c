@@ -9,6 +9,7 @@
 #include "service/control.h"
 
 #define RESERVED_DESCRIPTORS 512 /* for scans and open devices */
+#define OWN_DESCRIPTORS 24	 /* of those, for all but the devices */
 #define MAX_CONNECTIONS 16384
 
 struct server {
@@ -22,11 +23,23 @@ struct server {
 };
 
 /* Clients must never take the descriptors that a scan needs. */
+static size_t reserve_of(size_t limit)
+{
+	return MAX(MIN(limit / 2, RESERVED_DESCRIPTORS), limit - MIN(limit, MAX_CONNECTIONS));
+}
+
 static size_t room_for_connections(void)
 {
 	const size_t limit = acceptor_raise_limit();
 
-	return MIN(limit - MIN(limit / 2, RESERVED_DESCRIPTORS), MAX_CONNECTIONS);
+	return limit - reserve_of(limit);
+}
+
+size_t server_room_for_devices(void)
+{
+	const size_t reserve = reserve_of(acceptor_raise_limit());
+
+	return (reserve - MIN(reserve, OWN_DESCRIPTORS)) / 2;
 }
 
 static struct user *find_user(struct server *server, uid_t uid)

@@ -20,4 +20,7 @@ void server_tell_changes(struct server *server, const struct snapshot *old,
 			 const change_list *changes);
 void server_tell_no_map(struct server *server, const char *message);
 
+/* How many devices can be held open beside the most connections that are accepted. */
+size_t server_room_for_devices(void);
+
 #endif

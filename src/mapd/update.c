@@ -54,28 +54,40 @@ static void count_failovers(struct daemon *daemon)
 	daemon->bonds = now;
 }
 
+static void count_scan(struct daemon *daemon)
+{
+	struct status_page *page = daemon->publisher.page;
+
+	page->counters.scans++;
+	page->counters.interrupted_dumps = daemon->scanner->interrupted_dumps;
+	page->counters.overruns = daemon->monitor.overruns;
+	page->device_reads = daemon->scanner->device_reads;
+	page->polling = scanner_is_polling(daemon->scanner);
+}
+
+/* With -EAGAIN, there is a map if there was one before: what was not read is as it was then. */
 static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct error *error)
 {
 	if (daemon->replay)
 		return map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST | MAP_REPLAY,
 				 error);
 
-	uint32_t left = daemon->dirty;
-	int err = scan_update(&daemon->scanner, &daemon->host, &left, error);
+	const int scanned = scan_update(daemon->scanner, &daemon->host, error);
 
-	/* In a storm of addresses, the links are not read again for each interrupted dump. */
-	if (err == -EAGAIN && left)
-		daemon->dirty = left;
-	daemon->publisher.page->counters.scans++;
-	if (!err)
-		err = map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST, error);
+	count_scan(daemon);
+	if (scanned && (scanned != -EAGAIN || !daemon->current_at))
+		return scanned;
+
+	const int err = map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST, error);
+
 	if (err)
 		return err;
 	count_failovers(daemon);
 	/* Before the map is out, so that a change made in answer to it is no storm. */
-	daemon->dirty = monitor_read(&daemon->monitor);
-	daemon->publisher.page->polling = !scanner_hears_all(&daemon->scanner, &daemon->host);
-	return 0;
+	const uint32_t kinds = monitor_read(&daemon->monitor);
+
+	pace_note_events(&daemon->pace, kinds, clock_now());
+	return scanned;
 }
 
 static bool is_same_map(const struct snapshot *a, const struct snapshot *b)
@@ -165,19 +177,22 @@ static int replace_map(struct daemon *daemon, struct snapshot *map)
 int update_map(struct daemon *daemon)
 {
 	struct status_counters *counters = &daemon->publisher.page->counters;
-	const int64_t current_at = clock_coarse();
+	const int64_t began_at = clock_coarse();
 	const int64_t start = clock_now();
-	const bool had_map = daemon->current_at != 0;
+	const bool had_map = daemon_map(daemon) != NULL;
 	struct snapshot map = { 0 };
 	struct error error;
-	int err = scan_and_build(daemon, &map, &error);
+	const int scanned = scan_and_build(daemon, &map, &error);
+	int err;
 
-	counters->interrupted_dumps += err == -EAGAIN;
-	if (err)
-		return err == -EAGAIN ? err : lose_map(daemon, err, &error);
+	daemon->lag.cause = scanned ? error : (struct error){ "" };
+	publisher_beat(&daemon->publisher);
+	if (!map.header)
+		return scanned == -EAGAIN ? scanned : lose_map(daemon, scanned, &error);
 	counters->last_rebuild_ns = (uint64_t)(clock_now() - start);
 	counters->total_rebuild_ns += counters->last_rebuild_ns;
-	daemon->current_at = daemon->dirty ? current_at : clock_coarse();
+	if (!scanned)
+		daemon->current_at = daemon->pace.waiting ? began_at : clock_coarse();
 	if (is_same_map(&daemon->map, &map)) {
 		snapshot_free(&map);
 		err = publish(daemon, false);
@@ -186,5 +201,5 @@ int update_map(struct daemon *daemon)
 	}
 	if (!had_map)
 		server_tell_changes(daemon->server, NULL, NULL);
-	return err;
+	return scanned ? scanned : err;
 }

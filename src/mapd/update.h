@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* One pass from the dirty sources to a published map. */
+/* One pass from what is stale to a published map. */
 #ifndef MAPD_UPDATE_H
 #define MAPD_UPDATE_H
 
 #include "mapd/daemon.h"
 
 /*
- * Leaves in daemon->dirty what is still to do. Returns 0; -EAGAIN if a change interrupted the
- * scan; or another failure, which it has logged, and after which clients get no outdated answer.
+ * Returns 0; -EAGAIN if something changed too fast to be read; or another failure, which it has
+ * logged, and after which clients get no outdated answer. daemon->lag.cause says what is left
+ * unread.
  */
 int update_map(struct daemon *daemon);
 

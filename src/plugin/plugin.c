@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/plugin.h"
 
+#include "plugin/quiet.h"
 #include "query/direct.h"
 #include "util/text.h"
 
@@ -8,8 +9,10 @@ int rdmamap_plugin_scan(void **image, size_t *size, char *message, size_t messag
 {
 	struct snapshot snapshot = { 0 };
 	struct error error;
+	FILE *real_stderr = quiet_begin();
 	const int err = direct_build(&snapshot, NULL, 0, &error);
 
+	quiet_end(real_stderr);
 	if (err)
 		text_copy(message, message_size, error.text);
 	*image = snapshot.header;

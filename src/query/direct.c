@@ -13,7 +13,8 @@ int direct_build(struct snapshot *snapshot, const char *replay, uint32_t flags, 
 	int err = config_load(&config, NULL, replay != NULL, error);
 
 	if (!err)
-		err = replay ? recording_load(&host, replay, error) : scan_host(&host, error);
+		err = replay ? recording_load(&host, replay, error)
+			     : scan_host(&host, &config, error);
 	if (!err)
 		err = map_build(snapshot, &host, &config, flags | (replay ? MAP_REPLAY : 0), error);
 	if (!err) {

@@ -40,6 +40,14 @@ static void write_daemon(struct json_writer *json, const struct status_page *pag
 	json_add_number(json, "overruns", (int64_t)counters->overruns);
 	json_add_number(json, "failovers", (int64_t)counters->failovers);
 	json_add_real(json, "last_rebuild_seconds", (double)counters->last_rebuild_ns / SECOND);
+	if (page->heartbeat)
+		json_add_real(json, "behind_seconds", (double)status_lag(page) / SECOND);
+	else
+		json_add_null(json, "behind_seconds");
+	json_add_optional_number(json, "times_behind",
+				 page->heartbeat ? (int64_t)page->times_behind : -1);
+	json_add_optional_number(json, "device_reads",
+				 page->heartbeat ? (int64_t)page->device_reads : -1);
 	json_end_object(json);
 }
 

@@ -6,8 +6,9 @@
 #include <linux/if_bonding.h>
 #include <linux/if_bridge.h>
 
-#include "kernel/netlink.h"
+#include "kernel/listing.h"
 #include "scan/parts.h"
+#include "scan/reach.h"
 
 static const struct nlattr *nested(const struct nlattr *parent, int type)
 {
@@ -62,19 +63,14 @@ static void read_membership(struct host_link *link, const struct nlattr *info)
 	}
 }
 
-static int add_link(struct nlmsghdr *message, void *context)
+static int parse_link(struct nlmsghdr *message, void *item)
 {
-	struct host *host = context;
+	struct host_link *link = item;
 	const struct ifinfomsg *header = nlmsg_data(message);
 	struct nlattr *attributes[IFLA_MAX + 1];
 
 	if (nlmsg_parse(message, sizeof(*header), attributes, IFLA_MAX, NULL) < 0)
 		return -EPROTO;
-
-	struct host_link *link = ARRAY_ADD(host->links);
-
-	if (!link)
-		return -ENOMEM;
 	*link = (struct host_link){
 		.ifindex = header->ifi_index,
 		.mtu = netlink_number(attributes[IFLA_MTU], 0),
@@ -97,18 +93,110 @@ static int add_link(struct nlmsghdr *message, void *context)
 		read_mac(&link->broadcast, attributes[IFLA_BROADCAST]);
 	read_kind(link, attributes[IFLA_LINKINFO]);
 	read_membership(link, attributes[IFLA_LINKINFO]);
-	return 0;
+	return 1;
 }
 
-int scan_links(struct scanner *scanner, struct host *host)
+static const struct listing_type link_type = { sizeof(struct host_link), parse_link,
+					       array_compare_numbers };
+
+/* The link with @ifindex, or all if that is 0. */
+static int list_links(struct scanner *scanner, int32_t ifindex, struct listing *listing)
 {
-	const struct ifinfomsg body = { .ifi_family = AF_UNSPEC };
+	const struct ifinfomsg body = { .ifi_family = AF_UNSPEC, .ifi_index = ifindex };
 	const struct netlink_request request = { .type = RTM_GETLINK,
 						 .body = &body,
 						 .body_size = sizeof(body),
 						 .attribute = IFLA_EXT_MASK,
-						 .value = RTEXT_FILTER_SKIP_STATS };
+						 .value = RTEXT_FILTER_SKIP_STATS,
+						 .single = ifindex != 0 };
+	const int err = listing_read(listing, &scanner->route, request, false);
 
-	host->links.count = 0;
-	return netlink_dump(&scanner->route, NETLINK_ROUTE, &request, add_link, host);
+	scanner->interrupted_dumps += listing->interruptions;
+	return err;
+}
+
+static int read_all(struct scanner *scanner, struct host *host)
+{
+	struct listing listing = { .type = &link_type };
+	int err = list_links(scanner, 0, &listing);
+
+	if (!err)
+		host->links.count = 0;
+	for (size_t i = 0; !err && i < listing.count; i++)
+		err = ARRAY_APPEND(host->links, ((const struct host_link *)listing.items)[i]);
+	listing_free(&listing);
+	ARRAY_SORT_BY_NUMBER(host->links);
+	return err;
+}
+
+/*
+ * These follow a link's change late, or with no event: its master, its peer, what is stacked on it,
+ * and a bond's members. A link that arrives may be the parent that another had elsewhere.
+ */
+static void mark_relatives(struct scanner *scanner, const struct host *host,
+			   const struct host_link *link, bool arrived)
+{
+	const bool bond = host_link_is(link, "bond");
+
+	ifindex_set_add(&scanner->stale_links, link->master);
+	if (!link->parent_foreign && !host_link_is_on_parent(link))
+		ifindex_set_add(&scanner->stale_links, link->parent);
+	ARRAY_FOR_EACH(other, host->links)
+		if ((other->parent_foreign ? arrived && host_link_is_on_parent(other)
+					   : other->parent == link->ifindex) ||
+		    (bond && other->master == link->ifindex))
+			ifindex_set_add(&scanner->stale_links, other->ifindex);
+}
+
+static int store_link(struct scanner *scanner, struct host *host, struct host_link *known,
+		      const struct host_link *link)
+{
+	mark_relatives(scanner, host, link, !known);
+	if (known) {
+		*known = *link;
+		return 0;
+	}
+
+	const bool in_order = !host->links.count ||
+			      host->links.items[host->links.count - 1].ifindex < link->ifindex;
+	const int err = ARRAY_APPEND(host->links, *link);
+
+	if (!in_order)
+		ARRAY_SORT_BY_NUMBER(host->links);
+	return err;
+}
+
+static int read_one(struct scanner *scanner, struct host *host, int32_t ifindex)
+{
+	struct host_link *known = ARRAY_FIND_NUMBER(host->links, ifindex);
+	struct listing listing = { .type = &link_type };
+	int err = list_links(scanner, ifindex, &listing);
+
+	if (known)
+		mark_relatives(scanner, host, known, false);
+	if (!err && listing.count)
+		err = store_link(scanner, host, known, (const struct host_link *)listing.items);
+	else if (err == -ENODEV && known)
+		ARRAY_REMOVE(host->links, (size_t)(known - host->links.items));
+	listing_free(&listing);
+	return err == -ENODEV ? 0 : err;
+}
+
+/* A link's change reaches its addresses, and its port's state and MTU, with no event of theirs. */
+int scan_links(struct scanner *scanner, struct host *host)
+{
+	struct ifindex_set *stale = &scanner->stale_links;
+	int err = reach_mark_devices(scanner, host, stale); /* as they were stacked until now */
+
+	for (uint32_t i = 0; !err && !stale->all && i < stale->count; i++) {
+		ifindex_set_add(&scanner->stale_addresses, stale->items[i]);
+		err = read_one(scanner, host, stale->items[i]);
+	}
+	if (!err && stale->all) {
+		scanner->stale_addresses.all = true;
+		err = read_all(scanner, host);
+	}
+	if (!err)
+		*stale = (struct ifindex_set){ 0 };
+	return err;
 }

@@ -4,6 +4,7 @@
 
 #include "kernel/ucma.h"
 #include "scan/parts.h"
+#include "scan/reach.h"
 #include "util/fd.h"
 
 static int probe_address(int channel, struct host_address *address)
@@ -24,67 +25,82 @@ static int probe_address(int channel, struct host_address *address)
 }
 
 struct doubts {
-	bool iwarp;  /* which netdevs such a port serves differs between kernels */
-	bool hidden; /* some stacking leaves the namespace */
+	bool *shared; /* for each address: another netdev has it too */
+	bool *iwarp;  /* for each link: which netdevs such a port serves differs between kernels */
+	bool hidden;  /* some stacking leaves the namespace */
 };
 
-static struct doubts find_doubts(const struct host *host)
-{
-	struct doubts doubts = { 0 };
-
-	ARRAY_FOR_EACH(device, host->devices)
-		ARRAY_FOR_EACH(port, device->ports)
-			doubts.iwarp |= port->transport == RDMAMAP_TRANSPORT_IWARP;
-	ARRAY_FOR_EACH(link, host->links)
-		doubts.hidden |= link->parent_foreign && host_link_is_on_parent(link);
-	return doubts;
-}
-
 /* Of several netdevs with one address, rdma_cm takes one, by an order that no dump shows. */
-static bool needs_probe(const struct host *host, const struct host_address *address, bool shared,
-			struct doubts doubts)
+static bool has_rival(const struct host *host, const struct host_address *address,
+		      const struct doubts *doubts)
 {
-	if (address->tentative || ip_is_loopback(&address->address))
-		return false;
-	if (doubts.iwarp || (shared && !ip_is_link_local(&address->address)))
-		return true;
-
-	const struct host_link *link =
-		doubts.hidden ? host_find_link(host, address->ifindex) : NULL;
-
-	return link && (host_link_is_on_parent(link) || host_link_has_members(link));
+	return doubts->shared[address - host->addresses.items] &&
+	       !ip_is_link_local(&address->address);
 }
 
-static int probe_doubtful(struct host *host, const bool *shared)
+static bool needs_probe(const struct host *host, const struct host_address *address,
+			const struct doubts *doubts)
 {
-	const struct doubts doubts = find_doubts(host);
-	int fd = -1;
+	const struct host_link *link = host_find_link(host, address->ifindex);
+
+	if (!link || address->tentative || ip_is_loopback(&address->address))
+		return false;
+	return doubts->iwarp[link - host->links.items] || has_rival(host, address, doubts) ||
+	       (doubts->hidden && (host_link_is_on_parent(link) || host_link_has_members(link)));
+}
+
+static void forget_probe(struct host_address *address)
+{
+	address->probe = HOST_PROBE_NONE;
+	address->probe_device = address->probe_port = -1;
+	address->probe_lasts = false;
+}
+
+/* Without rdma_cm's file, the addresses stay unasked. */
+static int probe_doubtful(struct host *host, const struct doubts *doubts)
+{
+	int channel = -1;
 	int err = 0;
 
-	for (size_t i = 0; i < host->addresses.count && !scan_out_of_resources(err); i++) {
-		if (!needs_probe(host, &host->addresses.items[i], shared[i], doubts))
+	ARRAY_FOR_EACH(address, host->addresses) {
+		const bool needed = needs_probe(host, address, doubts);
+		const bool lasts = needed && !has_rival(host, address, doubts);
+
+		if (lasts && address->probe_lasts)
 			continue;
-		fd = fd < 0 ? ucma_open() : fd;
-		if (fd < 0)
-			return fd;
-		err = probe_address(fd, &host->addresses.items[i]);
+		forget_probe(address);
+		if (needed && channel < 0 && !err) {
+			channel = ucma_open();
+			err = channel < 0 ? channel : 0;
+		}
+		if (!needed || err)
+			continue;
+		if (probe_address(channel, address) == -ENOMEM)
+			err = -ENOMEM;
+		address->probe_lasts = lasts && address->probe != HOST_PROBE_NONE;
 	}
-	fd_close(fd);
-	return err;
+	fd_close(channel);
+	return scan_out_of_descriptors(err) || err == -ENOMEM ? err : 0;
 }
 
-int scan_probe(struct host *host)
+int scan_probe(struct scanner *scanner, struct host *host)
 {
-	ARRAY_FOR_EACH(address, host->addresses) {
-		address->probe = HOST_PROBE_NONE;
-		address->probe_device = address->probe_port = -1;
-	}
+	if (scanner->stale_probes)
+		ARRAY_FOR_EACH(address, host->addresses)
+			forget_probe(address);
+	scanner->stale_probes = false;
 	if (!host->devices.count)
 		return 0;
 
-	bool *shared = host_find_shared_addresses(host);
-	const int err = shared ? probe_doubtful(host, shared) : -ENOMEM;
+	struct doubts doubts = { .shared = host_find_shared_addresses(host),
+				 .iwarp = reach_find_links(host, RDMAMAP_TRANSPORT_IWARP) };
 
-	free(shared);
-	return scan_out_of_resources(err) ? err : 0;
+	ARRAY_FOR_EACH(link, host->links)
+		doubts.hidden |= link->parent_foreign && host_link_is_on_parent(link);
+
+	const int err = doubts.shared && doubts.iwarp ? probe_doubtful(host, &doubts) : -ENOMEM;
+
+	free(doubts.shared);
+	free(doubts.iwarp);
+	return err;
 }

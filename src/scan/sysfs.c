@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What sysfs adds to a device: its place, P_Keys, the names in its GID tables, or all of those. */
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,6 +7,7 @@
 #include "util/text.h"
 
 #define PORT_FILE SYSFS_DEVICES "/%s/ports/%d/"
+#define MAX_ENTRIES 65536 /* in a table of either kind */
 
 /* Such as 0000:3b:00.0; the domain may be longer. */
 static bool is_pci_address(const char *name)
@@ -21,8 +21,8 @@ static bool is_pci_address(const char *name)
 void sysfs_pci_place(const char *directory, char address[HOST_PCI_SIZE],
 		     char path[HOST_PCI_PATH_SIZE])
 {
-	char real[PATH_MAX];
-	const char *root = realpath(directory, real) ? strstr(real, "/pci") : NULL;
+	char *real = realpath(directory, NULL);
+	const char *root = real ? strstr(real, "/pci") : NULL;
 
 	address[0] = path[0] = '\0';
 	/* A subfunction or an auxiliary device hangs below its PCI function. */
@@ -30,15 +30,16 @@ void sysfs_pci_place(const char *directory, char address[HOST_PCI_SIZE],
 		if (is_pci_address(last + 1)) {
 			text_copy(address, HOST_PCI_SIZE, last + 1);
 			text_copy(path, HOST_PCI_PATH_SIZE, root + 1);
-			return;
+			break;
 		}
 		*last = '\0';
 	}
+	free(real);
 }
 
-static void read_place(struct host_device *device)
+void sysfs_read_place(struct host_device *device)
 {
-	char directory[PATH_MAX];
+	char directory[sizeof(SYSFS_DEVICES) + sizeof(device->name)];
 
 	snprintf(directory, sizeof(directory), SYSFS_DEVICES "/%s", device->name);
 	sysfs_pci_place(directory, device->pci, device->pci_path);
@@ -49,20 +50,26 @@ static void read_place(struct host_device *device)
 	device->numa_node = sysfs_number("/sys/bus/pci/devices/%s/numa_node", device->pci);
 }
 
-static int read_pkeys(const char *device, struct host_port *port)
+int sysfs_read_pkeys(const char *device, struct host_port *port)
 {
-	for (int32_t index = 0; index <= UINT16_MAX; index++) {
+	for (int32_t index = 0; index < MAX_ENTRIES; index++) {
 		char text[16];
 		const int err = sysfs_read(text, sizeof(text), PORT_FILE "pkeys/%d", device,
 					   port->number, index);
 		const int32_t value = (int32_t)strtol(text, NULL, 0) & UINT16_MAX;
 
-		if (err == -ENOENT || scan_out_of_resources(err))
+		if (err)
 			return err == -ENOENT ? 0 : err;
 		if ((value & 0x7fff) && ARRAY_APPEND(port->pkeys, { index, value }))
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+/* How the files of an unused entry fail, in one kernel or another. */
+static bool is_hole(int err)
+{
+	return err == -EINVAL || err == -ENODATA || err == -EAGAIN;
 }
 
 static int add_gid(const char *device, struct host_port *port, struct host_gid entry)
@@ -73,16 +80,14 @@ static int add_gid(const char *device, struct host_port *port, struct host_gid e
 				: sysfs_read(type, sizeof(type), PORT_FILE "gid_attrs/types/%d",
 					     device, port->number, entry.index);
 
-	if (err)
-		return scan_out_of_resources(err) ? err : 0;
 	entry.type = host_gid_type(port, strstr(type, "v2"));
-	return ARRAY_APPEND(port->gids, entry);
+	return err ? err : ARRAY_APPEND(port->gids, entry);
 }
 
 /* A hole reads as zeros or fails, and is not the end: that is where the files end. */
-static int read_gids(const char *device, struct host_port *port)
+static int read_table(const char *device, struct host_port *port)
 {
-	for (int32_t index = 0;; index++) {
+	for (int32_t index = 0; index < MAX_ENTRIES; index++) {
 		struct host_gid entry = { .index = index };
 		char text[48];
 		int err = sysfs_read(text, sizeof(text), PORT_FILE "gids/%d", device, port->number,
@@ -94,16 +99,17 @@ static int read_gids(const char *device, struct host_port *port)
 		if (gid_parse(entry.gid, text) &&
 		    memcmp(entry.gid, (const uint8_t[GID_BYTES]){ 0 }, GID_BYTES) != 0)
 			err = add_gid(device, port, entry);
-		if (scan_out_of_resources(err))
+		if (err && !is_hole(err))
 			return err;
 	}
+	return -EOVERFLOW;
 }
 
 /*
  * An ifindex alone could be another namespace's, so an entry whose name cannot be read any more
  * is dropped: it is on its way out.
  */
-static int read_gid_names(const char *device, struct host_port *port)
+static int read_names(const char *device, struct host_port *port)
 {
 	size_t kept = 0;
 
@@ -112,28 +118,19 @@ static int read_gid_names(const char *device, struct host_port *port)
 		const int err = sysfs_read(name, sizeof(name), PORT_FILE "gid_attrs/ndevs/%d",
 					   device, port->number, gid->index);
 
-		if (scan_out_of_resources(err))
+		if (err && err != -ENOENT && !is_hole(err))
 			return err;
 		TEXT_COPY(gid->netdev, name);
-		if (!err || err == -ENOENT || port->transport != RDMAMAP_TRANSPORT_ROCE)
+		if (!is_hole(err) || port->transport != RDMAMAP_TRANSPORT_ROCE)
 			port->gids.items[kept++] = *gid;
 	}
 	port->gids.count = kept;
 	return 0;
 }
 
-int sysfs_read_device(struct host_device *device, bool have_gids)
+int sysfs_read_gids(const char *device, struct host_port *port)
 {
-	int err = 0;
+	const int err = port->gid_table_size < 0 ? read_table(device, port) : 0;
 
-	read_place(device);
-	ARRAY_FOR_EACH(port, device->ports) {
-		if (!err && !have_gids)
-			err = read_gids(device->name, port);
-		if (!err && port->transport != RDMAMAP_TRANSPORT_IB)
-			err = read_gid_names(device->name, port);
-		if (!err && port->transport != RDMAMAP_TRANSPORT_IWARP)
-			err = read_pkeys(device->name, port);
-	}
-	return err;
+	return err || port->transport == RDMAMAP_TRANSPORT_IB ? err : read_names(device, port);
 }

@@ -1,93 +1,137 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What only an open device tells: limits, MTUs, whole GID tables in one call, and events. */
+#include "scan/verbs.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "kernel/nldev.h"
 #include "kernel/verbs.h"
-#include "scan/scanner.h"
 #include "util/fd.h"
-#include "util/text.h"
 
 #define NODES "/dev/infiniband/"
 
 /* The length of the buffer travels in 16 bits. */
 #define MAX_TABLE_ENTRIES (UINT16_MAX / sizeof(struct ibv_gid_entry))
 
-int scanner_hold_devices(struct scanner *scanner)
+int scanner_hold_devices(struct scanner *scanner, size_t most)
 {
 	scanner->events = epoll_create1(EPOLL_CLOEXEC);
-	scanner->holds_devices = scanner->events >= 0;
-	return scanner->holds_devices ? 0 : negative_errno();
+	if (scanner->events < 0)
+		return negative_errno();
+	scanner->most_held = most ? most : 1;
+	return 0;
 }
 
-static void close_context(struct scanner *scanner, size_t position)
+bool scan_verbs_can_hold(const struct scanner *scanner)
 {
-	ibv_close_device(scanner->contexts.items[position].verbs);
-	scanner->contexts.items[position] = scanner->contexts.items[--scanner->contexts.count];
+	size_t open = 0;
+
+	ARRAY_FOR_EACH(device, scanner->devices)
+		open += device->verbs != NULL;
+	return open <= scanner->most_held;
 }
 
-void scanner_release_devices(struct scanner *scanner)
+void scan_verbs_close(struct scan_device *device)
 {
-	while (scanner->contexts.count)
-		close_context(scanner, 0);
-	free(scanner->contexts.items);
-	memset(&scanner->contexts, 0, sizeof(scanner->contexts));
+	if (device->verbs)
+		ibv_close_device(device->verbs);
+	device->verbs = NULL;
 }
 
-bool scanner_read_events(struct scanner *scanner)
+/* The list decides whether the device is gone. If not, it is opened again. */
+static void release(struct scanner *scanner, struct scan_device *device)
+{
+	scan_verbs_close(device);
+	scanner->stale_device_list = device->stale = true;
+}
+
+void scanner_release_leaving(struct scanner *scanner)
+{
+	ARRAY_FOR_EACH(device, scanner->devices)
+		if (device->verbs && verbs_is_leaving(device->verbs, device->inode))
+			release(scanner, device);
+}
+
+static uint32_t read_events(struct scanner *scanner, struct scan_device *device)
 {
 	struct ibv_async_event event;
-	bool any = false;
+	uint32_t events = 0;
+	bool fatal = false;
 
-	for (size_t i = scanner->contexts.count; i-- > 0;) {
-		bool fatal = false;
-
-		while (ibv_get_async_event(scanner->contexts.items[i].verbs, &event) == 0) {
-			fatal |= event.event_type == IBV_EVENT_DEVICE_FATAL;
-			ibv_ack_async_event(&event);
-			any = true;
-		}
-		/* A driver that can be unplugged under its users leaves them a dead context. */
-		if (fatal || errno != EAGAIN) {
-			close_context(scanner, i);
-			any = true;
-		}
+	while (ibv_get_async_event(device->verbs, &event) == 0) {
+		events |= event.event_type == IBV_EVENT_GID_CHANGE ? VERBS_EVENT_GID
+								   : VERBS_EVENT_OTHER;
+		fatal |= event.event_type == IBV_EVENT_DEVICE_FATAL;
+		device->stale_pkeys |= event.event_type == IBV_EVENT_PKEY_CHANGE;
+		device->stale = true;
+		ibv_ack_async_event(&event);
 	}
-	return any;
+	/* A driver that can be unplugged under its users leaves them a dead context. */
+	if (!fatal && errno == EAGAIN)
+		return events;
+	release(scanner, device);
+	return events | VERBS_EVENT_OTHER;
 }
 
-bool scanner_holds_leaving_device(const struct scanner *scanner)
+uint32_t scanner_read_events(struct scanner *scanner)
 {
-	ARRAY_FOR_EACH(context, scanner->contexts)
-		if (access(context->verbs->device->dev_path, F_OK) < 0 && errno == ENOENT)
-			return true;
-	return false;
+	struct epoll_event ready[64];
+	const int count =
+		scanner->most_held ? epoll_wait(scanner->events, ready, ARRAY_SIZE(ready), 0) : 0;
+	uint32_t events = 0;
+
+	for (int i = 0; i < count; i++) {
+		struct scan_device *device =
+			ARRAY_FIND_NUMBER(scanner->devices, (int32_t)ready[i].data.u32);
+
+		if (device && device->verbs)
+			events |= read_events(scanner, device);
+	}
+	return events;
 }
 
-bool scanner_hears_all(const struct scanner *scanner, const struct host *host)
+static int listen_to(const struct scanner *scanner, struct scan_device *device)
 {
-	ARRAY_FOR_EACH(device, host->devices)
-		if (device->open_error[0])
-			return false;
-	return scanner->contexts.count == host->devices.count;
-}
-
-static int listen_to(const struct scanner *scanner, const struct ibv_context *verbs)
-{
-	if (fcntl(verbs->async_fd, F_SETFL, O_NONBLOCK) < 0)
+	device->inode = verbs_inode(device->verbs);
+	if (fcntl(device->verbs->async_fd, F_SETFL, O_NONBLOCK) < 0)
 		return negative_errno();
-	return fd_poll_for(scanner->events, verbs->async_fd, 0);
+	return fd_poll_for(scanner->events, device->verbs->async_fd, (uint32_t)device->index);
 }
 
+void scan_verbs_forget_list(struct scanner *scanner)
+{
+	if (scanner->verbs_devices)
+		ibv_free_device_list(scanner->verbs_devices);
+	scanner->verbs_devices = NULL;
+	scanner->verbs_devices_whole = false;
+}
+
+static void list_devices(void *context)
+{
+	struct scanner *scanner = context;
+
+	scan_verbs_forget_list(scanner);
+	scanner->verbs_devices = ibv_get_device_list(NULL);
+	scanner->verbs_error =
+		scanner->verbs_devices || errno == ENOSYS ? -ENODEV : negative_errno();
+}
+
+/* libibverbs trusts one dump, so a device that it lacks may only have been passed over. */
 static int find_device(struct scanner *scanner, int32_t index, struct ibv_device **found)
 {
-	if (!scanner->verbs_devices)
-		scanner->verbs_devices = ibv_get_device_list(NULL);
-	if (!scanner->verbs_devices)
-		return errno == ENOSYS ? -ENODEV : negative_errno();
+	if (!scanner->verbs_devices && !scanner->verbs_devices_whole)
+		list_devices(scanner);
 	*found = verbs_find(scanner->verbs_devices, index);
-	return *found ? 0 : -ENODEV;
+	if (!*found && !scanner->verbs_devices_whole) {
+		nldev_list list = { 0 };
+
+		scanner->verbs_devices_whole =
+			nldev_list_devices(&scanner->rdma, &list, list_devices, scanner) == 0;
+		free(list.items);
+		*found = verbs_find(scanner->verbs_devices, index);
+	}
+	return *found ? 0 : scanner->verbs_error;
 }
 
 /* Where it may not open the node, libibverbs waits 5 s for udev, and then gives another cause. */
@@ -99,34 +143,24 @@ static int check_node(const struct ibv_device *device)
 	return eaccess(path, R_OK | W_OK) < 0 ? negative_errno() : 0;
 }
 
-static int open_context(struct scanner *scanner, int32_t index, struct ibv_context **verbs)
+int scan_verbs_open(struct scanner *scanner, struct scan_device *device)
 {
-	struct ibv_device *device = NULL;
+	struct ibv_device *listed = NULL;
 
-	ARRAY_FOR_EACH(context, scanner->contexts) {
-		*verbs = context->verbs;
-		if (context->index == index)
-			return 0;
-	}
+	if (device->verbs)
+		return 0;
 
-	int err = find_device(scanner, index, &device);
+	int err = find_device(scanner, device->index, &listed);
 
 	if (!err)
-		err = check_node(device);
+		err = check_node(listed);
 	if (err)
 		return err;
 	errno = 0;
-	*verbs = ibv_open_device(device);
-	if (!*verbs)
+	device->verbs = ibv_open_device(listed);
+	if (!device->verbs)
 		return negative_errno();
-	if (ARRAY_APPEND(scanner->contexts, { *verbs, index })) {
-		ibv_close_device(*verbs);
-		return -ENOMEM;
-	}
-	err = scanner->holds_devices ? listen_to(scanner, *verbs) : 0;
-	if (err)
-		close_context(scanner, scanner->contexts.count - 1);
-	return err;
+	return scanner->most_held ? listen_to(scanner, device) : 0;
 }
 
 static int add_entries(struct host_port *port, const struct ibv_gid_entry *entries, size_t count)
@@ -168,7 +202,7 @@ static int read_tables(struct ibv_context *verbs, struct host_device *device)
 	int err = 0;
 
 	ARRAY_FOR_EACH(port, device->ports)
-		room += (size_t)port->gid_table_size;
+		room += port->gid_table_size > 0 ? (size_t)port->gid_table_size : 0;
 	room = room < MAX_TABLE_ENTRIES ? room : MAX_TABLE_ENTRIES;
 
 	struct ibv_gid_entry *entries = calloc(room, sizeof(*entries));
@@ -179,7 +213,7 @@ static int read_tables(struct ibv_context *verbs, struct host_device *device)
 	const ssize_t count = ibv_query_gid_table(verbs, entries, room, 0);
 
 	ARRAY_FOR_EACH(port, device->ports)
-		if (!err)
+		if (!err && port->gid_table_size > 0)
 			err = count >= 0 ? add_entries(port, entries, (size_t)count)
 					 : read_one_by_one(verbs, port);
 	free(entries);
@@ -203,7 +237,9 @@ static int read_attributes(struct ibv_context *verbs, struct host_device *device
 	device->max_qp_init_rd_atom = limits.max_qp_init_rd_atom;
 	device->max_res_rd_atom = limits.max_res_rd_atom;
 	ARRAY_FOR_EACH(port, device->ports) {
-		err = -abs(ibv_query_port(verbs, (uint8_t)port->number, &attributes));
+		err = verbs_query_port(verbs, port->number, &attributes);
+		if (err == -ERANGE)
+			continue;
 		if (err)
 			return err;
 		port->active_mtu = mtu_bytes(attributes.active_mtu);
@@ -213,37 +249,17 @@ static int read_attributes(struct ibv_context *verbs, struct host_device *device
 	return 0;
 }
 
-int verbs_read_device(struct scanner *scanner, struct host_device *device)
+int scan_verbs_read(struct ibv_context *verbs, struct host_device *device)
 {
-	struct ibv_context *verbs = NULL;
-	int err = open_context(scanner, device->index, &verbs);
+	int err = read_attributes(verbs, device);
 
-	if (!err)
-		err = read_attributes(verbs, device);
 	if (!err)
 		err = read_tables(verbs, device);
-	if (!err || scan_out_of_resources(err))
-		return err ? err : 1;
-	ARRAY_FOR_EACH(port, device->ports)
+	ARRAY_FOR_EACH(port, device->ports) {
+		if (!err)
+			break;
 		port->gids.count = 0;
-	TEXT_COPY(device->open_error, verbs_strerror(err));
-	return 0;
-}
-
-static bool is_worth_holding(const struct scan_context *context, const struct host *host)
-{
-	ARRAY_FOR_EACH(device, host->devices)
-		if (device->index == context->index)
-			return !device->open_error[0];
-	return false;
-}
-
-void verbs_finish(struct scanner *scanner, const struct host *host)
-{
-	for (size_t i = scanner->contexts.count; i-- > 0;)
-		if (!scanner->holds_devices || !is_worth_holding(&scanner->contexts.items[i], host))
-			close_context(scanner, i);
-	if (scanner->verbs_devices)
-		ibv_free_device_list(scanner->verbs_devices);
-	scanner->verbs_devices = NULL;
+		port->gid_table_size = -1;
+	}
+	return err;
 }

@@ -107,6 +107,12 @@ struct status_page {
 	int64_t started_at; /* nanoseconds since 1970 */
 	char version[32];
 	struct status_counters counters;
+	/* The first release leaves the rest 0. Its times are nanoseconds since 1970. */
+	_Atomic int64_t heartbeat;    /* when the daemon last ran, whatever the state of its map */
+	_Atomic int64_t clock_origin; /* when its CLOCK_MONOTONIC was 0, as of then */
+	_Atomic int64_t behind_since; /* when the oldest change came that the map lacks, or 0 */
+	_Atomic uint64_t times_behind;
+	_Atomic uint64_t device_reads;
 };
 
 #endif

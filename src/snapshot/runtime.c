@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "snapshot/runtime.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -23,15 +22,22 @@ const char *runtime_dir_of(const char *option)
 	return named ? named : RUNTIME_DEFAULT_DIR;
 }
 
-int runtime_dir_pin(char **copy, const char *directory)
+char *runtime_file(const char *directory, const char *name)
 {
-	char here[PATH_MAX] = "";
 	char *path = NULL;
 
-	if (directory[0] != '/' && !getcwd(here, sizeof(here)))
+	return asprintf(&path, "%s/%s", directory, name) < 0 ? NULL : path;
+}
+
+int runtime_dir_pin(char **copy, const char *directory)
+{
+	char *here = directory[0] == '/' ? NULL : getcwd(NULL, 0);
+
+	if (directory[0] != '/' && !here)
 		return negative_errno();
-	if (asprintf(&path, "%s%s%s", here, here[0] ? "/" : "", directory) < 0)
+	*copy = here ? runtime_file(here, directory) : strdup(directory);
+	free(here);
+	if (!*copy)
 		return -ENOMEM;
-	*copy = path;
-	return strlen(path) < RUNTIME_DIR_SIZE ? 0 : -ENAMETOOLONG;
+	return strlen(*copy) < RUNTIME_DIR_SIZE ? 0 : -ENAMETOOLONG;
 }

@@ -14,4 +14,8 @@ const char *runtime_dir_of(const char *option);
  * It may be set after a failure too. */
 int runtime_dir_pin(char **copy, const char *directory);
 
+/* The path of a file in @directory, from malloc(); or NULL. A library's caller may have little
+ * stack. */
+char *runtime_file(const char *directory, const char *name);
+
 #endif

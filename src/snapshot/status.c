@@ -2,11 +2,14 @@
 #include "snapshot/status.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "snapshot/runtime.h"
+
+#define SKEW_MARGIN (50 * MILLISECOND)
 
 static int map_page(const struct status_page **page, int fd)
 {
@@ -30,9 +33,26 @@ static int map_page(const struct status_page **page, int fd)
 	return 0;
 }
 
-static int check_live(const struct status_page *page, const char *directory, struct error *error)
+bool status_is_behind(const struct status_page *page, int64_t skew)
 {
-	if (status_is_live(page))
+	const uint64_t silence = (uint64_t)clock_read(CLOCK_REALTIME) - (uint64_t)page->heartbeat;
+
+	return status_has_owner(page) && page->lease_start && page->behind_since &&
+	       silence < (uint64_t)page->lease_length && !status_is_live(page, skew);
+}
+
+int64_t status_lag(const struct status_page *page)
+{
+	const int64_t since = page->behind_since;
+	const int64_t now = clock_read(CLOCK_REALTIME);
+
+	return since > 0 && since < now ? now - since : 0;
+}
+
+int status_check(const struct status_page *page, int64_t skew, const char *directory,
+		 struct error *error)
+{
+	if (status_is_live(page, skew))
 		return 0;
 	if (!status_has_owner(page))
 		return error_set(error, -ESTALE, "the rdma-mapd that served %s has ended",
@@ -41,36 +61,50 @@ static int check_live(const struct status_page *page, const char *directory, str
 		return error_set(error, -ESTALE,
 				 "the rdma-mapd of %s cannot keep its map current; see its log",
 				 directory);
+	if (status_is_behind(page, skew))
+		return error_set(
+			error, -ESTALE,
+			"the rdma-mapd of %s runs, but its map is %jd s behind; see its log",
+			directory, (intmax_t)(status_lag(page) / SECOND));
 	return error_set(error, -ESTALE, "the rdma-mapd of %s is stopped or hangs", directory);
 }
 
-int status_open(const struct status_page **page, const char *directory, struct error *error)
+/*
+ * All time namespaces share the wall clock. It can be set, though, so it counts only where the
+ * lease makes no sense without it. The margin keeps a new lease from seeming to lie ahead.
+ */
+static int64_t find_skew(const struct status_page *page)
 {
-	const struct status_page *mapped = NULL;
-	char path[PATH_MAX];
+	const int64_t origin = page->clock_origin;
 
-	snprintf(path, sizeof(path), "%s/" RUNTIME_STATUS, directory);
+	if (origin <= 0 || status_is_live(page, 0))
+		return 0;
+	return clock_origin() - origin + SKEW_MARGIN;
+}
 
-	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+int status_open(const struct status_page **page, int64_t *skew, const char *directory,
+		struct error *error)
+{
+	char *path = runtime_file(directory, RUNTIME_STATUS);
+	const int opened = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	const int fd = opened < 0 ? negative_errno() : opened;
 
-	if (fd < 0 && errno == ENOENT)
+	free(path);
+	if (fd == -ENOENT)
 		return error_set(error, -ESTALE, "no rdma-mapd serves %s", directory);
 	if (fd < 0)
-		return error_wrap(error, negative_errno(), "cannot open %s", path);
+		return error_wrap(error, fd, "cannot open %s/" RUNTIME_STATUS, directory);
 
-	int err = map_page(&mapped, fd);
+	const int err = map_page(page, fd);
 
 	close(fd);
 	if (err == -EBADMSG)
-		return error_set(error, err, "%s is not rdma-mapd's status page", path);
+		return error_set(error, err, "%s/" RUNTIME_STATUS " is not rdma-mapd's status page",
+				 directory);
 	if (err)
-		return error_wrap(error, err, "cannot map %s", path);
-	err = check_live(mapped, directory, error);
-	if (err)
-		status_close(mapped);
-	else
-		*page = mapped;
-	return err;
+		return error_wrap(error, err, "cannot map %s/" RUNTIME_STATUS, directory);
+	*skew = find_skew(*page);
+	return 0;
 }
 
 void status_close(const struct status_page *page)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kernel/verbs.h"
@@ -55,34 +54,9 @@ static bool holds(struct ibv_context *const *list, const struct ibv_context *ver
 	return false;
 }
 
-/*
- * While rxe or siw waits for its contexts to close, it sends them no event, but its uverbs
- * directory is gone. A new device may have taken that name.
- */
-static bool is_gone(const struct device *device)
-{
-	struct stat status;
-
-	if (device->inode)
-		return stat(device->verbs->device->dev_path, &status)
-			       ? errno == ENOENT || errno == ENODEV
-			       : status.st_ino != device->inode;
-
-	struct ibv_device **list = ibv_get_device_list(NULL);
-
-	if (!list)
-		return false;
-
-	const bool gone = !verbs_find(list, device->index);
-
-	ibv_free_device_list(list);
-	return gone;
-}
-
 static struct device *add_device(struct devices *devices, struct ibv_context *verbs)
 {
 	struct device *device = calloc(1, sizeof(*device));
-	struct stat status;
 
 	if (!device || negotiate_query_limits(verbs, &device->limits)) {
 		free(device);
@@ -90,7 +64,7 @@ static struct device *add_device(struct devices *devices, struct ibv_context *ve
 	}
 	device->verbs = verbs;
 	device->index = ibv_get_device_index(verbs->device);
-	device->inode = stat(verbs->device->dev_path, &status) ? 0 : status.st_ino;
+	device->inode = verbs_inode(verbs);
 	device->next = devices->first;
 	devices->first = device;
 	return device;
@@ -217,7 +191,7 @@ static void forget(struct devices *devices, struct device *device)
 	unlist(devices, device);
 	if (!device->pin) {
 		ibv_close_device(device->verbs);
-	} else if (is_gone(device)) {
+	} else if (verbs_is_leaving(device->verbs, device->inode)) {
 		cut_off(device->verbs);
 		for (other = devices->first; other; other = other->next)
 			renew_pin(other);
@@ -245,7 +219,8 @@ static struct device *next_to_dismiss(const struct devices *devices)
 	struct device *device;
 
 	for (device = devices->first; device; device = device->next)
-		if (device->state != DEVICE_LEAVING && (devices->closing || is_gone(device)))
+		if (device->state != DEVICE_LEAVING &&
+		    (devices->closing || verbs_is_leaving(device->verbs, device->inode)))
 			break;
 	return device;
 }
@@ -292,7 +267,7 @@ void device_complete_answer(const struct device *device, struct rdmamap_answer *
 	answer->max_qp_init_rd_atom = device->limits.max_qp_init_rd_atom;
 	answer->transport = device->limits.transport;
 	if (answer->transport == RDMAMAP_TRANSPORT_IB &&
-	    !ibv_query_port(device->verbs, (uint8_t)answer->port, &port) &&
+	    !verbs_query_port(device->verbs, answer->port, &port) &&
 	    port.link_layer == IBV_LINK_LAYER_ETHERNET)
 		answer->transport = RDMAMAP_TRANSPORT_ROCE;
 }

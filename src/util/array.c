@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "util/array.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 void *array_add(void *items, size_t *count, size_t *capacity, size_t item_size)
 {
 	char *base;
@@ -26,4 +23,9 @@ void array_sort(void *items, size_t count, size_t item_size,
 {
 	if (count > 1)
 		qsort(items, count, item_size, compare);
+}
+
+int array_compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const int32_t *)a, *(const int32_t *)b);
 }

@@ -5,6 +5,9 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -29,6 +32,11 @@
 		added_ ? (*added_ = item_, 0) : -ENOMEM;          \
 	})
 
+/* Takes an item out, and keeps the order of the others. */
+#define ARRAY_REMOVE(array, position)                                       \
+	memmove((array).items + (position), (array).items + (position) + 1, \
+		(--(array).count - (position)) * sizeof(*(array).items))
+
 /* NULL if it is empty. */
 #define ARRAY_FIRST(array) ((array).count ? (array).items : NULL)
 
@@ -42,6 +50,19 @@ void *array_add(void *items, size_t *count, size_t *capacity, size_t item_size);
 /* qsort() that accepts the NULL of an empty array. */
 void array_sort(void *items, size_t count, size_t item_size,
 		int (*compare)(const void *, const void *));
+
+/* For items that begin with the int32_t that they are ordered by. */
+int array_compare_numbers(const void *a, const void *b);
+
+#define ARRAY_SORT_BY_NUMBER(array) \
+	array_sort((array).items, (array).count, sizeof(*(array).items), array_compare_numbers)
+
+/* Points to the item with that number, or is NULL. */
+#define ARRAY_FIND_NUMBER(array, number)                                                        \
+	((typeof((array).items))((array).count ? bsearch(&(int32_t){ number }, (array).items,   \
+							 (array).count, sizeof(*(array).items), \
+							 array_compare_numbers)                 \
+					       : NULL))
 
 /* -1, 0 or 1, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -10,6 +10,8 @@
 
 #include "util/error.h"
 
+#define READ_SIZE 16384
+
 /* Makes room for @length more bytes and a NUL. */
 static bool reserve(struct buffer *buffer, size_t length)
 {
@@ -85,13 +87,15 @@ void buffer_free(struct buffer *buffer)
 
 static int read_all(struct buffer *buffer, int fd, size_t limit)
 {
-	char chunk[16384];
-
 	for (;;) {
-		const ssize_t length = read(fd, chunk, sizeof(chunk));
+		if (!reserve(buffer, READ_SIZE))
+			return -ENOMEM;
 
+		const ssize_t length = read(fd, buffer->data + buffer->length, READ_SIZE);
+
+		buffer->data[buffer->length + (length > 0 ? (size_t)length : 0)] = '\0';
 		if (length == 0)
-			return buffer->failed ? -ENOMEM : 0;
+			return 0;
 		if (length < 0 && errno == EINTR)
 			continue;
 		if (length < 0)
@@ -99,7 +103,7 @@ static int read_all(struct buffer *buffer, int fd, size_t limit)
 		if ((size_t)length > limit)
 			return -EFBIG;
 		limit -= (size_t)length;
-		buffer_add(buffer, chunk, (size_t)length);
+		buffer->length += (size_t)length;
 	}
 }
 

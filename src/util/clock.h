@@ -30,6 +30,14 @@ static inline int64_t clock_coarse(void)
 	return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
+/* When clock_now() was 0, in nanoseconds since 1970. Time namespaces differ in this. */
+static inline int64_t clock_origin(void)
+{
+	const int64_t now = clock_now();
+
+	return clock_read(CLOCK_REALTIME) - now;
+}
+
 static inline struct timeval clock_timeval(int64_t time)
 {
 	return (struct timeval){ time / SECOND, time % SECOND / MICROSECOND };

@@ -13,7 +13,7 @@ static int convert(iconv_t converter, const struct buffer *from, struct buffer *
 	size_t left = from->length;
 
 	while (left) {
-		char chunk[4096];
+		char chunk[256];
 		char *out = chunk;
 		size_t room = sizeof(chunk);
 

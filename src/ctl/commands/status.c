@@ -36,8 +36,15 @@ static void add_daemon(struct table *table, const struct source *source)
 		 (uintmax_t)counters->interrupted_dumps, (uintmax_t)counters->overruns);
 	add_line(table, "Failovers:", "%ju", (uintmax_t)counters->failovers);
 	if (page->polling)
-		add_line(table,
-			 "Polling:", "yes: the daemon cannot hold each device open for events");
+		add_line(table, "Polling:",
+			 "yes, the devices that the daemon cannot hold open for events");
+	if (source->handle->state->behind || status_lag(page) >= STATUS_FAR_BEHIND)
+		add_line(table, "Behind:", "by %.1f s%s; see the daemon's log",
+			 (double)status_lag(page) / SECOND,
+			 source->handle->state->behind ? ", so lookups fail" : "");
+	if (page->times_behind)
+		add_line(table, "Fell behind:", "%ju time%s, by a second or more",
+			 (uintmax_t)page->times_behind, page->times_behind == 1 ? "" : "s");
 }
 
 static const char *host_note(const struct source *source)
@@ -70,6 +77,9 @@ static void write_text(struct buffer *out, const struct source *source)
 static int run(struct invocation *invocation)
 {
 	struct buffer out = { 0 };
+
+	invocation->source.about_daemon = true;
+
 	const int status = source_load(&invocation->source, SOURCE_HOST);
 
 	if (status)

@@ -40,6 +40,8 @@ static int source_open(struct source *source, enum source_need need)
 	const struct handle_options options = { .directory = source->directory,
 						.scan = scan,
 						.context = source,
+						.lag = source->about_daemon ? HANDLE_LAG_PASSES
+									    : HANDLE_LAG_SCANS,
 						.direct = source->direct || source->replay,
 						.with_host = need != SOURCE_MAP };
 	struct error error;
@@ -108,7 +110,8 @@ int source_load(struct source *source, enum source_need need)
 		return status;
 	status = source_reload(source, &error);
 	if (status == STATUS_NO_MAP && source->handle->directory && !source->handle->options.direct)
-		return fail(status, "%s. Start rdma-mapd, or scan with --direct.", error.text);
+		return fail(status, "%s. %s with --direct.", error.text,
+			    source->handle->state->behind ? "Scan" : "Start rdma-mapd, or scan");
 	return status ? fail(status, "%s", error.text) : STATUS_OK;
 }
 

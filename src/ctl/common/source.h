@@ -18,6 +18,7 @@ struct source {
 	const char *directory;
 	const char *replay;
 	bool direct;
+	bool about_daemon; /* set by the command: a map that is far behind will do */
 	/* From the first call below. */
 	struct rdmamap *handle;
 	struct rdmamap_watch *watch; /* from source_watch() */

@@ -7,6 +7,7 @@
 #include "query/fields.h"
 #include "query/health.h"
 #include "snapshot/reason.h"
+#include "snapshot/status.h"
 #include "util/clock.h"
 
 static double port_active(const struct host_port *port)
@@ -126,11 +127,23 @@ static void write_daemon(struct buffer *out, const struct snapshot *map,
 	prometheus_single(out, "rdmamap_rebuild_seconds_total", "counter",
 			  "Time that all scans and builds took.",
 			  (double)counters->total_rebuild_ns / SECOND);
+	if (!page->heartbeat)
+		return;
+	prometheus_single(out, "rdmamap_behind_seconds", "gauge",
+			  "Age of the oldest change that the map lacks.",
+			  (double)status_lag(page) / SECOND);
+	prometheus_single(out, "rdmamap_times_behind_total", "counter",
+			  "Times that the map fell a second behind.", (double)page->times_behind);
+	prometheus_single(out, "rdmamap_device_reads_total", "counter",
+			  "Times that an RDMA device was read.", (double)page->device_reads);
 }
 
 static int run(struct invocation *invocation)
 {
 	const struct source *source = &invocation->source;
+
+	invocation->source.about_daemon = true;
+
 	const int status = source_load(&invocation->source, SOURCE_HOST);
 	struct buffer out = { 0 };
 

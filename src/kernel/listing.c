@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/listing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TRIES 6
+/* A new socket's first datagram has room for about 3.7 KiB, which is what moves its seams. */
+#define FIRST_DATAGRAM_SIZE 4096
+
+struct dump {
+	struct listing listing;
+	struct netlink_progress progress;
+	size_t datagram; /* that of the last item */
+};
+
+static char *item_at(const struct listing *listing, size_t position)
+{
+	return listing->items + position * listing->type->item_size;
+}
+
+static void *add_item(struct listing *listing)
+{
+	return array_add(&listing->items, &listing->count, &listing->capacity,
+			 listing->type->item_size);
+}
+
+void listing_free(struct listing *listing)
+{
+	free(listing->items);
+	free(listing->seams.items);
+	*listing = (struct listing){ .type = listing->type };
+}
+
+static int copy_items(struct listing *to, const struct listing *from, size_t start, size_t end)
+{
+	for (size_t i = start; i < end; i++) {
+		void *item = add_item(to);
+
+		if (!item)
+			return -ENOMEM;
+		memcpy(item, item_at(from, i), from->type->item_size);
+	}
+	return 0;
+}
+
+/* The items of datagram @number run from this position to the next one's. */
+static size_t datagram_start(const struct listing *listing, size_t number)
+{
+	if (number > listing->seams.count)
+		return listing->count;
+	return number ? listing->seams.items[number - 1] : 0;
+}
+
+/* The position of @item from @start on, or @end. */
+static size_t find(const struct listing *listing, const void *item, size_t start, size_t end)
+{
+	while (start < end && listing->type->compare(item_at(listing, start), item) != 0)
+		start++;
+	return start;
+}
+
+/* Adds what one datagram of @other has between @before and @after. */
+static int bridge(struct listing *whole, const struct listing *other, const void *before,
+		  const void *after)
+{
+	const size_t start = find(other, before, 0, other->count);
+	size_t number = 0;
+
+	while (number < other->seams.count && other->seams.items[number] <= start)
+		number++;
+
+	const size_t limit = datagram_start(other, number + 1);
+	const size_t end = find(other, after, start, limit);
+
+	return end < limit ? copy_items(whole, other, start + 1, end) : -EAGAIN;
+}
+
+/* Where @other goes on after the last item of @listing that it has too. */
+static size_t after_last_shared(const struct listing *listing, const struct listing *other)
+{
+	for (size_t i = listing->count; i-- > datagram_start(listing, listing->seams.count);) {
+		const size_t position = find(other, item_at(listing, i), 0, other->count);
+
+		if (position < other->count)
+			return position + 1;
+	}
+	return 0;
+}
+
+static int compare_positions(const void *left, const void *right, void *context)
+{
+	const struct listing *listing = context;
+	const size_t a = *(const size_t *)left;
+	const size_t b = *(const size_t *)right;
+	const int order = listing->type->compare(item_at(listing, a), item_at(listing, b));
+
+	return order ? order : COMPARE(a, b);
+}
+
+static int copy_without_repeats(struct listing *to, struct listing *from)
+{
+	size_t *order = calloc(from->count + 1, sizeof(*order));
+	bool *repeat = order ? calloc(from->count + 1, sizeof(*repeat)) : NULL;
+	int err = repeat ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !err && i < from->count; i++)
+		order[i] = i;
+	if (!err)
+		qsort_r(order, from->count, sizeof(*order), compare_positions, from);
+	for (size_t i = 1; !err && i < from->count; i++)
+		repeat[order[i]] = from->type->compare(item_at(from, order[i - 1]),
+						       item_at(from, order[i])) == 0;
+	for (size_t i = 0; !err && i < from->count; i++)
+		err = repeat[i] ? 0 : copy_items(to, from, i, i + 1);
+	free(repeat);
+	free(order);
+	return err;
+}
+
+int listing_join(struct listing *whole, const struct listing *first, const struct listing *second)
+{
+	struct listing joined = { .type = first->type };
+	int err = 0;
+
+	for (size_t number = 0; !err && number <= first->seams.count; number++) {
+		const size_t start = datagram_start(first, number);
+		const size_t end = datagram_start(first, number + 1);
+
+		err = copy_items(&joined, first, start, end);
+		/* Nothing lies between two datagrams that overlap. */
+		if (!err && end < first->count &&
+		    find(first, item_at(first, end), start, end) == end)
+			err = bridge(&joined, second, item_at(first, end - 1), item_at(first, end));
+	}
+	/* A dump that loses its last entries shows no seam there. */
+	if (!err)
+		err = copy_items(&joined, second, after_last_shared(first, second), second->count);
+	if (!err)
+		err = copy_without_repeats(whole, &joined);
+	listing_free(&joined);
+	return err;
+}
+
+static int add_message(struct nlmsghdr *message, void *context)
+{
+	struct dump *dump = context;
+	struct listing *listing = &dump->listing;
+	void *item = add_item(listing);
+
+	if (!item)
+		return -ENOMEM;
+
+	const int result = listing->type->parse(message, item);
+
+	if (result <= 0) {
+		listing->count--;
+		return result;
+	}
+
+	const bool seam = listing->count > 1 && dump->datagram != dump->progress.datagrams;
+
+	dump->datagram = dump->progress.datagrams;
+	return seam ? ARRAY_APPEND(listing->seams, listing->count - 1) : 0;
+}
+
+static int run_dump(struct dump *dump, const struct listing_type *type, struct nl_sock **socket,
+		    struct netlink_request request)
+{
+	listing_free(&dump->listing);
+	*dump = (struct dump){ .listing.type = type };
+	request.progress = &dump->progress;
+	return netlink_dump(socket, NETLINK_ROUTE, &request, add_message, dump);
+}
+
+/* Less than half a datagram cannot have filled it, and so is all that there was. */
+static bool is_whole(const struct dump *dump, bool unflagged, bool new_socket)
+{
+	if (!unflagged)
+		return !dump->progress.interrupted;
+	return !dump->listing.seams.count &&
+	       dump->progress.bytes <
+		       (new_socket ? FIRST_DATAGRAM_SIZE : NETLINK_DATAGRAM_SIZE) / 2;
+}
+
+static bool differ(const struct listing *a, const struct listing *b)
+{
+	for (size_t i = 0; a->count == b->count && i < a->count; i++)
+		if (a->type->compare(item_at(a, i), item_at(b, i)) != 0)
+			return true;
+	return a->count != b->count;
+}
+
+int listing_read(struct listing *listing, struct nl_sock **socket, struct netlink_request request,
+		 bool unflagged)
+{
+	struct dump dumps[2] = { 0 };
+	uint32_t interruptions = 0;
+	int err = -EAGAIN;
+
+	for (uint32_t turn = 0; err == -EAGAIN && turn < TRIES; turn++) {
+		struct dump *dump = &dumps[turn % 2];
+		const struct listing *previous = &dumps[(turn + 1) % 2].listing;
+		const bool new_socket = !*socket;
+
+		err = run_dump(dump, listing->type, socket, request);
+		if (err)
+			break;
+		interruptions += dump->progress.interrupted ||
+				 (unflagged && turn && differ(&dump->listing, previous));
+		if (is_whole(dump, unflagged, new_socket)) {
+			*listing = dump->listing;
+			dump->listing = (struct listing){ 0 };
+			break;
+		}
+		err = turn ? listing_join(listing, &dump->listing, previous) : -EAGAIN;
+		/* New and used sockets take turns. */
+		if (err == -EAGAIN && !new_socket)
+			netlink_close(socket);
+	}
+	listing->interruptions = interruptions;
+	listing_free(&dumps[0].listing);
+	listing_free(&dumps[1].listing);
+	return err;
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/nldev.h"
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_netlink.h>
+#include <unistd.h>
+
+#include "kernel/sysfs.h"
+
+#define TRIES 16
+
+static const struct nlattr *find(const struct nlmsghdr *message, int type)
+{
+	return nlmsg_find_attr((struct nlmsghdr *)message, 0, type);
+}
+
+static int add_device(struct nlmsghdr *message, void *context)
+{
+	nldev_list *list = context;
+	const struct nlattr *guid = find(message, RDMA_NLDEV_ATTR_NODE_GUID);
+	struct nldev_device device = {
+		.index = netlink_number(find(message, RDMA_NLDEV_ATTR_DEV_INDEX), 0),
+		.node_type = netlink_number(find(message, RDMA_NLDEV_ATTR_DEV_NODE_TYPE),
+					    IBV_NODE_UNKNOWN),
+		.node_guid = guid ? nla_get_u64(guid) : 0,
+	};
+
+	/* One that arrives from another namespace can make the dump repeat itself. */
+	if (list->count && list->items[list->count - 1].index >= device.index)
+		return 0;
+	NETLINK_TEXT(device.name, find(message, RDMA_NLDEV_ATTR_DEV_NAME));
+	NETLINK_TEXT(device.firmware, find(message, RDMA_NLDEV_ATTR_FW_VERSION));
+	return ARRAY_APPEND(*list, device);
+}
+
+static int dump_devices(struct nl_sock **socket, nldev_list *list)
+{
+	const struct netlink_request request = { .type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV,
+									  RDMA_NLDEV_CMD_GET) };
+
+	list->count = 0;
+	return netlink_dump(socket, NETLINK_RDMA, &request, add_device, list);
+}
+
+static bool has_all(const nldev_list *list, const nldev_list *wanted)
+{
+	ARRAY_FOR_EACH(device, *wanted)
+		if (!ARRAY_FIND_NUMBER(*list, device->index))
+			return false;
+	return true;
+}
+
+/*
+ * The dump finds its place by counting, and is never marked as interrupted. When a device that it
+ * has listed leaves, it passes over another. So it is whole if the next dump still has all of it.
+ * To ask for one device by index would not do: that works until the last user has closed it.
+ */
+int nldev_list_devices(struct nl_sock **socket, nldev_list *list, void (*between)(void *context),
+		       void *context)
+{
+	/* To open the socket would load ib_core. */
+	if (access(SYSFS_DEVICES, F_OK) < 0)
+		return 0;
+
+	nldev_list next = { 0 };
+	int err = dump_devices(socket, list);
+
+	for (int32_t turn = 1; !err; turn++) {
+		if (between)
+			between(context);
+		err = dump_devices(socket, &next);
+		if (err || has_all(&next, list))
+			break;
+
+		const nldev_list spare = *list;
+
+		*list = next;
+		next = spare;
+		err = turn < TRIES ? 0 : -EAGAIN;
+	}
+	free(next.items);
+	return err;
+}
+
+static int add_port(struct nlmsghdr *message, void *context)
+{
+	nldev_port_list *ports = context;
+	const struct nldev_port port = {
+		.number = netlink_number(find(message, RDMA_NLDEV_ATTR_PORT_INDEX), 0),
+		.state = netlink_number(find(message, RDMA_NLDEV_ATTR_PORT_STATE), 0),
+		.ifindex = netlink_number(find(message, RDMA_NLDEV_ATTR_NDEV_INDEX), 0),
+		.lid = netlink_number(find(message, RDMA_NLDEV_ATTR_LID), -1),
+	};
+
+	return ARRAY_APPEND(*ports, port);
+}
+
+int nldev_list_ports(struct nl_sock **socket, int32_t index, nldev_port_list *ports)
+{
+	const struct netlink_request request = {
+		.type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET),
+		.attribute = RDMA_NLDEV_ATTR_DEV_INDEX,
+		.value = (uint32_t)index,
+	};
+
+	return netlink_dump(socket, NETLINK_RDMA, &request, add_port, ports);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* RDMA devices and their ports, from RDMA netlink, which knows this namespace's share of them. */
+#ifndef KERNEL_NLDEV_H
+#define KERNEL_NLDEV_H
+
+#include "kernel/netlink.h"
+#include "rdmamap.h"
+#include "util/array.h"
+
+struct nldev_device {
+	int32_t index;
+	int32_t node_type; /* enum ibv_node_type */
+	uint64_t node_guid;
+	char name[RDMAMAP_DEVICE_SIZE];
+	char firmware[64];
+};
+
+typedef ARRAY(struct nldev_device) nldev_list;
+
+struct nldev_port {
+	int32_t number;
+	int32_t state;
+	int32_t ifindex; /* 0 if it has no netdev in this namespace */
+	int32_t lid;	 /* or -1 */
+};
+
+typedef ARRAY(struct nldev_port) nldev_port_list;
+
+/*
+ * Fills an empty @list, by index, with every device that was there throughout the call. @between,
+ * unless NULL, last ran while no device left. -EAGAIN if they never stop leaving. Free it either
+ * way.
+ */
+int nldev_list_devices(struct nl_sock **socket, nldev_list *list, void (*between)(void *context),
+		       void *context);
+
+/* The kernel ends the list, with no error, at a port that it cannot query. Free it either way. */
+int nldev_list_ports(struct nl_sock **socket, int32_t index, nldev_port_list *ports);
+
+#endif
