@@ -6,16 +6,12 @@ from statistics import median
 
 from support.figures import process_figure, processor_seconds, report, report_latency
 from support.harness import BUILD, Varlink, run, wait_equal, wait_for
-from support.network import NetworkTest, ip, veth
+from support.network import NetworkTest, ip, numbered, veth
 from support.reference import CLIENT
 
 LATENCY = BUILD / "tests/bench/latency"
 TOGGLE = ("10.1.200.7", "addr add 10.1.200.7/32 dev e0 label e0:7", "listed",
           "addr del 10.1.200.7/32 dev e0", "absent")
-
-
-def addresses(count, netdev=lambda i: "e0"):
-    return "".join(f"addr add 10.2.{i // 250}.{i % 250}/32 dev {netdev(i)}\n" for i in range(count))
 
 
 def resident(daemon):
@@ -28,12 +24,12 @@ class Daemon(NetworkTest):
         ip(veth("e0", "10.0.0.1/24"))
 
     def test_a_change_until_a_lookup_shows_it(self):
-        ip(addresses(99))
+        ip(numbered(99, "e0"))
         printed = run(LATENCY, self.start_daemon().directory, 2000, 2, *TOGGLE).stdout
         report_latency("an added address, p99 / one fresh scan", printed, "at most 3", step=2)
 
     def test_idle(self):
-        ip(addresses(99))
+        ip(numbered(99, "e0"))
         daemon = self.start_daemon()
         time.sleep(3)  # the new link's own events
         before = process_figure(daemon.pid, "voluntary_ctxt_switches")
@@ -43,7 +39,7 @@ class Daemon(NetworkTest):
         report("idle resident MiB", resident(daemon), "at most 8")
 
     def test_memory_over_many_changes(self):
-        ip(addresses(99))
+        ip(numbered(99, "e0"))
         daemon = self.start_daemon()
         run(LATENCY, daemon.directory, 1000, 0, *TOGGLE)
         before = resident(daemon)
@@ -59,7 +55,7 @@ class Daemon(NetworkTest):
         last = f"10.2.{(count - 1) // 250}.{(count - 1) % 250}"
         before, began = processor_seconds(daemon.pid), time.monotonic()
         ip("".join(f"link add m{i} link e0 group 7 up type macvlan\n" for i in range(links))
-           + addresses(count, lambda i: f"m{i % links}"))
+           + "".join(f"{line}{i % links}\n" for i, line in enumerate(numbered(count, "m").splitlines())))
         ended = time.monotonic()
         wait_equal(lambda: client.ask(f"local {last}"), "1 ")
         late, spent = time.monotonic() - ended, processor_seconds(daemon.pid) - before

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * latency DIRECTORY ROUNDS PAUSE_MS ADDRESS COMMAND EXPECTED COMMAND EXPECTED: runs the two ip
- * commands in turn. After each it prints the nanoseconds from the first message on a bare netlink
- * socket until the best answer for ADDRESS is as EXPECTED: a lower netdev, "listed" or "absent".
- * With a pause, the time of a fresh scan follows on the same line.
+ * commands in turn. After each it prints the nanoseconds from the first message of its kind on a
+ * bare netlink socket until the best answer for ADDRESS is as EXPECTED: a lower netdev, "listed",
+ * "absent", or a field and its value, such as mtu=1400. A failed lookup ends it. With a pause, the
+ * time of a fresh scan follows on the same line.
  */
 #include <linux/rtnetlink.h>
 #include <poll.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "query/direct.h"
+#include "query/fields.h"
 #include "race.h"
 
 static struct rdmamap *map;
@@ -18,13 +20,20 @@ static struct rdmamap_watch *watch;
 
 static bool shows(const struct sockaddr *address, const char *expected)
 {
-	const struct rdmamap_filter any = { .flags = RDMAMAP_UNMAPPED };
+	const struct rdmamap_filter any = { .flags = RDMAMAP_UNMAPPED | RDMAMAP_ANY_STATE };
 	struct rdmamap_answer best;
 	const int count = rdmamap_lookup(map, address, &any, &best, 1);
+	const char *value = strchr(expected, '=');
+	char name[32];
 
-	if (count <= 0)
-		return count == 0 && strcmp(expected, "absent") == 0;
-	return strcmp(expected, best.device[0] ? best.lower_netdev : "listed") == 0;
+	if (count < 0)
+		errx(1, "a lookup failed: %s", strerror(-count));
+	if (count == 0)
+		return strcmp(expected, "absent") == 0;
+	if (!value)
+		return strcmp(expected, best.device[0] ? best.lower_netdev : "listed") == 0;
+	snprintf(name, sizeof(name), "%.*s", (int)(value - expected), expected);
+	return strcmp(value + 1, FIELD_TEXT_OF(field_find(name), &best)) == 0;
 }
 
 /* It sleeps on the watch: to spin would take a processor from the daemon. */
@@ -55,7 +64,9 @@ static int64_t time_scan(void)
 int main(int argc, char **argv)
 {
 	const struct sockaddr_nl groups = { .nl_family = AF_NETLINK,
-					    .nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR };
+					    .nl_groups = argc > 5 && argv[5][0] == 'l'
+								 ? RTMGRP_LINK
+								 : RTMGRP_IPV4_IFADDR };
 	const int listener = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 	FILE *ip = popen("ip -batch -", "w"); /* NOLINT(cert-env33-c): a fixed command */
 	char message[16];

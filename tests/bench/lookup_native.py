@@ -1,9 +1,10 @@
 """The cost of one lookup, through the library and through the socket."""
 
 import json
+import time
 
 from support.figures import report, report_race
-from support.harness import BUILD, TestCase, run
+from support.harness import BUILD, TestCase, ctl, run
 
 TOOLS = BUILD / "tests/bench"
 
@@ -32,6 +33,21 @@ class Lookup(TestCase):
             ours, bare = map(float, run(TOOLS / "lookups", large, asked).stdout.split())
             report(f"lookup among 10,000 addresses / among 10, asking for {asked} in turn", ours / base,
                    "at most 2", f"{ours:.0f} ns; the bare probe {bare:.0f} ns")
+
+    def test_threads(self):
+        report_race("two threads on one handle / a handle each", run(TOOLS / "threads", self.serve(100)).stdout,
+                    "at most 1.25")
+
+    def test_tree(self):
+        def seconds(count):
+            (host := self.tmp / "host").write_text(json.dumps(host_of(count)))
+            start = time.monotonic()
+            self.assertEqual(ctl("--replay", host, "tree").stdout.count("/16"), count)
+            return time.monotonic() - start
+
+        small, large = map(min, zip(*((seconds(4000), seconds(40000)) for _ in range(3))))
+        report("tree, ten times the addresses on one netdev", large / small, "at most 15",
+               f"{large:.2f} s against {small:.3f} s")
 
     def test_socket(self):
         report_race("socket lookup / bare round trip",

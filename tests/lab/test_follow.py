@@ -1,7 +1,6 @@
 """One daemon, and a host that changes under it."""
 
 import json
-import os
 import signal
 from pathlib import Path
 
@@ -13,14 +12,6 @@ BOND = (veth("m0") + veth("m1") + """link add b0 type bond mode active-backup mi
     link set m0 down ; link set m0 master b0 ; link set m1 down ; link set m1 master b0
     link set b0 up ; link add v77 link b0 type vlan id 77 ; link set v77 up
     addr add 10.0.77.1/24 dev v77""")
-
-
-def scans(daemon):
-    return daemon.call("Status")["daemon"]["scans"]
-
-
-def holds_devices(daemon):
-    return any("uverbs" in os.path.realpath(fd) for fd in Path(f"/proc/{daemon.pid}/fd").iterdir())
 
 
 class Modules(NetworkTest):
@@ -105,14 +96,9 @@ class Follow(LabTest):
         daemon = self.start_daemon(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
         self.remove_and_add(daemon)
         rdma("link add d0 type rxe netdev e0")
-        wait_for(lambda: holds_devices(daemon), "open device")
+        wait_for(daemon.open_nodes, "open device")
         ip("link del e0")
         wait_equal(devices, [])
-
-    def directory_of_nobody(self):
-        (directory := self.tmp / "nobody").mkdir()
-        os.chown(directory, 65534, 65534)
-        return directory
 
     def test_a_daemon_in_a_user_namespace_polls_and_holds_nothing(self):
         daemon = self.start_daemon(prefix=("unshare", "--map-root-user", "--net"))
@@ -123,7 +109,7 @@ class Follow(LabTest):
         daemon.wait_active("10.0.0.7")
         self.assertTrue(daemon.call("Status")["daemon"]["polling"])
         daemon.popen.send_signal(signal.SIGSTOP)
-        while holds_devices(daemon):  # stopped in the middle of a poll
+        while daemon.open_nodes():  # stopped in the middle of a poll
             daemon.popen.send_signal(signal.SIGCONT)
             daemon.call("Status")
             daemon.popen.send_signal(signal.SIGSTOP)

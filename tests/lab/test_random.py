@@ -1,19 +1,29 @@
-"""Seeded random changes. At each pause the daemon must equal a fresh scan and agree with rdma_cm."""
+"""Seeded random changes among dozens of devices.
+
+At each pause the daemon must equal a fresh scan and agree with rdma_cm. Between two pauses some
+rails are left alone, and their answers must not change in any map of the daemon, or in any scan.
+"""
 
 import os
 import random
 import socket
 
 from support.harness import run
-from support.network import LabTest, devices, ip, veth
-from support.reference import check_daemon
+from support.network import LabTest, add_rails, devices, ip, veth
+from support.reference import EMBEDDER, changes_until, check_daemon, watch
 
 SEED = int(os.environ.get("SOAK_SEED", 1))
 STEPS = int(os.environ.get("SOAK_STEPS", 100))
 STEPS_BETWEEN_PAUSES = 20
+RAILS = 24
+CALM = "172.16.0.0"
 STACKED = ["link {0} type vlan id {1}", "link {0} type macvlan", "link {0} type ipvlan",
            "type vxlan id {1} dev {0} dstport 4789"]
 MASTERS = ["bond mode active-backup miimon 50", "bond mode balance-xor miimon 50", "bridge"]
+
+
+def calm_address(number):
+    return f"172.16.{number // 250}.{number % 250}/32"
 
 
 class Steps:
@@ -23,6 +33,21 @@ class Steps:
         self.random = random.Random(SEED)
         self.serial = 0
         self.addresses = []
+        self.calm = []  # the numbers of the rails that are left alone
+
+    def renew_calm_rails(self):
+        """Some are given up to the steps. The new ones follow all other devices in the kernel's list."""
+        for number in self.random.sample(self.calm, len(self.calm) // 6):
+            self.calm.remove(number)
+            ip(f"addr del {calm_address(number)} dev e{number}")
+        missing = RAILS - len(self.calm)
+        for kind, count in (("siw", missing // 4), ("rxe", missing - missing // 4)):
+            numbers = [self.number() for _ in range(count)]
+            add_rails(numbers, kind, calm_address)
+            self.calm += numbers
+
+    def is_free(self, name):
+        return name[0] not in "er" or int(name[1:].rstrip("p")) not in self.calm
 
     def number(self):
         self.serial += 1
@@ -30,7 +55,7 @@ class Steps:
 
     def link(self, kinds="esm", peers=False):
         names = sorted(name for _, name in socket.if_nameindex()
-                       if name[0] in kinds and name.endswith("p") == peers)
+                       if name[0] in kinds and name.endswith("p") == peers and self.is_free(name))
         return self.random.choice(names or ["none"])
 
     def add_nic(self):
@@ -89,38 +114,56 @@ class Steps:
         return f"link set {name} netns away\n"
 
     def change_device(self):
-        present = devices()
-        if len(present) < self.random.randint(2, 7):
+        present = list(filter(self.is_free, devices()))
+        if len(present) < self.random.randint(2, 9):
             kind = self.random.choice(["rxe", "rxe", "siw"])
             return f"rdma link add d{self.number()} type {kind} netdev {self.link('eeem')}"
         return self.random.choice([f"rdma link del {self.random.choice(present)}"] * 2 + [
             f"rdma dev set {self.random.choice(present)} name d{self.number()}"])
 
     def next(self):
-        crowded = len(socket.if_nameindex()) > 24
+        crowded = len(socket.if_nameindex()) > 24 + 2 * RAILS
         weights = {self.add_nic: 0 if crowded else 3, self.add_stacked: 3, self.add_master: 1,
                    self.enslave: 2, self.release: 1, self.add_address: 8, self.delete_address: 2,
-                   self.delete: 5 if crowded else 1, self.rename: 1, self.set_state: 4,
-                   self.fail_over: 2, self.change_mac: 1, self.move: 1, self.change_device: 4}
+                   self.delete: 8 if crowded else 1, self.rename: 1, self.set_state: 4,
+                   self.fail_over: 2, self.change_mac: 1, self.move: 1, self.change_device: 7}
         return self.random.choices(list(weights), list(weights.values()))[0]()
 
 
 class Random(LabTest):
+    def run_step(self, step):
+        if step.startswith("rdma"):
+            run(*step.split(), status=None, timeout=60)
+        else:
+            run("ip", "-force", "-batch", "-", stdin=step, status=None, timeout=60)
+
+    def run_round(self, daemon, steps, history):
+        """Returns how many answers are active at its end, beside the calm ones."""
+        steps.renew_calm_rails()
+        daemon.wait_active(*(calm_address(number)[:-3] for number in steps.calm))
+        watcher = watch(self, daemon, target=f"{CALM}/12")
+        self.assertEqual(self.scanner.ask(f"steady {CALM} 12"), str(RAILS))
+        for _ in range(STEPS_BETWEEN_PAUSES):
+            history.append(steps.next())
+            self.run_step(history[-1])
+        self.assertEqual(self.scanner.ask("verdict 1"), "0", "scans in which a calm rail changed")
+        ip("addr add 172.31.0.1/32 dev lo")
+        self.assertEqual(changes_until(watcher, "172.31.0.1"), [])
+        watcher.socket.close()
+        ip("addr del 172.31.0.1/32 dev lo")
+        return sum(each["state"] == "active" for each in check_daemon(daemon)) - RAILS
+
     def test_the_map_stays_right(self):
+        self.assertGreaterEqual(os.cpu_count(), 2)
         daemon = self.start_daemon()
+        self.scanner = self.spawn("nice", EMBEDDER)
         ip("netns add away\n" + veth("e0"))
         steps, history, active = Steps(), [], 0
-        for count in range(1, STEPS + 1):
-            history.append(step := steps.next())
-            if step.startswith("rdma"):
-                run(*step.split(), status=None, timeout=60)
-            else:
-                run("ip", "-force", "-batch", "-", stdin=step, status=None, timeout=60)
-            if count % STEPS_BETWEEN_PAUSES == 0:
-                try:
-                    active += sum(each["state"] == "active" for each in check_daemon(daemon))
-                except AssertionError as fault:
-                    self.fail(f"seed {SEED}, step {count}: {fault}\n{history[-STEPS_BETWEEN_PAUSES:]}\n"
-                              + ip("link show") + run("rdma", "link").stdout)
+        while len(history) < STEPS:
+            try:
+                active += self.run_round(daemon, steps, history)
+            except AssertionError as fault:
+                self.fail(f"seed {SEED}, step {len(history)}: {fault}\n{history[-STEPS_BETWEEN_PAUSES:]}\n"
+                          + ip("link show") + run("rdma", "link").stdout)
         self.assertGreater(active, STEPS // STEPS_BETWEEN_PAUSES, "the test saw too little")
-        self.assertEqual(daemon.call("Status")["daemon"]["failed_scans"], 0)
+        self.assertEqual(daemon.counter("failed_scans"), 0)

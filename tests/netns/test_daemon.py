@@ -35,9 +35,6 @@ class DaemonTest(NetworkTest):
 
         wait_for(lambda: daemon.ready() and not differs(), "current map")
 
-    def counter(self, daemon, name):
-        return daemon.call("Status")["daemon"][name]
-
 
 class Life(DaemonTest):
     def test_it_follows_links_and_addresses(self):
@@ -98,7 +95,7 @@ class Faults(DaemonTest):
         ip(many(4000))
         daemon.popen.send_signal(signal.SIGCONT)
         self.wait_current(daemon)
-        self.assertGreater(self.counter(daemon, "overruns"), 0)
+        self.assertGreater(daemon.counter("overruns"), 0)
 
     def churn(self):
         (script := self.tmp / "churn").write_text(batch(many(400) + many(400, "del")))
@@ -108,7 +105,7 @@ class Faults(DaemonTest):
         ip(many(3000).replace("10.1.", "10.2."))
         daemon = self.start_daemon()
         churn, script = self.churn()
-        wait_for(lambda: daemon.ready() and self.counter(daemon, "interrupted_dumps"), "interrupted dump")
+        wait_for(lambda: daemon.ready() and daemon.counter("interrupted_dumps"), "interrupted dump")
         script.rename(self.tmp / "done")
         churn.wait()
         self.wait_current(daemon)

@@ -1,5 +1,6 @@
 """What every Python test uses: processes that end with the test, and waiting with a deadline."""
 
+import contextlib
 import json
 import os
 import select
@@ -200,6 +201,17 @@ class Daemon(Service):
         answers = self.answers(target)
         return tuple(answers[0][field] for field in fields) if answers else None
 
+    def counter(self, name: str) -> Any:
+        return self.call("Status")["daemon"][name]
+
+    def open_nodes(self) -> set[str]:
+        """Such as uverbs0."""
+        names = set()
+        for fd in Path(f"/proc/{self.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                names.add(fd.readlink().name)
+        return {name for name in names if name.startswith("uverbs")}
+
     def wait_active(self, *targets: str) -> None:
         for target in targets:
             wait_equal(lambda: self.best(target, "state"), ("active",))
@@ -222,6 +234,11 @@ class TestCase(unittest.TestCase):
         process = Process(*command, **options)
         self.addCleanup(process.close)
         return process
+
+    def directory_of_nobody(self) -> Path:
+        (directory := self.tmp / "nobody").mkdir()
+        os.chown(directory, 65534, 65534)
+        return directory
 
     def start_daemon(self, *arguments: Any, directory: Optional[Path] = None,
                      **options: Any) -> Daemon:

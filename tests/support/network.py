@@ -1,11 +1,16 @@
 """Topologies, for the tests that run in their own namespaces or in the lab."""
 
+import contextlib
+import itertools
 import os
 import re
 import socket
+import threading
+import time
 from pathlib import Path
+from typing import Callable, Iterator, Sequence
 
-from support.harness import TestCase, run
+from support.harness import Process, TestCase, run
 
 MODULES = "ib_uverbs rdma_ucm rdma_rxe siw veth 8021q macvlan ipvlan bridge".split()
 PLAIN = re.compile(r"[\w.-]+", re.ASCII)
@@ -32,6 +37,44 @@ def veth(name: str, *addresses: str) -> str:
     return (f"link add {name} type veth peer name {name}p\n"
             f"link set {name}p addrgenmode none\nlink set {name}p up\nlink set {name} up\n"
             + "".join(f"addr add {address} dev {name}\n" for address in addresses))
+
+
+def numbered(count: int, netdev: str, verb: str = "add", net: int = 2) -> str:
+    """ip commands for so many addresses in 10.NET.0.0/16."""
+    return "".join(f"addr {verb} 10.{net}.{i // 250}.{i % 250}/32 dev {netdev}\n" for i in range(count))
+
+
+def add_rails(numbers: Sequence[int], kind: str = "rxe",
+              address: Callable[[int], str] = "10.0.{}.1/24".format) -> None:
+    """Devices rN on veths eN, each with one address."""
+    ip("".join(f"link add e{n} type veth peer name e{n}p\nlink set e{n} addrgenmode none\n"
+               f"link set e{n}p addrgenmode none\nlink set e{n}p up\nlink set e{n} up\n"
+               f"addr add {address(n)} dev e{n}\n" for n in numbers))
+    rdma("".join(f"link add r{n} type {kind} netdev e{n}\n" for n in numbers))
+
+
+@contextlib.contextmanager
+def churn(netdev: str, rate: int = 200) -> Iterator[None]:
+    """Adds and deletes addresses in 10.9.0.0/16, @rate changes a second."""
+    batcher = Process("ip", "-batch", "-")
+    stop = threading.Event()
+
+    def feed() -> None:
+        start = time.monotonic()
+        for turn in itertools.count():
+            if stop.wait(start + turn / rate - time.monotonic()):
+                break
+            verb = "del" if turn % 2 else "add"
+            batcher.popen.stdin.write(f"addr {verb} 10.9.0.{turn // 2 % 250}/32 dev {netdev}\n".encode())
+
+    (feeder := threading.Thread(target=feed)).start()
+    try:
+        yield
+        assert batcher.popen.poll() is None, batcher.log()
+    finally:
+        stop.set()
+        feeder.join()
+        batcher.close()
 
 
 def devices() -> list[str]:

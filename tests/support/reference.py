@@ -3,10 +3,11 @@
 import time
 from typing import Any
 
-from support.harness import BUILD, DEADLINE, Daemon, ctl_json, run
+from support.harness import BUILD, DEADLINE, Daemon, TestCase, Varlink, ctl_json, run
 
 KERNEL = BUILD / "tests/tools/kernel"
 CLIENT = BUILD / "tests/tools/client"
+EMBEDDER = BUILD / "tests/tools/embedder"
 
 Answer = dict[str, Any]
 
@@ -61,6 +62,26 @@ def disagreements(listed: list[Answer], prefix: tuple[Any, ...] = ()) -> list[st
                                     and int(ifindex) != answer["ifindex"]):
             faults.append(f"the entry is {reply}: {answer}")
     return faults
+
+
+def watch(test: TestCase, daemon: Daemon, **filters: Any) -> Varlink:
+    """A watcher that has read the present state."""
+    watcher = test.enterContext(Varlink(daemon.directory))
+    watcher.send("Watch", more=True, **filters)
+    assert watcher.receive()["parameters"]["event"] == "state"
+    return watcher
+
+
+def changes_until(watcher: Varlink, address: str) -> list[dict[str, Any]]:
+    """Every change before the first one of that address."""
+    changes = []
+    while True:
+        message = watcher.receive()["parameters"]
+        assert message["event"] == "changes", message
+        others = [each for each in message["changes"] if (each["new"] or each["old"])["address"] != address]
+        changes += others
+        if len(others) < len(message["changes"]):
+            return changes
 
 
 def check_daemon(daemon: Daemon, prefix: tuple[Any, ...] = ()) -> list[Answer]:

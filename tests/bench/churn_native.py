@@ -1,0 +1,35 @@
+"""10,000 addresses, and 200 changes of address a second on a veth that has nothing to do with the question."""
+
+from support.figures import processor_seconds, report, report_latency
+from support.harness import BUILD, DEFAULT_DIRECTORY, run
+from support.network import NetworkTest, churn, ip, numbered, veth
+from support.tracing import traced
+
+TOOLS = BUILD / "tests/bench"
+
+
+class Churn(NetworkTest):
+    def setUp(self):
+        super().setUp()
+        ip(veth("e0", "10.0.0.1/24") + veth("full") + veth("empty") + numbered(10000, "full"))
+        self.daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
+
+    def test_a_links_change(self):
+        for netdev, where in (("empty", "another veth"), ("full", "the veth that has them")):
+            with churn(netdev):
+                printed = run(TOOLS / "latency", self.daemon.directory, 100, 75, "10.0.0.1",
+                              "link set e0 mtu 1400", "mtu=1400", "link set e0 mtu 1500", "mtu=1500").stdout
+            report_latency(f"an MTU change during churn on {where}, p99 / one fresh scan", printed, "at most 5")
+
+    def report_longest(self, how):
+        longest, lookups, failed, scanned = map(int, run(TOOLS / "longest", "10.0.0.1", 10).stdout.split())
+        report(f"lookups that scanned, {how}", scanned, "0",
+               f"of {lookups}, {failed} failed; the longest took {longest / 1e6:.1f} ms")
+
+    def test_the_longest_lookup(self):
+        with churn("full"):
+            before = processor_seconds(self.daemon.pid)
+            self.report_longest("during churn")
+            report("the daemon's share of a processor during churn", (processor_seconds(self.daemon.pid) - before) / 10)
+            with traced(self.daemon.pid, "--trace=sendmsg", "--inject=sendmsg:error=EAGAIN"):
+                self.report_longest("while the daemon runs and can read nothing")

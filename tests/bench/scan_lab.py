@@ -1,0 +1,73 @@
+"""What a change costs the daemon among many devices, and how soon it shows during churn."""
+
+import time
+
+from support.figures import report, report_latency
+from support.harness import BUILD, run, wait_equal
+from support.network import LabTest, add_rails, churn, ip, numbered, rdma, veth
+from support.reference import CLIENT
+from support.tracing import traced
+
+LATENCY = BUILD / "tests/bench/latency"
+EVENTS = 20
+
+
+class Scan(LabTest):
+    def trace_changes(self, daemon, commands, address):
+        """Through the library, so that the daemon makes no call for the question."""
+        client = self.spawn(CLIENT, daemon.directory)
+        time.sleep(2)  # the new links' own events
+        with traced(daemon.pid) as trace:
+            for turn in range(EVENTS):
+                ip(commands[turn % 2])
+                wait_equal(lambda: client.ask(f"local {address}")[0], "10"[turn % 2])
+        return trace
+
+    def test_what_is_read(self):
+        ip(veth("other"))
+        daemon = self.start_daemon()
+        traces = []
+        for numbers in (range(4), range(4, 64)):
+            add_rails(numbers)
+            daemon.wait_active(f"10.0.{numbers[-1]}.1")
+            traces.append(self.trace_changes(daemon, ("link set other mtu 1400 ; addr add 10.5.0.1/24 dev other",
+                                                      "link set other mtu 1500 ; addr del 10.5.0.1/24 dev other"), "10.5.0.1"))
+        few, many = traces
+        report("system calls for an unrelated veth's events, 64 devices / 4", many.calls() / few.calls(), "at most 2",
+               f"{many.calls()} against {few.calls()} for {EVENTS} changes of MTU and address, with the ticks meanwhile")
+        report("devices read for them", len(many.devices_read() | few.devices_read()), "0")
+        trace = self.trace_changes(daemon, ("addr add 10.6.0.1/24 dev e7", "addr del 10.6.0.1/24 dev e7"), "10.6.0.1")
+        report("devices read for an address on one of 64", len(trace.devices_read()), "1", " ".join(trace.devices_read()))
+
+    def test_changes_during_churn(self):
+        ip(veth("m0") + veth("m1") + veth("full") + veth("other") + """link add b0 type bond mode active-backup
+           link set m0 down ; link set m0 master b0 ; link set m1 down ; link set m1 master b0
+           link set b0 up ; addr add 10.1.0.1/24 dev b0""")
+        run("ip", "-batch", "-", stdin=numbered(10000, "full"), timeout=600)
+        add_rails(range(1))
+        rdma("link add r1 type rxe netdev m0 ; link add r2 type rxe netdev m1")
+        daemon = self.start_daemon()
+        daemon.wait_active("10.0.0.1", "10.1.0.1")
+        with churn("other"):
+            for name, *arguments in (
+                    ("a failover", "10.1.0.1", "link set b0 type bond active_slave m1", "m1",
+                     "link set b0 type bond active_slave m0", "m0"),
+                    ("a port's MTU", "10.0.0.1", "link set e0 mtu 9000", "rdma_mtu=4096",
+                     "link set e0 mtu 1500", "rdma_mtu=1024"),
+                    ("a port's state", "10.0.0.1", "link set e0 down", "port_state=down",
+                     "link set e0 up", "port_state=active")):
+                printed = run(LATENCY, daemon.directory, 12, 700, *arguments, timeout=600).stdout
+                report_latency(f"{name} during churn, p99 / one fresh scan", printed, "at most 5")
+            self.time_device(daemon, printed)
+
+    def time_device(self, daemon, printed):
+        """From the start of the rdma command, against the scans of the last run."""
+        client = self.spawn(CLIENT, daemon.directory)
+        lines = []
+        for line, (command, count) in zip(printed.splitlines(), [("link del r0", "0"), ("link add r0 type rxe netdev e0", "1")] * 6):
+            time.sleep(1.4)
+            start = time.monotonic_ns()
+            rdma(command)
+            wait_equal(lambda: client.ask("lookup 10.0.0.1").split()[0], count)
+            lines.append(f"{time.monotonic_ns() - start} {line.split()[1]}")
+        report_latency("a device that leaves or arrives during churn, p99 / one fresh scan", "\n".join(lines), "at most 5")

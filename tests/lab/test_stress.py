@@ -1,0 +1,157 @@
+"""Many devices, devices in trouble, and what a change makes the daemon read."""
+
+import json
+import random
+import signal
+import time
+from pathlib import Path
+
+from support.harness import AS_NOBODY, ctl_json, run, wait_equal, wait_for
+from support.network import LabTest, add_rails, ip, rdma, veth
+from support.reference import CLIENT, EMBEDDER, changes_until, check_daemon, watch
+from support.tracing import traced
+
+
+def node_of(device):
+    return next(path.parent.name for path in Path("/sys/class/infiniband_verbs").glob("*/ibdev")
+                if path.read_text() == f"{device}\n")
+
+
+class Many(LabTest):
+    def test_removing_devices_leaves_the_others_whole(self):
+        add_rails(range(64))
+        daemon = self.start_daemon()
+        staying = [n for n in range(64) if n >= 32 and n % 4]
+        ip("".join(f"addr add 10.1.{n}.1/24 dev e{n}\n" for n in staying))
+        daemon.wait_active(*(f"10.1.{n}.1" for n in staying))
+        watcher = watch(self, daemon, target="10.1.0.0/16")
+        scanner = self.spawn("prlimit", "--nofile=12", EMBEDDER)
+        self.assertEqual(scanner.ask("steady 10.1.0.0 16"), "24")
+        chance = random.Random(1)
+        remover = self.spawn("rdma", "-b", "-")
+        for n in chance.sample(sorted(set(range(64)) - set(staying)), 40):
+            remover.popen.stdin.write(f"link del r{n}\n".encode())
+            time.sleep(chance.uniform(0, 0.3))  # the fault's own pace; nothing waits on it
+        remover.popen.stdin.close()
+        self.assertEqual(remover.wait(120), 0)
+        self.assertEqual(scanner.ask("verdict 3"), "0")
+        ip(f"addr add 10.1.200.1/24 dev e{staying[0]}")
+        self.assertEqual(changes_until(watcher, "10.1.200.1"), [])
+        wait_equal(lambda: len(daemon.open_nodes()), 24)
+
+
+class Reads(LabTest):
+    def setUp(self):
+        super().setUp()
+        add_rails(range(3))
+        ip(veth("other"))
+
+    def start(self, *arguments, **options):
+        self.daemon = self.start_daemon(*arguments, **options)
+        self.daemon.wait_active("10.0.1.1")
+        # The carriers of new links are announced up to a second late.
+        wait_for(lambda: "UNKNOWN" not in (links := ip("link show type veth")) and "DOWN" not in links, "links")
+        return self.daemon
+
+    def listed(self, address):
+        wait_for(lambda: self.daemon.call("List", target=address)["answers"], address)
+
+    def test_only_what_changed_is_read(self):
+        rdma("link add s0 type siw netdev e2")
+        daemon = self.start()
+        with traced(daemon.pid) as trace:
+            ip("link set other mtu 1400 ; link add new type veth ; addr add 10.5.0.1/24 dev other")
+            self.listed("10.5.0.1")
+        self.assertEqual(trace.devices_read(), set())
+        self.assertNotIn("rdma_cm", trace.text)
+        with traced(daemon.pid) as trace:
+            ip("addr add 10.6.0.1/24 dev e1 ; link set e1 mtu 9000")
+            wait_equal(lambda: daemon.best("10.6.0.1", "state", "rdma_mtu", "pkey"), ("active", 4096, 0xffff))
+        self.assertEqual((trace.devices_read(), trace.nodes_opened()), ({"r1"}, set()))
+        self.assertNotIn("/pkeys/", trace.text)
+        with traced(daemon.pid) as trace:
+            rdma("link del r0")
+            wait_equal(lambda: daemon.answers("10.0.0.1"), [])
+        self.assertEqual((trace.devices_read() - {"r0"}, trace.nodes_opened()), (set(), set()))
+        self.assertEqual({each["address"] for each in json.loads(daemon.ctl("record").stdout)["addresses"]
+                          if "probe" in each}, {"10.0.2.1"})
+        check_daemon(daemon)
+
+    def test_only_the_device_that_cannot_be_opened_is_polled(self):
+        Path("/dev/infiniband", node_of("r0")).chmod(0o600)
+        daemon = self.start(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
+
+        def rise():
+            before = daemon.call("Status")["daemon"]
+            wait_for(lambda: daemon.counter("scans") > before["scans"], "poll")
+            after = daemon.call("Status")["daemon"]
+            return (after["device_reads"] - before["device_reads"]) / (after["scans"] - before["scans"])
+
+        wait_equal(rise, 1)
+        self.assertEqual(daemon.open_nodes(), {node_of("r1"), node_of("r2")})
+
+    def test_an_excluded_device_is_never_opened(self):
+        (config := self.tmp / "conf").write_text("[map]\nexclude-devices = r0\nexclude-netdevs = e2\n")
+        run("strace", "-o", self.tmp / "trace", "-f", "--seccomp-bpf", "--trace=openat", CLIENT, stdin="lookup 10.0.1.1\n",
+            env={"RDMAMAP_CONFIG": str(config)})
+        self.assertEqual([node_of(name) in (self.tmp / "trace").read_text() for name in ("r0", "r1", "r2")],
+                         [False, True, False])
+        daemon = self.start("--config", config)
+        self.assertEqual((daemon.open_nodes(), daemon.counter("polling")), ({node_of("r1")}, False))
+        self.assertEqual(daemon.call("Lookup", target="10.0.0.1")["reason"], "excluded")
+        self.assertIn("10.0.0.1", daemon.ctl("compat", "show_gids").stdout)
+        config.write_text("[map]\nexclude-devices = r1\n")
+        daemon.popen.send_signal(signal.SIGHUP)
+        wait_equal(daemon.open_nodes, {node_of("r0"), node_of("r2")})
+        wait_equal(lambda: daemon.best("10.0.0.1", "state", "rdma_mtu"), ("active", 1024))
+
+    def scan_with(self, *faults):
+        answers = ctl_json("--direct", prefix=("strace", "-o", "/dev/null", "-f", "--seccomp-bpf", "--trace=ioctl,write", *faults))["answers"]
+        return [(each["device"], each["rdma_mtu"]) for each in answers if (each["address"] or "")[:3] == "10."]
+
+    def test_a_card_out_of_contexts_costs_only_its_own_limits(self):
+        self.assertEqual(self.scan_with("-P", f"/dev/infiniband/{node_of('r1')}", "--inject=ioctl,write:error=ENOMEM"),
+                         [("r0", 1024), ("r1", None), ("r2", 1024)])
+
+    def test_a_gid_table_that_may_not_be_read(self):
+        Path("/dev/infiniband", node_of("r0")).chmod(0o600)
+        Path("/sys/class/infiniband/r0/ports/1/gids").chmod(0o700)
+        recorded = ctl_json("--direct", "record", prefix=tuple(AS_NOBODY), timeout=30)
+        self.assertEqual([(each.get("open_error"), len(each["ports"])) for each in recorded["devices"]],
+                         [("Permission denied", 0), (None, 1), (None, 1)])
+
+    def test_a_port_that_cannot_be_read_is_down_and_not_gone(self):
+        daemon = self.start(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
+        (layer := Path("/sys/class/infiniband/r0/ports/1/link_layer")).chmod(0o400)
+        ip("link set e0 mtu 1400")
+        wait_equal(lambda: daemon.best("10.0.0.1", "device", "reason"), ("r0", "port-down"))
+        self.assertEqual(daemon.best("10.0.1.1", "state"), ("active",))
+        layer.chmod(0o444)
+        daemon.wait_active("10.0.0.1")
+
+    def test_a_daemon_with_few_descriptors_polls_what_it_cannot_hold(self):
+        daemon = self.start(prefix=("prlimit", "--nofile=56"))
+        ip("addr add 10.6.0.1/24 dev e2")
+        wait_equal(lambda: daemon.best("10.6.0.1", "state", "rdma_mtu"), ("active", 1024))
+        self.assertTrue(daemon.counter("polling"))
+
+
+class Embedded(LabTest):
+    def setUp(self):
+        super().setUp()
+        add_rails(range(3))
+
+    def test_forks_during_scans(self):
+        self.assertEqual(run(EMBEDDER, stdin="forks 10.0.0.1 25\n").stdout, "25 0 0\n")
+
+    def test_a_small_stack(self):
+        self.assertEqual(run(EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")
+
+    def test_libibverbs_prints_nothing_and_other_threads_lose_nothing(self):
+        confined = ("prlimit", "--memlock=0", *AS_NOBODY)
+        noisy = {"RDMAV_DRIVERS": "absent"}
+        self.assertRegex(run(*confined, "ibv_devices", env=noisy).stderr, r"RLIMIT_MEMLOCK(.|\n)*absent")
+        done = run(*confined, EMBEDDER, stdin="chatter 10.0.0.1\n", env=noisy)
+        mtu, lines = map(int, done.stdout.split())
+        self.assertEqual((mtu, set(done.stderr.splitlines()), done.stderr.count("\n")), (1024, {"2"}, lines))
+        self.assertEqual(run(*confined, EMBEDDER, stdin="small 10.0.0.1\n", env=noisy).stdout, "r0 1024\n")

@@ -1,0 +1,155 @@
+"""The daemon and the library under churn, and beside readers, clocks and programs that are awkward."""
+
+import os
+import re
+import signal
+
+from support.harness import DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
+from support.network import NetworkTest, batch, churn, ip, numbered, veth
+from support.reference import CLIENT, EMBEDDER, changes_until, watch
+from support.tracing import traced
+
+KNOWN = "1 - -1 -1 10.0.0.1"
+
+
+class StressTest(NetworkTest):
+    def setUp(self):
+        super().setUp()
+        ip(veth("e0", "10.0.0.1/24") + veth("e1"))
+
+
+class Churn(StressTest):
+    def test_the_map_stays_and_follows_a_link(self):
+        ip(numbered(10000, "e1"))
+        daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
+        client = self.spawn(CLIENT)
+        with churn("e1"):
+            for mtu in range(1400, 1410):
+                ip(f"link set e0 mtu {mtu}")
+                wait_equal(lambda: daemon.call("List", netdev="e0")["answers"][0]["mtu"], mtu, deadline=5)
+                self.assertEqual([client.ask("lookup 10.0.0.1 2"), client.ask("status")], [KNOWN, "daemon"])
+            self.assertEqual(ctl("--direct", "show", "10.2.39.249", "-o", "netdev", status=1).stdout, "e1\n")
+
+    def test_deleting_addresses_hides_none_of_those_after_them(self):
+        ip(numbered(4000, "e1", net=3) + numbered(3000, "e1"))
+        daemon = self.start_daemon()
+        watcher = watch(self, daemon, target="10.2.0.0/16")
+        # Each change of a link brings a rebuild, however the addresses storm.
+        deletions = batch(numbered(4000, "e1", "del", net=3)).splitlines()
+        ip("\n".join(f"{line}\nlink set e0 mtu {1400 + i % 7}" if i % 200 == 0 else line
+                     for i, line in enumerate(deletions)) + "\naddr add 10.2.200.1/32 dev e1")
+        self.assertEqual(changes_until(watcher, "10.2.200.1"), [])
+        self.assertGreater(daemon.counter("interrupted_dumps"), 0)
+
+    def test_a_scan_during_deletions_has_every_address_that_stays(self):
+        ip(numbered(4000, "e1", net=3) + numbered(3000, "e1"))
+        scanner = self.spawn(EMBEDDER)
+        self.assertEqual(scanner.ask("steady 10.2.0.0 16"), "3000")
+        ip(numbered(4000, "e1", "del", net=3))
+        self.assertEqual(scanner.ask("verdict 3"), "0")
+
+    def test_links_that_come_and_go_hide_no_other(self):
+        ip("".join(f"link add m{i} link e1 type macvlan\naddr add 10.2.{i // 250}.{i % 250}/32 dev m{i}\n"
+                   for i in range(600)))
+        scanner = self.spawn(EMBEDDER)
+        self.assertEqual(scanner.ask("steady 10.2.0.0 16"), "600")
+        ip("".join(f"link add x{i} group 7 type bridge\naddr add 10.3.0.{i}/32 dev x{i}\n" for i in range(200)))
+        daemon = self.start_daemon()
+        ip("link del group 7")
+        self.assertEqual(scanner.ask("verdict 3"), "0")
+        wait_equal(lambda: daemon.call("List")["answers"], ctl_json("--direct")["answers"])
+
+
+class Behind(StressTest):
+    def test_a_daemon_that_cannot_read_says_so_and_nobody_scans(self):
+        daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
+        client = self.spawn(CLIENT)
+        wait_equal(lambda: daemon.counter("behind_seconds"), 0)
+        with traced(daemon.pid, "--trace=sendmsg", "--inject=sendmsg:error=EAGAIN"):
+            ip("addr add 10.0.0.2/24 dev e0")
+            wait_for(lambda: re.search(r"map is 1\.\d s behind: the addresses keep changing", daemon.log()), "complaint")
+            self.assertEqual([client.ask("lookup 10.0.0.1 2"), client.ask("status")], [KNOWN, "daemon"])
+            wait_equal(lambda: client.ask("lookup 10.0.0.1 2"), "ESTALE")
+            self.assertRegex(client.ask("why 10.0.0.1"), r"no-map: .* runs, but its map is \d+ s behind")
+            self.assertRegex(daemon.ctl(status=3).stderr, r"its map is \d+ s behind; see its log\. Scan with --direct")
+            self.assertRegex(ctl("status").stdout, r"Behind: +by \d+\.\d s, so lookups fail")
+            self.assertRegex(ctl("metrics").stdout, r"\nrdmamap_behind_seconds [3-9](.|\n)*\nrdmamap_times_behind_total 1\n")
+            self.assertIn("10.0.0.2", ctl().stdout)
+            with open(f"/proc/{client.pid}/maps") as maps:
+                self.assertNotIn("scan.so", maps.read())
+        wait_equal(lambda: client.ask("lookup 10.0.0.2 2"), "1 - -1 -1 10.0.0.2")
+        wait_for(lambda: "the map is current again" in daemon.log(), "notice")
+        self.assertEqual((daemon.counter("behind_seconds"), daemon.counter("times_behind")), (0, 1))
+
+
+def clock_ahead(seconds):
+    return ("unshare", "--time", f"--monotonic={seconds}", "--fork", "--kill-child")
+
+
+class TimeNamespaces(StressTest):
+    def test_a_client_whose_clock_differs(self):
+        daemon = self.start_daemon()
+        clients = [self.spawn(*clock_ahead(seconds), CLIENT, daemon.directory) for seconds in (100000, 4, -3)]
+        self.assertEqual([client.ask("lookup 10.0.0.1 2") for client in clients], [KNOWN] * 3)
+        daemon.popen.send_signal(signal.SIGSTOP)
+        for client in clients:
+            wait_equal(lambda: client.ask("lookup 10.0.0.1 2"), "ESTALE")
+        self.assertIn("stopped or hangs", clients[0].ask("why 10.0.0.1"))
+
+    def test_a_daemon_whose_clock_differs(self):
+        daemon = self.start_daemon(prefix=clock_ahead(100000))
+        self.assertEqual(self.spawn(CLIENT, daemon.directory).ask("lookup 10.0.0.1 2"), KNOWN)
+
+
+class Log(StressTest):
+    def start_unread(self):
+        os.mkfifo(fifo := self.tmp / "log")
+        self.reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
+        self.addCleanup(os.close, self.reader)
+        self.text = b""
+        return self.start_daemon("--verbose", prefix=("sh", "-c", 'exec "$@" 2>"$0"', fifo))
+
+    def read_until(self, ending):
+        def more():
+            try:
+                while data := os.read(self.reader, 1 << 20):
+                    self.text += data
+            except BlockingIOError:
+                pass
+            return ending in self.text
+
+        wait_for(more, repr(ending))
+
+    def test_a_stalled_reader_stalls_nothing_and_loses_nothing(self):
+        daemon = self.start_unread()
+        ip(numbered(4000, "e1"))
+        wait_for(lambda: daemon.call("List", target="10.2.15.249")["answers"], "answer")
+        self.read_until(b"added 10.2.15.249 ")
+        self.assertEqual(self.text.count(b"added 10.2."), 4000)
+
+    def test_what_has_no_room_is_counted_and_the_daemon_can_end(self):
+        ip(numbered(4000, "e1"))
+        daemon = self.start_unread()
+
+        def change_all(mtu):
+            ip(f"link set e1 mtu {mtu}")
+            wait_equal(lambda: daemon.call("List", target="10.2.0.1")["answers"][0]["mtu"], mtu)
+
+        for mtu in range(1400, 1412):
+            change_all(mtu)
+        self.read_until(b"because the log was not being read\n")
+        dropped = sum(map(int, re.findall(rb"dropped (\d+) lines", self.text)))
+        self.assertGreaterEqual(self.text.count(b"changed 10.2.") + dropped, 12 * 4000)
+        change_all(1300)
+        self.assertEqual(daemon.stop(), 0)
+
+
+class Embedded(StressTest):
+    def test_a_small_stack(self):
+        self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1"), " -1")
+        self.start_daemon(directory=DEFAULT_DIRECTORY)
+        self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1"), " -1")
+
+    def test_forks_while_the_plug_in_loads(self):
+        for _ in range(20):
+            self.assertEqual(run(EMBEDDER, stdin="forks 10.0.0.1 5\n").stdout, "5 0 0\n")
