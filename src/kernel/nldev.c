@@ -105,3 +105,30 @@ int nldev_list_ports(struct nl_sock **socket, int32_t index, nldev_port_list *po
 
 	return netlink_dump(socket, NETLINK_RDMA, &request, add_port, ports);
 }
+
+static int take_driver_id(struct nlmsghdr *message, void *context)
+{
+	*(int32_t *)context = netlink_number(find(message, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID), 0);
+	return 0;
+}
+
+int32_t nldev_driver_id(struct nl_sock **socket, int32_t index)
+{
+	/* RDMA netlink has no header of its own, so the body is an attribute. */
+	static const struct {
+		struct nlattr header;
+		char text[8];
+	} client = { { NLA_HDRLEN + sizeof("uverbs"), RDMA_NLDEV_ATTR_CHARDEV_TYPE }, "uverbs" };
+	const struct netlink_request request = {
+		.type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV),
+		.body = &client,
+		.body_size = sizeof(client),
+		.attribute = RDMA_NLDEV_ATTR_DEV_INDEX,
+		.value = (uint32_t)index,
+		.single = true,
+	};
+	int32_t driver = 0;
+
+	netlink_dump(socket, NETLINK_RDMA, &request, take_driver_id, &driver);
+	return driver;
+}

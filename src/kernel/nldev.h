@@ -37,4 +37,7 @@ int nldev_list_devices(struct nl_sock **socket, nldev_list *list, void (*between
 /* The kernel ends the list, with no error, at a port that it cannot query. Free it either way. */
 int nldev_list_ports(struct nl_sock **socket, int32_t index, nldev_port_list *ports);
 
+/* enum rdma_driver_id, which is 0 where the kernel does not say. */
+int32_t nldev_driver_id(struct nl_sock **socket, int32_t index);
+
 #endif

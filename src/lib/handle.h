@@ -67,7 +67,8 @@ static inline bool handle_is_current(const struct handle_state *state)
 }
 
 /* On success map->state is current, and stays as it is until handle_unlock(). */
-static inline int handle_lock(struct rdmamap *map, struct error *error)
+__attribute__((always_inline)) static inline int handle_lock(struct rdmamap *map,
+							     struct error *error)
 {
 	pthread_rwlock_t *slot = readers_slot(&map->state->lock);
 

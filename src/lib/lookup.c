@@ -13,9 +13,8 @@ struct rdmamap_list {
 };
 
 /* On success the handle is locked. */
-static inline int begin(struct rdmamap *map, struct lookup *lookup, const struct sockaddr *address,
-			const struct rdmamap_filter *filter, size_t filter_size,
-			struct error *error)
+static int begin(struct rdmamap *map, struct lookup *lookup, const struct sockaddr *address,
+		 const struct rdmamap_filter *filter, size_t filter_size, struct error *error)
 {
 	const int err = map ? lookup_init(lookup, address, filter, filter_size) : -EINVAL;
 

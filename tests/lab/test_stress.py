@@ -2,11 +2,12 @@
 
 import json
 import random
+import re
 import signal
 import time
 from pathlib import Path
 
-from support.harness import AS_NOBODY, ctl_json, run, wait_equal, wait_for
+from support.harness import AS_NOBODY, ctl, ctl_json, run, wait_equal, wait_for
 from support.network import LabTest, add_rails, ip, rdma, veth
 from support.reference import CLIENT, EMBEDDER, changes_until, check_daemon, watch
 from support.tracing import traced
@@ -143,6 +144,11 @@ class Embedded(LabTest):
 
     def test_forks_during_scans(self):
         self.assertEqual(run(EMBEDDER, stdin="forks 10.0.0.1 25\n").stdout, "25 0 0\n")
+
+    def test_compat_loads_only_the_providers_in_use(self):
+        done = ctl("compat", "show_gids", env={"LD_DEBUG": "files"})
+        self.assertEqual(set(re.findall(r"lib(\w+)-rdmav", done.stderr)), {"rxe"})
+        self.assertIn("10.0.2.1", done.stdout)
 
     def test_a_small_stack(self):
         self.assertEqual(run(EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")

@@ -179,6 +179,7 @@ static int run(struct invocation *invocation)
 	if (gids ? verbose : device || strcmp(script, "ibdev2netdev") != 0)
 		return fail(STATUS_BAD_INPUT, "usage: rdma-mapctl compat %s",
 			    invocation->command->arguments);
+	invocation->source.tables_only = true;
 
 	const int status = source_load(&invocation->source, verbose ? SOURCE_DETAILS : SOURCE_HOST);
 

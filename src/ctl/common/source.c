@@ -5,6 +5,7 @@
 
 #include "ctl/common/status.h"
 #include "host/recording.h"
+#include "kernel/providers.h"
 #include "lib/handle.h"
 #include "query/direct.h"
 #include "scan/details.h"
@@ -25,6 +26,8 @@ static int scan(void *context, struct snapshot *snapshot, struct error *error)
 
 	if (source->replay)
 		return copy_snapshot(snapshot, &source->recorded, error);
+	if (source->tables_only)
+		providers_preload();
 
 	const int err = direct_build(snapshot, NULL, source->need ? MAP_WITH_HOST : 0, error);
 	struct config config = { 0 };

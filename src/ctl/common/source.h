@@ -18,7 +18,9 @@ struct source {
 	const char *directory;
 	const char *replay;
 	bool direct;
-	bool about_daemon; /* set by the command: a map that is far behind will do */
+	/* From the command. */
+	bool about_daemon; /* a map that is far behind will do */
+	bool tables_only;  /* it shows nothing that depends on whether a device can be opened */
 	/* From the first call below. */
 	struct rdmamap *handle;
 	struct rdmamap_watch *watch; /* from source_watch() */

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/providers.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <infiniband/verbs.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "kernel/nldev.h"
+
+/* By enum rdma_driver_id. */
+static const char *const names[] = {
+	[1] = "mlx5",	[2] = "mlx4",	    [4] = "cxgb4",	 [5] = "mthca", [6] = "bnxt_re",
+	[7] = "ocrdma", [9] = "irdma",	    [10] = "vmw_pvrdma", [11] = "qedr", [12] = "hns",
+	[14] = "rxe",	[15] = "hfi1verbs", [16] = "ipathverbs", [17] = "efa",	[18] = "siw",
+	[19] = "erdma", [20] = "mana",
+};
+
+/* One that was built for another libibverbs does not load. */
+static void load(const char *name)
+{
+	char pattern[PATH_MAX];
+	Dl_info library;
+	glob_t files = { 0 };
+
+	if (!dladdr((void *)ibv_open_device, &library) || !strrchr(library.dli_fname, '/'))
+		return;
+	snprintf(pattern, sizeof(pattern), "%.*s/libibverbs/lib%s-rdmav*.so",
+		 (int)(strrchr(library.dli_fname, '/') - library.dli_fname), library.dli_fname,
+		 name);
+	glob(pattern, 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		dlopen(files.gl_pathv[i], RTLD_NOW);
+	globfree(&files);
+}
+
+void providers_preload(void)
+{
+	bool loaded[ARRAY_SIZE(names)] = { 0 };
+	struct nl_sock *socket = NULL;
+	nldev_list devices = { 0 };
+
+	nldev_list_devices(&socket, &devices, NULL, NULL);
+	ARRAY_FOR_EACH(device, devices) {
+		const size_t driver = (size_t)nldev_driver_id(&socket, device->index);
+
+		if (driver >= ARRAY_SIZE(names) || !names[driver] || loaded[driver])
+			continue;
+		load(names[driver]);
+		loaded[driver] = true;
+	}
+	free(devices.items);
+	netlink_close(&socket);
+}
