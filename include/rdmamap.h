@@ -146,7 +146,7 @@ struct rdmamap_filter {
 
 /*
  * A handle on the map of one network namespace: that of the thread that opened it. Threads may
- * share it, and a forked child may go on using it.
+ * share it, and a forked child may go on using it. fork() waits for a scan that is under way.
  */
 struct rdmamap;
 
@@ -154,7 +154,8 @@ struct rdmamap;
  * With @runtime_dir NULL, $RDMAMAP_RUNTIME_DIR names the daemon's directory. With neither, the
  * handle uses the system's daemon while one serves this namespace, and otherwise scans for itself,
  * again whenever its map is 100 ms old. With a named directory it never scans: calls fail with
- * -ESTALE while no live daemon serves that directory. Opening succeeds either way.
+ * -ESTALE while no live daemon serves that directory. Opening succeeds either way. Any handle fails
+ * with -ESTALE, at once, while its daemon runs but is 5 s behind.
  */
 int rdmamap_open(struct rdmamap **map, const char *runtime_dir);
 /* Close the handle's watches and routers first. NULL is allowed. */

@@ -8,7 +8,7 @@
 /* A new socket's first datagram has room for about 3.7 KiB, which is what moves its seams. */
 #define FIRST_DATAGRAM_SIZE 4096
 
-struct dump {
+struct listing_dump {
 	struct listing listing;
 	struct netlink_progress progress;
 	size_t datagram; /* that of the last item */
@@ -144,7 +144,7 @@ int listing_join(struct listing *whole, const struct listing *first, const struc
 
 static int add_message(struct nlmsghdr *message, void *context)
 {
-	struct dump *dump = context;
+	struct listing_dump *dump = context;
 	struct listing *listing = &dump->listing;
 	void *item = add_item(listing);
 
@@ -164,17 +164,17 @@ static int add_message(struct nlmsghdr *message, void *context)
 	return seam ? ARRAY_APPEND(listing->seams, listing->count - 1) : 0;
 }
 
-static int run_dump(struct dump *dump, const struct listing_type *type, struct nl_sock **socket,
-		    struct netlink_request request)
+static int run_dump(struct listing_dump *dump, const struct listing_type *type,
+		    struct nl_sock **socket, struct netlink_request request)
 {
 	listing_free(&dump->listing);
-	*dump = (struct dump){ .listing.type = type };
+	*dump = (struct listing_dump){ .listing.type = type };
 	request.progress = &dump->progress;
 	return netlink_dump(socket, NETLINK_ROUTE, &request, add_message, dump);
 }
 
 /* Less than half a datagram cannot have filled it, and so is all that there was. */
-static bool is_whole(const struct dump *dump, bool unflagged, bool new_socket)
+static bool is_whole(const struct listing_dump *dump, bool unflagged, bool new_socket)
 {
 	if (!unflagged)
 		return !dump->progress.interrupted;
@@ -194,12 +194,12 @@ static bool differ(const struct listing *a, const struct listing *b)
 int listing_read(struct listing *listing, struct nl_sock **socket, struct netlink_request request,
 		 bool unflagged)
 {
-	struct dump dumps[2] = { 0 };
+	struct listing_dump dumps[2] = { 0 };
 	uint32_t interruptions = 0;
 	int err = -EAGAIN;
 
 	for (uint32_t turn = 0; err == -EAGAIN && turn < TRIES; turn++) {
-		struct dump *dump = &dumps[turn % 2];
+		struct listing_dump *dump = &dumps[turn % 2];
 		const struct listing *previous = &dumps[(turn + 1) % 2].listing;
 		const bool new_socket = !*socket;
 

@@ -146,7 +146,7 @@ static void reply_failure(struct buffer *out, int err, const char *parameter,
 		reply_error(out, METHODS_INTERFACE ".NoMap", NULL, NULL, strerror(-err));
 }
 
-struct listing {
+struct answer_listing {
 	const char *event; /* for a watcher; else NULL */
 	size_t limit;
 	bool unmapped;
@@ -154,7 +154,7 @@ struct listing {
 
 /* Returns false after an error reply. */
 static bool reply_answers(struct buffer *out, const struct snapshot *map,
-			  const struct selector *selector, struct listing listing)
+			  const struct selector *selector, struct answer_listing listing)
 {
 	answer_list answers = { 0 };
 	struct rdmamap_why why;
@@ -193,7 +193,7 @@ void method_lookup(const struct call *call)
 		reply_invalid_parameter(call->out, "target", "give a target or a filter");
 	else if ((map = need_map(call)))
 		reply_answers(call->out, map, &arguments.selector,
-			      (struct listing){ .limit = arguments.all ? SIZE_MAX : 1 });
+			      (struct answer_listing){ .limit = arguments.all ? SIZE_MAX : 1 });
 }
 
 void method_list(const struct call *call)
@@ -204,7 +204,7 @@ void method_list(const struct call *call)
 
 	if (map)
 		reply_answers(call->out, map, &arguments.selector,
-			      (struct listing){ NULL, SIZE_MAX, true });
+			      (struct answer_listing){ NULL, SIZE_MAX, true });
 }
 
 static void reply_routes(struct buffer *out, const route_list *results,
@@ -277,14 +277,14 @@ void method_watch(const struct call *call)
 		return;
 	call->session->selector = arguments.selector;
 	call->session->watching = reply_answers(call->out, map, &arguments.selector,
-						(struct listing){ "state", SIZE_MAX, true });
+						(struct answer_listing){ "state", SIZE_MAX, true });
 }
 
 void watch_write_resync(const struct varlink *varlink, struct varlink_session *session,
 			struct buffer *out)
 {
 	session->watching = reply_answers(out, &varlink->daemon->map, &session->selector,
-					  (struct listing){ "resync", SIZE_MAX, true });
+					  (struct answer_listing){ "resync", SIZE_MAX, true });
 }
 
 void watch_write_changes(const struct varlink *varlink, struct varlink_session *session,

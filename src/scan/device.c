@@ -174,10 +174,11 @@ static bool has_new_mac(const struct host_device *device, const struct host_devi
 {
 	ARRAY_FOR_EACH(port, device->ports) {
 		const struct host_port *before = host_find_port(old, port->number);
+		const struct host_gid *was = before ? ARRAY_FIRST(before->gids) : NULL;
+		const struct host_gid *is = ARRAY_FIRST(port->gids);
 
-		if (port->transport == RDMAMAP_TRANSPORT_IWARP && port->gids.count &&
-		    (!before || !before->gids.count ||
-		     memcmp(before->gids.items[0].gid, port->gids.items[0].gid, GID_BYTES) != 0))
+		if (port->transport == RDMAMAP_TRANSPORT_IWARP && is &&
+		    (!was || memcmp(was->gid, is->gid, GID_BYTES) != 0))
 			return true;
 	}
 	return false;

@@ -43,36 +43,34 @@ static int add_device(struct scanner *scanner, struct host *host, const struct n
 		 (uint16_t)(guid >> 48), (uint16_t)(guid >> 32), (uint16_t)(guid >> 16),
 		 (uint16_t)guid);
 	scanner->stale_probes = true;
+	/* One that comes from another namespace need not be the last. */
+	if (device > host->devices.items && device[-1].index > device->index) {
+		ARRAY_SORT_BY_NUMBER(scanner->devices);
+		ARRAY_SORT_BY_NUMBER(host->devices);
+	}
 	return 0;
 }
 
 /* A device that is new, or has a new name, becomes stale. */
 static int update_list(struct scanner *scanner, struct host *host, const nldev_list *list)
 {
-	int err = 0;
-
 	remove_unlisted(scanner, host, list);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct nldev_device *listed = &list->items[i];
+		const int err = host_find_device(host, listed->index)
+					? 0
+					: add_device(scanner, host, listed);
 
-	const size_t known = host->devices.count;
-	size_t next = 0;
+		if (err)
+			return err;
 
-	ARRAY_FOR_EACH(listed, *list) {
-		if (next < known && host->devices.items[next].index == listed->index)
-			next++;
-		else if (!err)
-			err = add_device(scanner, host, listed);
-	}
-	ARRAY_SORT_BY_NUMBER(scanner->devices);
-	ARRAY_SORT_BY_NUMBER(host->devices);
-	for (size_t i = 0; i < host->devices.count; i++) {
 		struct host_device *device = &host->devices.items[i];
-		const struct nldev_device *listed = ARRAY_FIND_NUMBER(*list, device->index);
 
 		scanner->devices.items[i].stale |= strcmp(device->name, listed->name) != 0;
 		TEXT_COPY(device->name, listed->name);
 		TEXT_COPY(device->firmware, listed->firmware);
 	}
-	return err;
+	return 0;
 }
 
 static int read_list(struct scanner *scanner, struct host *host)

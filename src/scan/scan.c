@@ -2,12 +2,41 @@
 #include "scan/scan.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
+#include "kernel/netlink.h"
 #include "scan/parts.h"
 #include "scan/reach.h"
+#include "scan/verbs.h"
 #include "util/text.h"
 
 #define TRIES 4
+
+struct scanner *scanner_new(const struct config *config)
+{
+	struct scanner *scanner = calloc(1, sizeof(*scanner));
+
+	if (!scanner)
+		return NULL;
+	scanner->config = config;
+	scanner->stale_links.all = true;
+	scanner->stale_device_list = true;
+	return scanner;
+}
+
+void scanner_free(struct scanner *scanner)
+{
+	if (!scanner)
+		return;
+	ARRAY_FOR_EACH(device, scanner->devices)
+		scan_verbs_close(device);
+	netlink_close(&scanner->route);
+	if (scanner->most_held)
+		close(scanner->events);
+	free(scanner->devices.items);
+	free(scanner->near_ports.items);
+	free(scanner);
+}
 
 static void scan_identity(struct host *host)
 {

@@ -5,6 +5,10 @@
 
 #include "scan/scanner.h"
 
+/* For an empty host, with everything stale. @config must outlive it. NULL if memory ran out. */
+struct scanner *scanner_new(const struct config *config);
+void scanner_free(struct scanner *scanner);
+
 /*
  * Reads the stale parts of @host again; only this scanner may have filled it. What fails stays
  * stale. After -EAGAIN all the rest has been read, and the host is sound.

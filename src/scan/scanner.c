@@ -1,38 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "scan/scanner.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
-#include "kernel/netlink.h"
-#include "scan/verbs.h"
-
-struct scanner *scanner_new(const struct config *config)
-{
-	struct scanner *scanner = calloc(1, sizeof(*scanner));
-
-	if (!scanner)
-		return NULL;
-	scanner->config = config;
-	scanner->stale_links.all = true;
-	scanner->stale_device_list = true;
-	return scanner;
-}
-
-void scanner_free(struct scanner *scanner)
-{
-	if (!scanner)
-		return;
-	ARRAY_FOR_EACH(device, scanner->devices)
-		scan_verbs_close(device);
-	netlink_close(&scanner->route);
-	if (scanner->most_held)
-		close(scanner->events);
-	free(scanner->devices.items);
-	free(scanner->near_ports.items);
-	free(scanner);
-}
-
 bool ifindex_set_has(const struct ifindex_set *set, int32_t ifindex)
 {
 	for (uint32_t i = 0; !set->all && i < set->count; i++)

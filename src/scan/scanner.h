@@ -61,10 +61,6 @@ enum scan_devices {
 	SCAN_DEVICES_SILENT, /* those that can change in some way with no event */
 };
 
-/* For an empty host, with everything stale. @config must outlive it. NULL if memory ran out. */
-struct scanner *scanner_new(const struct config *config);
-void scanner_free(struct scanner *scanner);
-
 void ifindex_set_add(struct ifindex_set *set, int32_t ifindex);
 bool ifindex_set_has(const struct ifindex_set *set, int32_t ifindex);
 

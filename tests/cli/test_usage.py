@@ -72,6 +72,13 @@ class Usage(TestCase):
         self.assertIn("No such file", ctl("--replay", self.tmp / "none", status=2).stderr)
         self.assertIn("directory", ctl("--replay", self.tmp, status=2).stderr)
 
+    def test_a_recording_for_which_memory_does_not_suffice(self):
+        many = [{"ifindex": 2, "address": f"10.1.{i >> 8}.{i & 255}", "prefix_len": 16} for i in range(60000)]
+        (path := self.tmp / "host.json").write_text(edited(lambda host: host.update(addresses=many)))
+        for mebibytes in (20, 30, 40, 50):
+            self.assertRegex(ctl("--replay", path, prefix=("prlimit", f"--as={mebibytes << 20}"), status=2).stderr,
+                             r"host\.json: .*(out of|allocate) memory\n")
+
     def test_a_recording_as_other_systems_save_it(self):
         text = (HOSTS / "mlx4.json").read_text().replace("\n", "\r\n")
         for encoding in ("utf-8-sig", "utf-16"):

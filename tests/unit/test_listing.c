@@ -33,9 +33,9 @@ static void insert(struct world *world)
 
 static void change(struct world *world)
 {
-	const size_t at = unit_random(&world->random) % world->list.count;
+	const size_t at = unit_random(&world->random) % (world->list.count + 1);
 
-	if (world->list.items[at] >= STEADY)
+	if (at < world->list.count && world->list.items[at] >= STEADY)
 		ARRAY_REMOVE(world->list, at);
 	else if (world->list.count < MOST && unit_random(&world->random) % 8 == 0)
 		insert(world);

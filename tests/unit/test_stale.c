@@ -5,6 +5,7 @@
 #include "kernel/verbs.h"
 #include "mapd/pace.h"
 #include "scan/reach.h"
+#include "scan/scan.h"
 #include "unit.h"
 #include "util/clock.h"
 
