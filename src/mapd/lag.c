@@ -19,8 +19,10 @@ void lag_check(struct lag *lag, struct status_page *page)
 		return;
 	if (!lag->longest) {
 		page->times_behind++;
-		log_print(LOG_WARNING, "the map is %.1f s behind: %s", (double)length / SECOND,
-			  lag_cause(lag));
+		log_print(LOG_WARNING,
+			  "the map is %.1f s behind: %s; the last rebuild took %.0f ms",
+			  (double)length / SECOND, lag_cause(lag),
+			  (double)page->counters.last_rebuild_ns / MILLISECOND);
 	}
 	lag->longest = MAX(lag->longest, length);
 }

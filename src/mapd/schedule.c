@@ -81,7 +81,7 @@ static void follow_events(struct daemon *daemon, uint32_t kinds)
 	const int64_t now = clock_now();
 
 	pace_note_events(&daemon->pace, kinds, now);
-	if (kinds && !daemon->lag.since)
+	if (kinds && !daemon->lag.since && daemon->map.header)
 		lag_set(&daemon->lag, daemon->publisher.page, now);
 	if (next_rebuild(daemon) <= now)
 		rebuild(daemon);

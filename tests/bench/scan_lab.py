@@ -10,6 +10,8 @@ from support.tracing import traced
 
 LATENCY = BUILD / "tests/bench/latency"
 EVENTS = 20
+UNRELATED = ("link set other mtu 1400 ; addr add 10.5.0.1/24 dev other",
+             "link set other mtu 1500 ; addr del 10.5.0.1/24 dev other")
 
 
 class Scan(LabTest):
@@ -30,14 +32,14 @@ class Scan(LabTest):
         for numbers in (range(4), range(4, 64)):
             add_rails(numbers)
             daemon.wait_active(f"10.0.{numbers[-1]}.1")
-            traces.append(self.trace_changes(daemon, ("link set other mtu 1400 ; addr add 10.5.0.1/24 dev other",
-                                                      "link set other mtu 1500 ; addr del 10.5.0.1/24 dev other"), "10.5.0.1"))
+            traces.append(self.trace_changes(daemon, UNRELATED, "10.5.0.1"))
         few, many = traces
         report("system calls for an unrelated veth's events, 64 devices / 4", many.calls() / few.calls(), "at most 2",
-               f"{many.calls()} against {few.calls()} for {EVENTS} changes of MTU and address, with the ticks meanwhile")
+               f"{many.calls()} against {few.calls()} for {EVENTS} changes, with the ticks meanwhile")
         report("devices read for them", len(many.devices_read() | few.devices_read()), "0")
         trace = self.trace_changes(daemon, ("addr add 10.6.0.1/24 dev e7", "addr del 10.6.0.1/24 dev e7"), "10.6.0.1")
-        report("devices read for an address on one of 64", len(trace.devices_read()), "1", " ".join(trace.devices_read()))
+        report("devices read for an address on one of 64", len(trace.devices_read()), "1",
+               " ".join(trace.devices_read()))
 
     def test_changes_during_churn(self):
         ip(veth("m0") + veth("m1") + veth("full") + veth("other") + """link add b0 type bond mode active-backup
@@ -64,10 +66,12 @@ class Scan(LabTest):
         """From the start of the rdma command, against the scans of the last run."""
         client = self.spawn(CLIENT, daemon.directory)
         lines = []
-        for line, (command, count) in zip(printed.splitlines(), [("link del r0", "0"), ("link add r0 type rxe netdev e0", "1")] * 6):
+        changes = [("link del r0", "0"), ("link add r0 type rxe netdev e0", "1")] * 6
+        for line, (command, count) in zip(printed.splitlines(), changes):
             time.sleep(1.4)
             start = time.monotonic_ns()
             rdma(command)
             wait_equal(lambda: client.ask("lookup 10.0.0.1").split()[0], count)
             lines.append(f"{time.monotonic_ns() - start} {line.split()[1]}")
-        report_latency("a device that leaves or arrives during churn, p99 / one fresh scan", "\n".join(lines), "at most 5")
+        report_latency("a device that leaves or arrives during churn, p99 / one fresh scan", "\n".join(lines),
+                       "at most 5")

@@ -12,6 +12,8 @@ from support.network import LabTest, add_rails, ip, rdma, veth
 from support.reference import CLIENT, EMBEDDER, changes_until, check_daemon, watch
 from support.tracing import traced
 
+STRACE = ("strace", "-f", "--seccomp-bpf")
+
 
 def node_of(device):
     return next(path.parent.name for path in Path("/sys/class/infiniband_verbs").glob("*/ibdev")
@@ -93,10 +95,9 @@ class Reads(LabTest):
 
     def test_an_excluded_device_is_never_opened(self):
         (config := self.tmp / "conf").write_text("[map]\nexclude-devices = r0\nexclude-netdevs = e2\n")
-        run("strace", "-o", self.tmp / "trace", "-f", "--seccomp-bpf", "--trace=openat", CLIENT, stdin="lookup 10.0.1.1\n",
-            env={"RDMAMAP_CONFIG": str(config)})
-        self.assertEqual([node_of(name) in (self.tmp / "trace").read_text() for name in ("r0", "r1", "r2")],
-                         [False, True, False])
+        opened = run(*STRACE, "--trace=openat", CLIENT, stdin="lookup 10.0.1.1\n",
+                     env={"RDMAMAP_CONFIG": str(config)}).stderr
+        self.assertEqual(set(re.findall(r"/dev/infiniband/(uverbs\d+)", opened)), {node_of("r1")})
         daemon = self.start("--config", config)
         self.assertEqual((daemon.open_nodes(), daemon.counter("polling")), ({node_of("r1")}, False))
         self.assertEqual(daemon.call("Lookup", target="10.0.0.1")["reason"], "excluded")
@@ -106,13 +107,11 @@ class Reads(LabTest):
         wait_equal(daemon.open_nodes, {node_of("r0"), node_of("r2")})
         wait_equal(lambda: daemon.best("10.0.0.1", "state", "rdma_mtu"), ("active", 1024))
 
-    def scan_with(self, *faults):
-        answers = ctl_json("--direct", prefix=("strace", "-o", "/dev/null", "-f", "--seccomp-bpf", "--trace=ioctl,write", *faults))["answers"]
-        return [(each["device"], each["rdma_mtu"]) for each in answers if (each["address"] or "")[:3] == "10."]
-
     def test_a_card_out_of_contexts_costs_only_its_own_limits(self):
-        self.assertEqual(self.scan_with("-P", f"/dev/infiniband/{node_of('r1')}", "--inject=ioctl,write:error=ENOMEM"),
-                         [("r0", 1024), ("r1", None), ("r2", 1024)])
+        starved = (*STRACE, "-P", f"/dev/infiniband/{node_of('r1')}", "--trace=ioctl,write",
+                   "--inject=ioctl,write:error=ENOMEM")
+        self.assertEqual(ctl("show", "10.0.0.0/16", "-o", "device,state,rdma_mtu", prefix=starved).stdout,
+                         "r0 active 1024\nr1 active -\nr2 active 1024\n")
 
     def test_a_gid_table_that_may_not_be_read(self):
         Path("/dev/infiniband", node_of("r0")).chmod(0o600)

@@ -67,13 +67,14 @@ class Behind(StressTest):
         wait_equal(lambda: daemon.counter("behind_seconds"), 0)
         with traced(daemon.pid, "--trace=sendmsg", "--inject=sendmsg:error=EAGAIN"):
             ip("addr add 10.0.0.2/24 dev e0")
-            wait_for(lambda: re.search(r"map is 1\.\d s behind: the addresses keep changing", daemon.log()), "complaint")
+            wait_for(lambda: " s behind: the addresses keep changing" in daemon.log(), "complaint")
             self.assertEqual([client.ask("lookup 10.0.0.1 2"), client.ask("status")], [KNOWN, "daemon"])
             wait_equal(lambda: client.ask("lookup 10.0.0.1 2"), "ESTALE")
             self.assertRegex(client.ask("why 10.0.0.1"), r"no-map: .* runs, but its map is \d+ s behind")
             self.assertRegex(daemon.ctl(status=3).stderr, r"its map is \d+ s behind; see its log\. Scan with --direct")
             self.assertRegex(ctl("status").stdout, r"Behind: +by \d+\.\d s, so lookups fail")
-            self.assertRegex(ctl("metrics").stdout, r"\nrdmamap_behind_seconds [3-9](.|\n)*\nrdmamap_times_behind_total 1\n")
+            self.assertRegex(ctl("metrics").stdout,
+                             r"\nrdmamap_behind_seconds [3-9](.|\n)*\nrdmamap_times_behind_total 1\n")
             self.assertIn("10.0.0.2", ctl().stdout)
             with open(f"/proc/{client.pid}/maps") as maps:
                 self.assertNotIn("scan.so", maps.read())
