@@ -39,15 +39,16 @@ class Lookup(TestCase):
                     "at most 1.25")
 
     def test_tree(self):
-        def seconds(count):
+        def seconds(count, *form):
             (host := self.tmp / "host").write_text(json.dumps(host_of(count)))
             start = time.monotonic()
-            self.assertEqual(ctl("--replay", host, "tree").stdout.count("/16"), count)
+            self.assertEqual(ctl("--replay", host, "tree", *form).stdout.count("/16"), count)
             return time.monotonic() - start
 
-        small, large = map(min, zip(*((seconds(4000), seconds(40000)) for _ in range(3))))
-        report("tree, ten times the addresses on one netdev", large / small, "at most 15",
-               f"{large:.2f} s against {small:.3f} s")
+        for form in ((), ("--dot",)):
+            small, large = map(min, zip(*((seconds(4000, *form), seconds(40000, *form)) for _ in range(3))))
+            report(f"{' '.join(('tree', *form))}, ten times the addresses on one netdev", large / small,
+                   "at most 15", f"{large:.2f} s against {small:.3f} s")
 
     def test_socket(self):
         report_race("socket lookup / bare round trip",
