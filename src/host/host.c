@@ -53,6 +53,17 @@ const struct host_link *host_find_link_by_name(const struct host *host, const ch
 	return NULL;
 }
 
+const struct host_link *host_find_link_of_gid(const struct host *host, const struct host_gid *entry)
+{
+	if (!entry->ifindex && !entry->netdev[0])
+		return NULL;
+
+	const struct host_link *link = entry->ifindex ? host_find_link(host, entry->ifindex)
+						      : host_find_link_by_name(host, entry->netdev);
+
+	return link && (!entry->netdev[0] || strcmp(link->name, entry->netdev) == 0) ? link : NULL;
+}
+
 const struct host_device *host_find_device(const struct host *host, int32_t index)
 {
 	return ARRAY_FIND_NUMBER(host->devices, index);

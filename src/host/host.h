@@ -148,6 +148,9 @@ void host_sort(struct host *host);
 /* These return NULL if there is none. */
 const struct host_link *host_find_link(const struct host *host, int32_t ifindex);
 const struct host_link *host_find_link_by_name(const struct host *host, const char *name);
+/* The link that a GID entry names, unless that is plainly another namespace's. */
+const struct host_link *host_find_link_of_gid(const struct host *host,
+					      const struct host_gid *entry);
 const struct host_device *host_find_device(const struct host *host, int32_t index);
 const struct host_port *host_find_port(const struct host_device *device, int32_t number);
 

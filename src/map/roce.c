@@ -192,6 +192,12 @@ static enum reason why_no_entry_over_foreign_parent(const struct builder *builde
 	return any_entry_names(builder, link) ? REASON_NO_GID : REASON_NONE;
 }
 
+/* A scan reports a port that it cannot read as down. Its table may well have the entry. */
+static bool may_be_unread(const struct stack_path *path)
+{
+	return path->device->open_error[0] && !host_port_is_active(path->port);
+}
+
 enum reason roce_match(struct builder *builder, const struct match *local)
 {
 	const size_t first_row = builder->rows.count;
@@ -204,7 +210,7 @@ enum reason roce_match(struct builder *builder, const struct match *local)
 		if (path->port->transport != RDMAMAP_TRANSPORT_ROCE || path->excluded ||
 		    has_row_for(builder, first_row, path))
 			continue;
-		if (path->state != RDMAMAP_STATE_ACTIVE)
+		if (path->state != RDMAMAP_STATE_ACTIVE || may_be_unread(path))
 			row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 		else
 			reason = table_is_full(path->port) ? REASON_GID_TABLE_FULL : REASON_NO_GID;
@@ -217,13 +223,10 @@ enum reason roce_match(struct builder *builder, const struct match *local)
 void roce_add_spare_gids(struct builder *builder)
 {
 	ARRAY_FOR_EACH(entry, builder->gids) {
-		const struct match local = {
-			.link = entry->gid->ifindex
-					? host_find_link(builder->host, entry->gid->ifindex)
-					: host_find_link_by_name(builder->host, entry->gid->netdev)
-		};
+		const struct match local = { .link = host_find_link_of_gid(builder->host,
+									   entry->gid) };
 
-		if (entry->taken || !local.link || !names_link(entry->gid, local.link))
+		if (entry->taken || !local.link)
 			continue;
 
 		const struct match match = match_of_entry(builder, entry, &local);

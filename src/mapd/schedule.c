@@ -60,9 +60,9 @@ static void rebuild(struct daemon *daemon)
 	const int err = update_map(daemon);
 	const bool unread = daemon->lag.cause.text[0];
 
-	/* What could not be read is tried again like an event of the least concern. */
+	/* What could not be read is tried again like a storm of the least concern that goes on. */
 	if (unread)
-		pace_note_events(&daemon->pace, EVENT_BIT(EVENT_ADDRESS), clock_now());
+		pace_note_events(&daemon->pace, EVENT_BIT(EVENT_ADDRESS), clock_now() + TICK);
 	pace_end_rebuild(&daemon->pace, clock_now() - start, clock_now());
 	daemon->retry_at = unread && err != -EAGAIN ? clock_now() + TICK : 0;
 	if (!unread)
@@ -163,7 +163,7 @@ static void keep_directory(struct daemon *daemon)
 		err = server_keep_socket(daemon->server, &error);
 	if (err)
 		log_print(LOG_ERR, "%s", error.text);
-	if (err && err != -ENOSPC && err != -ENOMEM && !scan_out_of_descriptors(err))
+	if (err && err != -ENOSPC && !scan_out_of_resources(err))
 		give_up(daemon);
 }
 

@@ -90,7 +90,7 @@ static int read_by_verbs(struct scanner *scanner, struct scan_device *state,
 	if (refusal)
 		TEXT_COPY(device->open_error, verbs_strerror(refusal));
 	state->stale_pkeys |= missed_events && !refusal;
-	return scan_out_of_descriptors(refusal) ? refusal : err;
+	return scan_out_of_resources(refusal) && refusal != -ENOMEM ? refusal : err;
 }
 
 /* On mlx5, each entry of the table is a command to the firmware. */
@@ -136,6 +136,16 @@ static int read_device(struct scanner *scanner, const struct host *host, struct 
 		   : sysfs_read(type, sizeof(type), SYSFS_DEVICES "/%s/node_type", device->name);
 }
 
+/* What was known before is worth more than half a reading. */
+static void note_failure(struct host_device *device, const struct host_device *old, int err)
+{
+	TEXT_COPY(device->open_error, strerror(-err));
+	if (old->ports.count)
+		host_free_ports(device);
+	ARRAY_FOR_EACH(port, device->ports)
+		port->state = RDMAMAP_PORT_DOWN;
+}
+
 /* A port that cannot be read is not gone, and not to be used either. Returns whether there is one.
  */
 static bool keep_lost_ports(struct host_device *device, struct host_device *old)
@@ -159,11 +169,9 @@ static void mark_addresses(struct scanner *scanner, const struct host *host,
 {
 	ARRAY_FOR_EACH(port, device->ports) {
 		ARRAY_FOR_EACH(entry, port->gids) {
-			const struct host_link *link =
-				entry->ifindex ? host_find_link(host, entry->ifindex)
-					       : host_find_link_by_name(host, entry->netdev);
+			const struct host_link *link = host_find_link_of_gid(host, entry);
 
-			if (link && strcmp(link->name, entry->netdev) == 0)
+			if (link)
 				ifindex_set_add(&scanner->stale_addresses, link->ifindex);
 		}
 	}
@@ -196,14 +204,13 @@ int scan_device(struct scanner *scanner, const struct host *host, struct scan_de
 
 	const int err = read_device(scanner, host, state, device, &old);
 
-	if (err)
+	if (scan_out_of_resources(err)) {
 		host_free_ports(device);
-	if (scan_out_of_descriptors(err)) {
 		*device = old;
 		return err;
 	}
 	if (err)
-		TEXT_COPY(device->open_error, strerror(-err));
+		note_failure(device, &old, err);
 	mark_addresses(scanner, host, &old);
 	mark_addresses(scanner, host, device);
 	scanner->stale_probes |= has_new_mac(device, &old);

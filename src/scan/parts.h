@@ -16,7 +16,7 @@ int scan_addresses(struct scanner *scanner, struct host *host);
 /* Asks rdma_cm about the addresses for which nothing else tells what it would do. */
 int scan_probe(struct scanner *scanner, struct host *host);
 
-/* device.c. Only a lack of descriptors is a failure: other trouble is that device's own. */
+/* device.c. Only a lack of our own resources is a failure: other trouble is that device's own. */
 int scan_device(struct scanner *scanner, const struct host *host, struct scan_device *state,
 		struct host_device *device);
 

@@ -80,7 +80,7 @@ static int probe_doubtful(struct host *host, const struct doubts *doubts)
 		address->probe_lasts = lasts && address->probe != HOST_PROBE_NONE;
 	}
 	fd_close(channel);
-	return scan_out_of_descriptors(err) || err == -ENOMEM ? err : 0;
+	return scan_out_of_resources(err) ? err : 0;
 }
 
 int scan_probe(struct scanner *scanner, struct host *host)

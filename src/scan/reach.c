@@ -93,7 +93,31 @@ bool *reach_find_links(const struct host *host, int32_t transport)
 		ARRAY_FOR_EACH(device, host->devices)
 			marks[i] = marks[i] ||
 				   can_be_on_device(&host->links.items[i], device, transport);
-	return spread(host, marks);
+	marks = spread(host, marks);
+	/* A VRF is above each of its members, though they have nothing to do with each other. */
+	for (size_t i = 0; marks && i < host->links.count; i++) {
+		const struct host_link *master = host_find_link(host, host->links.items[i].master);
+
+		if (master)
+			marks[master - host->links.items] |= marks[i];
+	}
+	return marks ? spread(host, marks) : NULL;
+}
+
+/* The kernel gives entries to more than the groups know of, such as a VRF, and renames them
+ * silently. */
+static bool names_marked_link(const struct host *host, const struct host_device *device,
+			      const bool *marks)
+{
+	ARRAY_FOR_EACH(port, device->ports) {
+		ARRAY_FOR_EACH(entry, port->gids) {
+			const struct host_link *link = host_find_link_of_gid(host, entry);
+
+			if (link && marks[link - host->links.items])
+				return true;
+		}
+	}
+	return false;
 }
 
 static void mark_device(struct scanner *scanner, struct scan_device *state)
@@ -120,6 +144,9 @@ int reach_mark_devices(struct scanner *scanner, const struct host *host,
 		for (size_t d = 0; marks[i] && d < host->devices.count; d++)
 			if (can_be_on_device(&host->links.items[i], &host->devices.items[d], 0))
 				mark_device(scanner, &scanner->devices.items[d]);
+	for (size_t d = 0; d < host->devices.count; d++)
+		if (names_marked_link(host, &host->devices.items[d], marks))
+			mark_device(scanner, &scanner->devices.items[d]);
 	free(marks);
 	return 0;
 }

@@ -73,9 +73,9 @@ bool scanner_is_near_port(const struct scanner *scanner, int32_t ifindex);
 void scanner_settle(struct scanner *scanner);
 
 /* Whether a failure says something about this process rather than about what it asked for. */
-static inline bool scan_out_of_descriptors(int err)
+static inline bool scan_out_of_resources(int err)
 {
-	return err == -EMFILE || err == -ENFILE;
+	return err == -ENOMEM || err == -EMFILE || err == -ENFILE;
 }
 
 #endif

@@ -58,6 +58,9 @@ int sysfs_read_pkeys(const char *device, struct host_port *port)
 					   port->number, index);
 		const int32_t value = (int32_t)strtol(text, NULL, 0) & UINT16_MAX;
 
+		/* The card answers this, so a lack of memory is its own. */
+		if (err == -ENOMEM)
+			return -EIO;
 		if (err)
 			return err == -ENOENT ? 0 : err;
 		if ((value & 0x7fff) && ARRAY_APPEND(port->pkeys, { index, value }))

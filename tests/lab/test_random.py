@@ -19,7 +19,7 @@ RAILS = 24
 CALM = "172.16.0.0"
 STACKED = ["link {0} type vlan id {1}", "link {0} type macvlan", "link {0} type ipvlan",
            "type vxlan id {1} dev {0} dstport 4789"]
-MASTERS = ["bond mode active-backup miimon 50", "bond mode balance-xor miimon 50", "bridge"]
+MASTERS = ["bond mode active-backup miimon 50", "bond mode balance-xor miimon 50", "bridge", "vrf table 10"]
 
 
 def calm_address(number):
@@ -95,6 +95,8 @@ class Steps:
     def rename(self):
         old = self.link()
         new = f"{old[0]}{self.number()}"
+        if self.random.random() < 0.5:  # Linux 6.1 refuses this
+            return f"link set {old} name {new}\n"
         return f"link set {old} down\nlink set {old} name {new}\nlink set {new} up\n"
 
     def set_state(self):
