@@ -155,7 +155,8 @@ struct rdmamap;
  * handle uses the system's daemon while one serves this namespace, and otherwise scans for itself,
  * again whenever its map is 100 ms old. With a named directory it never scans: calls fail with
  * -ESTALE while no live daemon serves that directory. Opening succeeds either way. Any handle fails
- * with -ESTALE, at once, while its daemon runs but is 5 s behind.
+ * with -ESTALE, at once, while its daemon runs but is 5 s behind. A scan that the host's changes
+ * defeat fails with -EAGAIN.
  */
 int rdmamap_open(struct rdmamap **map, const char *runtime_dir);
 /* Close the handle's watches and routers first. NULL is allowed. */

@@ -7,9 +7,11 @@
 #include <stdlib.h>
 
 #include "snapshot/runtime.h"
+#include "util/clock.h"
 
 /* libibverbs cannot be unloaded once it has loaded its providers. */
 #define FLAGS (RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE)
+#define PATIENCE (5 * SECOND)
 
 /* $ORIGIN is not expanded in a set-id program, and does not follow a link to the library. */
 static void *open_beside_real_file(void)
@@ -33,7 +35,7 @@ static void *open_beside_real_file(void)
 
 static plugin_function *load(struct error *error)
 {
-	static plugin_function *loaded;
+	static plugin_function *_Atomic loaded;
 
 	if (loaded)
 		return loaded;
@@ -60,19 +62,31 @@ static plugin_function *load(struct error *error)
  * libibverbs and of the loader, and open devices, which then could not be removed while it lives.
  * Whoever is next holds the gate while waiting, so that scan after scan cannot starve a fork.
  */
-static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t scanning = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t gate = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t scanning = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
+/*
+ * Not for ever: the caller may hold a lock that the scan needs, as a library's constructor holds
+ * the loader's. It then goes on without ours, which refuse to be unlocked by it.
+ */
 static void wait_for_scan(void)
 {
-	pthread_mutex_lock(&gate);
-	pthread_mutex_lock(&scanning);
+	const struct timespec deadline = clock_timespec(clock_now() + PATIENCE);
+
+	pthread_mutex_clocklock(&gate, CLOCK_MONOTONIC, &deadline);
+	pthread_mutex_clocklock(&scanning, CLOCK_MONOTONIC, &deadline);
 }
 
-static void after_fork(void)
+static void resume_parent(void)
 {
 	pthread_mutex_unlock(&scanning);
 	pthread_mutex_unlock(&gate);
+}
+
+static void resume_child(void)
+{
+	gate = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+	scanning = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 }
 
 /*
@@ -84,7 +98,7 @@ __attribute__((constructor)) static void guard_forks(void)
 	void *volatile first_use = malloc(1);
 
 	free(first_use);
-	pthread_atfork(wait_for_scan, after_fork, after_fork);
+	pthread_atfork(wait_for_scan, resume_parent, resume_child);
 }
 
 int plugin_scan(void *context, struct snapshot *snapshot, struct error *error)

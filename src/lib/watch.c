@@ -83,7 +83,7 @@ static void follow_directory(struct rdmamap_watch *watch, const char *directory)
 /* Setting the timer also clears it. */
 static void wake_after(const struct rdmamap_watch *watch, int64_t delay)
 {
-	const struct itimerspec when = { .it_value = { delay / SECOND, delay % SECOND } };
+	const struct itimerspec when = { .it_value = clock_timespec(delay) };
 
 	timerfd_settime(watch->timer, 0, &when, NULL);
 }

@@ -9,10 +9,11 @@ int rdmamap_plugin_scan(void **image, size_t *size, char *message, size_t messag
 {
 	struct snapshot snapshot = { 0 };
 	struct error error;
-	FILE *real_stderr = quiet_begin();
+
+	quiet_start_verbs();
+
 	const int err = direct_build(&snapshot, NULL, 0, &error);
 
-	quiet_end(real_stderr);
 	if (err)
 		text_copy(message, message_size, error.text);
 	*image = snapshot.header;

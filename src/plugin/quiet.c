@@ -1,59 +1,80 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * libibverbs warns through stderr, of a low RLIMIT_MEMLOCK or a provider that does not load, and
- * has no switch for that. So a stream stands in for stderr that drops this thread's text, and
- * passes on that of the others. It does so for the first scan, and again as long as a scan had
- * something to say.
+ * libibverbs warns through stderr when it is first used, and has no switch for that. So for that
+ * one call a stream stands in for stderr that drops this thread's text, and passes on that of the
+ * others.
  */
 #include "plugin/quiet.h"
 
+#include <infiniband/verbs.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
-/* Another thread may still hold the stand-in after the scan, so none of this is ever freed. */
-static FILE *stand_in;
-static char least_buffer[1];
-static FILE *_Atomic behind_it;
-static _Atomic pthread_t scanning_thread;
-static _Atomic bool noisy = true;
+#include "kernel/sysfs.h"
 
-static ssize_t write_for_others(void *cookie, const char *text, size_t length)
+#define LOW_MEMLOCK 32768 /* libibverbs' own threshold */
+
+static _Atomic pthread_t silenced;
+
+static ssize_t write_for_others(void *real, const char *text, size_t length)
 {
-	(void)cookie;
-	if (!pthread_equal(scanning_thread, pthread_self()))
-		return (ssize_t)fwrite(text, 1, length, behind_it);
-	noisy = true;
-	return (ssize_t)length;
+	return (ssize_t)(pthread_equal(silenced, pthread_self()) ? length
+								 : fwrite(text, 1, length, real));
 }
 
-FILE *quiet_begin(void)
+/* Another thread may hold on to it, so it is never closed. */
+static FILE *make_stand_in(FILE *real)
 {
-	FILE *real = stderr;
+	static char least_buffer[1];
+	FILE *stand_in =
+		fopencookie(real, "w", (cookie_io_functions_t){ .write = write_for_others });
 
-	if (real == stand_in || !atomic_exchange(&noisy, false))
+	if (!stand_in)
 		return NULL;
-	if (!stand_in) {
-		stand_in = fopencookie(NULL, "w",
-				       (cookie_io_functions_t){ .write = write_for_others });
-		if (!stand_in)
-			return NULL;
-		/* With no buffer at all, fprintf() would put one of 8 KiB on the caller's stack. */
-		setvbuf(stand_in, least_buffer, _IOLBF, sizeof(least_buffer));
-	}
-	stand_in->_fileno = fileno(real);
-	behind_it = real;
-	scanning_thread = pthread_self();
-	stderr = stand_in;
-	return real;
+	/* With no buffer at all, fprintf() would put one of 8 KiB on the caller's stack. */
+	setvbuf(stand_in, least_buffer, _IOLBF, sizeof(least_buffer));
+	/* For a thread that asks for the descriptor, or locks the one stream and unlocks the other.
+	 */
+	stand_in->_fileno = STDERR_FILENO;
+	stand_in->_lock = real->_lock;
+	return stand_in;
 }
 
-void quiet_end(FILE *real)
+/* Without that directory, a scan does not use libibverbs. */
+static bool would_warn(void)
 {
-	if (!real)
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur <= LOW_MEMLOCK &&
+	       geteuid() != 0 && fileno(stderr) == STDERR_FILENO &&
+	       access(SYSFS_DEVICES, F_OK) == 0;
+}
+
+void quiet_start_verbs(void)
+{
+	static _Atomic bool started;
+
+	if (started || !would_warn() || atomic_exchange(&started, true))
 		return;
+
+	FILE *real = stderr;
+	FILE *stand_in = make_stand_in(real);
+
+	if (!stand_in)
+		return;
+	silenced = pthread_self();
+	stderr = stand_in;
+
+	struct ibv_device **list = ibv_get_device_list(NULL);
+
 	if (stderr == stand_in)
 		stderr = real;
-	scanning_thread = (pthread_t){ 0 };
+	silenced = (pthread_t){ 0 };
 	fflush(stand_in);
+	if (list)
+		ibv_free_device_list(list);
 }

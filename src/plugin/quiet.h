@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Keeps what libibverbs prints during a scan from the program's standard error. */
+/* Keeps libibverbs' warning of a low RLIMIT_MEMLOCK from the program's standard error. */
 #ifndef PLUGIN_QUIET_H
 #define PLUGIN_QUIET_H
 
-#include <stdio.h>
-
-/* Returns what to give to quiet_end(), from the same thread. */
-FILE *quiet_begin(void);
-void quiet_end(FILE *real);
+/* Call it before each scan. It does nothing unless libibverbs is about to warn. */
+void quiet_start_verbs(void);
 
 #endif

@@ -38,6 +38,11 @@ static inline int64_t clock_origin(void)
 	return clock_read(CLOCK_REALTIME) - now;
 }
 
+static inline struct timespec clock_timespec(int64_t time)
+{
+	return (struct timespec){ time / SECOND, time % SECOND };
+}
+
 static inline struct timeval clock_timeval(int64_t time)
 {
 	return (struct timeval){ time / SECOND, time % SECOND / MICROSECOND };

@@ -68,8 +68,7 @@ static void *write_entries(void *unused)
 
 static void drain(void)
 {
-	const int64_t end = clock_now() + PATIENCE_AT_EXIT;
-	const struct timespec deadline = { end / SECOND, end % SECOND };
+	const struct timespec deadline = clock_timespec(clock_now() + PATIENCE_AT_EXIT);
 
 	pthread_mutex_lock(&lock);
 	while (bytes && pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline) == 0)

@@ -7,7 +7,7 @@ import signal
 import time
 from pathlib import Path
 
-from support.harness import AS_NOBODY, ctl, ctl_json, run, wait_equal, wait_for
+from support.harness import AS_NOBODY, ctl, run, wait_equal, wait_for
 from support.network import LabTest, add_rails, ip, rdma, veth
 from support.reference import CLIENT, EMBEDDER, changes_until, check_daemon, watch
 from support.tracing import traced
@@ -80,6 +80,16 @@ class Reads(LabTest):
                           if "probe" in each}, {"10.0.2.1"})
         check_daemon(daemon)
 
+    def test_addresses_of_a_vrf_that_is_renamed(self):
+        add_rails([3], "siw")
+        ip("""link add red up type vrf table 10 ; link set e0 master red ; addr add 10.7.0.1/32 dev red
+              link add green up type vrf table 11 ; link set e3 master green ; addr add 10.8.0.1/32 dev green""")
+        daemon = self.start()
+        wait_equal(lambda: daemon.best("10.8.0.1", "reason"), ("iwarp-stacked",))
+        daemon.wait_active("10.7.0.1")
+        ip("link set red name blue")
+        wait_equal(lambda: daemon.best("10.7.0.1", "netdev", "state"), ("blue", "active"))
+
     def test_only_the_device_that_cannot_be_opened_is_polled(self):
         Path("/dev/infiniband", node_of("r0")).chmod(0o600)
         daemon = self.start(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
@@ -116,9 +126,11 @@ class Reads(LabTest):
     def test_a_gid_table_that_may_not_be_read(self):
         Path("/dev/infiniband", node_of("r0")).chmod(0o600)
         Path("/sys/class/infiniband/r0/ports/1/gids").chmod(0o700)
-        recorded = ctl_json("--direct", "record", prefix=tuple(AS_NOBODY), timeout=30)
-        self.assertEqual([(each.get("open_error"), len(each["ports"])) for each in recorded["devices"]],
-                         [("Permission denied", 0), (None, 1), (None, 1)])
+        recorded = ctl("--direct", "record", prefix=tuple(AS_NOBODY), timeout=30).stdout
+        self.assertEqual([each.get("open_error") for each in json.loads(recorded)["devices"]],
+                         ["Permission denied", None, None])
+        self.assertEqual(ctl("show", "10.0.0.0/16", "-o", "device,reason", prefix=tuple(AS_NOBODY)).stdout,
+                         "r1 -\nr2 -\nr0 port-down\n")
 
     def test_a_port_that_cannot_be_read_is_down_and_not_gone(self):
         daemon = self.start(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
@@ -154,9 +166,16 @@ class Embedded(LabTest):
 
     def test_libibverbs_prints_nothing_and_other_threads_lose_nothing(self):
         confined = ("prlimit", "--memlock=0", *AS_NOBODY)
-        noisy = {"RDMAV_DRIVERS": "absent"}
-        self.assertRegex(run(*confined, "ibv_devices", env=noisy).stderr, r"RLIMIT_MEMLOCK(.|\n)*absent")
-        done = run(*confined, EMBEDDER, stdin="chatter 10.0.0.1\n", env=noisy)
+        self.assertIn("RLIMIT_MEMLOCK", run(*confined, "ibv_devices").stderr)
+        done = run(*confined, EMBEDDER, stdin="chatter 10.0.0.1\n")
         mtu, lines = map(int, done.stdout.split())
         self.assertEqual((mtu, set(done.stderr.splitlines()), done.stderr.count("\n")), (1024, {"2"}, lines))
-        self.assertEqual(run(*confined, EMBEDDER, stdin="small 10.0.0.1\n", env=noisy).stdout, "r0 1024\n")
+        self.assertEqual(run(*confined, EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")
+
+    def test_nor_when_the_first_device_comes_later(self):
+        rdma("link del r0 ; link del r1 ; link del r2")
+        client = self.spawn("prlimit", "--memlock=0", *AS_NOBODY, CLIENT)
+        self.assertEqual(client.ask("lookup 10.0.0.1"), "0")
+        rdma("link add r0 type rxe netdev e0")
+        wait_equal(lambda: client.ask("lookup 10.0.0.1"), "1 r0 1 1 10.0.0.1")
+        self.assertEqual(client.log(), "")

@@ -10,6 +10,30 @@ from support.reference import CLIENT, EMBEDDER, changes_until, watch
 from support.tracing import traced
 
 KNOWN = "1 - -1 -1 10.0.0.1"
+# It lets the embedder's other thread go, and forks once that is asleep in the loader.
+FORKER = r"""
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+__attribute__((constructor)) static void start(void)
+{
+    glob_t threads;
+    int call = 0;
+
+    glob("/proc/self/task/*/syscall", 0, NULL, &threads);
+    kill(getpid(), SIGUSR1);
+    for (size_t i = 0; call != SYS_futex; i++) {
+        FILE *file = fopen(threads.gl_pathv[i % threads.gl_pathc], "r");
+
+        fscanf(file, "%d", &call);
+        fclose(file);
+    }
+    if (fork() == 0)
+        _exit(0);
+}
+"""
 
 
 class StressTest(NetworkTest):
@@ -150,6 +174,11 @@ class Embedded(StressTest):
         self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1"), " -1")
         self.start_daemon(directory=DEFAULT_DIRECTORY)
         self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1"), " -1")
+
+    def test_a_constructor_that_forks_while_a_scan_waits_for_the_loader(self):
+        (self.tmp / "forker.c").write_text(FORKER)
+        run("cc", "-shared", "-fPIC", "-o", self.tmp / "forker.so", self.tmp / "forker.c")
+        self.assertEqual(self.spawn(EMBEDDER).ask(f"loading 10.0.0.1 {self.tmp / 'forker.so'}"), "1")
 
     def test_forks_while_the_plug_in_loads(self):
         for _ in range(20):

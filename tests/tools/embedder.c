@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* embedder: librdmamap in a program that forks, has small stacks and many threads; line by line. */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <err.h>
 #include <pthread.h>
 #include <rdmamap.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -98,6 +100,28 @@ static void forks(char *const words[MAX_WORDS])
 	printf("%u %u %u", outcomes[0], outcomes[1], outcomes[2]);
 }
 
+static sigset_t go;
+
+static void *look_up_when_told(void *unused)
+{
+	sigwaitinfo(&go, NULL);
+	rounds = (uint32_t)look_up_once(&any, NULL, 0);
+	return unused;
+}
+
+/* loading ADDRESS LIBRARY: a thread looks up once that library raises SIGUSR1. Prints the count. */
+static void loading(char *const words[MAX_WORDS])
+{
+	parse_sockaddr(&target, words[0]);
+	sigaddset(&go, SIGUSR1);
+	pthread_sigmask(SIG_BLOCK, &go, NULL);
+	start(look_up_when_told);
+	if (!dlopen(words[1], RTLD_NOW))
+		errx(1, "%s", dlerror());
+	finish();
+	printf("%u", rounds);
+}
+
 static void *ask_everything(void *result)
 {
 	const struct sockaddr *address = (struct sockaddr *)&target;
@@ -139,8 +163,11 @@ static void small(char *const words[MAX_WORDS])
 
 static void *chatter_on(void *unused)
 {
-	for (; !stop; rounds++)
+	for (; !stop; rounds++) {
+		flockfile(stderr);
 		fprintf(stderr, "%d\n", fileno(stderr));
+		funlockfile(stderr);
+	}
 	return unused;
 }
 
@@ -195,8 +222,13 @@ static void verdict(char *const words[MAX_WORDS])
 int main(void)
 {
 	static const struct request requests[] = {
-		{ "forks", forks },   { "small", small },     { "chatter", chatter },
-		{ "steady", steady }, { "verdict", verdict }, { 0 },
+		{ "forks", forks },
+		{ "small", small },
+		{ "loading", loading },
+		{ "chatter", chatter },
+		{ "steady", steady },
+		{ "verdict", verdict },
+		{ 0 },
 	};
 
 	return serve_requests(requests);
