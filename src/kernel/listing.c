@@ -9,7 +9,7 @@
 #define FIRST_DATAGRAM_SIZE 4096
 
 struct listing_dump {
-	struct listing listing;
+	struct listing parts[LISTING_PARTS];
 	struct netlink_progress progress;
 	size_t datagram; /* that of the last item */
 };
@@ -145,32 +145,33 @@ int listing_join(struct listing *whole, const struct listing *first, const struc
 static int add_message(struct nlmsghdr *message, void *context)
 {
 	struct listing_dump *dump = context;
-	struct listing *listing = &dump->listing;
-	void *item = add_item(listing);
+	const struct listing_type *type = dump->parts[0].type;
+	struct listing *part = &dump->parts[type->part_of ? type->part_of(message) : 0];
+	void *item = add_item(part);
 
 	if (!item)
 		return -ENOMEM;
 
-	const int result = listing->type->parse(message, item);
+	const int result = type->parse(message, item);
 
 	if (result <= 0) {
-		listing->count--;
+		part->count--;
 		return result;
 	}
 
-	const bool seam = listing->count > 1 && dump->datagram != dump->progress.datagrams;
+	const bool seam = part->count > 1 && dump->datagram != dump->progress.datagrams;
 
 	dump->datagram = dump->progress.datagrams;
-	return seam ? ARRAY_APPEND(listing->seams, listing->count - 1) : 0;
+	return seam ? ARRAY_APPEND(part->seams, part->count - 1) : 0;
 }
 
-static int run_dump(struct listing_dump *dump, const struct listing_type *type,
-		    struct nl_sock **socket, struct netlink_request request)
+static void clear_dump(struct listing_dump *dump, const struct listing_type *type)
 {
-	listing_free(&dump->listing);
-	*dump = (struct listing_dump){ .listing.type = type };
-	request.progress = &dump->progress;
-	return netlink_dump(socket, NETLINK_ROUTE, &request, add_message, dump);
+	for (size_t part = 0; part < LISTING_PARTS; part++) {
+		listing_free(&dump->parts[part]);
+		dump->parts[part].type = type;
+	}
+	dump->progress = (struct netlink_progress){ 0 };
 }
 
 /* Less than half a datagram cannot have filled it, and so is all that there was. */
@@ -178,17 +179,48 @@ static bool is_whole(const struct listing_dump *dump, bool unflagged, bool new_s
 {
 	if (!unflagged)
 		return !dump->progress.interrupted;
-	return !dump->listing.seams.count &&
-	       dump->progress.bytes <
-		       (new_socket ? FIRST_DATAGRAM_SIZE : NETLINK_DATAGRAM_SIZE) / 2;
+	for (size_t part = 0; part < LISTING_PARTS; part++)
+		if (dump->parts[part].seams.count)
+			return false;
+	return dump->progress.bytes <
+	       (new_socket ? FIRST_DATAGRAM_SIZE : NETLINK_DATAGRAM_SIZE) / 2;
 }
 
-static bool differ(const struct listing *a, const struct listing *b)
+static bool differ(const struct listing_dump *one, const struct listing_dump *other)
 {
-	for (size_t i = 0; a->count == b->count && i < a->count; i++)
-		if (a->type->compare(item_at(a, i), item_at(b, i)) != 0)
+	for (size_t part = 0; part < LISTING_PARTS; part++) {
+		const struct listing *a = &one->parts[part];
+		const struct listing *b = &other->parts[part];
+
+		if (a->count != b->count)
 			return true;
-	return a->count != b->count;
+		for (size_t i = 0; i < a->count; i++)
+			if (a->type->compare(item_at(a, i), item_at(b, i)) != 0)
+				return true;
+	}
+	return false;
+}
+
+/* Without @other, the dump is taken as it is. */
+static int collect(struct listing *listing, struct listing_dump *dump,
+		   const struct listing_dump *other)
+{
+	int err = 0;
+
+	listing_free(listing);
+	for (size_t i = 0; !err && i < LISTING_PARTS; i++) {
+		struct listing *part = &dump->parts[i];
+
+		if (other) {
+			err = listing_join(listing, part, &other->parts[i]);
+		} else if (i) {
+			err = copy_items(listing, part, 0, part->count);
+		} else {
+			*listing = *part;
+			*part = (struct listing){ 0 };
+		}
+	}
+	return err;
 }
 
 int listing_read(struct listing *listing, struct nl_sock **socket, struct netlink_request request,
@@ -200,26 +232,28 @@ int listing_read(struct listing *listing, struct nl_sock **socket, struct netlin
 
 	for (uint32_t turn = 0; err == -EAGAIN && turn < TRIES; turn++) {
 		struct listing_dump *dump = &dumps[turn % 2];
-		const struct listing *previous = &dumps[(turn + 1) % 2].listing;
+		const struct listing_dump *previous = &dumps[(turn + 1) % 2];
 		const bool new_socket = !*socket;
 
-		err = run_dump(dump, listing->type, socket, request);
+		clear_dump(dump, listing->type);
+		request.progress = &dump->progress;
+		err = netlink_dump(socket, NETLINK_ROUTE, &request, add_message, dump);
 		if (err)
 			break;
-		interruptions += dump->progress.interrupted ||
-				 (unflagged && turn && differ(&dump->listing, previous));
-		if (is_whole(dump, unflagged, new_socket)) {
-			*listing = dump->listing;
-			dump->listing = (struct listing){ 0 };
-			break;
-		}
-		err = turn ? listing_join(listing, &dump->listing, previous) : -EAGAIN;
+		interruptions +=
+			dump->progress.interrupted || (unflagged && turn && differ(dump, previous));
+		/* If nothing ever changed, only a kernel that cuts its dumps otherwise gets so far.
+		 */
+		if (is_whole(dump, unflagged, new_socket) || (turn == TRIES - 1 && !interruptions))
+			err = collect(listing, dump, NULL);
+		else
+			err = turn ? collect(listing, dump, previous) : -EAGAIN;
 		/* New and used sockets take turns. */
 		if (err == -EAGAIN && !new_socket)
 			netlink_close(socket);
 	}
 	listing->interruptions = interruptions;
-	listing_free(&dumps[0].listing);
-	listing_free(&dumps[1].listing);
+	clear_dump(&dumps[0], NULL);
+	clear_dump(&dumps[1], NULL);
 	return err;
 }

@@ -12,12 +12,17 @@
 #include "kernel/netlink.h"
 #include "util/array.h"
 
+#define LISTING_PARTS 2
+
 struct listing_type {
 	size_t item_size;
 	/* Fills in an item of zeros. Returns 1, 0 to leave the message out, or a negative errno. */
 	int (*parse)(struct nlmsghdr *message, void *item);
 	/* Orders items by what identifies them. */
 	int (*compare)(const void *a, const void *b);
+	/* Unless NULL: which of the dump's parts a message is of. The kernel counts anew in each.
+	 */
+	size_t (*part_of)(const struct nlmsghdr *message);
 };
 
 /* All zeros but for the type is an empty one. */
@@ -41,7 +46,7 @@ void listing_free(struct listing *listing);
 int listing_read(struct listing *listing, struct nl_sock **socket, struct netlink_request request,
 		 bool unflagged);
 
-/* Adds to an empty @whole the items of @first, and those of @second that it lost; or -EAGAIN. */
+/* Adds to @whole the items of @first, and those of @second that it lost; or -EAGAIN. */
 int listing_join(struct listing *whole, const struct listing *first, const struct listing *second);
 
 #endif

@@ -59,8 +59,14 @@ static int compare_addresses(const void *left, const void *right)
 	return order ? order : COMPARE(a->prefix_len, b->prefix_len);
 }
 
+static size_t part_of(const struct nlmsghdr *message)
+{
+	return nlmsg_datalen(message) > 0 &&
+	       ((const struct ifaddrmsg *)nlmsg_data(message))->ifa_family != AF_INET;
+}
+
 static const struct listing_type address_type = { sizeof(struct host_address), parse_address,
-						  compare_addresses };
+						  compare_addresses, part_of };
 
 /* Replaces the addresses of @ifindex, or all if that is 0, and puts the new ones last. */
 static int read_netdev(struct scanner *scanner, struct host *host, int32_t ifindex)

@@ -97,7 +97,7 @@ static int parse_link(struct nlmsghdr *message, void *item)
 }
 
 static const struct listing_type link_type = { sizeof(struct host_link), parse_link,
-					       array_compare_numbers };
+					       array_compare_numbers, NULL };
 
 /* The link with @ifindex, or all if that is 0. */
 static int list_links(struct scanner *scanner, int32_t ifindex, struct listing *listing)

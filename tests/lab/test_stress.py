@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from support.harness import AS_NOBODY, ctl, run, wait_equal, wait_for
-from support.network import LabTest, add_rails, ip, rdma, veth
+from support.network import LabTest, add_rails, ip, numbered, rdma, veth
 from support.reference import CLIENT, EMBEDDER, changes_until, check_daemon, watch
 from support.tracing import traced
 
@@ -41,6 +41,23 @@ class Many(LabTest):
         ip(f"addr add 10.1.200.1/24 dev e{staying[0]}")
         self.assertEqual(changes_until(watcher, "10.1.200.1"), [])
         wait_equal(lambda: len(daemon.open_nodes()), 24)
+
+
+class Churn(LabTest):
+    """Kernels cut their dumps in different places."""
+
+    def test_addresses_of_both_families_stay_while_others_go(self):
+        ip(veth("e0") + numbered(300, "e0", net=3) + numbered(500, "e0")
+           + "".join(f"addr add fd00::{i:x}/128 dev e0\n" for i in range(1, 60)))
+        daemon = self.start_daemon()
+        watcher = watch(self, daemon, target="10.2.0.0/16")
+        scanner = self.spawn(EMBEDDER)
+        self.assertEqual(scanner.ask("steady 10.2.0.0 16"), "500")
+        ip(numbered(300, "e0", "del", net=3))
+        self.assertEqual(scanner.ask("verdict 3"), "0")
+        ip("addr add 10.2.200.1/32 dev e0")
+        self.assertEqual(changes_until(watcher, "10.2.200.1"), [])
+        self.assertEqual(len(daemon.call("List", target="fd00::/64")["answers"]), 59)
 
 
 class Reads(LabTest):
@@ -87,7 +104,8 @@ class Reads(LabTest):
         daemon = self.start()
         wait_equal(lambda: daemon.best("10.8.0.1", "reason"), ("iwarp-stacked",))
         daemon.wait_active("10.7.0.1")
-        ip("link set red name blue")
+        if run("ip", "link", "set", "red", "name", "blue", status=None).returncode:  # Linux 6.1 refuses while it is up
+            ip("link set red down ; link set red name blue ; link set blue up")
         wait_equal(lambda: daemon.best("10.7.0.1", "netdev", "state"), ("blue", "active"))
 
     def test_only_the_device_that_cannot_be_opened_is_polled(self):

@@ -12,7 +12,7 @@
 
 const char unit_name[] = "listing";
 
-static const struct listing_type numbers = { sizeof(int32_t), NULL, array_compare_numbers };
+static const struct listing_type numbers = { sizeof(int32_t), NULL, array_compare_numbers, NULL };
 
 struct world {
 	uint64_t random;
