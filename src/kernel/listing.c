@@ -242,8 +242,7 @@ int listing_read(struct listing *listing, struct nl_sock **socket, struct netlin
 			break;
 		interruptions +=
 			dump->progress.interrupted || (unflagged && turn && differ(dump, previous));
-		/* If nothing ever changed, only a kernel that cuts its dumps otherwise gets so far.
-		 */
+		/* With no change, only a kernel that cuts its dumps otherwise gets so far. */
 		if (is_whole(dump, unflagged, new_socket) || (turn == TRIES - 1 && !interruptions))
 			err = collect(listing, dump, NULL);
 		else

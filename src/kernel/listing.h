@@ -20,8 +20,7 @@ struct listing_type {
 	int (*parse)(struct nlmsghdr *message, void *item);
 	/* Orders items by what identifies them. */
 	int (*compare)(const void *a, const void *b);
-	/* Unless NULL: which of the dump's parts a message is of. The kernel counts anew in each.
-	 */
+	/* Unless NULL: which part of the dump a message is in. The kernel counts anew in each. */
 	size_t (*part_of)(const struct nlmsghdr *message);
 };
 

@@ -37,8 +37,7 @@ static FILE *make_stand_in(FILE *real)
 		return NULL;
 	/* With no buffer at all, fprintf() would put one of 8 KiB on the caller's stack. */
 	setvbuf(stand_in, least_buffer, _IOLBF, sizeof(least_buffer));
-	/* For a thread that asks for the descriptor, or locks the one stream and unlocks the other.
-	 */
+	/* For a thread that asks for the descriptor, or locks one stream and unlocks the other. */
 	stand_in->_fileno = STDERR_FILENO;
 	stand_in->_lock = real->_lock;
 	return stand_in;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* One RDMA device: its ports from netlink, the rest from verbs where it can be opened, and sysfs.
- */
+/* One RDMA device: its ports from netlink, and the rest from verbs and sysfs. */
 #include <infiniband/verbs.h>
 
 #include "kernel/nldev.h"
@@ -72,7 +71,7 @@ static bool is_excluded(const struct config *config, const struct host *host,
 	return true;
 }
 
-/* A device that cannot be opened, be it that the card is out of contexts, is left to sysfs. */
+/* A device that cannot be opened is left to sysfs. ENOMEM here is a card out of contexts. */
 static int read_by_verbs(struct scanner *scanner, struct scan_device *state,
 			 struct host_device *device)
 {
@@ -146,8 +145,7 @@ static void note_failure(struct host_device *device, const struct host_device *o
 		port->state = RDMAMAP_PORT_DOWN;
 }
 
-/* A port that cannot be read is not gone, and not to be used either. Returns whether there is one.
- */
+/* A port that cannot be read is not gone, nor to be used. Returns whether there is one. */
 static bool keep_lost_ports(struct host_device *device, struct host_device *old)
 {
 	const size_t count = device->ports.count;

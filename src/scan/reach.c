@@ -5,8 +5,7 @@
 #define ETHERNET_BYTES 6
 #define GUID_BYTES 8
 
-/* Links are in one group if one is stacked on the other. A group is named by one link's position.
- */
+/* Links that are stacked on each other form a group, named by the position of one of them. */
 static size_t group_of(size_t *groups, size_t position)
 {
 	while (groups[position] != position)

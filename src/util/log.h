@@ -15,8 +15,7 @@ struct log_field {
 
 #define LOG_MAX_FIELDS 24
 
-/* Without @verbose, LOG_DEBUG is dropped. From here on, no reader of the log can block the caller.
- */
+/* Without @verbose, LOG_DEBUG is dropped. From here on, no reader of the log blocks the caller. */
 void log_open(const char *program, bool verbose);
 
 bool log_is_wanted(int priority);

@@ -75,8 +75,7 @@ static bool has_device_open(void)
 	return found;
 }
 
-/* forks ADDRESS COUNT: while a thread scans. Prints how many children were "SOUND HOLDING STUCK".
- */
+/* forks ADDRESS COUNT: while a thread scans. Counts the children: "SOUND HOLDING STUCK". */
 static void forks(char *const words[MAX_WORDS])
 {
 	uint32_t outcomes[3] = { 0 };

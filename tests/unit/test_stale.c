@@ -34,8 +34,7 @@ static void unload(void)
 	host_free(&host);
 }
 
-/* The stale devices' names, with a star where the P_Keys are stale too. They are fresh afterwards.
- */
+/* The stale devices' names, starred where the P_Keys are stale too. They are fresh afterwards. */
 static const char *take_stale(void)
 {
 	static struct buffer names;
