@@ -1,5 +1,7 @@
 """10,000 addresses, and 200 changes of address a second on a veth that has nothing to do with the question."""
 
+import itertools
+
 from support.figures import processor_seconds, report, report_latency
 from support.harness import BUILD, DEFAULT_DIRECTORY, run
 from support.network import NetworkTest, churn, ip, numbered, veth
@@ -14,12 +16,18 @@ class Churn(NetworkTest):
         ip(veth("e0", "10.0.0.1/24") + veth("full") + veth("empty") + numbered(10000, "full"))
         self.daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
 
+    def time_changes(self, count):
+        return run(TOOLS / "latency", self.daemon.directory, count, 75, "10.0.0.1",
+                   "link set e0 mtu 1400", "mtu=1400", "link set e0 mtu 1500", "mtu=1500").stdout
+
     def test_a_links_change(self):
+        """Churn slows a scan too, so the scans that count are those before it."""
+        scans = self.time_changes(20).split()[1::2]
         for netdev, where in (("empty", "another veth"), ("full", "the veth that has them")):
             with churn(netdev):
-                printed = run(TOOLS / "latency", self.daemon.directory, 100, 75, "10.0.0.1",
-                              "link set e0 mtu 1400", "mtu=1400", "link set e0 mtu 1500", "mtu=1500").stdout
-            report_latency(f"an MTU change during churn on {where}, p99 / one fresh scan", printed, "at most 5")
+                changes = self.time_changes(100).split()[::2]
+            report_latency(f"an MTU change during churn on {where}, p99 / one fresh scan without churn",
+                           "\n".join(map(" ".join, zip(changes, itertools.cycle(scans)))), "at most 5")
 
     def report_longest(self, how):
         longest, lookups, failed, scanned = map(int, run(TOOLS / "longest", "10.0.0.1", 10).stdout.split())
