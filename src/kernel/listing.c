@@ -27,8 +27,9 @@ static void *add_item(struct listing *listing)
 
 void listing_free(struct listing *listing)
 {
-	free(listing->items);
-	free(listing->seams.items);
+	/* The analyzer takes the arrays of two dumps in a row for the same ones. */
+	free(listing->items);	    /* NOLINT(clang-analyzer-unix.Malloc) */
+	free(listing->seams.items); /* NOLINT(clang-analyzer-unix.Malloc) */
 	*listing = (struct listing){ .type = listing->type };
 }
 
@@ -165,13 +166,20 @@ static int add_message(struct nlmsghdr *message, void *context)
 	return seam ? ARRAY_APPEND(part->seams, part->count - 1) : 0;
 }
 
-static void clear_dump(struct listing_dump *dump, const struct listing_type *type)
+static int run_dump(struct listing_dump *dump, const struct listing_type *type,
+		    struct nl_sock **socket, struct netlink_request request)
 {
-	for (size_t part = 0; part < LISTING_PARTS; part++) {
-		listing_free(&dump->parts[part]);
+	*dump = (struct listing_dump){ 0 };
+	for (size_t part = 0; part < LISTING_PARTS; part++)
 		dump->parts[part].type = type;
-	}
-	dump->progress = (struct netlink_progress){ 0 };
+	request.progress = &dump->progress;
+	return netlink_dump(socket, NETLINK_ROUTE, &request, add_message, dump);
+}
+
+static void free_dump(struct listing_dump *dump)
+{
+	for (size_t part = 0; part < LISTING_PARTS; part++)
+		listing_free(&dump->parts[part]);
 }
 
 /* Less than half a datagram cannot have filled it, and so is all that there was. */
@@ -226,33 +234,36 @@ static int collect(struct listing *listing, struct listing_dump *dump,
 int listing_read(struct listing *listing, struct nl_sock **socket, struct netlink_request request,
 		 bool unflagged)
 {
-	struct listing_dump dumps[2] = { 0 };
+	struct listing_dump previous = { 0 };
 	uint32_t interruptions = 0;
 	int err = -EAGAIN;
+	bool again = true;
 
-	for (uint32_t turn = 0; err == -EAGAIN && turn < TRIES; turn++) {
-		struct listing_dump *dump = &dumps[turn % 2];
-		const struct listing_dump *previous = &dumps[(turn + 1) % 2];
+	for (uint32_t turn = 0; again && turn < TRIES; turn++) {
 		const bool new_socket = !*socket;
+		struct listing_dump dump;
+		const int failure = run_dump(&dump, listing->type, socket, request);
 
-		clear_dump(dump, listing->type);
-		request.progress = &dump->progress;
-		err = netlink_dump(socket, NETLINK_ROUTE, &request, add_message, dump);
-		if (err)
-			break;
-		interruptions +=
-			dump->progress.interrupted || (unflagged && turn && differ(dump, previous));
-		/* With no change, only a kernel that cuts its dumps otherwise gets so far. */
-		if (is_whole(dump, unflagged, new_socket) || (turn == TRIES - 1 && !interruptions))
-			err = collect(listing, dump, NULL);
-		else
-			err = turn ? collect(listing, dump, previous) : -EAGAIN;
+		interruptions += !failure && (dump.progress.interrupted ||
+					      (unflagged && turn && differ(&dump, &previous)));
+
+		/* With no change, only a kernel that cuts its dumps otherwise gets to the last
+		 * turn. */
+		const bool whole = is_whole(&dump, unflagged, new_socket) ||
+				   (turn == TRIES - 1 && !interruptions);
+
+		if (failure)
+			err = failure;
+		else if (whole || turn)
+			err = collect(listing, &dump, whole ? NULL : &previous);
+		again = !failure && err == -EAGAIN;
 		/* New and used sockets take turns. */
-		if (err == -EAGAIN && !new_socket)
+		if (again && !new_socket)
 			netlink_close(socket);
+		free_dump(&previous);
+		previous = dump;
 	}
 	listing->interruptions = interruptions;
-	clear_dump(&dumps[0], NULL);
-	clear_dump(&dumps[1], NULL);
+	free_dump(&previous);
 	return err;
 }
