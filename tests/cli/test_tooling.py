@@ -78,7 +78,7 @@ class Layers(TestCase):
                       "mapd/main uses listend/port, of another program",
                       "ctl/commands/doctor/gids uses ctl/commands/env/plan, of another command",
                       "extra is not among the layers", "two types are named plan",
-                      "plugin has 32 files"):
+                      f"plugin has {len(list((self.source / 'plugin').iterdir()))} files"):
             self.assertIn(fault, report)
         self.assertRegex(report, r"a circle:\n  query/(target|selector)\n  query/(target|selector)\n")
 
