@@ -144,6 +144,11 @@ bool host_link_is_on_parent(const struct host_link *link)
 	return link->parent && (link_traits_of(link->kind) & LINK_ON_PARENT);
 }
 
+bool host_link_is_on_foreign_parent(const struct host_link *link)
+{
+	return link->parent_foreign && host_link_is_on_parent(link);
+}
+
 bool host_link_has_members(const struct host_link *link)
 {
 	return link_traits_of(link->kind) & LINK_HAS_MEMBERS;

@@ -170,6 +170,8 @@ bool host_probe_chose_other(const struct host_address *address, int32_t device, 
 
 /* Whether the link sends through its parent. That of a veth or an IP tunnel is no such thing. */
 bool host_link_is_on_parent(const struct host_link *link);
+/* The same, and that parent is in another namespace. */
+bool host_link_is_on_foreign_parent(const struct host_link *link);
 /* Whether other links can be its members: a bond, a team, a bridge or a VRF. */
 bool host_link_has_members(const struct host_link *link);
 bool host_link_is_ipoib(const struct host_link *link);

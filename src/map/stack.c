@@ -319,7 +319,7 @@ static void connect_nodes(struct stack *stack)
 		}
 	}
 	ARRAY_FOR_EACH(link, host->links)
-		if (link->parent_foreign && host_link_is_on_parent(link))
+		if (host_link_is_on_foreign_parent(link))
 			mark_foreign(stack, link, 0);
 }
 

@@ -96,7 +96,7 @@ int scan_probe(struct scanner *scanner, struct host *host)
 				 .iwarp = reach_find_links(host, RDMAMAP_TRANSPORT_IWARP) };
 
 	ARRAY_FOR_EACH(link, host->links)
-		doubts.hidden |= link->parent_foreign && host_link_is_on_parent(link);
+		doubts.hidden |= host_link_is_on_foreign_parent(link);
 
 	const int err = doubts.shared && doubts.iwarp ? probe_doubtful(host, &doubts) : -ENOMEM;
 

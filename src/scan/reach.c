@@ -38,7 +38,7 @@ static bool *spread(const struct host *host, bool *marks)
 	for (size_t i = 0; i < host->links.count; i++) {
 		const struct host_link *link = &host->links.items[i];
 
-		if (!link->parent_foreign && host_link_is_on_parent(link))
+		if (!host_link_is_on_foreign_parent(link))
 			unite(groups, host, i, host_find_link(host, link->parent));
 		unite(groups, host, i, host_find_link(host, link->master));
 	}
@@ -69,8 +69,7 @@ static bool can_be_on_port(const struct host_link *link, const struct host_port 
 	    link->mac.length == ETHERNET_BYTES &&
 	    memcmp(link->mac.bytes, first->gid, ETHERNET_BYTES) == 0)
 		return true;
-	return !port->ifindex &&
-	       (!link->kind[0] || (link->parent_foreign && host_link_is_on_parent(link)));
+	return !port->ifindex && (!link->kind[0] || host_link_is_on_foreign_parent(link));
 }
 
 static bool can_be_on_device(const struct host_link *link, const struct host_device *device,

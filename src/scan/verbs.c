@@ -255,9 +255,9 @@ int scan_verbs_read(struct ibv_context *verbs, struct host_device *device)
 
 	if (!err)
 		err = read_tables(verbs, device);
+	if (!err)
+		return 0;
 	ARRAY_FOR_EACH(port, device->ports) {
-		if (!err)
-			break;
 		port->gids.count = 0;
 		port->gid_table_size = -1;
 	}

@@ -105,8 +105,7 @@ static void add_link(const struct walk *walk, const struct host_link *link, int3
 		snprintf(kind, sizeof(kind), "%s%s%s", link->kind,
 			 *host_bond_mode_name(link) ? " " : "", host_bond_mode_name(link));
 	snprintf(node->detail, sizeof(node->detail), "%s%s%smtu %d", kind,
-		 link->parent_foreign && host_link_is_on_parent(link) ? " from another namespace"
-								      : "",
+		 host_link_is_on_foreign_parent(link) ? " from another namespace" : "",
 		 *kind ? ", " : "", link->mtu);
 	add_addresses(walk, link, depth + 1);
 }
