@@ -9,6 +9,8 @@
 
 #include "util/text.h"
 
+#define SUBJECT_SIZE 256
+
 bool findings_know(const struct findings *findings, const char *id)
 {
 	for (const char *const *known = findings->ids; *known; known++)
@@ -29,6 +31,11 @@ static bool finding_free(struct finding *finding)
 		free(group->hosts.items);
 	}
 	free(finding->groups.items);
+	ARRAY_FOR_EACH(other, finding->others) {
+		failed |= other->failed;
+		buffer_free(other);
+	}
+	free(finding->others.items);
 	buffer_free(&finding->subject);
 	buffer_free(&finding->evidence);
 	buffer_free(&finding->fix);
@@ -37,27 +44,112 @@ static bool finding_free(struct finding *finding)
 	return failed;
 }
 
+static bool is_ignored(const struct findings *findings, const char *id, const char *subject)
+{
+	char one[2 * SUBJECT_SIZE];
+
+	snprintf(one, sizeof(one), "%s:%s", id, subject);
+	return text_list_has(buffer_text(&findings->ignored), id) ||
+	       text_list_has(buffer_text(&findings->ignored), one);
+}
+
 struct finding *finding_add(struct findings *findings, const char *id, enum severity severity,
 			    const char *format, ...)
 {
-	const bool ignored = text_list_has(buffer_text(&findings->ignored), id);
-	struct finding *finding = ignored ? NULL : ARRAY_ADD(findings->list);
-	char subject[256];
+	char subject[SUBJECT_SIZE];
 	va_list arguments;
 
 	assert(findings_know(findings, id));
+	va_start(arguments, format);
+	vsnprintf(subject, sizeof(subject), format, arguments);
+	va_end(arguments);
+
+	const bool ignored = is_ignored(findings, id, subject);
+	struct finding *finding = ignored ? NULL : ARRAY_ADD(findings->list);
+
+	findings->ignored_errors += ignored && severity == SEVERITY_ERROR;
 	if (!finding) {
 		findings->failed |= !ignored;
 		finding = &findings->spare;
 		finding_free(finding);
 	}
-	va_start(arguments, format);
-	vsnprintf(subject, sizeof(subject), format, arguments);
-	va_end(arguments);
 	finding->id = id;
 	finding->severity = severity;
 	buffer_add_text(&finding->subject, subject);
 	return finding;
+}
+
+static bool same_text(const struct buffer *a, const struct buffer *b)
+{
+	return strcmp(buffer_text(a), buffer_text(b)) == 0;
+}
+
+static bool says_the_same(const struct finding *a, const struct finding *b)
+{
+	return strcmp(a->id, b->id) == 0 && a->severity == b->severity &&
+	       same_text(&a->evidence, &b->evidence) && same_text(&a->fix, &b->fix);
+}
+
+static bool has_subject(const struct finding *finding, const struct buffer *subject)
+{
+	ARRAY_FOR_EACH(other, finding->others)
+		if (same_text(other, subject))
+			return true;
+	return same_text(&finding->subject, subject);
+}
+
+/* Returns whether memory had run out. */
+static bool absorb(struct finding *into, struct finding *from)
+{
+	if (!strstr(buffer_text(&into->commands), buffer_text(&from->commands)))
+		buffer_add_text(&into->commands, buffer_text(&from->commands));
+	if (has_subject(into, &from->subject))
+		return finding_free(from);
+
+	const bool failed = ARRAY_APPEND(into->others, from->subject);
+
+	if (!failed)
+		from->subject = (struct buffer){ 0 };
+	return finding_free(from) || failed;
+}
+
+static void name_others(struct finding *finding)
+{
+	ARRAY_FOR_EACH(other, finding->others)
+		buffer_printf(&finding->evidence, "%s%s",
+			      other == finding->others.items ? " The same goes for " : ", ",
+			      buffer_text(other));
+	if (finding->others.count)
+		buffer_add_text(&finding->evidence, ".");
+}
+
+void findings_merge(struct findings *findings)
+{
+	struct finding *all = findings->list.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < findings->list.count; i++) {
+		size_t first = 0;
+
+		while (first < kept && !says_the_same(&all[first], &all[i]))
+			first++;
+		if (first < kept)
+			findings->failed |= absorb(&all[first], &all[i]);
+		else
+			all[kept++] = all[i];
+	}
+	findings->list.count = kept;
+	ARRAY_FOR_EACH(finding, findings->list)
+		name_others(finding);
+}
+
+size_t findings_count(const struct findings *findings, enum severity severity)
+{
+	size_t count = 0;
+
+	ARRAY_FOR_EACH(finding, findings->list)
+		count += finding->severity == severity;
+	return count;
 }
 
 bool findings_free(struct findings *findings)

@@ -9,6 +9,7 @@
 enum severity {
 	SEVERITY_ERROR,	  /* something does not work now */
 	SEVERITY_WARNING, /* something works badly, or only for some programs */
+	SEVERITY_NOTE,	  /* it works, and this is worth knowing */
 };
 
 /* The hosts that have one value in common. */
@@ -21,6 +22,7 @@ struct finding {
 	const char *id;
 	enum severity severity;
 	struct buffer subject;
+	ARRAY(struct buffer) others; /* more subjects, of which the same is true */
 	struct buffer evidence;
 	struct buffer fix;
 	struct buffer commands;		    /* doctor: one a line */
@@ -29,9 +31,11 @@ struct finding {
 
 struct findings {
 	const char *const *ids; /* all that there can be, up to a NULL */
-	struct buffer ignored;	/* ids, separated by commas */
+	struct buffer ignored;	/* each an id or ID:SUBJECT, separated by commas */
 	ARRAY(struct finding) list;
 	struct finding spare; /* takes what is ignored, or finds no memory */
+	uint32_t ignored_errors;
+	bool strict; /* a note fails the command too */
 	bool failed;
 };
 
@@ -39,6 +43,10 @@ struct findings {
 struct finding *finding_add(struct findings *findings, const char *id, enum severity severity,
 			    const char *format, ...) __attribute__((format(printf, 4, 5)));
 
+/* One cause is one finding: joins those that differ only in their subjects and commands. */
+void findings_merge(struct findings *findings);
+
+size_t findings_count(const struct findings *findings, enum severity severity);
 bool findings_know(const struct findings *findings, const char *id);
 /* Returns whether memory had run out. */
 bool findings_free(struct findings *findings);

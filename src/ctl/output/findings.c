@@ -8,13 +8,15 @@
 #define MAX_HOSTS_SHOWN 8
 #define MAX_GROUPS_SHOWN 8
 
-static const char *const severity_names[] = { "error", "warning" };
+static const char *const severity_names[] = { "error", "warning", "note" };
+static const enum colour severity_colours[] = { COLOUR_RED, COLOUR_YELLOW, COLOUR_NONE };
 
 static int check_ids(const struct findings *findings, const char *list)
 {
 	for (char id[256]; text_list_next(&list, id, sizeof(id));) {
 		struct buffer known = { 0 };
 
+		id[strcspn(id, ":")] = '\0';
 		if (findings_know(findings, id))
 			continue;
 		for (const char *const *each = findings->ids; *each; each++)
@@ -29,7 +31,7 @@ static int check_ids(const struct findings *findings, const char *list)
 int findings_start(struct findings *findings, const struct invocation *invocation,
 		   const char *const *ids)
 {
-	*findings = (struct findings){ .ids = ids };
+	*findings = (struct findings){ .ids = ids, .strict = option_value(invocation, "--strict") };
 	ARRAY_FOR_EACH(option, invocation->options) {
 		if (strcmp(option->name, "--ignore") != 0)
 			continue;
@@ -61,6 +63,11 @@ static void write_json(struct json_writer *json, const struct finding *finding)
 	json_add_text(json, "id", finding->id);
 	json_add_text(json, "severity", severity_names[finding->severity]);
 	json_add_text(json, "subject", buffer_text(&finding->subject));
+	json_begin_array(json, "subjects");
+	json_add_text(json, NULL, buffer_text(&finding->subject));
+	ARRAY_FOR_EACH(other, finding->others)
+		json_add_text(json, NULL, buffer_text(other));
+	json_end_array(json);
 	json_add_text(json, "evidence", buffer_text(&finding->evidence));
 	json_add_text(json, "fix", buffer_text(&finding->fix));
 	if (finding->groups.count)
@@ -70,13 +77,26 @@ static void write_json(struct json_writer *json, const struct finding *finding)
 	json_end_object(json);
 }
 
+static void write_all_json(struct json_writer *json, const struct findings *findings,
+			   enum severity severity)
+{
+	ARRAY_FOR_EACH(finding, findings->list)
+		if (finding->severity == severity)
+			write_json(json, finding);
+}
+
 void findings_write_json(struct json_writer *json, const struct findings *findings)
 {
 	json_begin_array(json, "findings");
-	for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_WARNING; severity++)
-		ARRAY_FOR_EACH(finding, findings->list)
-			if (finding->severity == severity)
-				write_json(json, finding);
+	write_all_json(json, findings, SEVERITY_ERROR);
+	write_all_json(json, findings, SEVERITY_WARNING);
+	json_end_array(json);
+}
+
+void findings_write_notes_json(struct json_writer *json, const struct findings *findings)
+{
+	json_begin_array(json, "notes");
+	write_all_json(json, findings, SEVERITY_NOTE);
 	json_end_array(json);
 }
 
@@ -97,8 +117,7 @@ static void write_text(struct buffer *out, const struct finding *finding)
 {
 	const size_t groups = finding->groups.count;
 
-	buffer_printf(out, "%s%s%s %s%s%s: ",
-		      colour_code(finding->severity == SEVERITY_ERROR ? COLOUR_RED : COLOUR_YELLOW),
+	buffer_printf(out, "%s%s%s %s%s%s: ", colour_code(severity_colours[finding->severity]),
 		      severity_names[finding->severity], colour_code(COLOUR_NONE),
 		      colour_code(COLOUR_BOLD), finding->id, colour_code(COLOUR_NONE));
 	wrap_add_shown(out, buffer_text(&finding->subject));
@@ -114,27 +133,39 @@ static void write_text(struct buffer *out, const struct finding *finding)
 	buffer_add(out, "\n", 1);
 }
 
+static void add_count(struct buffer *out, const char *before, const struct findings *findings,
+		      enum severity severity)
+{
+	const size_t count = findings_count(findings, severity);
+
+	buffer_printf(out, "%s%zu %s%s", before, count, severity_names[severity],
+		      count == 1 ? "" : "s");
+}
+
 void findings_write_text(struct buffer *out, const struct findings *findings, const char *scope)
 {
-	size_t counts[2] = { 0 };
+	const size_t notes = findings_count(findings, SEVERITY_NOTE);
 
-	for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_WARNING; severity++)
+	for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_NOTE; severity++)
 		ARRAY_FOR_EACH(finding, findings->list)
-			if (finding->severity == severity) {
+			if (finding->severity == severity)
 				write_text(out, finding);
-				counts[severity]++;
-			}
-	if (findings->list.count)
-		buffer_printf(out, "%zu error%s and %zu warning%s%s.\n", counts[0],
-			      counts[0] == 1 ? "" : "s", counts[1], counts[1] == 1 ? "" : "s",
-			      scope);
-	else
-		buffer_printf(out, "No findings%s.\n", scope);
+	if (findings->list.count > notes) {
+		add_count(out, "", findings, SEVERITY_ERROR);
+		add_count(out, " and ", findings, SEVERITY_WARNING);
+	} else {
+		buffer_add_text(out, "No findings");
+	}
+	buffer_add_text(out, scope);
+	if (notes)
+		add_count(out, "; ", findings, SEVERITY_NOTE);
+	buffer_add_text(out, ".\n");
 }
 
 int findings_finish(struct findings *findings, struct buffer *out)
 {
-	const int status = findings->list.count ? STATUS_NO_ANSWER : STATUS_OK;
+	const size_t harmless = findings->strict ? 0 : findings_count(findings, SEVERITY_NOTE);
+	const int status = findings->list.count > harmless ? STATUS_NO_ANSWER : STATUS_OK;
 
 	out->failed |= findings_free(findings);
 	return print_buffer(out, status);

@@ -13,6 +13,7 @@ static const char *const ids[] = {
 	"dead-member-picked", "bond-across-cards",
 	"shared-subnet-routing", "shared-subnet-arp",
 	"env-no-rdma", "env-device", "env-gid-index", "env-address-range", "env-pkey",
+	"env-mixed-fabrics", "env-traffic-class", "env-socket-ifname", "openmpi-without-ucx",
 	NULL,
 };
 /* clang-format on */
@@ -22,6 +23,7 @@ static void write_json(struct buffer *out, const struct doctor *doctor)
 	struct json_writer json = json_begin_document(out);
 
 	findings_write_json(&json, &doctor->findings);
+	findings_write_notes_json(&json, &doctor->findings);
 	json_begin_array(&json, "skipped");
 	if (!doctor->host->has_details) {
 		json_add_text(&json, NULL, "shared-subnet-routing");
@@ -69,6 +71,7 @@ static void run_checks(struct doctor *doctor)
 	if (doctor->host->has_details)
 		check_subnets(doctor);
 	check_environment(doctor);
+	findings_merge(&doctor->findings);
 }
 
 static int run(struct invocation *invocation)
