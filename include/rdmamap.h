@@ -61,11 +61,20 @@ enum rdmamap_port_state {
 	RDMAMAP_PORT_ACTIVE_DEFER = 5
 };
 
+/* What kind of PCI function a device is: physical, virtual (SR-IOV) or a subfunction. */
+enum rdmamap_function {
+	RDMAMAP_FUNCTION_NONE = -1,
+	RDMAMAP_FUNCTION_PF = 1,
+	RDMAMAP_FUNCTION_VF = 2,
+	RDMAMAP_FUNCTION_SF = 3
+};
+
 /* The name that rdma-mapctl prints for a choice, or "" if the value has none. */
 const char *rdmamap_transport_name(int32_t transport);
 const char *rdmamap_gid_type_name(int32_t gid_type);
 const char *rdmamap_state_name(int32_t state);
 const char *rdmamap_port_state_name(int32_t port_state);
+const char *rdmamap_function_name(int32_t function);
 
 #define RDMAMAP_NETDEV_SIZE 16
 #define RDMAMAP_DEVICE_SIZE 64
@@ -115,6 +124,10 @@ struct rdmamap_answer {
 	char address[RDMAMAP_ADDRESS_SIZE];
 	char gid[RDMAMAP_ADDRESS_SIZE];
 	char mac[RDMAMAP_MAC_SIZE]; /* the netdev's; 20 bytes on IPoIB */
+	/* These are not above 0 where they are unknown, as to an older daemon or library. */
+	int32_t path_mtu;  /* the largest RDMA MTU that fits the port and each netdev on the path */
+	int32_t rate_mbps; /* the link's, while it is up */
+	int32_t function;  /* enum rdmamap_function */
 };
 
 enum rdmamap_filter_flags {

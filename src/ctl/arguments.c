@@ -27,11 +27,16 @@ static const struct command_option shared[] = {
 	{ "--gid", "GID", "only this GID", TAKES_FILTERS },
 	{ "--transport", "NAME", "only ib, roce, iwarp or other", TAKES_FILTERS },
 	{ "--gid-type", "TYPE", "only ib, roce-v1 or roce-v2", TAKES_FILTERS },
+	{ "--function", "KIND", "only a pf, a vf or an sf", TAKES_FILTERS },
+	{ "--pkey", "PKEY", "only this InfiniBand partition", TAKES_FILTERS },
+	{ "--min-rate", "GBPS", "only ports of at least this rate", TAKES_FILTERS },
+	{ "--exclude", "GLOB", "not the devices, ports or netdevs that match", TAKES_FILTERS },
 	{ "-4", NULL, "only IPv4", TAKES_FILTERS },
 	{ "-6", NULL, "only IPv6", TAKES_FILTERS },
 	{ "--expect", "N", "fail with fewer than N active ports", TAKES_EXPECT },
 	{ "--near", "PCI-ADDRESS", "only the rails closest to this GPU or other device",
 	  TAKES_NEAR },
+	{ "--gpu", "N", "only the rails closest to this GPU, counted in PCI order", TAKES_NEAR },
 	{ "--numa", "N", "only the rails of this NUMA node, if it has any", TAKES_NEAR },
 	{ "--json", NULL, "print JSON", TAKES_JSON },
 	{ "-o", "FIELD,...", "print these fields, one answer a line", TAKES_FIELDS },
@@ -163,7 +168,8 @@ static int take_filter(struct invocation *invocation, const struct given_option 
 		value = given->name[1] == '4' ? "ipv4" : "ipv6";
 	text_replace(key, '-', '_');
 	/* To keep only the last would answer another question than the one that was asked. */
-	if (strcmp(given->value, option_value(invocation, given->name)) != 0)
+	if (strcmp(key, "exclude") != 0 &&
+	    strcmp(given->value, option_value(invocation, given->name)) != 0)
 		return fail(STATUS_BAD_INPUT, "%s is given twice, with different values",
 			    given->name);
 	if (selector_set(&invocation->filters, key, value, &error))
@@ -192,6 +198,8 @@ static int check(struct invocation *invocation)
 		{ "--json", "-o" },
 		{ "-4", "-6" },
 		{ "--near", "--numa" },
+		{ "--near", "--gpu" },
+		{ "--gpu", "--numa" },
 		{ "--direct", "--replay" },
 		{ "--direct", "--runtime-dir" },
 		{ "--replay", "--runtime-dir" },

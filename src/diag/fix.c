@@ -109,6 +109,20 @@ static void load_rdma_cm(struct buffer *commands, const struct fix_context *cont
 	buffer_add_text(commands, "modprobe rdma_ucm\n");
 }
 
+/* In switchdev mode the device has a port for each representor, and the parameter does not help. */
+static void enable_roce(struct buffer *commands, const struct fix_context *context)
+{
+	const struct host_device *device = context->match.device;
+
+	if (!device || device->ports.count > 1 || !device->pci[0] ||
+	    device->function == RDMAMAP_FUNCTION_SF)
+		return;
+	buffer_printf(commands,
+		      "devlink dev param set pci/%s name enable_roce value true cmode driverinit\n",
+		      TEXT_WORD(device->pci));
+	buffer_printf(commands, "devlink dev reload pci/%s\n", TEXT_WORD(device->pci));
+}
+
 static void rename_netdev(struct buffer *commands, const struct fix_context *context)
 {
 	buffer_printf(commands, "ip link set dev %s name NEW-NAME\n",

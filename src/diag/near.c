@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "diag/gpu.h"
 #include "snapshot/reason.h"
 
 struct place {
@@ -99,6 +100,26 @@ int near_keep_closest(const struct host *host, const char *address, answer_list 
 			: "This map comes without the PCI tree, so the place of %s is not known.",
 		wanted);
 	return 0;
+}
+
+void near_keep_gpu(const struct host *host, size_t number, answer_list *answers,
+		   struct rdmamap_why *why)
+{
+	const struct host_pci *gpu = gpu_find(host, number);
+
+	if (gpu) {
+		keep_closest(&(const struct place){ host, gpu->path, gpu->numa_node }, answers);
+		return;
+	}
+	answers->count = 0;
+	if (gpu_can_tell(host))
+		why_set(why, REASON_NOT_FOUND,
+			"There is no GPU %zu: this process has %zu, counted from 0.", number,
+			gpu_count(host));
+	else
+		why_set(why, REASON_NOT_FOUND,
+			"This map does not say which PCI devices are GPUs. Name one by its "
+			"address, with --near.");
 }
 
 void near_keep_node(int32_t node, answer_list *answers)

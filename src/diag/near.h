@@ -13,6 +13,10 @@
 int near_keep_closest(const struct host *host, const char *address, answer_list *answers,
 		      struct rdmamap_why *why);
 
+/* The same for the GPU that diag/gpu.h gives @number. */
+void near_keep_gpu(const struct host *host, size_t number, answer_list *answers,
+		   struct rdmamap_why *why);
+
 /* Keeps the answers of NUMA node @node; if it has none, all are equally far. */
 void near_keep_node(int32_t node, answer_list *answers);
 

@@ -140,6 +140,24 @@ static const struct host_link *add_parents(struct trace *trace, const struct hos
 	return link;
 }
 
+/* What the card says of its link, as far as that is known. */
+static void describe_link(struct buffer *text, const struct host_device *device,
+			  const struct host_port *port)
+{
+	if (port->rate_mbps > 0)
+		buffer_printf(text, " at %g Gb/s", port->rate_mbps / 1000.0);
+	if (port->phys_state > 0 && port->phys_state != HOST_PHYS_LINK_UP)
+		buffer_printf(text, "; physically %s", host_phys_state_name(port->phys_state));
+	if (port->transport == RDMAMAP_TRANSPORT_IB && port->sm_lid > 0 &&
+	    host_port_is_active(port))
+		buffer_printf(text, "; subnet prefix %#jx, manager at LID %d",
+			      (uintmax_t)host_port_subnet_prefix(port), port->sm_lid);
+	if (device->physfn[0])
+		buffer_printf(text, "; a %s of %s",
+			      device->function == RDMAMAP_FUNCTION_SF ? "subfunction" : "VF",
+			      device->physfn);
+}
+
 static void add_port(struct trace *trace, const struct host_device *device,
 		     const struct host_port *port, const char *netdev)
 {
@@ -154,6 +172,7 @@ static void add_port(struct trace *trace, const struct host_device *device,
 		buffer_printf(text, ", the port of %s,", netdev);
 	buffer_printf(text, " is %s%s", port->state == RDMAMAP_PORT_INIT ? "in state " : "",
 		      rdmamap_port_state_name(port->state));
+	describe_link(text, device, port);
 }
 
 static void add_missing_gid(struct trace *trace, const struct rdmamap_answer *answer,
@@ -175,6 +194,11 @@ static void add_missing_gid(struct trace *trace, const struct rdmamap_answer *an
 static void add_gid(struct trace *trace, const struct rdmamap_answer *answer,
 		    const struct match *match)
 {
+	if (host_port_lacks_roce(match->port)) {
+		buffer_add_text(trace_add(trace, "gid", "", false),
+				"the port has no GID table, so RoCE is off");
+		return;
+	}
 	if (answer->gid_index < 0) {
 		if (match->address)
 			add_missing_gid(trace, answer, match->port);
@@ -189,6 +213,30 @@ static void add_gid(struct trace *trace, const struct rdmamap_answer *answer,
 			      answer->netdev);
 	else if (answer->transport == RDMAMAP_TRANSPORT_IB && match->path)
 		buffer_printf(text, ", as does the hardware address of %s", answer->lower_netdev);
+}
+
+/* Whatever the answer's type, rdma_cm takes the one that configfs names. */
+static void add_cm_choice(struct trace *trace, const struct rdmamap_answer *answer,
+			  const struct host_port *port)
+{
+	ARRAY_FOR_EACH(entry, port->gids)
+		if (entry->type == port->cm_gid_type &&
+		    strcmp(entry->netdev, answer->netdev) == 0 &&
+		    memcmp(entry->gid, answer->gid_bytes, GID_BYTES) == 0) {
+			buffer_printf(trace_add(trace, "rdma_cm",
+						rdmamap_gid_type_name(entry->type), true),
+				      "rdma_cm takes entry %d, since its default_roce_mode is %s",
+				      entry->index, rdmamap_gid_type_name(entry->type));
+			return;
+		}
+}
+
+static void add_path_mtu(struct trace *trace, const struct rdmamap_answer *answer)
+{
+	if (answer->path_mtu > 0 && answer->path_mtu < answer->rdma_mtu)
+		buffer_printf(trace_add(trace, "mtu", answer->netdev, true),
+			      "%s passes RDMA packets of %d bytes, and not the port's %d",
+			      answer->netdev, answer->path_mtu, answer->rdma_mtu);
 }
 
 static void add_partition(struct trace *trace, const struct rdmamap_answer *answer)
@@ -252,6 +300,9 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 			      add_parents(trace, stack->host, match->link)->name);
 	add_port(trace, match->device, match->port, answer->lower_netdev);
 	add_gid(trace, answer, match);
+	if (match->address)
+		add_cm_choice(trace, answer, match->port);
+	add_path_mtu(trace, answer);
 	if (answer->transport == RDMAMAP_TRANSPORT_IB && answer->pkey >= 0)
 		add_partition(trace, answer);
 	if (answer_reason(answer) == REASON_SHADOWED ||

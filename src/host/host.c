@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "host/host.h"
 
+#include <endian.h>
+#include <linux/rtnetlink.h>
 #include <stdlib.h>
 
 #include "kernel/link_kind.h"
@@ -23,6 +25,7 @@ void host_free(struct host *host)
 	free(host->links.items);
 	free(host->addresses.items);
 	free(host->rules.items);
+	free(host->routes.items);
 	free(host->pci_devices.items);
 	memset(host, 0, sizeof(*host));
 }
@@ -107,6 +110,64 @@ bool *host_find_shared_addresses(const struct host *host)
 	}
 	free(sorted);
 	return shared;
+}
+
+static bool is_default_route(const struct host_route *route)
+{
+	return route->table == RT_TABLE_MAIN && route->prefix_len == 0;
+}
+
+bool host_holds_default_route(const struct host *host, int32_t ifindex)
+{
+	ARRAY_FOR_EACH(route, host->routes) {
+		bool best = route->ifindex == ifindex && is_default_route(route);
+
+		for (size_t i = 0; best && i < host->routes.count; i++) {
+			const struct host_route *rival = &host->routes.items[i];
+
+			best = !is_default_route(rival) || rival->metric >= route->metric ||
+			       rival->destination.family != route->destination.family;
+		}
+		if (best)
+			return true;
+	}
+	return false;
+}
+
+const char *host_phys_state_name(int32_t phys_state)
+{
+	static const char *const names[] = { "",	 "sleep",   "polling",	      "disabled",
+					     "training", "link-up", "error-recovery", "test" };
+
+	return (size_t)phys_state < ARRAY_SIZE(names) ? names[phys_state] : "";
+}
+
+uint64_t host_port_subnet_prefix(const struct host_port *port)
+{
+	uint64_t prefix = 0;
+
+	if (port->transport == RDMAMAP_TRANSPORT_IB && port->gids.count)
+		memcpy(&prefix, port->gids.items[0].gid, sizeof(prefix));
+	return be64toh(prefix);
+}
+
+bool host_port_lacks_roce(const struct host_port *port)
+{
+	return port->transport == RDMAMAP_TRANSPORT_ROCE && port->gid_table_size == 0;
+}
+
+const struct host_pkey *host_find_pkey(const struct host_port *port, int32_t pkey)
+{
+	const struct host_pkey *limited = NULL;
+
+	ARRAY_FOR_EACH(entry, port->pkeys) {
+		if ((entry->pkey ^ pkey) & PKEY_PARTITION)
+			continue;
+		if (entry->pkey & PKEY_FULL_MEMBER)
+			return entry;
+		limited = limited ? limited : entry;
+	}
+	return limited;
 }
 
 bool host_port_is_active(const struct host_port *port)

@@ -68,21 +68,42 @@ struct host_gid {
 	char netdev[RDMAMAP_NETDEV_SIZE];
 };
 
+#define PKEY_FULL_MEMBER 0x8000
+#define PKEY_PARTITION 0x7fff
+
 struct host_pkey {
 	int32_t index;
 	int32_t pkey;
 };
 
+/* The PortPhysicalState of the InfiniBand specification, which Ethernet ports imitate. */
+enum host_phys_state {
+	HOST_PHYS_SLEEP = 1,
+	HOST_PHYS_POLLING,
+	HOST_PHYS_DISABLED,
+	HOST_PHYS_TRAINING,
+	HOST_PHYS_LINK_UP,
+	HOST_PHYS_ERROR_RECOVERY,
+	HOST_PHYS_TEST,
+};
+
 struct host_port {
 	int32_t number;
-	int32_t transport; /* enum rdmamap_transport */
-	int32_t state;	   /* enum rdmamap_port_state */
-	int32_t ifindex;   /* the netdev that the kernel names as the port's, if it is in this
-			      namespace */
+	int32_t transport;  /* enum rdmamap_transport */
+	int32_t state;	    /* enum rdmamap_port_state */
+	int32_t ifindex;    /* the netdev that the kernel names as the port's, if it is in this
+			       namespace */
+	int32_t phys_state; /* enum host_phys_state */
+	int32_t rate_mbps;
 	int32_t lid;
+	int32_t sm_lid; /* the subnet manager's */
 	int32_t active_mtu;
 	int32_t max_mtu;
 	int32_t gid_table_size;
+	/* Details. */
+	int32_t cm_gid_type;	     /* what rdma_cm uses: enum rdmamap_gid_type */
+	int32_t cm_tos;		     /* its type of service, unless a program sets one */
+	int32_t traffic_class;	     /* what the driver forces on every queue pair */
 	ARRAY(struct host_gid) gids; /* by index, without the holes */
 	ARRAY(struct host_pkey) pkeys;
 };
@@ -99,9 +120,18 @@ struct host_device {
 	int32_t max_qp_rd_atom;
 	int32_t max_qp_init_rd_atom;
 	int32_t max_res_rd_atom;
-	char open_error[64];   /* why the scanning user could not open the device, or empty */
-	char part_number[64];  /* a detail, from the card's VPD */
+	int32_t function;	    /* enum rdmamap_function */
+	char physfn[HOST_PCI_SIZE]; /* the PF of a VF or an SF */
+	bool management_only;	    /* it carries no data */
+	char open_error[64];	    /* why the scanning user could not open the device, or empty */
+	/* Details. */
+	char board_id[32];     /* the card's model, as its firmware names it */
+	char part_number[64];  /* from its VPD */
 	char description[128]; /* the same */
+	int32_t pcie_speed;    /* of the card's PCIe link, in MT/s */
+	int32_t pcie_width;
+	int32_t pcie_max_speed; /* what the card could do */
+	int32_t pcie_max_width;
 	ARRAY(struct host_port) ports;
 };
 
@@ -115,12 +145,27 @@ struct host_rule {
 	char oif[RDMAMAP_NETDEV_SIZE];
 };
 
+/* One next hop of a unicast route. */
+struct host_route {
+	int32_t table;
+	struct ip_address destination;
+	int32_t prefix_len;
+	struct ip_address gateway;
+	int32_t ifindex;
+	int32_t metric;
+};
+
 /* A PCI function that one might want a rail near: a GPU, an accelerator, a disk or a NIC. */
 struct host_pci {
 	char address[HOST_PCI_SIZE];
 	char path[HOST_PCI_PATH_SIZE];
 	int32_t numa_node;
+	int32_t class_code; /* base class, subclass and interface */
+	int32_t vendor;
+	bool hidden; /* a GPU that its driver keeps from this container or job */
 };
+
+#define HOST_MEMLOCK_UNLIMITED INT32_MAX
 
 struct host {
 	char hostname[72];
@@ -136,6 +181,11 @@ struct host {
 	int32_t arp_ignore_all;
 	ARRAY(struct host_rule) rules;
 	ARRAY(struct host_pci) pci_devices;
+	bool has_routes;
+	ARRAY(struct host_route) routes; /* every default route, and the first others of a netdev */
+	int32_t memlock_kib;		 /* what the scanning process may lock */
+	int32_t memlock_max_kib;	 /* what it may raise that to */
+	int32_t peer_memory;		 /* 1 if a module for GPU peer memory is loaded, else 0 */
 };
 
 /* All zeros is the empty host, and host_free() leaves that behind. */
@@ -157,6 +207,16 @@ const struct host_port *host_find_port(const struct host_device *device, int32_t
 /* For each address, whether another netdev has it too: from malloc(), or NULL. */
 bool *host_find_shared_addresses(const struct host *host);
 
+/* Whether @ifindex has the main table's best default route of either family. */
+bool host_holds_default_route(const struct host *host, int32_t ifindex);
+
+const char *host_phys_state_name(int32_t phys_state);
+/* The first half of an InfiniBand port's GID, or 0. */
+uint64_t host_port_subnet_prefix(const struct host_port *port);
+/* An Ethernet port with no GID table: RoCE is off, or it is a port of an embedded switch. */
+bool host_port_lacks_roce(const struct host_port *port);
+/* The port's entry for the partition of @pkey, a full membership if it has both; or NULL. */
+const struct host_pkey *host_find_pkey(const struct host_port *port, int32_t pkey);
 bool host_port_is_active(const struct host_port *port);
 /* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
 bool host_port_works_without_address(const struct host_port *port);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "host/schema.h"
 
+#include <linux/rtnetlink.h>
+
 #include "host/host.h"
 
 /* Each table defines OWNER as its struct. A key is the name of its member. */
@@ -91,10 +93,17 @@ static const struct schema_member ports[] = {
 	{ CHOICE(transport, rdmamap_transport_name, RDMAMAP_TRANSPORT_OTHER), .required = true },
 	{ CHOICE(state, rdmamap_port_state_name, RDMAMAP_PORT_ACTIVE_DEFER), .required = true },
 	{ IFINDEX(ifindex) },
+	{ CHOICE(phys_state, host_phys_state_name, HOST_PHYS_TEST), .fallback = -1 },
+	{ UNKNOWN_OR(rate_mbps, INT32_MAX) },
 	{ UNKNOWN_OR(lid, INT32_MAX) },
+	{ UNKNOWN_OR(sm_lid, INT32_MAX) },
 	{ UNKNOWN_OR(active_mtu, INT32_MAX) },
 	{ UNKNOWN_OR(max_mtu, INT32_MAX) },
 	{ UNKNOWN_OR(gid_table_size, INT32_MAX) },
+	{ CHOICE(cm_gid_type, rdmamap_gid_type_name, RDMAMAP_GID_ROCE_V2),
+	  .fallback = RDMAMAP_GID_NONE },
+	{ UNKNOWN_OR(cm_tos, UINT8_MAX) },
+	{ UNKNOWN_OR(traffic_class, UINT8_MAX) },
 	{ LIST(gids, gids) },
 	{ LIST(pkeys, pkeys) },
 	{ 0 },
@@ -114,9 +123,18 @@ static const struct schema_member devices[] = {
 	{ UNKNOWN_OR(max_qp_rd_atom, INT32_MAX) },
 	{ UNKNOWN_OR(max_qp_init_rd_atom, INT32_MAX) },
 	{ UNKNOWN_OR(max_res_rd_atom, INT32_MAX) },
+	{ CHOICE(function, rdmamap_function_name, RDMAMAP_FUNCTION_SF),
+	  .fallback = RDMAMAP_FUNCTION_NONE },
+	{ TEXT(physfn) },
+	{ FLAG(management_only) },
 	{ TEXT(open_error) },
+	{ TEXT(board_id) },
 	{ TEXT(part_number) },
 	{ TEXT(description) },
+	{ UNKNOWN_OR(pcie_speed, INT32_MAX) },
+	{ UNKNOWN_OR(pcie_width, UINT8_MAX) },
+	{ UNKNOWN_OR(pcie_max_speed, INT32_MAX) },
+	{ UNKNOWN_OR(pcie_max_width, UINT8_MAX) },
 	{ LIST(ports, ports), .required = true },
 	{ 0 },
 };
@@ -134,11 +152,26 @@ static const struct schema_member rules[] = {
 };
 #undef OWNER
 
+#define OWNER struct host_route
+static const struct schema_member routes[] = {
+	{ NUMBER(table, 0, INT32_MAX), .fallback = RT_TABLE_MAIN },
+	{ AT(destination, SCHEMA_IP), .required = true },
+	{ NUMBER(prefix_len, 0, 128), .required = true },
+	{ AT(gateway, SCHEMA_IP) },
+	{ IFINDEX(ifindex) },
+	{ NUMBER(metric, 0, INT32_MAX) },
+	{ 0 },
+};
+#undef OWNER
+
 #define OWNER struct host_pci
 static const struct schema_member pci_devices[] = {
 	{ TEXT(address), .required = true },
 	{ TEXT(path), .required = true },
 	{ UNKNOWN_OR(numa_node, INT32_MAX) },
+	{ UNKNOWN_OR(class_code, 0xffffff) },
+	{ UNKNOWN_OR(vendor, UINT16_MAX) },
+	{ FLAG(hidden) },
 	{ 0 },
 };
 #undef OWNER
@@ -157,5 +190,10 @@ const struct schema_member schema_host[] = {
 	{ NUMBER(arp_ignore_all, 0, INT32_MAX) },
 	{ LIST(rules, rules) },
 	{ LIST(pci_devices, pci_devices) },
+	{ FLAG(has_routes) },
+	{ LIST(routes, routes) },
+	{ UNKNOWN_OR(memlock_kib, INT32_MAX) },
+	{ UNKNOWN_OR(memlock_max_kib, INT32_MAX) },
+	{ UNKNOWN_OR(peer_memory, 1) },
 	{ 0 },
 };

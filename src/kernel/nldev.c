@@ -9,6 +9,10 @@
 
 #define TRIES 16
 
+/* RDMA_NLDEV_ATTR_DEV_TYPE and RDMA_DEVICE_TYPE_SMI, which came with Linux 6.11. */
+#define ATTR_DEV_TYPE 99
+#define DEVICE_TYPE_SMI 1
+
 static const struct nlattr *find(const struct nlmsghdr *message, int type)
 {
 	return nlmsg_find_attr((struct nlmsghdr *)message, 0, type);
@@ -23,6 +27,8 @@ static int add_device(struct nlmsghdr *message, void *context)
 		.node_type = netlink_number(find(message, RDMA_NLDEV_ATTR_DEV_NODE_TYPE),
 					    IBV_NODE_UNKNOWN),
 		.node_guid = guid ? nla_get_u64(guid) : 0,
+		.management_only =
+			netlink_number(find(message, ATTR_DEV_TYPE), 0) == DEVICE_TYPE_SMI,
 	};
 
 	/* One that arrives from another namespace can make the dump repeat itself. */
@@ -89,7 +95,9 @@ static int add_port(struct nlmsghdr *message, void *context)
 		.number = netlink_number(find(message, RDMA_NLDEV_ATTR_PORT_INDEX), 0),
 		.state = netlink_number(find(message, RDMA_NLDEV_ATTR_PORT_STATE), 0),
 		.ifindex = netlink_number(find(message, RDMA_NLDEV_ATTR_NDEV_INDEX), 0),
+		.phys_state = netlink_number(find(message, RDMA_NLDEV_ATTR_PORT_PHYS_STATE), -1),
 		.lid = netlink_number(find(message, RDMA_NLDEV_ATTR_LID), -1),
+		.sm_lid = netlink_number(find(message, RDMA_NLDEV_ATTR_SM_LID), -1),
 	};
 
 	return ARRAY_APPEND(*ports, port);
@@ -106,13 +114,16 @@ int nldev_list_ports(struct nl_sock **socket, int32_t index, nldev_port_list *po
 	return netlink_dump(socket, NETLINK_RDMA, &request, add_port, ports);
 }
 
-static int take_driver_id(struct nlmsghdr *message, void *context)
+static int take_node(struct nlmsghdr *message, void *context)
 {
-	*(int32_t *)context = netlink_number(find(message, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID), 0);
+	struct nldev_node *node = context;
+
+	node->driver = netlink_number(find(message, RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID), 0);
+	NETLINK_TEXT(node->name, find(message, RDMA_NLDEV_ATTR_CHARDEV_NAME));
 	return 0;
 }
 
-int32_t nldev_driver_id(struct nl_sock **socket, int32_t index)
+struct nldev_node nldev_verbs_node(struct nl_sock **socket, int32_t index)
 {
 	/* RDMA netlink has no header of its own, so the body is an attribute. */
 	static const struct {
@@ -127,8 +138,8 @@ int32_t nldev_driver_id(struct nl_sock **socket, int32_t index)
 		.value = (uint32_t)index,
 		.single = true,
 	};
-	int32_t driver = 0;
+	struct nldev_node node = { 0 };
 
-	netlink_dump(socket, NETLINK_RDMA, &request, take_driver_id, &driver);
-	return driver;
+	netlink_dump(socket, NETLINK_RDMA, &request, take_node, &node);
+	return node;
 }

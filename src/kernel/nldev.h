@@ -13,6 +13,7 @@ struct nldev_device {
 	uint64_t node_guid;
 	char name[RDMAMAP_DEVICE_SIZE];
 	char firmware[64];
+	bool management_only;
 };
 
 typedef ARRAY(struct nldev_device) nldev_list;
@@ -21,7 +22,10 @@ struct nldev_port {
 	int32_t number;
 	int32_t state;
 	int32_t ifindex; /* 0 if it has no netdev in this namespace */
-	int32_t lid;	 /* or -1 */
+	/* These are -1 where they do not apply. */
+	int32_t phys_state;
+	int32_t lid;
+	int32_t sm_lid;
 };
 
 typedef ARRAY(struct nldev_port) nldev_port_list;
@@ -37,7 +41,12 @@ int nldev_list_devices(struct nl_sock **socket, nldev_list *list, void (*between
 /* The kernel ends the list, with no error, at a port that it cannot query. Free it either way. */
 int nldev_list_ports(struct nl_sock **socket, int32_t index, nldev_port_list *ports);
 
-/* enum rdma_driver_id, which is 0 where the kernel does not say. */
-int32_t nldev_driver_id(struct nl_sock **socket, int32_t index);
+/* A device's node for verbs. All zeros if it has none, or the kernel does not say. */
+struct nldev_node {
+	int32_t driver; /* enum rdma_driver_id */
+	char name[32];	/* in /dev/infiniband */
+};
+
+struct nldev_node nldev_verbs_node(struct nl_sock **socket, int32_t index);
 
 #endif

@@ -43,7 +43,7 @@ void providers_preload(void)
 
 	nldev_list_devices(&socket, &devices, NULL, NULL);
 	ARRAY_FOR_EACH(device, devices) {
-		const size_t driver = (size_t)nldev_driver_id(&socket, device->index);
+		const size_t driver = (size_t)nldev_verbs_node(&socket, device->index).driver;
 
 		if (driver >= ARRAY_SIZE(names) || !names[driver] || loaded[driver])
 			continue;

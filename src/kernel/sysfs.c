@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "kernel/sysfs.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -59,4 +60,16 @@ int32_t sysfs_number(const char *format, ...)
 
 	va_end(arguments);
 	return number < 0 || number > INT32_MAX ? -1 : (int32_t)number;
+}
+
+/* Not strtod(), which follows the locale of a library's caller. */
+int32_t sysfs_thousandths(const char *text)
+{
+	char *end = NULL;
+	const long whole = strtol(text, &end, 10);
+
+	if (whole <= 0 || whole >= INT32_MAX / 1000)
+		return -1;
+	return (int32_t)whole * 1000 +
+	       (end[0] == '.' && isdigit((unsigned char)end[1]) ? (end[1] - '0') * 100 : 0);
 }

@@ -7,11 +7,15 @@
 #include <stdint.h>
 
 #define SYSFS_DEVICES "/sys/class/infiniband"
+#define SYSFS_PCI "/sys/bus/pci/devices"
 
 /* One line, without its end. Returns 0 or a negative errno; then @to is empty. */
 int sysfs_read(char *to, size_t size, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* A decimal or 0x number, or -1. */
 int32_t sysfs_number(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A thousand times the number, with one decimal or none, that @text starts with; or -1. */
+int32_t sysfs_thousandths(const char *text);
 
 #endif

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "kernel/verbs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "util/error.h"
+
+#define NODES "/dev/infiniband/"
 
 struct ibv_device *verbs_find(struct ibv_device **list, int32_t index)
 {
@@ -25,6 +29,14 @@ int verbs_open(int32_t index, struct ibv_context **verbs)
 	if (list)
 		ibv_free_device_list(list);
 	return *verbs ? 0 : err;
+}
+
+int verbs_check_node(const char *name)
+{
+	char path[sizeof(NODES) + IBV_SYSFS_NAME_MAX];
+
+	snprintf(path, sizeof(path), NODES "%s", name);
+	return eaccess(path, R_OK | W_OK) < 0 ? negative_errno() : 0;
 }
 
 const char *verbs_strerror(int err)

@@ -11,6 +11,8 @@
 struct ibv_device *verbs_find(struct ibv_device **list, int32_t index);
 /* Fails with -ENODEV if libibverbs does not list the device. */
 int verbs_open(int32_t index, struct ibv_context **verbs);
+/* Whether this process may use the node @name. If not, libibverbs waits 5 s for udev. */
+int verbs_check_node(const char *name);
 /* A failure of verbs_open() in words. */
 const char *verbs_strerror(int err);
 

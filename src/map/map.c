@@ -76,7 +76,7 @@ static void add_addressless(struct builder *builder, enum snapshot_row_kind kind
 {
 	struct rdmamap_answer *answer = row_add(builder, kind, match);
 
-	if (!host_port_works_without_address(match->port) && answer->state != RDMAMAP_STATE_DOWN)
+	if (!host_port_works_without_address(match->port) && answer->state < RDMAMAP_STATE_DOWN)
 		row_set_unusable(answer, REASON_NO_ADDRESS);
 }
 
@@ -117,6 +117,40 @@ static bool is_covered(const struct builder *builder, size_t address_rows,
 	return false;
 }
 
+static bool has_address_in(const struct builder *builder, size_t address_rows,
+			   const struct match *match, int32_t pkey_index)
+{
+	for (size_t i = 0; i < address_rows; i++) {
+		const struct rdmamap_answer *answer = &builder->rows.items[i].answer;
+
+		if (answer->ibdev_index == match->device->index &&
+		    answer->port == match->port->number && answer->pkey_index == pkey_index &&
+		    answer_is_active(answer))
+			return true;
+	}
+	return false;
+}
+
+/* Verbs can use a partition that has no IPoIB netdev. */
+static void add_partitions(struct builder *builder, size_t address_rows,
+			   const struct host_device *device, const struct host_port *port)
+{
+	const struct match match = { .device = device,
+				     .port = port,
+				     .gid = ARRAY_FIRST(port->gids) };
+
+	ARRAY_FOR_EACH(entry, port->pkeys) {
+		if (host_find_pkey(port, entry->pkey) != entry ||
+		    has_address_in(builder, address_rows, &match, entry->index))
+			continue;
+
+		struct rdmamap_answer *answer = row_add(builder, SNAPSHOT_ROW_PARTITION, &match);
+
+		answer->pkey = entry->pkey;
+		answer->pkey_index = entry->index;
+	}
+}
+
 static void add_port(struct builder *builder, size_t address_rows, const struct host_device *device,
 		     const struct host_port *port)
 {
@@ -124,10 +158,11 @@ static void add_port(struct builder *builder, size_t address_rows, const struct 
 	struct match match = { .device = device, .port = port };
 	const bool roce = port->transport == RDMAMAP_TRANSPORT_ROCE;
 
-	if (config_excludes_device(builder->config, device->name) ||
+	if (device->management_only || config_excludes_device(builder->config, device->name) ||
 	    (path && path->excluded && !host_port_works_without_address(port))) {
 		row_set_unusable(row_add(builder, SNAPSHOT_ROW_EXCLUDED_DEVICE, &match),
-				 REASON_EXCLUDED);
+				 device->management_only ? REASON_MANAGEMENT_ONLY
+							 : REASON_EXCLUDED);
 		return;
 	}
 	if (path && !path->excluded)
@@ -138,6 +173,8 @@ static void add_port(struct builder *builder, size_t address_rows, const struct 
 		match.gid = ARRAY_FIRST(port->gids);
 	if (!is_covered(builder, address_rows, &match, NULL))
 		add_addressless(builder, SNAPSHOT_ROW_PORT, &match);
+	if (port->transport == RDMAMAP_TRANSPORT_IB)
+		add_partitions(builder, address_rows, device, port);
 	for (size_t i = 0; !roce && i < port->gids.count; i++) {
 		match.gid = &port->gids.items[i];
 		if (!is_covered(builder, address_rows, &match, match.gid))

@@ -210,7 +210,8 @@ enum reason roce_match(struct builder *builder, const struct match *local)
 		if (path->port->transport != RDMAMAP_TRANSPORT_ROCE || path->excluded ||
 		    has_row_for(builder, first_row, path))
 			continue;
-		if (path->state != RDMAMAP_STATE_ACTIVE || may_be_unread(path))
+		if (path->state != RDMAMAP_STATE_ACTIVE || may_be_unread(path) ||
+		    host_port_lacks_roce(path->port))
 			row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 		else
 			reason = table_is_full(path->port) ? REASON_GID_TABLE_FULL : REASON_NO_GID;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Fills in the fields of an answer. */
+#include <sys/param.h>
+
 #include "map/builder.h"
 #include "util/text.h"
 
@@ -78,12 +80,43 @@ static void fill_port(struct rdmamap_answer *answer, const struct host_device *d
 	answer->transport = port->transport;
 	answer->port_state = port->state;
 	answer->rdma_mtu = port->active_mtu;
+	answer->rate_mbps = port->rate_mbps;
+	answer->function = device->function;
 	if (port->transport == RDMAMAP_TRANSPORT_IB)
 		answer->lid = port->lid;
 	if (port->pkeys.count) {
 		answer->pkey = port->pkeys.items[0].pkey;
 		answer->pkey_index = port->pkeys.items[0].index;
 	}
+}
+
+static int32_t least_mtu(const struct builder *builder, const struct match *match)
+{
+	const struct host_link *link = match->link;
+	int32_t mtu = INT32_MAX;
+
+	for (const struct stack_path *path = match->path; path;
+	     path = stack_below(&builder->stack, path)) {
+		link = path->link;
+		mtu = MIN(mtu, link->mtu);
+	}
+	for (int32_t i = 0; link && i < RDMAMAP_MAX_VLANS; i++) {
+		mtu = MIN(mtu, link->mtu);
+		link = stack_parent(builder->host, link);
+	}
+	return mtu;
+}
+
+/* InfiniBand's packets pass through no netdev, and iWARP's are a stream that TCP cuts to size. */
+static int32_t path_mtu(const struct builder *builder, const struct match *match)
+{
+	const int32_t limit = match->port->active_mtu;
+
+	if (match->port->transport != RDMAMAP_TRANSPORT_ROCE)
+		return limit;
+	return host_port_lacks_roce(match->port)
+		       ? -1
+		       : roce_mtu_within(least_mtu(builder, match), limit);
 }
 
 static void fill_gid(struct rdmamap_answer *answer, const struct host_gid *entry)
@@ -94,7 +127,6 @@ static void fill_gid(struct rdmamap_answer *answer, const struct host_gid *entry
 	gid_format(entry->gid, answer->gid);
 }
 
-/* The top bit says "full member"; a port can be in one partition both ways, and full is better. */
 static void fill_partition(struct rdmamap_answer *answer, const struct host_link *ipoib,
 			   const struct host_port *port)
 {
@@ -103,16 +135,11 @@ static void fill_partition(struct rdmamap_answer *answer, const struct host_link
 	if (ipoib->broadcast.length != MAC_MAX_BYTES)
 		return;
 	answer->pkey = ipoib->broadcast.bytes[8] << 8 | ipoib->broadcast.bytes[9];
-	ARRAY_FOR_EACH(entry, port->pkeys) {
-		if ((entry->pkey ^ answer->pkey) & 0x7fff)
-			continue;
-		if (entry->pkey & 0x8000) {
-			answer->pkey_index = entry->index;
-			return;
-		}
-		if (answer->pkey_index < 0)
-			answer->pkey_index = entry->index;
-	}
+
+	const struct host_pkey *entry = host_find_pkey(port, answer->pkey);
+
+	if (entry)
+		answer->pkey_index = entry->index;
 }
 
 static bool needs_netdev(enum snapshot_row_kind kind, const struct host_port *port)
@@ -134,8 +161,11 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 
 		set_state(answer, state, reason);
 	}
-	/* An Ethernet port is down because its netdev is; on InfiniBand it is the reverse. */
-	if (!host_port_is_active(match->port)) {
+	if (host_port_lacks_roce(match->port)) {
+		set_state(answer, RDMAMAP_STATE_UNUSABLE, REASON_ROCE_DISABLED);
+	} else if (!host_port_is_active(match->port)) {
+		/* An Ethernet port is down because its netdev is; on InfiniBand it is the reverse.
+		 */
 		if (infiniband || answer->state != RDMAMAP_STATE_DOWN)
 			set_state(answer, RDMAMAP_STATE_DOWN, REASON_PORT_DOWN);
 	} else if (infiniband && answer->pkey >= 0 && answer->pkey_index < 0) {
@@ -172,6 +202,7 @@ struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind k
 	if (!match->port)
 		return answer;
 	fill_port(answer, match->device, match->port);
+	answer->path_mtu = path_mtu(builder, match);
 	if (match->gid)
 		fill_gid(answer, match->gid);
 	if (match->path && match->port->transport == RDMAMAP_TRANSPORT_IB &&

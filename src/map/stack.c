@@ -335,7 +335,7 @@ static int build(struct stack *stack)
 	for (size_t d = host->devices.count; d-- > 0;) {
 		const struct host_device *device = &host->devices.items[d];
 
-		for (size_t p = device->ports.count; p-- > 0;)
+		for (size_t p = device->ports.count; !device->management_only && p-- > 0;)
 			climb_from_port(stack, device, &device->ports.items[p]);
 	}
 	return stack->failed ? -ENOMEM : 0;

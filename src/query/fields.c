@@ -37,6 +37,9 @@ const struct field fields[] = {
 	{ FIELD(state, FIELD_CHOICE), .name_of = rdmamap_state_name },
 	{ FIELD(reason, FIELD_TEXT) },
 	{ FIELD(ambiguous, FIELD_FLAG) },
+	{ FIELD(path_mtu, FIELD_NUMBER) },
+	{ FIELD(rate_mbps, FIELD_NUMBER) },
+	{ FIELD(function, FIELD_CHOICE), .name_of = rdmamap_function_name },
 	{ 0 },
 };
 

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "query/selector.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
+#include "host/host.h"
 #include "snapshot/why.h"
 #include "util/text.h"
 
@@ -10,15 +14,49 @@
 	.name = #member, .offset = offsetof(struct selector, member), \
 	.size = sizeof(((struct selector *)0)->member)
 
+/* Above any link's rate in Gb/s, and so surely meant in another unit. */
+#define MAX_GBPS 9999
+
+static bool parse_gid(void *to, const char *text)
+{
+	return gid_parse(to, text);
+}
+
+/* In hex with 0x, as it is printed, or in decimal, as in JSON. */
+static bool parse_pkey(void *to, const char *text)
+{
+	char *end = NULL;
+	const long pkey = strtol(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+
+	*(int32_t *)to = (int32_t)(pkey & PKEY_PARTITION);
+	return !*end && pkey > 0 && pkey <= UINT16_MAX && (pkey & PKEY_PARTITION);
+}
+
+static bool parse_rate(void *to, const char *text)
+{
+	char *unit = NULL;
+	const double gbps = strtod(text, &unit);
+
+	if (!(gbps >= 1 && gbps <= MAX_GBPS) || (*unit && strcasecmp(unit, "G") != 0))
+		return false;
+	*(int32_t *)to = (int32_t)(gbps * 1000);
+	return true;
+}
+
 const struct selector_key selector_keys[] = {
 	{ KEY(target) },
 	{ KEY(netdev) },
 	{ KEY(label) },
 	{ KEY(device) },
-	{ KEY(gid), .expected = "a GID: write it like an IPv6 address, or as 32 hex digits" },
+	{ KEY(gid), .expected = "a GID: write it like an IPv6 address, or as 32 hex digits",
+	  .parse = parse_gid },
 	{ KEY(transport), rdmamap_transport_name, "a transport: ib, roce, iwarp or other" },
 	{ KEY(gid_type), rdmamap_gid_type_name, "a GID type: ib, roce-v1 or roce-v2" },
 	{ KEY(family), ip_family_name, "a family: ipv4 or ipv6" },
+	{ KEY(function), rdmamap_function_name, "a kind of PCI function: pf, vf or sf" },
+	{ KEY(pkey), .expected = "a P_Key, such as 0x8001", .parse = parse_pkey },
+	{ KEY(min_rate), .expected = "a rate in Gb/s, such as 200", .parse = parse_rate },
+	{ KEY(exclude) },
 	{ 0 },
 };
 
@@ -39,6 +77,18 @@ static bool parse_choice(int32_t *choice, const struct selector_key *key, const 
 	return false;
 }
 
+static int add_patterns(struct selector *selector, const char *patterns, struct error *error)
+{
+	const size_t used = strlen(selector->exclude);
+	const size_t room = sizeof(selector->exclude) - used;
+
+	if ((size_t)snprintf(selector->exclude + used, room, "%s%s", used ? "," : "", patterns) >=
+	    room)
+		return error_set(error, -EINVAL, "the patterns are longer than %zu bytes",
+				 sizeof(selector->exclude) - 1);
+	return 0;
+}
+
 int selector_set(struct selector *selector, const char *name, const char *value,
 		 struct error *error)
 {
@@ -50,15 +100,45 @@ int selector_set(struct selector *selector, const char *name, const char *value,
 	void *to = (char *)selector + key->offset;
 
 	selector->is_set = true;
+	selector->includes |= to != selector->exclude;
 	selector->has_gid |= to == selector->gid;
-	if (key->expected && !(key->name_of ? parse_choice(to, key, value) : gid_parse(to, value)))
+	if (key->expected && !(key->name_of ? parse_choice(to, key, value) : key->parse(to, value)))
 		return error_set(error, -EINVAL, "\"%.80s\" is not %s", value, key->expected);
 	if (!*value)
 		return error_set(error, -EINVAL, "the %s is empty", name);
+	if (to == selector->exclude)
+		return add_patterns(selector, value, error);
 	if (!key->expected && !text_copy(to, key->size, value))
 		return error_set(error, -EINVAL, "the %s \"%.80s\" is longer than %zu bytes", name,
 				 value, key->size - 1);
 	return 0;
+}
+
+static bool is_excluded(const char *patterns, const struct rdmamap_answer *answer)
+{
+	char port[RDMAMAP_DEVICE_SIZE + 16] = "";
+	const char *const names[] = { answer->device, port, answer->netdev, answer->lower_netdev };
+
+	if (answer->device[0])
+		snprintf(port, sizeof(port), "%s:%d", answer->device, answer->port);
+	for (char pattern[SELECTOR_TARGET_SIZE];
+	     text_list_next(&patterns, pattern, sizeof(pattern));)
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+			if (names[i][0] && fnmatch(pattern, names[i], 0) == 0)
+				return true;
+	return false;
+}
+
+static bool accepts(const void *context, const struct rdmamap_answer *answer)
+{
+	const struct selector *selector = context;
+
+	if (selector->pkey && (answer->transport != RDMAMAP_TRANSPORT_IB || answer->pkey < 0 ||
+			       (answer->pkey & PKEY_PARTITION) != selector->pkey))
+		return false;
+	return (!selector->function || selector->function == answer->function) &&
+	       (!selector->min_rate || selector->min_rate <= answer->rate_mbps) &&
+	       (!selector->exclude[0] || !is_excluded(selector->exclude, answer));
 }
 
 int selector_resolve(const struct selector *selector, const struct snapshot *snapshot,
@@ -76,6 +156,10 @@ int selector_resolve(const struct selector *selector, const struct snapshot *sna
 					    .label = selector->label[0] ? selector->label : NULL,
 					    .gid = selector->has_gid ? selector->gid : NULL,
 				    } };
+	selection->lookup.by_partition = selector->pkey != 0;
+	selection->lookup.context = selector;
+	if (selector->function || selector->pkey || selector->min_rate || selector->exclude[0])
+		selection->lookup.accepts = accepts;
 	if (selector->device[0])
 		err = target_resolve_device(selector->device, snapshot, selection, why);
 	if (!err && selector->target[0])

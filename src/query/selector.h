@@ -19,8 +19,13 @@ struct selector {
 	int32_t transport;
 	int32_t gid_type;
 	int32_t family;
+	int32_t function;
+	int32_t pkey;	   /* the partition, without the bit for membership */
+	int32_t min_rate;  /* in Mb/s */
+	char exclude[512]; /* patterns, separated by commas; each one given is added */
 	bool has_gid;
-	bool is_set; /* any of them */
+	bool is_set;   /* any of them */
+	bool includes; /* any of them but exclude */
 };
 
 /* A member of a selector, under the name that options and the socket share. */
@@ -28,8 +33,9 @@ struct selector_key {
 	const char *name;
 	size_t offset;
 	size_t size;
-	const char *(*name_of)(int32_t choice); /* of a choice */
-	const char *expected;			/* unless it is any text */
+	const char *(*name_of)(int32_t choice);	   /* of a choice */
+	const char *expected;			   /* unless it is any text */
+	bool (*parse)(void *to, const char *text); /* of what is neither */
 };
 
 /* The target, then the filters, then one that has no name. */

@@ -185,7 +185,7 @@ static bool picks_a_rail(const struct lookup *lookup)
 
 	return filter->netdev || filter->label || filter->device || filter->ifindex ||
 	       filter->mac || filter->gid || filter->port || filter->transport ||
-	       lookup->subnet.family;
+	       lookup->subnet.family || lookup->accepts;
 }
 
 static void try_given_source(struct route_search *search)
@@ -283,7 +283,7 @@ int route_run(struct rtnl *rtnl, const struct snapshot *snapshot,
 	}
 	if (snapshot->header->flags & SNAPSHOT_REPLAY)
 		why_set(why, REASON_NO_ROUTE,
-			"A recorded host has no routes. Ask on the host itself.");
+			"Only its kernel can route for a recorded host. Ask on the host itself.");
 	else
 		search_routes(&search);
 	put_active_first(results);

@@ -1,153 +1,131 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "scan/details.h"
 
-#include <dirent.h>
-#include <limits.h>
-#include <netlink/route/rule.h>
-#include <stdio.h>
+#include <linux/capability.h>
 #include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "kernel/netlink.h"
+#include "kernel/verbs.h"
 #include "scan/parts.h"
-#include "util/buffer.h"
+#include "scan/verbs.h"
 #include "util/text.h"
 
-#define SYSFS_PCI "/sys/bus/pci/devices"
 #define ARP_IGNORE "/proc/sys/net/ipv4/conf/%s/arp_ignore"
+#define CM_PORT "/sys/kernel/config/rdma_cm/%s/ports/%d/"
+#define FIRST_USER_NAMESPACE 0xeffffffdU /* its inode, PROC_USER_INIT_INO */
 
-#define VPD_MAX_SIZE 32768
-#define VPD_DESCRIPTION 0x82
-#define VPD_READ_ONLY 0x90
-
-static int add_rule(struct nl_object *object, void *context)
+/* Only the first user namespace's CAP_IPC_LOCK lifts the limit. */
+static bool may_lock_anything(void)
 {
-	struct rtnl_rule *from = (struct rtnl_rule *)object;
-	const struct nl_addr *source = rtnl_rule_get_src(from);
-	struct host *host = context;
-	struct host_rule rule = {
-		.family = rtnl_rule_get_family(from),
-		.priority = (int32_t)MIN(rtnl_rule_get_prio(from), INT32_MAX),
-		.table = (int32_t)MIN(rtnl_rule_get_table(from), INT32_MAX),
-	};
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct stat namespace;
 
-	if (source) {
-		rule.source = ip_from_attribute(rule.family, nl_addr_get_binary_addr(source),
-						nl_addr_get_len(source));
-		rule.source_len = (int32_t)nl_addr_get_prefixlen(source);
-	}
-	if (rtnl_rule_get_oif(from))
-		TEXT_COPY(rule.oif, rtnl_rule_get_oif(from));
-	return ARRAY_APPEND(host->rules, rule);
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) &&
+	       (stat("/proc/self/ns/user", &namespace) < 0 ||
+		namespace.st_ino == FIRST_USER_NAMESPACE);
 }
 
-static int read_rules(struct host *host)
+static void read_memlock(struct host *host)
 {
-	const struct fib_rule_hdr body = { .family = AF_UNSPEC };
-	const struct netlink_request request = { .type = RTM_GETRULE,
-						 .body = &body,
-						 .body_size = sizeof(body) };
-	struct nl_sock *socket = NULL;
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
-	host->rules.count = 0;
-
-	const int err = netlink_dump_objects(&socket, &request, add_rule, host);
-
-	netlink_close(&socket);
-	return err == -EOPNOTSUPP ? 0 : err;
+	if (!may_lock_anything())
+		getrlimit(RLIMIT_MEMLOCK, &limit);
+	host->memlock_kib = (int32_t)MIN(limit.rlim_cur / 1024, HOST_MEMLOCK_UNLIMITED);
+	host->memlock_max_kib = (int32_t)MIN(limit.rlim_max / 1024, HOST_MEMLOCK_UNLIMITED);
 }
 
-/* Storage, network, display, co-processor and accelerator. */
-static bool is_worth_being_near(int32_t class)
+static bool has_peer_memory(void)
 {
-	const int32_t base = class >> 16;
+	static const char *const signs[] = { "/sys/module/nvidia_peermem",
+					     "/sys/module/nv_peer_mem",
+					     "/sys/kernel/mm/memory_peers/nv_mem",
+					     "/sys/kernel/mm/memory_peers/amdkfd",
+					     "/sys/kernel/memory_peers/amdkfd" };
 
-	return base == 0x01 || base == 0x02 || base == 0x03 || base == 0x0b || base == 0x12;
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (access(signs[i], F_OK) == 0)
+			return true;
+	return false;
 }
 
-static int add_pci_device(struct host *host, const char *name)
+/* rdma_cm's defaults show only while the device has a directory in configfs, which root makes. */
+static void read_roce_settings(const char *device, struct host_port *port)
 {
-	char directory[PATH_MAX];
+	static const char forced[] = "Global tclass=";
+	char text[64];
 
-	snprintf(directory, sizeof(directory), SYSFS_PCI "/%s", name);
-	if (!is_worth_being_near(sysfs_number("%s/class", directory)))
-		return 0;
+	if (sysfs_read(text, sizeof(text), CM_PORT "default_roce_mode", device, port->number) == 0)
+		port->cm_gid_type = host_gid_type(port, strstr(text, "v2"));
 
-	struct host_pci device = { .numa_node = sysfs_number("%s/numa_node", directory) };
+	const int32_t tos = sysfs_number(CM_PORT "default_roce_tos", device, port->number);
 
-	sysfs_pci_place(directory, device.address, device.path);
-	return device.address[0] ? ARRAY_APPEND(host->pci_devices, device) : 0;
+	port->cm_tos = tos <= UINT8_MAX ? tos : -1;
+	/* NVIDIA's own drivers have this file. */
+	sysfs_read(text, sizeof(text), SYSFS_DEVICES "/%s/tc/%d/traffic_class", device,
+		   port->number);
+	if (strncmp(text, forced, strlen(forced)) == 0)
+		port->traffic_class = (int32_t)strtol(text + strlen(forced), NULL, 10) & UINT8_MAX;
 }
 
-static int read_pci_tree(struct host *host)
+static void read_card(struct host_device *device)
 {
-	DIR *directory = opendir(SYSFS_PCI);
-	int err = 0;
-
-	host->pci_devices.count = 0;
-	if (!directory)
-		return 0;
-	for (const struct dirent *entry; !err && (entry = readdir(directory));)
-		err = add_pci_device(host, entry->d_name);
-	closedir(directory);
-	return err;
-}
-
-static void take_text(char *to, size_t size, const uint8_t *from, size_t length)
-{
-	while (length && (from[length - 1] == ' ' || !from[length - 1]))
-		length--;
-	snprintf(to, size, "%.*s", (int)length, (const char *)from);
-}
-
-/* Resources are a tag and a 16-bit length; keywords are two letters and an 8-bit length. */
-void scan_parse_vpd(struct host_device *device, const uint8_t *data, size_t size)
-{
-	while (size >= 3 && (data[0] & 0x80)) {
-		const size_t length = (size_t)(data[1] | data[2] << 8);
-		const uint8_t *body = data + 3;
-
-		if (length > size - 3)
-			return;
-		if (data[0] == VPD_DESCRIPTION)
-			take_text(device->description, sizeof(device->description), body, length);
-		for (size_t at = 0; data[0] == VPD_READ_ONLY && at + 3 <= length &&
-				    at + 3 + body[at + 2] <= length;
-		     at += 3U + body[at + 2])
-			if (memcmp(body + at, "PN", 2) == 0)
-				take_text(device->part_number, sizeof(device->part_number),
-					  body + at + 3, body[at + 2]);
-		data = body + length;
-		size -= 3 + length;
-	}
-}
-
-/* Only root may read it. */
-static void read_vpd(struct host_device *device)
-{
-	struct buffer data = { 0 };
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), SYSFS_PCI "/%s/vpd", device->pci);
-	if (device->pci[0] && buffer_read_file(&data, path, VPD_MAX_SIZE) == 0)
-		scan_parse_vpd(device, (const uint8_t *)data.data, data.length);
-	buffer_free(&data);
+	sysfs_read(device->board_id, sizeof(device->board_id), SYSFS_DEVICES "/%s/board_id",
+		   device->name);
+	scan_pcie_link(device);
+	ARRAY_FOR_EACH(port, device->ports)
+		if (port->transport == RDMAMAP_TRANSPORT_ROCE && !host_port_lacks_roce(port))
+			read_roce_settings(device->name, port);
 }
 
 int scan_details(struct host *host, struct error *error)
 {
 	const int32_t for_all = sysfs_number(ARP_IGNORE, "all");
-	int err = read_rules(host);
+	int err = scan_rules(host);
 
 	if (err)
 		return error_wrap(error, err, "cannot read the routing rules");
-	err = read_pci_tree(host);
+	/* Routes that never rest stay unknown. */
+	err = scan_routes(host);
+	if (err && err != -EAGAIN)
+		return error_wrap(error, err, "cannot read the routes");
+	err = scan_pci_tree(host);
 	if (err)
 		return error_wrap(error, err, "cannot read the PCI tree");
 	host->arp_ignore_all = for_all < 0 ? 0 : for_all;
 	ARRAY_FOR_EACH(link, host->links)
 		link->arp_ignore = sysfs_number(ARP_IGNORE, link->name);
 	ARRAY_FOR_EACH(device, host->devices)
-		read_vpd(device);
+		read_card(device);
+	read_memlock(host);
+	host->peer_memory = has_peer_memory();
 	host->has_details = true;
 	return 0;
+}
+
+void scan_access(struct host *host,
+		 bool (*skip)(const struct host_device *device, const void *context),
+		 const void *context)
+{
+	struct scanner scanner = { 0 };
+
+	ARRAY_FOR_EACH(device, host->devices) {
+		struct scan_device state = { .index = device->index };
+
+		if (skip(device, context))
+			continue;
+
+		const int err = scan_verbs_open(&scanner, &state);
+
+		TEXT_COPY(device->open_error, err ? verbs_strerror(err) : "");
+		scan_verbs_close(&state);
+	}
+	scan_verbs_forget_list(&scanner);
+	netlink_close(&scanner.rdma);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the map does not need: routing rules, ARP settings, the PCI tree and the cards' VPD. */
+/* What the map does not need: routes, the PCI tree, the cards' settings and the caller's limits. */
 #ifndef SCAN_DETAILS_H
 #define SCAN_DETAILS_H
 
@@ -7,7 +7,10 @@
 #include "util/error.h"
 
 int scan_details(struct host *host, struct error *error);
-/* Takes the part number and the description from PCI Vital Product Data. */
-void scan_parse_vpd(struct host_device *device, const uint8_t *data, size_t size);
+
+/* Sets each open_error to this process's own, but of the devices for which @skip is true. */
+void scan_access(struct host *host,
+		 bool (*skip)(const struct host_device *device, const void *context),
+		 const void *context);
 
 #endif

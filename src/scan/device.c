@@ -42,10 +42,18 @@ static int read_ports(struct scanner *scanner, const struct scan_device *state,
 		struct host_port port = { .number = from->number,
 					  .state = named ? from->state : RDMAMAP_PORT_DOWN,
 					  .ifindex = from->ifindex,
+					  .phys_state = *host_phys_state_name(from->phys_state)
+								? from->phys_state
+								: -1,
+					  .rate_mbps = -1,
 					  .lid = from->lid,
+					  .sm_lid = from->sm_lid,
 					  .active_mtu = -1,
 					  .max_mtu = -1,
-					  .gid_table_size = -1 };
+					  .gid_table_size = -1,
+					  .cm_gid_type = RDMAMAP_GID_NONE,
+					  .cm_tos = -1,
+					  .traffic_class = -1 };
 
 		err = read_transport(device->name, state->node_type, &port);
 		if (!err)
@@ -55,11 +63,11 @@ static int read_ports(struct scanner *scanner, const struct scan_device *state,
 	return !err && !device->ports.count ? -EIO : err;
 }
 
-/* By its name, or by the netdevs without which its ports are of no use. */
+/* By its kind, by its name, or by the netdevs without which its ports are of no use. */
 static bool is_excluded(const struct config *config, const struct host *host,
-			const struct host_device *device)
+			const struct host_device *device, bool has_ports)
 {
-	if (config_excludes_device(config, device->name))
+	if (device->management_only || config_excludes_device(config, device->name))
 		return true;
 	ARRAY_FOR_EACH(port, device->ports) {
 		const struct host_link *link = host_find_link(host, port->ifindex);
@@ -68,7 +76,7 @@ static bool is_excluded(const struct config *config, const struct host *host,
 		    !config_excludes_netdev(config, link->name))
 			return false;
 	}
-	return true;
+	return has_ports;
 }
 
 /* A device that cannot be opened is left to sysfs. ENOMEM here is a card out of contexts. */
@@ -115,16 +123,17 @@ static int read_device(struct scanner *scanner, const struct host *host, struct 
 	char type[16];
 	int err = read_ports(scanner, state, device);
 
-	state->excluded = err ? config_excludes_device(scanner->config, device->name)
-			      : is_excluded(scanner->config, host, device);
+	state->excluded = is_excluded(scanner->config, host, device, !err);
 	if (state->excluded)
 		scan_verbs_close(state);
 	else if (!err)
 		err = read_by_verbs(scanner, state, device);
 	ARRAY_FOR_EACH(port, device->ports) {
 		if (!err)
-			err = sysfs_read_gids(device->name, port);
+			err = sysfs_read_rate(device->name, port);
 		if (!err)
+			err = sysfs_read_gids(device->name, port);
+		if (!err && !device->management_only)
 			err = read_pkeys(state, device->name, port,
 					 host_find_port(old, port->number));
 	}

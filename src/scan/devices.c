@@ -39,6 +39,9 @@ static int add_device(struct scanner *scanner, struct host *host, const struct n
 		return -ENOMEM;
 	}
 	device->index = listed->index;
+	device->management_only = listed->management_only;
+	device->pcie_speed = device->pcie_width = -1;
+	device->pcie_max_speed = device->pcie_max_width = -1;
 	snprintf(device->node_guid, sizeof(device->node_guid), "%04x:%04x:%04x:%04x",
 		 (uint16_t)(guid >> 48), (uint16_t)(guid >> 32), (uint16_t)(guid >> 16),
 		 (uint16_t)guid);

@@ -5,10 +5,13 @@
 #include <linux/if.h>
 #include <linux/if_bonding.h>
 #include <linux/if_bridge.h>
+#include <stdio.h>
 
 #include "kernel/listing.h"
 #include "scan/parts.h"
 #include "scan/reach.h"
+
+#define SYSFS_NETDEVS "/sys/class/net"
 
 static const struct nlattr *nested(const struct nlattr *parent, int type)
 {
@@ -45,6 +48,20 @@ static void read_kind(struct host_link *link, const struct nlattr *info)
 	}
 }
 
+/*
+ * A hardware bond is known by its members' PCI addresses, which netlink lacks before Linux 5.14.
+ * sysfs may be another namespace's, with a netdev of the same name.
+ */
+static void read_pci_from_sysfs(struct host_link *link)
+{
+	char directory[sizeof(SYSFS_NETDEVS "//device") + sizeof(link->name)];
+	char path[HOST_PCI_PATH_SIZE];
+
+	snprintf(directory, sizeof(directory), SYSFS_NETDEVS "/%s/device", link->name);
+	if (sysfs_number(SYSFS_NETDEVS "/%s/ifindex", link->name) == link->ifindex)
+		sysfs_pci_place(directory, link->pci, path);
+}
+
 static void read_membership(struct host_link *link, const struct nlattr *info)
 {
 	const struct nlattr *kind = nested(info, IFLA_INFO_SLAVE_KIND);
@@ -57,6 +74,8 @@ static void read_membership(struct host_link *link, const struct nlattr *info)
 		link->member_backup = netlink_number(nested(data, IFLA_BOND_SLAVE_STATE),
 						     BOND_STATE_ACTIVE) == BOND_STATE_BACKUP;
 		link->member_failed = monitor == BOND_LINK_DOWN || monitor == BOND_LINK_BACK;
+		if (!link->pci[0])
+			read_pci_from_sysfs(link);
 	} else if (text_is(kind, "bridge")) {
 		link->member_backup = netlink_number(nested(data, IFLA_BRPORT_STATE),
 						     BR_STATE_FORWARDING) != BR_STATE_FORWARDING;

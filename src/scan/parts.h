@@ -20,11 +20,18 @@ int scan_probe(struct scanner *scanner, struct host *host);
 int scan_device(struct scanner *scanner, const struct host *host, struct scan_device *state,
 		struct host_device *device);
 
+/* Details: routing.c and pci.c. */
+int scan_rules(struct host *host);
+int scan_routes(struct host *host);
+int scan_pci_tree(struct host *host);
+void scan_pcie_link(struct host_device *device);
+
 /* sysfs.c. The place in the PCI tree of a device directory, and its address;
  * both empty if it has none. */
 void sysfs_pci_place(const char *directory, char address[HOST_PCI_SIZE],
 		     char path[HOST_PCI_PATH_SIZE]);
 void sysfs_read_place(struct host_device *device);
+int sysfs_read_rate(const char *device, struct host_port *port);
 /* The names in a port's GID table; and first the table itself, unless its size is known. */
 int sysfs_read_gids(const char *device, struct host_port *port);
 int sysfs_read_pkeys(const char *device, struct host_port *port);

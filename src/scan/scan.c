@@ -42,6 +42,7 @@ static void scan_identity(struct host *host)
 {
 	struct utsname system;
 
+	host->memlock_kib = host->memlock_max_kib = host->peer_memory = -1;
 	if (uname(&system) < 0)
 		return;
 	TEXT_COPY(host->hostname, system.nodename);

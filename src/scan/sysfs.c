@@ -37,17 +37,48 @@ void sysfs_pci_place(const char *directory, char address[HOST_PCI_SIZE],
 	free(real);
 }
 
+/* A VF that is passed through to a guest is a PF to the guest's kernel. */
+static void read_function(struct host_device *device)
+{
+	char link[sizeof(SYSFS_PCI "//physfn") + sizeof(device->pci)];
+	char path[HOST_PCI_PATH_SIZE];
+
+	if (sysfs_number(SYSFS_DEVICES "/%s/device/sfnum", device->name) >= 0) {
+		device->function = RDMAMAP_FUNCTION_SF;
+		TEXT_COPY(device->physfn, device->pci);
+		return;
+	}
+	snprintf(link, sizeof(link), SYSFS_PCI "/%s/physfn", device->pci);
+	sysfs_pci_place(link, device->physfn, path);
+	device->function = device->physfn[0] ? RDMAMAP_FUNCTION_VF : RDMAMAP_FUNCTION_PF;
+}
+
 void sysfs_read_place(struct host_device *device)
 {
 	char directory[sizeof(SYSFS_DEVICES) + sizeof(device->name)];
 
 	snprintf(directory, sizeof(directory), SYSFS_DEVICES "/%s", device->name);
 	sysfs_pci_place(directory, device->pci, device->pci_path);
-	device->pci_device_id = device->numa_node = -1;
+	device->pci_device_id = device->numa_node = device->function = -1;
 	if (!device->pci[0])
 		return;
-	device->pci_device_id = sysfs_number("/sys/bus/pci/devices/%s/device", device->pci);
-	device->numa_node = sysfs_number("/sys/bus/pci/devices/%s/numa_node", device->pci);
+	device->pci_device_id = sysfs_number(SYSFS_PCI "/%s/device", device->pci);
+	device->numa_node = sysfs_number(SYSFS_PCI "/%s/numa_node", device->pci);
+	read_function(device);
+}
+
+/* Such as "2.5 Gb/sec (1X SDR)". A link that is down gives a default, and some drivers nothing. */
+int sysfs_read_rate(const char *device, struct host_port *port)
+{
+	char text[48];
+
+	if (port->state == RDMAMAP_PORT_DOWN)
+		return 0;
+
+	const int err = sysfs_read(text, sizeof(text), PORT_FILE "rate", device, port->number);
+
+	port->rate_mbps = sysfs_thousandths(text);
+	return scan_out_of_resources(err) && err != -ENOMEM ? err : 0;
 }
 
 int sysfs_read_pkeys(const char *device, struct host_port *port)
@@ -63,7 +94,7 @@ int sysfs_read_pkeys(const char *device, struct host_port *port)
 			return -EIO;
 		if (err)
 			return err == -ENOENT ? 0 : err;
-		if ((value & 0x7fff) && ARRAY_APPEND(port->pkeys, { index, value }))
+		if ((value & PKEY_PARTITION) && ARRAY_APPEND(port->pkeys, { index, value }))
 			return -ENOMEM;
 	}
 	return 0;

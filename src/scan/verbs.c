@@ -2,14 +2,11 @@
 #include "scan/verbs.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "kernel/nldev.h"
 #include "kernel/verbs.h"
 #include "util/fd.h"
-
-#define NODES "/dev/infiniband/"
 
 /* The length of the buffer travels in 16 bits. */
 #define MAX_TABLE_ENTRIES (UINT16_MAX / sizeof(struct ibv_gid_entry))
@@ -134,15 +131,6 @@ static int find_device(struct scanner *scanner, int32_t index, struct ibv_device
 	return *found ? 0 : scanner->verbs_error;
 }
 
-/* Where it may not open the node, libibverbs waits 5 s for udev, and then gives another cause. */
-static int check_node(const struct ibv_device *device)
-{
-	char path[sizeof(NODES) + sizeof(device->dev_name)];
-
-	snprintf(path, sizeof(path), NODES "%s", device->dev_name);
-	return eaccess(path, R_OK | W_OK) < 0 ? negative_errno() : 0;
-}
-
 int scan_verbs_open(struct scanner *scanner, struct scan_device *device)
 {
 	struct ibv_device *listed = NULL;
@@ -152,8 +140,14 @@ int scan_verbs_open(struct scanner *scanner, struct scan_device *device)
 
 	int err = find_device(scanner, device->index, &listed);
 
+	/* libibverbs does not list a device whose node is missing, as in a container. */
+	if (err == -ENODEV) {
+		const struct nldev_node node = nldev_verbs_node(&scanner->rdma, device->index);
+
+		return node.name[0] && verbs_check_node(node.name) == -ENOENT ? -ENOENT : err;
+	}
 	if (!err)
-		err = check_node(listed);
+		err = verbs_check_node(listed->dev_name);
 	if (err)
 		return err;
 	errno = 0;

@@ -35,6 +35,13 @@ const char *rdmamap_port_state_name(int32_t port_state)
 	return NAME_OF(names, port_state);
 }
 
+const char *rdmamap_function_name(int32_t function)
+{
+	static const char names[][4] = { "", "pf", "vf", "sf" };
+
+	return NAME_OF(names, function);
+}
+
 int rdmamap_answer_sockaddr(const struct rdmamap_answer *answer, uint16_t port,
 			    struct sockaddr_storage *address)
 {

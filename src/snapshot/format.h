@@ -69,6 +69,7 @@ enum snapshot_row_kind {
 	SNAPSHOT_ROW_NETDEV,	      /* a netdev with no address: only by netdev or MAC */
 	SNAPSHOT_ROW_GID,	      /* a GID with no address: only by GID */
 	SNAPSHOT_ROW_EXCLUDED_DEVICE, /* never an answer, only a reason */
+	SNAPSHOT_ROW_PARTITION, /* a port in a partition, with no address there: only by P_Key */
 };
 
 /* Rows are in the order of their rank, and so is each chain. */

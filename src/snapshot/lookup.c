@@ -88,13 +88,16 @@ static void start_chain(struct lookup_cursor *cursor, enum snapshot_key key,
 	cursor->row = *lookup_bucket(cursor->snapshot, key, value);
 }
 
-static uint32_t visible_kinds(const struct rdmamap_filter *filter)
+static uint32_t visible_kinds(const struct lookup *lookup)
 {
+	const struct rdmamap_filter *filter = &lookup->filter;
+
 	if (filter->gid)
 		return 1U << SNAPSHOT_ROW_ADDRESS | 1U << SNAPSHOT_ROW_GID;
 	if (filter->netdev || filter->mac || filter->ifindex)
 		return 1U << SNAPSHOT_ROW_ADDRESS | 1U << SNAPSHOT_ROW_NETDEV;
-	return 1U << SNAPSHOT_ROW_ADDRESS | 1U << SNAPSHOT_ROW_PORT;
+	return 1U << SNAPSHOT_ROW_ADDRESS |
+	       1U << (lookup->by_partition ? SNAPSHOT_ROW_PARTITION : SNAPSHOT_ROW_PORT);
 }
 
 struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct lookup *lookup)
@@ -104,7 +107,7 @@ struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct 
 					.lookup = lookup,
 					.key = SNAPSHOT_KEY_COUNT,
 					.steps_left = snapshot->header->row_count,
-					.kinds = visible_kinds(filter) };
+					.kinds = visible_kinds(lookup) };
 
 	if (lookup->address.family)
 		start_chain(&cursor, SNAPSHOT_KEY_ADDRESS,
@@ -181,12 +184,14 @@ static bool filter_matches(const struct rdmamap_filter *filter, const struct rdm
 static bool row_matches(const struct lookup *lookup, uint32_t kinds, const struct snapshot_row *row)
 {
 	return row->kind < 32 && (kinds & (1U << row->kind)) &&
-	       place_matches(lookup, &row->answer) && filter_matches(&lookup->filter, &row->answer);
+	       place_matches(lookup, &row->answer) &&
+	       filter_matches(&lookup->filter, &row->answer) &&
+	       (!lookup->accepts || lookup->accepts(lookup->context, &row->answer));
 }
 
 bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row)
 {
-	return row_matches(lookup, visible_kinds(&lookup->filter), row);
+	return row_matches(lookup, visible_kinds(lookup), row);
 }
 
 /* The count of steps ends a chain that a crafted file has tied into a loop. */

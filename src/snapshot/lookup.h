@@ -16,6 +16,10 @@ struct lookup {
 	struct ip_address address;
 	struct ip_address subnet;
 	int32_t scope; /* the ifindex of a link-local address */
+	/* Conditions that the library's filter does not have. */
+	bool by_partition; /* a port has an answer for each of its partitions */
+	bool (*accepts)(const void *context, const struct rdmamap_answer *answer);
+	const void *context;
 };
 
 extern const struct lookup lookup_everything;

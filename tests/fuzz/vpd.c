@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A card's Vital Product Data, which its firmware writes. */
+#include "scan/vpd.h"
 #include "harness.h"
-#include "scan/details.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -12,7 +12,7 @@ TOOL = "tests/tools/answer"
 
 # A number and a text, added as CONTRIBUTING.md says, and a longer header for the snapshot.
 LATER_CHANGES = [
-    ("include/rdmamap.h", "20 bytes on IPoIB */\n", "\tint32_t later;\n\tchar later_text[4];\n"),
+    ("include/rdmamap.h", "/* enum rdmamap_function */\n", "\tint32_t later;\n\tchar later_text[4];\n"),
     ("src/snapshot/answer.c", "TEXT(device),", " TEXT(later_text),"),
     ("src/query/fields.c", "{ FIELD(ambiguous, FIELD_FLAG) },\n",
      "\t{ FIELD(later, FIELD_NUMBER) },\n\t{ FIELD(later_text, FIELD_TEXT) },\n"),

@@ -93,7 +93,12 @@ static void add_device(struct host *host, uint64_t *random)
 
 	device->index = (int32_t)host->devices.count;
 	snprintf(device->name, sizeof(device->name), "d%d", device->index);
-	*port = (struct host_port){ .number = 1, .ifindex = device->index, .gid_table_size = 256 };
+	*port = (struct host_port){ .number = 1,
+				    .ifindex = device->index,
+				    .gid_table_size = 256,
+				    .phys_state = -1,
+				    .cm_gid_type = -1 };
+	device->function = RDMAMAP_FUNCTION_PF;
 	port->transport = below(random, 4) ? RDMAMAP_TRANSPORT_ROCE : RDMAMAP_TRANSPORT_IWARP;
 	port->state = below(random, 8) ? RDMAMAP_PORT_ACTIVE : RDMAMAP_PORT_DOWN;
 	if (port->transport == RDMAMAP_TRANSPORT_ROCE)

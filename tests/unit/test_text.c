@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#include "scan/details.h"
+#include "scan/vpd.h"
 #include "unit.h"
 #include "util/json_reader.h"
 #include "util/json_writer.h"

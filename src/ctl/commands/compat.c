@@ -6,6 +6,7 @@
 
 #include "ctl/common/command.h"
 #include "map/stack.h"
+#include "scan/vpd.h"
 #include "util/text.h"
 
 /* The scripts walk sysfs in the order of its names, where 10 comes before 2. */
@@ -181,10 +182,12 @@ static int run(struct invocation *invocation)
 			    invocation->command->arguments);
 	invocation->source.tables_only = true;
 
-	const int status = source_load(&invocation->source, verbose ? SOURCE_DETAILS : SOURCE_HOST);
+	const int status = source_load(&invocation->source, SOURCE_HOST);
 
 	if (status)
 		return status;
+	if (verbose && invocation->source.is_here)
+		scan_vpd(&invocation->source.host);
 	if (gids)
 		show_gids(&out, &invocation->source.host, device);
 	else

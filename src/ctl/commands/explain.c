@@ -188,7 +188,7 @@ static int run(struct invocation *invocation)
 	int status = question_check_given(invocation);
 
 	if (!status)
-		status = source_load(&invocation->source, SOURCE_HOST);
+		status = source_load(&invocation->source, SOURCE_LAYOUT);
 	if (!status)
 		status = find(&explanation, invocation);
 	if (!status) {

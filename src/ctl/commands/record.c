@@ -3,6 +3,7 @@
 
 #include "ctl/common/command.h"
 #include "host/recording.h"
+#include "scan/vpd.h"
 
 static int run(struct invocation *invocation)
 {
@@ -14,6 +15,8 @@ static int run(struct invocation *invocation)
 
 	if (status)
 		return status;
+	if (invocation->source.is_here)
+		scan_vpd(host);
 	if (!(invocation->source.map.header->flags & SNAPSHOT_REPLAY))
 		strftime(host->recorded_at, sizeof(host->recorded_at), "%FT%TZ",
 			 gmtime_r(&now, &parts));

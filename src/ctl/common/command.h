@@ -13,7 +13,7 @@ enum command_takes {
 	TAKES_FIELDS = 1 << 1,	/* -o */
 	TAKES_FILTERS = 1 << 2, /* --netdev, --device and so on */
 	TAKES_EXPECT = 1 << 3,
-	TAKES_NEAR = 1 << 4,	/* --near and --numa */
+	TAKES_NEAR = 1 << 4,	/* --near, --gpu and --numa */
 	TAKES_COMMAND = 1 << 5, /* the words after "--" are a command, not arguments */
 	TAKES_ANSWER_OPTIONS = TAKES_JSON | TAKES_FIELDS | TAKES_FILTERS,
 };

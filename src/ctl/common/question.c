@@ -54,7 +54,9 @@ int question_ask(const struct invocation *invocation, const char *target, answer
 
 enum source_need question_need(const struct invocation *invocation)
 {
-	return option_value(invocation, "--near") ? SOURCE_DETAILS : SOURCE_MAP;
+	return option_value(invocation, "--near") || option_value(invocation, "--gpu")
+		       ? SOURCE_LAYOUT
+		       : SOURCE_MAP;
 }
 
 static bool is_first_active_of_port(const answer_list *answers, const struct rdmamap_answer *answer)
@@ -88,13 +90,17 @@ int question_narrow(const struct invocation *invocation, answer_list *answers,
 	const char *near = option_value(invocation, "--near");
 	int64_t expected = 0;
 	int64_t node = -1;
+	int64_t gpu = -1;
 
 	if (option_number(invocation, "--expect", 1, INT32_MAX, &expected) ||
+	    option_number(invocation, "--gpu", 0, INT32_MAX, &gpu) ||
 	    option_number(invocation, "--numa", 0, INT32_MAX, &node))
 		return STATUS_BAD_INPUT;
 	if (near && near_keep_closest(&invocation->source.host, near, answers, why) < 0)
 		return fail(STATUS_BAD_INPUT,
 			    "--near: \"%s\" is not a PCI address such as 0000:3b:00.0", near);
+	if (gpu >= 0)
+		near_keep_gpu(&invocation->source.host, (size_t)gpu, answers, why);
 	if (node >= 0)
 		near_keep_node((int32_t)node, answers);
 	if (expected && !why->reason[0])

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From the command line to answers: targets, filters, --near, --numa and --expect. */
+/* From the command line to answers: targets, filters, --near, --gpu, --numa and --expect. */
 #ifndef CTL_COMMON_QUESTION_H
 #define CTL_COMMON_QUESTION_H
 
@@ -21,7 +21,7 @@ int question_ask(const struct invocation *invocation, const char *target, answer
 /* What question_narrow() needs to have been loaded. */
 enum source_need question_need(const struct invocation *invocation);
 
-/* Applies --near or --numa to @answers, and sets @why if that or --expect is not met. */
+/* Applies --near, --gpu or --numa to @answers, and sets @why if that or --expect is not met. */
 int question_narrow(const struct invocation *invocation, answer_list *answers,
 		    struct rdmamap_why *why);
 

@@ -9,6 +9,7 @@
 #include "lib/handle.h"
 #include "query/direct.h"
 #include "scan/details.h"
+#include "snapshot/lookup.h"
 
 static int copy_snapshot(struct snapshot *to, const struct snapshot *from, struct error *error)
 {
@@ -69,6 +70,15 @@ int source_watch(struct source *source)
 	return err ? fail(STATUS_NO_MAP, "cannot watch the map: %s", strerror(-err)) : status;
 }
 
+/* To open a device can change its card's mode. */
+static bool is_left_out(const struct host_device *device, const void *map)
+{
+	const struct lookup lookup = { .filter = { .device = device->name,
+						   .flags = RDMAMAP_ANY_STATE } };
+
+	return !lookup_best(map, &lookup);
+}
+
 static int load_host(struct source *source, struct error *error)
 {
 	const char *text = snapshot_host_text(&source->map);
@@ -78,9 +88,11 @@ static int load_host(struct source *source, struct error *error)
 	if (err)
 		return error_set(error, err, "the snapshot's description of the host: %s",
 				 error->text);
-	if (source->need == SOURCE_DETAILS && source->is_here)
-		err = scan_details(&source->host, error);
-	return err;
+	if (source->need < SOURCE_LAYOUT || !source->is_here)
+		return 0;
+	if (source->need == SOURCE_DETAILS && source->page)
+		scan_access(&source->host, is_left_out, &source->map);
+	return scan_details(&source->host, error);
 }
 
 int source_reload(struct source *source, struct error *error)

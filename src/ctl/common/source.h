@@ -10,7 +10,8 @@
 enum source_need {
 	SOURCE_MAP,
 	SOURCE_HOST,	/* and the host that it was built from */
-	SOURCE_DETAILS, /* and that host's details, if they can be had: see host.has_details */
+	SOURCE_LAYOUT,	/* and that host's details, if they can be had: see host.has_details */
+	SOURCE_DETAILS, /* and each open_error is this process's, not the daemon's */
 };
 
 struct source {

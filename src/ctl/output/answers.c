@@ -14,6 +14,7 @@ struct rows {
 	size_t stride;
 	size_t count;
 	enum output_style style;
+	const answer_list *left_out; /* of routes: the rails that have none */
 };
 
 static const struct rdmamap_answer *answer_at(const struct rows *rows, size_t i)
@@ -154,6 +155,12 @@ static void write_json(struct buffer *out, const struct rows *rows, uint32_t fla
 		json_end_object(&json);
 	}
 	json_end_array(&json);
+	if (rows->left_out && rows->left_out->count) {
+		json_begin_array(&json, "left_out");
+		ARRAY_FOR_EACH(rail, *rows->left_out)
+			answer_write_json(&json, NULL, rail);
+		json_end_array(&json);
+	}
 	why_write_json(&json, why);
 	if (rows->style == OUTPUT_SHOW) {
 		json_add_bool(&json, "replay", flags & SNAPSHOT_REPLAY);
@@ -192,16 +199,17 @@ static int output(const struct invocation *invocation, const struct rows *rows,
 int output_answers(const struct invocation *invocation, enum output_style style,
 		   const answer_list *answers, const struct rdmamap_why *why)
 {
-	const struct rows rows = { answers->items, sizeof(*answers->items), answers->count, style };
+	const struct rows rows = { answers->items, sizeof(*answers->items), answers->count, style,
+				   NULL };
 
 	return output(invocation, &rows, why);
 }
 
 int output_routes(const struct invocation *invocation, const route_list *results,
-		  const struct rdmamap_why *why)
+		  const answer_list *left_out, const struct rdmamap_why *why)
 {
 	const struct rows rows = { results->items, sizeof(*results->items), results->count,
-				   OUTPUT_ROUTE };
+				   OUTPUT_ROUTE, left_out };
 
 	return output(invocation, &rows, why);
 }

@@ -23,6 +23,6 @@ void output_fields(struct buffer *out, const char *names, const struct rdmamap_a
 int output_answers(const struct invocation *invocation, enum output_style style,
 		   const answer_list *answers, const struct rdmamap_why *why);
 int output_routes(const struct invocation *invocation, const route_list *results,
-		  const struct rdmamap_why *why);
+		  const answer_list *left_out, const struct rdmamap_why *why);
 
 #endif

@@ -4,18 +4,6 @@
 
 #include "ctl/commands/doctor/context.h"
 #include "kernel/ucma.h"
-#include "kernel/verbs.h"
-
-/* Returns why not, or "". */
-static const char *try_to_open(struct ibv_device *device)
-{
-	struct ibv_context *verbs = device ? ibv_open_device(device) : NULL;
-
-	if (!verbs)
-		return verbs_strerror(device ? -errno : -ENODEV);
-	ibv_close_device(verbs);
-	return "";
-}
 
 static void report_device(struct doctor *doctor, const struct host_device *device,
 			  const char *cause)
@@ -34,24 +22,9 @@ static void report_device(struct doctor *doctor, const struct host_device *devic
 
 static void check_verbs(struct doctor *doctor)
 {
-	struct ibv_device **listed =
-		doctor->is_here && doctor->ports.count ? ibv_get_device_list(NULL) : NULL;
-	const struct host_device *previous = NULL;
-
-	ARRAY_FOR_EACH(port, doctor->ports) {
-		if (!port->is_ours || port->device == previous)
-			continue;
-		previous = port->device;
-
-		const char *cause = doctor->is_here
-					    ? try_to_open(verbs_find(listed, port->device->index))
-					    : port->device->open_error;
-
-		if (*cause)
-			report_device(doctor, port->device, cause);
-	}
-	if (listed)
-		ibv_free_device_list(listed);
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (port->is_ours && port->device->open_error[0])
+			report_device(doctor, port->device, port->device->open_error);
 }
 
 /* Returns NULL, or why not. */

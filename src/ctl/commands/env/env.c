@@ -64,9 +64,9 @@ static int make_plan(struct env_plan *plan, struct invocation *invocation)
 	if (!status)
 		status = question_check_given(&question);
 	if (!status)
-		status = source_load(&invocation->source,
-				     question_need(invocation) == SOURCE_DETAILS ? SOURCE_DETAILS
-										 : SOURCE_HOST);
+		status = source_load(&invocation->source, question_need(invocation) == SOURCE_LAYOUT
+								  ? SOURCE_DETAILS
+								  : SOURCE_HOST);
 	plan->host = &invocation->source.host;
 	plan->command = invocation->rest;
 	if (!status)
