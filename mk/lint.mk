@@ -6,7 +6,8 @@ C_FILES = $(shell find include src tests examples -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts tests examples completion debian/*.p* 2>/dev/null)
 # Paths tried for each function. The default, 225000, takes minutes longer.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=15000
-TIDIED = $(patsubst %.c,$(BUILD)/tidied/%,$(filter %.c,$(C_FILES)))
+# The stub card is a kernel module: the lab builds it, with the kernel's flags and -Werror.
+TIDIED = $(patsubst %.c,$(BUILD)/tidied/%,$(filter-out tests/lab/stub/%,$(filter %.c,$(C_FILES))))
 
 $(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
 	$(call say,TIDY)
