@@ -36,6 +36,8 @@ _rdma_mapctl_value() {
 	--from) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_names address) ;;
 	--transport) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce iwarp other) ;;
 	--gid-type) _rdma_mapctl_offer "$current" < <(printf '%s\n' ib roce-v1 roce-v2) ;;
+	--function) _rdma_mapctl_offer "$current" < <(printf '%s\n' pf vf sf) ;;
+	--exclude) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_names device,netdev) ;;
 	--gid-by) _rdma_mapctl_offer "$current" < <(printf '%s\n' index range) ;;
 	esac
 	case $1:${arguments[0]-} in
@@ -49,7 +51,7 @@ _rdma_mapctl_value() {
 _rdma_mapctl_argument() {
 	case ${#arguments[@]}:${arguments[0]} in
 	0:*) _rdma_mapctl_offer "$current" < <(sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help") ;;
-	1:env | 1:exec) _rdma_mapctl_offer "$current" < <(printf '%s\n' nccl ucx nvshmem libfabric mooncake perftest) ;;
+	1:env | 1:exec) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items env) ;;
 	1:compat) _rdma_mapctl_offer "$current" < <(printf '%s\n' ibdev2netdev show_gids) ;;
 	1:mcast) _rdma_mapctl_offer "$current" < <(printf '%s\n' send recv) ;;
 	*:compat) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_names device) ;;

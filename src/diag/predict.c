@@ -2,6 +2,7 @@
 #include "diag/predict.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 const struct host_gid *entry_at(const struct host_port *port, int32_t index)
 {
@@ -95,19 +96,70 @@ static bool allows_verbs(const char *list)
 	return negated;
 }
 
-const char *predict_ucx_without_rdma(void)
+static const char *ucx_without_rdma(void)
 {
 	const char *transports = getenv("UCX_TLS");
 
 	return transports && !allows_verbs(transports) ? "UCX_TLS" : NULL;
 }
 
-const char *predict_nccl_without_rdma(void)
+/* On EFA it goes through a plug-in, and its own InfiniBand transport plays no part. */
+static const char *nccl_without_rdma(enum port_kind kind)
 {
 	const char *disable = getenv("NCCL_IB_DISABLE");
 	const char *net = getenv("NCCL_NET");
 
-	if (disable && strtoll(disable, NULL, 0) != 0)
+	if (kind != PORT_EFA && disable && strtoll(disable, NULL, 0) != 0)
 		return "NCCL_IB_DISABLE";
-	return net && strcasecmp(net, "Socket") == 0 ? "NCCL_NET" : NULL;
+	if (net &&
+	    (strcasecmp(net, "Socket") == 0 || (kind == PORT_EFA && strcasecmp(net, "IB") == 0)))
+		return "NCCL_NET";
+	return NULL;
+}
+
+/* Utility providers, whose names begin with ofi_, run above a core one and rule none out. */
+bool predict_allows_provider(const char *name)
+{
+	const char *providers = variable_text("FI_PROVIDER");
+	const bool negated = providers && *providers == '^';
+	bool names_core = false;
+
+	for (const char *at = providers ? providers + negated : ""; *at; at += *at != '\0') {
+		const size_t length = strcspn(at, ",;");
+
+		if (length == strlen(name) && strncasecmp(at, name, length) == 0)
+			return !negated;
+		names_core |= strncasecmp(at, "ofi_", strlen("ofi_")) != 0;
+		at += length;
+	}
+	return negated || !names_core;
+}
+
+static const char *libfabric_without_rdma(enum port_kind kind)
+{
+	return predict_allows_provider(kind == PORT_EFA ? "efa" : "verbs") ? NULL : "FI_PROVIDER";
+}
+
+const char *predict_without_rdma(const struct consumer *consumer, enum port_kind kind)
+{
+	switch (consumer->id) {
+	case CONSUMER_NCCL:
+	case CONSUMER_RCCL:
+		return nccl_without_rdma(kind);
+	case CONSUMER_UCX:
+		return ucx_without_rdma();
+	case CONSUMER_OPENMPI:
+		return kind == PORT_EFA ? NULL : ucx_without_rdma();
+	case CONSUMER_LIBFABRIC:
+		return libfabric_without_rdma(kind);
+	case CONSUMER_MOONCAKE:
+		return getenv("MC_FORCE_TCP") ? "MC_FORCE_TCP" : NULL;
+	default:
+		return NULL;
+	}
+}
+
+bool predict_mooncake_prefers_nccl(void)
+{
+	return getenv("MC_USE_TENT") || getenv("MC_USE_TEV1");
 }

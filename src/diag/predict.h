@@ -6,7 +6,7 @@
 #ifndef DIAG_PREDICT_H
 #define DIAG_PREDICT_H
 
-#include "host/host.h"
+#include "diag/consumer.h"
 #include "util/range.h"
 
 /* NULL for a hole. */
@@ -22,8 +22,11 @@ int32_t predict_nccl(const struct host_port *port, const struct range *range, in
  */
 int32_t predict_ucx(const struct host_port *port, const struct range *subnets, size_t count);
 
-/* The variable of our own environment that keeps the program off RDMA altogether, or NULL. */
-const char *predict_nccl_without_rdma(void);
-const char *predict_ucx_without_rdma(void);
+/* The variable of our own environment that keeps @consumer off every port of @kind, or NULL. */
+const char *predict_without_rdma(const struct consumer *consumer, enum port_kind kind);
+/* Whether our own FI_PROVIDER leaves libfabric the core provider @name. */
+bool predict_allows_provider(const char *name);
+/* Whether Mooncake's newer engine is asked for, in which NCCL_IB_GID_INDEX beats MC_GID_INDEX. */
+bool predict_mooncake_prefers_nccl(void);
 
 #endif

@@ -3,10 +3,10 @@
 import os
 import signal
 
+from support.env import CONSUMERS, EnvTest
 from support.harness import BUILD, CTL, HOSTS, ROOT, ctl, ctl_json, run
 from support.recorded import ODD_NAMES, RecordedTest, Recording
 
-CONSUMERS = ("nccl", "ucx", "nvshmem", "libfabric", "mooncake", "perftest")
 TWO_RAILS = "10.8.0.0/23"
 
 
@@ -16,22 +16,6 @@ def shadowed(*rails):
     for rail in rails:
         host.add_entries(f"mlx5_{rail}", f"10.8.{rail}.1", "vx0", 99, at=2)
     return host
-
-
-class EnvTest(RecordedTest):
-    def settings(self, host, *question, **inherited):
-        return ctl_json(*self.replay(host), "env", *question, env=inherited)["settings"]
-
-    def refusal(self, host, *question, **inherited):
-        """The reason and the message; no format prints a setting."""
-        command = (*self.replay(host), "env", *question)
-        told = ctl_json(*command, env=inherited, status=1)
-        self.assertEqual((told["settings"], told["arguments"]), ({}, []))
-        for form in ((), ("--plain",)):
-            done = ctl(*command, *form, env=inherited, status=1)
-            self.assertEqual(done.stdout, "")
-            self.assertIn(told["reason"], done.stderr)
-        return told["reason"], told["message"]
 
 
 class Ports(EnvTest):
@@ -78,7 +62,7 @@ class Ports(EnvTest):
             self.assertEqual(self.refusal("iwarp", consumer, "10.4.0.1")[0], "unsupported")
         self.assertEqual(self.settings("iwarp", "libfabric", "10.4.7.1")["FI_VERBS_IFACE"],
                          "ens5f0.7")
-        self.assertEqual(self.refusal("efa", "nccl", "rdmap0s6")[0], "unsupported")
+        self.assertEqual(self.refusal("efa", "mooncake", "rdmap0s6")[0], "unsupported")
 
 
 class Nccl(EnvTest):
@@ -124,7 +108,7 @@ class Nccl(EnvTest):
                          {"NCCL_IB_HCA": "=mlx5_0:1,mlx5_1:1"})
         self.assertEqual(self.settings("ipoib", "nccl", "10.5.10.1")["NCCL_IB_PKEY"], "2")
         self.assertEqual(self.settings("ipoib", "nccl", "10.5.0.1")["NCCL_IB_PKEY"], "0")
-        self.assertEqual(self.refusal("ipoib", "nvshmem", "10.5.10.1")[0], "unsupported")
+        self.assertEqual(self.settings("ipoib", "nvshmem", "10.5.10.1")["NVSHMEM_IB_PKEY_INDEX"], "2")
 
     def test_nvshmem_is_told_of_devices_with_other_names(self):
         settings = self.settings("gpu-node-one-subnet", "nvshmem", "rail0", "rail1")
@@ -232,7 +216,8 @@ class Usage(EnvTest):
             self.assertEqual(self.refusal(host, "nvshmem", "10.6.0.1")[0], "unsafe-name")
 
     def test_bad_usage(self):
-        for words, cause in ((("mpi", "ens1"), "unknown consumer"), (("nccl",), "TARGET"),
+        for words, cause in ((("mpi", "ens1"), "unknown consumer"), (("nccl,",), "unknown consumer"),
+                             (("nccl,perftest",), "alone"), (("nccl", "--near", "gpu"), "PCI address"),
                              (("nccl", "10.0.0.0/99"), "prefix length"),
                              (("nccl", "rail0", "--gid-by", "luck"), "index or range"),
                              (("mooncake", "rail0", "--gid-by", "range"), "no such setting"),
@@ -269,6 +254,12 @@ class Examples(RecordedTest):
         self.assertEqual(prolog(""), "")
         self.assertIn("export NCCL_IB_HCA==mlx5_0:1,mlx5_1:1\n", prolog(f"nccl {TWO_RAILS}"))
         self.assertRegex(prolog(f"nccl {TWO_RAILS} --expect 8", 1), r"\Aprint .*Expected 8.*\n\Z")
+        lines = prolog("nccl,openmpi --exclude mlx5_1* --numa 0").splitlines()
+        for line in ("export NCCL_IB_HCA==mlx5_0:1,mlx5_6:1,mlx5_7:1", "export OMPI_MCA_pml=ucx",
+                     "export UCX_NET_DEVICES=mlx5_0:1,mlx5_6:1,mlx5_7:1"):
+            self.assertIn(line, lines)
+        self.assertRegex(lines[0], "^print .*Left out mlx5_1:1")
+        self.assertRegex(prolog("perftest", 1), r"\Aprint .*no variable")
 
     def test_the_enroot_hook(self):
         def hook(text, status=0):

@@ -3,10 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ctl/commands/env/plan.h"
-#include "ctl/common/question.h"
-#include "ctl/output/wrap.h"
-#include "query/fields.h"
+#include "ctl/commands/env/report.h"
+#include "util/text.h"
 
 /* As env(1) has them. */
 enum exec_status {
@@ -15,28 +13,41 @@ enum exec_status {
 	EXEC_NOT_FOUND = 127,
 };
 
-#define IB_AND_ROCE (1U << RDMAMAP_TRANSPORT_IB | 1U << RDMAMAP_TRANSPORT_ROCE)
-
-static const struct consumer consumers[] = {
-	{ "nccl", env_nccl, IB_AND_ROCE, true },
-	{ "ucx", env_ucx, IB_AND_ROCE | 1U << RDMAMAP_TRANSPORT_OTHER, true },
-	{ "nvshmem", env_nvshmem, IB_AND_ROCE, true },
-	{ "libfabric", env_libfabric, IB_AND_ROCE | 1U << RDMAMAP_TRANSPORT_IWARP, false },
-	{ "mooncake", env_mooncake, IB_AND_ROCE, false },
-	{ "perftest", env_perftest, IB_AND_ROCE | 1U << RDMAMAP_TRANSPORT_OTHER, false },
+static void (*const planners[CONSUMERS])(struct env_plan *plan) = {
+	[CONSUMER_NCCL] = env_nccl,	    [CONSUMER_RCCL] = env_nccl,
+	[CONSUMER_UCX] = env_ucx,	    [CONSUMER_OPENMPI] = env_openmpi,
+	[CONSUMER_NVSHMEM] = env_nvshmem,   [CONSUMER_LIBFABRIC] = env_libfabric,
+	[CONSUMER_MOONCAKE] = env_mooncake, [CONSUMER_PERFTEST] = env_perftest,
 };
 
-static int take_consumer(struct env_plan *plan, const char *name)
+static int check_consumer(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(consumers); i++)
+	struct buffer known = { 0 };
+
+	for (size_t i = 0; i < CONSUMERS; i++)
 		if (strcmp(consumers[i].name, name) == 0)
-			plan->consumer = &consumers[i];
-	if (plan->consumer)
-		return STATUS_OK;
-	return fail(STATUS_BAD_INPUT,
-		    "unknown consumer \"%s\"; the consumers are nccl, ucx, nvshmem, libfabric, "
-		    "mooncake and perftest",
-		    name);
+			return STATUS_OK;
+	for (size_t i = 0; i < CONSUMERS; i++)
+		buffer_printf(&known, " %s", consumers[i].name);
+	complain("unknown consumer \"%s\". The consumers are:%s", name, buffer_text(&known));
+	buffer_free(&known);
+	return STATUS_BAD_INPUT;
+}
+
+static int take_consumers(struct env_plan *plan)
+{
+	const char *list = plan->name;
+
+	for (char name[256]; text_list_next(&list, name, sizeof(name));)
+		if (check_consumer(name))
+			return STATUS_BAD_INPUT;
+	for (size_t i = 0; i < CONSUMERS; i++)
+		if (text_list_has(plan->name, consumers[i].name))
+			plan->users.items[plan->users.count++] = consumers[i];
+	if (plan->users.count > 1 && env_serves(plan, CONSUMER_PERFTEST))
+		return fail(STATUS_BAD_INPUT,
+			    "perftest takes options and not variables, so ask for it alone");
+	return STATUS_OK;
 }
 
 static int take_gid_by(struct env_plan *plan, const char *value)
@@ -46,109 +57,44 @@ static int take_gid_by(struct env_plan *plan, const char *value)
 	if (strcmp(value, "index") != 0 && strcmp(value, "range") != 0)
 		return fail(STATUS_BAD_INPUT, "--gid-by needs index or range, not \"%s\"", value);
 	plan->gid_by = strcmp(value, "index") == 0 ? GID_BY_INDEX : GID_BY_RANGE;
-	if (plan->gid_by == GID_BY_RANGE && !plan->consumer->takes_range)
-		return fail(STATUS_BAD_INPUT, "--gid-by range: %s has no such setting",
-			    plan->consumer->name);
+	ARRAY_FOR_EACH(consumer, plan->users)
+		if (plan->gid_by == GID_BY_RANGE && !consumer->variables->range)
+			return fail(STATUS_BAD_INPUT, "--gid-by range: %s has no such setting",
+				    consumer->name);
 	return STATUS_OK;
+}
+
+static void make_settings(struct env_plan *plan)
+{
+	env_choose_partitions(plan);
+	env_refuse_if_mixed(plan);
+	ARRAY_FOR_EACH(consumer, plan->users) {
+		plan->consumer = consumer;
+		env_refuse_if_off(plan);
+		if (!plan->why.reason[0])
+			planners[consumer->id](plan);
+	}
 }
 
 /* A refusal is no failure here: it is in plan->why. */
 static int make_plan(struct env_plan *plan, struct invocation *invocation)
 {
-	struct invocation question = *invocation;
-	int status = take_consumer(plan, invocation->arguments.items[0]);
+	*plan = (struct env_plan){ .invocation = invocation,
+				   .name = invocation->arguments.items[0],
+				   .host = &invocation->source.host,
+				   .chooses = env_is_left_to_choose(invocation) };
 
-	question.arguments.count--;
+	int status = take_consumers(plan);
+
 	if (!status)
 		status = take_gid_by(plan, option_value(invocation, "--gid-by"));
 	if (!status)
-		status = question_check_given(&question);
+		status = source_load(&invocation->source, SOURCE_DETAILS);
 	if (!status)
-		status = source_load(&invocation->source, question_need(invocation) == SOURCE_LAYOUT
-								  ? SOURCE_DETAILS
-								  : SOURCE_HOST);
-	plan->host = &invocation->source.host;
-	plan->command = invocation->rest;
-	if (!status)
-		status = env_find_rails(plan, invocation);
+		status = plan->chooses ? env_choose_rails(plan) : env_find_rails(plan);
 	if (!status && !plan->why.reason[0])
-		plan->consumer->plan(plan);
+		make_settings(plan);
 	return !status && env_failed(plan) ? fail_out_of_memory() : status;
-}
-
-/* Whoever reads NAME=value lines has no quoting, or takes some of it literally. */
-static void refuse_unless_plain(struct env_plan *plan)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-.,:/=+@%";
-
-	ARRAY_FOR_EACH(setting, plan->settings) {
-		const char *value = buffer_text(&setting->value);
-
-		if (value[strspn(value, plain)])
-			env_refuse(plan, REASON_UNSAFE_NAME,
-				   "\"%.200s\" is not safe without quotes. Rename the device or "
-				   "netdev, or leave out --plain.",
-				   value);
-	}
-}
-
-static void write_settings(struct buffer *out, const struct env_plan *plan, bool plain)
-{
-	ARRAY_FOR_EACH(setting, plan->settings) {
-		const bool last = setting == &plan->settings.items[plan->settings.count - 1];
-
-		if (setting->name)
-			buffer_printf(out, "%s%s=", plain ? "" : "export ", setting->name);
-		(plain ? buffer_add_text : wrap_add_word)(out, buffer_text(&setting->value));
-		buffer_add_text(out, setting->name || last ? "\n" : " ");
-	}
-}
-
-static void write_json(struct buffer *out, const struct env_plan *plan)
-{
-	struct json_writer json = json_begin_document(out);
-	const bool refused = plan->why.reason[0];
-
-	json_add_text(&json, "consumer", plan->consumer->name);
-	json_begin_object(&json, "settings");
-	ARRAY_FOR_EACH(setting, plan->settings)
-		if (!refused && setting->name)
-			json_add_text(&json, setting->name, buffer_text(&setting->value));
-	json_end_object(&json);
-	json_begin_array(&json, "arguments");
-	ARRAY_FOR_EACH(setting, plan->settings)
-		if (!refused && !setting->name)
-			json_add_text(&json, NULL, buffer_text(&setting->value));
-	json_end_array(&json);
-	json_begin_array(&json, "answers");
-	ARRAY_FOR_EACH(rail, plan->rails)
-		answer_write_json(&json, NULL, rail->answer);
-	json_end_array(&json);
-	wrap_write_lines_json(&json, "notes", refused ? "" : buffer_text(&plan->notes));
-	why_write_json(&json, &plan->why);
-	json_end_document(&json);
-}
-
-static void complain_of_notes(const struct env_plan *plan)
-{
-	for (const char *note = buffer_text(&plan->notes); *note; note = strchr(note, '\n') + 1)
-		complain("%.*s", (int)strcspn(note, "\n"), note);
-}
-
-static int report(const struct env_plan *plan, const struct invocation *invocation)
-{
-	struct buffer out = { 0 };
-
-	if (invocation->json) {
-		write_json(&out, plan);
-	} else if (plan->why.reason[0]) {
-		complain("%s (%s)", plan->why.message, plan->why.reason);
-	} else {
-		complain_of_notes(plan);
-		write_settings(&out, plan, option_value(invocation, "--plain"));
-	}
-	return print_buffer(&out, plan->why.reason[0] ? STATUS_NO_ANSWER : STATUS_OK);
 }
 
 static int run_env(struct invocation *invocation)
@@ -162,9 +108,9 @@ static int run_env(struct invocation *invocation)
 	int status = make_plan(&plan, invocation);
 
 	if (!status && plain)
-		refuse_unless_plain(&plan);
+		env_refuse_unless_plain(&plan);
 	if (!status)
-		status = report(&plan, invocation);
+		status = env_report(&plan);
 	env_free(&plan);
 	return status;
 }
@@ -174,14 +120,14 @@ static char **apply(const struct env_plan *plan)
 {
 	size_t count = 0;
 
-	while (plan->command[count])
+	while (plan->invocation->rest[count])
 		count++;
 
 	char **argv = calloc(count + plan->settings.count + 1, sizeof(*argv));
 
 	if (!argv)
 		return NULL;
-	memcpy(argv, plan->command, count * sizeof(*argv));
+	memcpy(argv, plan->invocation->rest, count * sizeof(*argv));
 	ARRAY_FOR_EACH(setting, plan->settings) {
 		if (!setting->name) {
 			argv[count++] = setting->value.data;
@@ -199,14 +145,14 @@ static int become_command(const struct env_plan *plan)
 
 	if (!argv)
 		return fail(EXEC_OWN_FAILURE, "out of memory");
-	complain_of_notes(plan);
-	execvp(plan->command[0], argv);
+	env_report_notes(plan);
+	execvp(plan->invocation->rest[0], argv);
 
 	const int err = errno;
 
 	free(argv);
 	return fail(err == ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s",
-		    plan->command[0], strerror(err));
+		    plan->invocation->rest[0], strerror(err));
 }
 
 static int run_exec(struct invocation *invocation)
@@ -219,7 +165,7 @@ static int run_exec(struct invocation *invocation)
 			    invocation->command->arguments);
 	if (make_plan(&plan, invocation) == STATUS_OK) {
 		if (plan.why.reason[0])
-			report(&plan, invocation);
+			env_report(&plan);
 		else
 			status = become_command(&plan);
 	}
@@ -232,8 +178,8 @@ static int run_exec(struct invocation *invocation)
 
 const struct command command_env = {
 	.name = "env",
-	.arguments = "CONSUMER TARGET...",
-	.summary = "Print settings for nccl, ucx, nvshmem, libfabric, mooncake or perftest.",
+	.arguments = "CONSUMER[,...] [TARGET...]",
+	.summary = "Print settings that point NCCL, UCX, Open MPI and others at the rails.",
 	.options =
 		(const struct command_option[]){
 			{ "--plain", NULL, "print NAME=value lines, with no quotes", 0 },
@@ -248,7 +194,7 @@ const struct command command_env = {
 
 const struct command command_exec = {
 	.name = "exec",
-	.arguments = "CONSUMER TARGET... -- COMMAND...",
+	.arguments = "CONSUMER[,...] [TARGET...] -- COMMAND...",
 	.summary = "Run a command with the settings that env prints.",
 	.options = (const struct command_option[]){ { "--gid-by", "HOW", GID_BY_HELP, 0 }, { 0 } },
 	.run = run_exec,

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* libfabric's verbs provider: rdma_cm on a netdev for most endpoints, a GID for datagrams. */
+/*
+ * libfabric. Its verbs provider uses rdma_cm on a netdev for most endpoints, and a GID for
+ * datagrams. Its efa provider takes devices.
+ */
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "ctl/commands/env/plan.h"
+#include "diag/partition.h"
 
 #define MAX_GID_INDEX 255
 
@@ -60,11 +65,10 @@ static void note_namesakes(struct env_plan *plan, const char *name)
 {
 	ARRAY_FOR_EACH(device, plan->host->devices)
 		if (strncasecmp(device->name, name, strlen(name)) == 0 && !has_device(plan, device))
-			buffer_printf(
-				&plan->notes,
-				"libfabric matches %s as a prefix, so it still offers datagram "
-				"endpoints on %s.\n",
-				name, device->name);
+			env_note(plan,
+				 "libfabric matches %s as a prefix, so it still offers datagram "
+				 "endpoints on %s.",
+				 name, device->name);
 }
 
 static void check_gid_type(struct env_plan *plan, const struct rail *rail)
@@ -80,40 +84,62 @@ static void check_gid_type(struct env_plan *plan, const struct rail *rail)
 				rail->answer->device, rail->answer->port);
 }
 
-/* Utility providers, whose names begin with ofi_, run above a core one and rule none out. */
-static bool allows_verbs(const char *providers)
+/* The netdev fixes the partition. A client may be meant to be a limited member; a job is not. */
+static void check_partition(struct env_plan *plan, const struct rail *rail)
 {
-	const bool negated = *providers == '^';
-	bool names_core = false;
+	const struct rdmamap_answer *answer = rail->answer;
+	const struct host_pkey *own = partition_at(rail->port, answer->pkey_index);
+	char text[sizeof(plan->why.message)];
 
-	for (const char *at = providers + negated; *at; at += *at != '\0') {
-		const size_t length = strcspn(at, ",;");
-
-		if (length == strlen("verbs") && strncasecmp(at, "verbs", length) == 0)
-			return !negated;
-		names_core |= strncasecmp(at, "ofi_", strlen("ofi_")) != 0;
-		at += length;
-	}
-	return negated || !names_core;
+	if (!rail->pkey || !own || partition_is_full(own) || !partition_is_full(rail->pkey))
+		return;
+	snprintf(text, sizeof(text),
+		 "libfabric uses the partition of %s, in which %s:%d is a limited member and "
+		 "reaches only full ones. Give an IPoIB child in 0x%04x an address.",
+		 answer->netdev, answer->device, answer->port, (unsigned int)rail->pkey->pkey);
+	if (plan->chooses)
+		env_refuse(plan, REASON_NO_ADDRESS, "%s", text);
+	else
+		env_note(plan, "%s", text);
 }
 
-void env_libfabric(struct env_plan *plan)
+static bool leaves_out_efa(const struct env_plan *plan)
 {
-	const char *providers = getenv("FI_PROVIDER");
+	ARRAY_FOR_EACH(device, plan->host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			if (port_kind_of(device, port) == PORT_EFA && !has_device(plan, device))
+				return true;
+	return false;
+}
 
-	if (providers && !allows_verbs(providers))
-		env_refuse_inherited(plan, "FI_PROVIDER", "not use its verbs provider");
+void env_set_efa(struct env_plan *plan)
+{
+	if (!predict_allows_provider("efa"))
+		env_refuse_inherited(plan, "FI_PROVIDER", "use no RDMA port");
+	env_set(plan, "FI_PROVIDER", "efa");
 
+	struct buffer *list = env_add(plan, "FI_EFA_IFACE");
+
+	ARRAY_FOR_EACH(rail, plan->rails)
+		env_list_name(plan, list, rail->answer->device);
+	if (leaves_out_efa(plan))
+		env_note(plan, "FI_EFA_IFACE needs libfabric 2.0 or later; earlier releases offer "
+			       "every EFA device.");
+}
+
+static void set_verbs(struct env_plan *plan)
+{
 	struct buffer *list = env_add(plan, "FI_VERBS_IFACE");
 
 	ARRAY_FOR_EACH(rail, plan->rails) {
 		check_address(plan, rail->answer);
 		check_gid_type(plan, rail);
+		check_partition(plan, rail);
 		env_list_name(plan, list, interface_of(rail->answer));
 	}
 	if (plan->rails.count > 1)
-		buffer_add_text(&plan->notes, "A list of netdevs needs libfabric 2.6 or later; "
-					      "earlier releases then find none.\n");
+		env_note(plan, "A list of netdevs needs libfabric 2.6 or later; "
+			       "earlier releases then find none.");
 	list = env_add(plan, "FI_VERBS_DEVICE_NAME");
 	ARRAY_FOR_EACH(rail, plan->rails) {
 		env_list_name(plan, list, rail->answer->device);
@@ -121,4 +147,12 @@ void env_libfabric(struct env_plan *plan)
 	}
 	env_set(plan, "FI_VERBS_GID_IDX", "%d",
 		env_pin(plan, NULL, MAX_GID_INDEX, "Ask for fewer ports."));
+}
+
+void env_libfabric(struct env_plan *plan)
+{
+	if (env_has(plan, rail_is_efa))
+		env_set_efa(plan);
+	else
+		set_verbs(plan);
 }

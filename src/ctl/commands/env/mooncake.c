@@ -14,16 +14,24 @@ static void set_devices(struct env_plan *plan, const char *name)
 		env_list_name(plan, list, rail->answer->device);
 }
 
+static void set_gid(struct env_plan *plan)
+{
+	const char *nccl_index = consumers[CONSUMER_NCCL].variables->index;
+	const int32_t index = env_pin(plan, NULL, MAX_GID_INDEX, "Ask for fewer ports.");
+
+	env_set(plan, "MC_GID_INDEX", "%d", index);
+	if (predict_mooncake_prefers_nccl() &&
+	    (getenv(nccl_index) || env_serves(plan, CONSUMER_NCCL) ||
+	     env_serves(plan, CONSUMER_RCCL)))
+		env_set(plan, nccl_index, "%d", index);
+}
+
 void env_mooncake(struct env_plan *plan)
 {
 	const struct rdmamap_answer *first = plan->rails.items[0].answer;
 
-	if (getenv("MC_FORCE_TCP"))
-		env_refuse_inherited(plan, "MC_FORCE_TCP", "use no RDMA port");
 	if (getenv("MC_CUSTOM_TOPO_JSON"))
 		env_refuse_inherited(plan, "MC_CUSTOM_TOPO_JSON", "use the devices of that file");
-	if (getenv("MC_TE_FILTERS_EXCLUDE"))
-		env_refuse_inherited(plan, "MC_TE_FILTERS_EXCLUDE", "leave devices out");
 	ARRAY_FOR_EACH(rail, plan->rails)
 		if (rail->answer->port != first->port)
 			env_refuse(plan, REASON_PORTS_DIFFER,
@@ -36,8 +44,7 @@ void env_mooncake(struct env_plan *plan)
 	if (getenv("MC_MS_FILTERS"))
 		set_devices(plan, "MC_MS_FILTERS");
 	env_set(plan, "MC_IB_PORT", "%d", first->port);
-	env_set(plan, "MC_GID_INDEX", "%d",
-		env_pin(plan, NULL, MAX_GID_INDEX, "Ask for fewer ports."));
-	if (env_names_partition(plan) || (env_has(plan, rail_is_roce) && getenv("MC_PKEY_INDEX")))
-		env_set(plan, "MC_PKEY_INDEX", "%d", env_pkey_index(plan));
+	set_gid(plan);
+	env_set_pkey_index(plan);
+	env_limit_mtu(plan, "MC_MTU");
 }

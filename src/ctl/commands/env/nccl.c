@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* NCCL and NVSHMEM, which choose a GID in the same way. */
+/* NCCL, RCCL and NVSHMEM, which choose a GID in the same way. */
 #include <stdlib.h>
 #include <strings.h>
 
@@ -7,13 +7,6 @@
 
 #define NCCL_MAX_PORTS 32
 #define MAX_GID_INDEX 255
-
-struct gid_names {
-	const char *index;
-	const char *family;
-	const char *range;
-	const char *version;
-};
 
 static const struct rail *first_roce(const struct env_plan *plan)
 {
@@ -63,8 +56,9 @@ static bool holds_stranger(const struct env_plan *plan, const struct range *rang
 	return false;
 }
 
-static bool set_range(struct env_plan *plan, const struct gid_names *names, rail_test governed)
+static bool set_range(struct env_plan *plan, rail_test governed)
 {
+	const struct consumer_variables *names = plan->consumer->variables;
 	const struct rail *first = first_roce(plan);
 
 	if (!first || plan->gid_by == GID_BY_INDEX)
@@ -84,16 +78,16 @@ static bool set_range(struct env_plan *plan, const struct gid_names *names, rail
 	return true;
 }
 
-static void set_gid(struct env_plan *plan, const struct gid_names *names, rail_test governed)
+static void set_gid(struct env_plan *plan, rail_test governed)
 {
-	if (set_range(plan, names, governed))
+	if (set_range(plan, governed))
 		return;
 	if (plan->gid_by == GID_BY_RANGE && first_roce(plan))
 		env_refuse(plan, REASON_OTHER_GID,
 			   "No address range makes %s use these GIDs and no others. Try without "
 			   "--gid-by range.",
 			   plan->consumer->name);
-	env_set(plan, names->index, "%d",
+	env_set(plan, plan->consumer->variables->index, "%d",
 		env_pin(plan, governed, MAX_GID_INDEX,
 			plan->gid_by == GID_BY_INDEX
 				? "Try without --gid-by index."
@@ -105,33 +99,44 @@ static bool is_off_index_zero(const struct rail *rail)
 	return !rail_is_roce(rail) && rail->answer->gid_index > 0;
 }
 
-void env_nccl(struct env_plan *plan)
+static void set_verbs(struct env_plan *plan)
 {
-	static const struct gid_names names = { "NCCL_IB_GID_INDEX", "NCCL_IB_ADDR_FAMILY",
-						"NCCL_IB_ADDR_RANGE", "NCCL_IB_ROCE_VERSION_NUM" };
+	const struct consumer_variables *names = plan->consumer->variables;
 
-	if (predict_nccl_without_rdma())
-		env_refuse_inherited(plan, predict_nccl_without_rdma(), "use no RDMA port");
 	if (plan->rails.count > NCCL_MAX_PORTS)
 		env_refuse(plan, REASON_UNSUPPORTED,
-			   "%zu ports match, and nccl takes %d. Ask for fewer.", plan->rails.count,
-			   NCCL_MAX_PORTS);
+			   "%zu ports match, and %s takes %d. Ask for fewer.", plan->rails.count,
+			   plan->consumer->name, NCCL_MAX_PORTS);
 	if (env_has(plan, is_off_index_zero))
 		env_refuse(plan, REASON_OTHER_GID,
-			   "On InfiniBand nccl uses GID index 0, and the answer is another entry. "
-			   "Ask for the port itself.");
+			   "On InfiniBand %s uses GID index 0, and the answer is another entry. "
+			   "Ask for the port itself.",
+			   plan->consumer->name);
 
-	struct buffer *list = env_add(plan, "NCCL_IB_HCA");
+	struct buffer *list = env_add(plan, names->list);
 
 	/* Without the sign, mlx5_1 is mlx5_10 too. */
 	buffer_add_text(list, "=");
 	env_list_ports(plan, list);
 	if (first_roce(plan))
-		set_gid(plan, &names, rail_is_roce);
-	else if (getenv(names.index))
-		env_set(plan, names.index, "0"); /* older releases apply it to InfiniBand too */
-	if (env_names_partition(plan) || (first_roce(plan) && getenv("NCCL_IB_PKEY")))
-		env_set(plan, "NCCL_IB_PKEY", "%d", env_pkey_index(plan));
+		set_gid(plan, rail_is_roce);
+	else if (getenv(names->index))
+		env_set(plan, names->index, "0"); /* older releases apply it to InfiniBand too */
+	env_set_pkey_index(plan);
+	env_note_mtu(plan);
+}
+
+void env_nccl(struct env_plan *plan)
+{
+	if (!env_has(plan, rail_is_efa)) {
+		set_verbs(plan);
+		return;
+	}
+	env_note(plan,
+		 "%s reaches EFA only through libfabric, so no NCCL_IB variable is set. Without "
+		 "the plug-in aws-ofi-nccl it will use TCP.",
+		 plan->consumer->name);
+	env_set_efa(plan);
 }
 
 /* NVSHMEM skips a device whose name does not hold this text, which is "mlx5" unless it is set. */
@@ -150,25 +155,32 @@ static void set_prefix(struct env_plan *plan)
 		env_set(plan, "NVSHMEM_HCA_PREFIX", "%.*s", (int)length, first);
 }
 
-void env_nvshmem(struct env_plan *plan)
+static bool is_left_to_other(const struct env_plan *plan, enum consumer_id other)
 {
-	static const struct gid_names names = { "NVSHMEM_IB_GID_INDEX", "NVSHMEM_IB_ADDR_FAMILY",
-						"NVSHMEM_IB_ADDR_RANGE",
-						"NVSHMEM_IB_ROCE_VERSION_NUM" };
 	const char *transport = getenv("NVSHMEM_REMOTE_TRANSPORT");
 
-	if (transport &&
-	    (strcasecmp(transport, "ucx") == 0 || strcasecmp(transport, "libfabric") == 0))
+	return transport && strcasecmp(transport, consumers[other].name) == 0 &&
+	       !env_serves(plan, other);
+}
+
+static bool is_off_pkey_zero(const struct rail *rail)
+{
+	return rail->pkey && rail->pkey->index > 0;
+}
+
+void env_nvshmem(struct env_plan *plan)
+{
+	const struct consumer_variables *names = plan->consumer->variables;
+
+	if (is_left_to_other(plan, CONSUMER_UCX) || is_left_to_other(plan, CONSUMER_LIBFABRIC))
 		env_refuse_inherited(plan, "NVSHMEM_REMOTE_TRANSPORT",
 				     "leave the choice of ports to that library");
-	ARRAY_FOR_EACH(rail, plan->rails)
-		if (rail->answer->pkey_index > 0)
-			env_refuse(plan, REASON_UNSUPPORTED,
-				   "Partition 0x%04x is entry %d on %s:%d, and nvshmem always uses "
-				   "entry 0. Have the subnet manager put it first.",
-				   (unsigned int)rail->answer->pkey, rail->answer->pkey_index,
-				   rail->answer->device, rail->answer->port);
-	env_list_ports(plan, env_add(plan, "NVSHMEM_HCA_LIST"));
+	env_list_ports(plan, env_add(plan, names->list));
 	set_prefix(plan);
-	set_gid(plan, &names, NULL);
+	set_gid(plan, NULL);
+	env_set_pkey_index(plan);
+	if (env_has(plan, is_off_pkey_zero))
+		env_note(plan, "%s needs NVSHMEM 3.7 or later; earlier releases stay on index 0.",
+			 names->pkey);
+	env_note_mtu(plan);
 }

@@ -1,18 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/env/plan.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "ctl/common/question.h"
 #include "util/text.h"
 
 #define MAX_PORTS_NAMED 8
+#define SMALLEST_SETTABLE_MTU 512
 
 void env_free(struct env_plan *plan)
 {
 	ARRAY_FOR_EACH(setting, plan->settings)
 		buffer_free(&setting->value);
 	buffer_free(&plan->spare.value);
+	buffer_free(&plan->left_out);
 	buffer_free(&plan->notes);
+	buffer_free(&plan->choices);
 	free(plan->settings.items);
 	free(plan->rails.items);
 	free(plan->answers.items);
@@ -23,7 +29,57 @@ bool env_failed(const struct env_plan *plan)
 	ARRAY_FOR_EACH(setting, plan->settings)
 		if (setting->value.failed)
 			return true;
-	return plan->failed || plan->notes.failed;
+	return plan->failed || plan->left_out.failed || plan->notes.failed || plan->choices.failed;
+}
+
+int env_rails_failure(int err)
+{
+	return err == -ENODEV ? fail(STATUS_NO_MAP, "the snapshot's host lacks a port of its map")
+			      : fail_out_of_memory();
+}
+
+static bool is_not_among(const struct rail *rail, const void *answers)
+{
+	ARRAY_FOR_EACH(answer, *(const answer_list *)answers)
+		if (answer_same_port(answer, rail->answer))
+			return false;
+	return true;
+}
+
+int env_narrow(const struct env_plan *plan, rail_list *rails, struct rdmamap_why *why)
+{
+	answer_list answers = { 0 };
+	int status = STATUS_OK;
+
+	ARRAY_FOR_EACH(rail, *rails)
+		if (!status && ARRAY_APPEND(answers, *rail->answer))
+			status = fail_out_of_memory();
+	if (!status)
+		status = question_narrow(plan->invocation, &answers, why);
+	rails_drop(rails, is_not_among, &answers, NULL, "");
+	free(answers.items);
+	return status;
+}
+
+bool env_serves(const struct env_plan *plan, enum consumer_id id)
+{
+	ARRAY_FOR_EACH(consumer, plan->users)
+		if (consumer->id == id)
+			return true;
+	return false;
+}
+
+void env_note(struct env_plan *plan, const char *format, ...)
+{
+	char note[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(note, sizeof(note), format, arguments);
+	va_end(arguments);
+	text_replace(note, '\n', ' ');
+	if (!strstr(buffer_text(&plan->notes), note))
+		buffer_printf(&plan->notes, "%s\n", note);
 }
 
 void env_refuse_inherited(struct env_plan *plan, const char *name, const char *would)
@@ -35,8 +91,25 @@ void env_refuse_inherited(struct env_plan *plan, const char *name, const char *w
 		   value ? value : "", plan->consumer->name, would);
 }
 
+void env_refuse_if_off(struct env_plan *plan)
+{
+	ARRAY_FOR_EACH(rail, plan->rails) {
+		const char *variable = predict_without_rdma(plan->consumer, rail->kind);
+
+		if (variable)
+			env_refuse_inherited(plan, variable, "use no RDMA port");
+	}
+}
+
 struct buffer *env_add(struct env_plan *plan, const char *name)
 {
+	ARRAY_FOR_EACH(earlier, plan->settings) {
+		if (name && earlier->name && strcmp(earlier->name, name) == 0) {
+			buffer_clear(&earlier->value);
+			return &earlier->value;
+		}
+	}
+
 	struct setting *setting = ARRAY_ADD(plan->settings);
 
 	if (!setting) {
@@ -73,7 +146,12 @@ void env_list_ports(struct env_plan *plan, struct buffer *list)
 
 bool rail_is_roce(const struct rail *rail)
 {
-	return rail->answer->transport == RDMAMAP_TRANSPORT_ROCE;
+	return rail->kind == PORT_ROCE;
+}
+
+bool rail_is_efa(const struct rail *rail)
+{
+	return rail->kind == PORT_EFA;
 }
 
 bool env_has(const struct env_plan *plan, rail_test test)
@@ -129,35 +207,49 @@ int32_t env_pin(struct env_plan *plan, rail_test test, int32_t max, const char *
 	return -1;
 }
 
-static bool is_in_partition(const struct rail *rail)
+static const struct rdmamap_answer *find_lowered(const struct env_plan *plan)
 {
-	return rail->answer->transport == RDMAMAP_TRANSPORT_IB &&
-	       (rail->answer->address[0] || rail->answer->pkey_index > 0);
+	const struct rdmamap_answer *least = NULL;
+
+	ARRAY_FOR_EACH(rail, plan->rails) {
+		const struct rdmamap_answer *answer = rail->answer;
+
+		if (rail_is_roce(rail) && answer->path_mtu > 0 &&
+		    answer->path_mtu < answer->rdma_mtu &&
+		    (!least || answer->path_mtu < least->path_mtu))
+			least = answer;
+	}
+	return least;
 }
 
-bool env_names_partition(const struct env_plan *plan)
+int32_t env_lowered_mtu(const struct env_plan *plan)
 {
-	return env_has(plan, is_in_partition);
+	const struct rdmamap_answer *least = find_lowered(plan);
+
+	return least ? least->path_mtu : 0;
 }
 
-static int32_t pkey_index_of(const struct rail *rail)
+void env_limit_mtu(struct env_plan *plan, const char *name)
 {
-	return rail->answer->pkey_index > 0 ? rail->answer->pkey_index : 0;
+	const int32_t mtu = env_lowered_mtu(plan);
+	const int32_t inherited = variable_number(name);
+
+	if (mtu < SMALLEST_SETTABLE_MTU)
+		env_note_mtu(plan);
+	else if (inherited <= 0 || inherited > mtu)
+		env_set(plan, name, "%d", mtu);
 }
 
-int32_t env_pkey_index(struct env_plan *plan)
+void env_note_mtu(struct env_plan *plan)
 {
-	const struct rail *first = plan->rails.items;
+	const struct rdmamap_answer *least = find_lowered(plan);
 
-	ARRAY_FOR_EACH(rail, plan->rails)
-		if (pkey_index_of(rail) != pkey_index_of(first))
-			env_refuse(plan, REASON_PORTS_DIFFER,
-				   "%s takes one P_Key index for all ports, and %s:%d has %d while "
-				   "%s:%d has %d. Ask for fewer ports.",
-				   plan->consumer->name, first->answer->device, first->answer->port,
-				   pkey_index_of(first), rail->answer->device, rail->answer->port,
-				   pkey_index_of(rail));
-	return pkey_index_of(first);
+	if (least)
+		env_note(plan,
+			 "%s sends packets of %d bytes on %s:%d, and only %d fit the path through "
+			 "%s, so large messages can fail. rdma-mapctl doctor has the fix.",
+			 plan->consumer->name, least->rdma_mtu, least->device, least->port,
+			 least->path_mtu, least->netdev);
 }
 
 bool env_accepts(const struct env_plan *plan, const struct rail *rail, const struct host_gid *entry)

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* UCX, and Open MPI through it. */
+/* UCX. */
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "ctl/commands/env/plan.h"
+#include "ctl/common/openmpi.h"
 
 #define MAX_GID_INDEX 255
-#define PARTITION_BITS 0x7fff
 #define SUBNETS "UCX_IB_ROCE_SUBNETS"
 
 /* One transport's form of a setting, such as UCX_RC_PKEY, beats the general one. */
@@ -93,37 +93,54 @@ static void set_gid(struct env_plan *plan)
 		env_set(plan, SUBNETS, "all");
 }
 
+/* Left to itself, UCX takes each port's first full member, which serves ports that differ. */
 static void set_partition(struct env_plan *plan)
 {
-	const struct rdmamap_answer *first = NULL;
+	const struct rail *first = NULL;
 
 	ARRAY_FOR_EACH(rail, plan->rails) {
-		const struct rdmamap_answer *answer = rail->answer;
-
-		if (answer->transport != RDMAMAP_TRANSPORT_IB || answer->pkey < 0)
+		if (!rail->pkey)
 			continue;
-		first = first ? first : answer;
-		if ((answer->pkey ^ first->pkey) & PARTITION_BITS)
+		first = first ? first : rail;
+		if (!((rail->pkey->pkey ^ first->pkey->pkey) & PKEY_PARTITION))
+			continue;
+		if (plan->names_partition)
 			env_refuse(plan, REASON_PORTS_DIFFER,
 				   "ucx takes one partition for all ports, and %s:%d has 0x%04x "
 				   "while %s:%d has 0x%04x. Ask for fewer ports.",
-				   first->device, first->port, (unsigned int)first->pkey,
-				   answer->device, answer->port, (unsigned int)answer->pkey);
+				   first->answer->device, first->answer->port,
+				   (unsigned int)first->pkey->pkey, rail->answer->device,
+				   rail->answer->port, (unsigned int)rail->pkey->pkey);
+		return;
 	}
 	if (first)
-		env_set(plan, "UCX_IB_PKEY", "0x%x", (unsigned int)first->pkey & PARTITION_BITS);
-	refuse_special_forms(plan, "UCX_*_PKEY", "UCX_IB_PKEY", NULL);
+		env_set(plan, "UCX_IB_PKEY", "0x%x",
+			(unsigned int)first->pkey->pkey & PKEY_PARTITION);
+	if (plan->names_partition)
+		refuse_special_forms(plan, "UCX_*_PKEY", "UCX_IB_PKEY", NULL);
 }
 
-void env_ucx(struct env_plan *plan)
+void env_set_ucx(struct env_plan *plan)
 {
-	if (predict_ucx_without_rdma())
-		env_refuse_inherited(plan, predict_ucx_without_rdma(), "use no RDMA port");
 	if (env_has(plan, rail_is_roce))
 		refuse_special_forms(plan, "UCX_*ROCE_SUBNETS", SUBNETS,
 				     plan->gid_by == GID_BY_RANGE ? NULL : "all");
 	env_list_ports(plan, env_add(plan, "UCX_NET_DEVICES"));
 	set_gid(plan);
-	if (env_names_partition(plan))
+	if (env_wants_partition(plan))
 		set_partition(plan);
+	env_limit_mtu(plan, "UCX_IB_PATH_MTU");
+}
+
+void env_ucx(struct env_plan *plan)
+{
+	struct openmpi_setting pml;
+
+	env_set_ucx(plan);
+	if (!env_serves(plan, CONSUMER_OPENMPI) && openmpi_avoids_ucx(&pml))
+		env_note(
+			plan,
+			"Open MPI will not use UCX or these settings, and can fall back to TCP: %s "
+			"has \"pml = %s\". For an MPI program, ask for openmpi in place of ucx.",
+			pml.origin, pml.value);
 }

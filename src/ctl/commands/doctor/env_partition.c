@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* P_Key settings under which hosts cannot talk. */
+#include "ctl/commands/doctor/env_review.h"
+#include "diag/partition.h"
+
+static bool uses_infiniband(const struct review *review, const struct doctor_port *port)
+{
+	return review_kind_of(port) == PORT_IB && port->port->pkeys.count &&
+	       review_uses(review, port);
+}
+
+static void check_presence(struct review *review, int32_t setting)
+{
+	const bool by_value = review->names->pkey_by_value;
+
+	ARRAY_FOR_EACH(port, review->doctor->ports)
+		if (review_uses(review, port) && port->port->pkeys.count &&
+		    (!by_value || review_kind_of(port) == PORT_IB) &&
+		    !partition_of_setting(port->port, review->consumer, setting))
+			review_fault(review, "The P_Key table of %s has no such %s.", port->name,
+				     by_value ? "value (up to 0x7fff)" : "index");
+}
+
+/* Someone has made an IPoIB child there and given it an address, so the partition is meant. */
+static bool has_child(const struct doctor *doctor, const struct doctor_port *port,
+		      const struct host_pkey *entry)
+{
+	ARRAY_FOR_EACH(each, doctor->routable)
+		if (entry->index > 0 && answer_same_port(*each, port->best) &&
+		    (*each)->pkey_index == entry->index)
+			return true;
+	return false;
+}
+
+/* Returns whether another setting would do better. */
+static bool check_membership(struct review *review, int32_t setting)
+{
+	bool avoidable = false;
+
+	ARRAY_FOR_EACH(port, review->doctor->ports) {
+		const struct host_pkey *entry =
+			partition_of_setting(port->port, review->consumer, setting);
+		const struct host_pkey *usual = partition_default(port->port);
+
+		if (!uses_infiniband(review, port) || !entry || partition_is_full(entry))
+			continue;
+		review_fault(review,
+			     "So %s gets index %d of %s, which is a limited member of partition "
+			     "0x%04x and reaches no host that is one too.",
+			     review->consumer->name, entry->index, port->name,
+			     (unsigned int)entry->pkey & PKEY_PARTITION);
+		avoidable |= partition_is_full(usual) && !has_child(review->doctor, port, entry);
+	}
+	return avoidable;
+}
+
+/* The setting that gives every port its first full member, or -1. */
+static int32_t common_setting(const struct review *review)
+{
+	int32_t common = -1;
+
+	ARRAY_FOR_EACH(port, review->doctor->ports) {
+		if (!review_uses(review, port))
+			continue;
+
+		const struct host_pkey *usual = partition_default(port->port);
+
+		if (!usual || !partition_is_full(usual))
+			return -1;
+
+		const int32_t own =
+			review->names->pkey_by_value ? usual->pkey & PKEY_PARTITION : usual->index;
+
+		if (common >= 0 && own != common)
+			return -1;
+		common = own;
+	}
+	return common;
+}
+
+static void suggest(const struct review *review, struct finding *finding)
+{
+	const int32_t setting = common_setting(review);
+
+	if (setting < 0) {
+		review_suggest_exec(review, finding, review->names->pkey);
+		return;
+	}
+	buffer_add_text(&finding->fix, "Name a partition in which the ports are full members, as "
+				       "rdma-mapctl exec does for each consumer.");
+	buffer_printf(&finding->commands,
+		      review->names->pkey_by_value ? "export %s=0x%x\n" : "export %s=%u\n",
+		      review->names->pkey, (unsigned int)setting);
+}
+
+static void report_membership(struct review *review, int32_t setting)
+{
+	const bool avoidable = check_membership(review, setting);
+	struct finding *finding =
+		review_report(review, "env-pkey", avoidable ? SEVERITY_WARNING : SEVERITY_NOTE,
+			      review->names->pkey);
+
+	if (finding && avoidable)
+		suggest(review, finding);
+	else if (finding)
+		buffer_add_text(&finding->fix, "Unless the peers are full members, have the subnet "
+					       "manager make these ports full members.");
+}
+
+/* Given no setting, UCX looks for a full member, and the others take index 0. */
+void review_partition(struct review *review)
+{
+	const int32_t setting = variable_number(review->names->pkey);
+
+	if (setting < 0) {
+		if (review->names->pkey && !review->names->pkey_by_value && *review->list.items)
+			report_membership(review, 0);
+		return;
+	}
+	check_presence(review, setting);
+	if (review->fault_count)
+		suggest(review,
+			review_report(review, "env-pkey", SEVERITY_ERROR, review->names->pkey));
+	else
+		report_membership(review, setting);
+}
+
+/* Where nothing shows which consumer is meant, NCCL stands for all that take index 0. */
+void review_default_partition(struct doctor *doctor)
+{
+	for (size_t i = 0; i < CONSUMERS; i++)
+		if (variable_text(consumers[i].variables->list) ||
+		    variable_number(consumers[i].variables->pkey) >= 0)
+			return;
+
+	struct review review = review_start(doctor, CONSUMER_NCCL);
+
+	report_membership(&review, 0);
+	review_end(&review);
+}
