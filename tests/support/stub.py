@@ -125,13 +125,18 @@ class Card:
         ports = ports or (ib(),)
         guid = 0x0200_0000_0000_0000 + (next(serials) << 16)
         control("new", name, pci or "-", guid if node_guid is None else node_guid, len(ports))
-        for number, port in enumerate(ports, 1):
-            if port.kind == "ib":
-                self.set(number, event=False, guid=guid + number)
-            else:
-                control("ethernet", name, number, port.kind, port.netdev or "-")
-            self.set(number, event=False, **port.settings)
+        try:
+            for number, port in enumerate(ports, 1):
+                if port.kind != "ib":
+                    control("ethernet", name, number, port.kind, port.netdev or "-")
+                self.set(number, event=False, **{"guid": guid + number, **port.settings})
+        except Exception:
+            self.remove()  # or it would hold its netdevs
+            raise
         control("register", name)
+
+    def __repr__(self) -> str:
+        return f"Card({self.name!r})"
 
     @property
     def path(self) -> Path:
