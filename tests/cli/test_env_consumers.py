@@ -117,6 +117,7 @@ class Efa(EnvTest):
         self.assertEqual(self.settings("efa-four", "openmpi"), {
             **self.SETTINGS, "OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_btl": "^tcp",
             "OMPI_MCA_mtl_ofi_provider_include": "efa"})
+        self.assertIn("OMPI_MCA_btl=^tcp\n", ctl(*self.replay("efa"), "env", "--plain", "openmpi").stdout)
 
     def test_settings_that_forbid_it(self):
         for consumer, name, value in (("libfabric", "FI_PROVIDER", "verbs"), ("nccl", "NCCL_NET", "IB"),

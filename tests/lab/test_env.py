@@ -1,11 +1,13 @@
-"""Real UCX, libfabric and perftest under rdma-mapctl exec, with two devices to choose from."""
+"""rdma-mapctl env and exec on a real kernel, and real UCX, libfabric and perftest under them."""
 
 import os
 import re
+from pathlib import Path
 
-from support.harness import CTL, ctl, ctl_json, run, wait_equal, wait_for
-from support.network import LabTest, ip, rdma, veth
+from support.harness import AS_NOBODY, CTL, ctl, ctl_json, run, wait_equal, wait_for
+from support.network import LabTest, add_rails, ip, rdma, veth
 from support.recorded import forget_consumer_settings
+from support.stub import CARD_0, CARD_1, Card, StubTest, ib, roce
 
 PERFTEST_PORT = 18515
 
@@ -17,6 +19,16 @@ def gid_index(target):
 
 def settings(*question):
     return ctl_json("env", *question)["settings"]
+
+
+def devices(*question, **options):
+    return [answer["device"] for answer in ctl_json("env", *question, **options)["answers"]]
+
+
+def environment_findings(*prefix):
+    """The ids that doctor gives for its environment, when it is run behind these words."""
+    told = ctl_json("doctor", prefix=prefix, status=None)
+    return [each["id"] for each in told["findings"] if each["id"].startswith("env-")]
 
 
 class TwoDevices(LabTest):
@@ -67,6 +79,16 @@ class TwoDevices(LabTest):
         self.assertEqual(re.findall(r"GID: .*255:255:(\S+)", told), ["10:04:00:01"] * 2)
         self.assertEqual(server.wait(), 0)
 
+    def test_perftest_on_a_vlan_with_a_smaller_mtu(self):
+        ip("link set e1 mtu 9000 ; link set e1p mtu 9000 ; link add v1 link e1 mtu 1500 type vlan id 7\n"
+           "link set v1 addrgenmode none ; link set v1 up ; addr add 10.7.0.1/24 dev v1")
+        wait_for(lambda: gid_index("10.7.0.1"), "GID")
+        command = (CTL, "exec", "perftest", "10.7.0.1", "--", "ib_write_lat", "-F", "-n", 5, "-s", 8192)
+        server = self.spawn(*command)
+        wait_for(lambda: f":{PERFTEST_PORT} " in run("ss", "-ltn").stdout, "server", 120)
+        self.assertRegex(run(*command, "127.0.0.1", timeout=120).stdout, r"Mtu +: 1024")
+        self.assertEqual(server.wait(), 0)
+
     def test_a_fabric_with_ipv6_alone(self):
         self.add("fd00:1::5", "e1", 1)
         self.assertEqual(settings("nccl", "e1"), {
@@ -105,3 +127,74 @@ class TwoDevices(LabTest):
         run("rdma", "dev", "set", device, "name", "r1")
         self.assertEqual(done.stdout, f"{netdev} {device}\n")
         self.assertFalse((self.tmp / "ran").exists())
+
+
+class ThreeRails(LabTest):
+    def setUp(self):
+        super().setUp()
+        forget_consumer_settings()
+        add_rails(range(3))
+        for number in range(3):
+            wait_for(lambda: gid_index(f"10.0.{number}.1"), "GID")
+
+    def open_to_all(self, *names):
+        for path in Path("/sys/class/infiniband_verbs").glob("*/ibdev"):
+            Path("/dev/infiniband", path.parent.name).chmod(
+                0o666 if path.read_text().strip() in names else 0o600)
+
+    def test_a_caller_that_can_open_less_than_the_daemon(self):
+        self.open_to_all("r1")
+        daemon = self.start_daemon()
+        for source in (("--runtime-dir", daemon.directory), ("--direct",)):
+            for question in (("nccl", *source), ("nccl", "10.0.0.0/16", *source)):
+                self.assertEqual(devices(*question, prefix=AS_NOBODY), ["r1"])
+                done = ctl("exec", *question, "--expect", 2, "--", "true", prefix=AS_NOBODY, status=125)
+                self.assertRegex(done.stderr, r"r0:1, r2:1: .*cannot open.*\n.*too-few-ports")
+            self.assertEqual(ctl_json("env", "nccl", "r0", *source, prefix=AS_NOBODY, status=1)["reason"],
+                             "no-verbs-access")
+
+    def test_a_caller_that_can_open_more_than_the_daemon(self):
+        self.open_to_all("r1")
+        daemon = self.start_daemon(prefix=tuple(AS_NOBODY), directory=self.directory_of_nobody())
+        self.assertEqual(devices("nccl", "--expect", 3, "--runtime-dir", daemon.directory),
+                         ["r0", "r1", "r2"])
+
+    def test_the_port_with_the_default_route_is_left_out(self):
+        daemon = self.start_daemon()
+
+        def expect(*wanted):
+            for source in (("--runtime-dir", daemon.directory), ("--direct",)):
+                self.assertEqual(devices("nccl", *source), list(wanted))
+
+        expect("r0", "r1", "r2")
+        ip("route add default via 10.0.0.2 metric 10 ; route add default via 10.0.1.2 metric 20")
+        expect("r1", "r2")
+        ip("route replace default metric 10 " + " ".join(f"nexthop via 10.0.{n}.2" for n in range(3)))
+        expect("r0", "r1", "r2")
+
+    def test_an_open_mpi_that_is_set_up_without_ucx(self):
+        def subjects(*prefix):
+            told = ctl_json("doctor", prefix=prefix, env={"OPAL_SYSCONFDIR": str(self.tmp)}, status=None)
+            return [each["subject"] for each in told["notes"] if each["id"] == "openmpi-without-ucx"]
+
+        self.assertEqual(subjects(), [])
+        (path := self.tmp / "openmpi-mca-params.conf").write_text("pml = ^ucx\n")
+        self.assertEqual(subjects(CTL, "exec", "ucx", "--"), [str(path)])
+        self.assertEqual(subjects(CTL, "exec", "openmpi", "--"), [])
+
+
+class InfiniBand(StubTest):
+    def test_limited_members_beside_a_roce_port(self):
+        forget_consumer_settings()
+        ip(veth("e0", "10.0.1.1/24"))
+        Card("hca0", ib(pkeys=[0x7fff, 0x8042, 0x8043]), pci=CARD_0)
+        Card("hca1", ib(pkeys=[0x7fff, 0x8042, 0x8043]), roce("e0"), pci=CARD_1)
+        wait_for(lambda: gid_index("10.0.1.1"), "GID")
+        self.assertEqual(settings("nccl,ucx"), {
+            "NCCL_IB_HCA": "=hca0:1,hca1:1", "NCCL_IB_PKEY": "1",
+            "UCX_NET_DEVICES": "hca0:1,hca1:1", "UCX_IB_GID_INDEX": "auto", "UCX_IB_PKEY": "0x42"})
+        self.assertEqual(settings("nccl", "--pkey", "0x43")["NCCL_IB_PKEY"], "2")
+        self.assertEqual(devices("nccl", "--gpu", 1), ["hca1"])
+        self.assertEqual(ctl_json("env", "nccl", "hca1", status=1)["reason"], "mixed-fabrics")
+        self.assertEqual(environment_findings("env", "NCCL_IB_HCA=hca"), ["env-mixed-fabrics", "env-pkey"])
+        self.assertEqual(environment_findings("env", "NCCL_IB_HCA=hca", CTL, "exec", "nccl", "--"), [])

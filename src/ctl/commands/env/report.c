@@ -10,7 +10,7 @@
 void env_refuse_unless_plain(struct env_plan *plan)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-.,:/=+@%";
+				    "0123456789_-.,:/=+@%^";
 
 	ARRAY_FOR_EACH(setting, plan->settings) {
 		const char *value = buffer_text(&setting->value);
