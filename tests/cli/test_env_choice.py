@@ -233,6 +233,10 @@ class Ties(EnvTest):
                 self.assertIn(f"={name}:1", self.choices(two_subnets().rename("mlx5_0", name),
                                                          "ambiguous-fabric", "nccl", *SHOW_HCA))
 
+    def test_a_choice_is_one_line(self):
+        told = ctl_json(*self.replay(two_subnets()), "exec", "nccl", "--", "sh", "-c", "a\nb", status=125)
+        self.assertEqual([choice.split(" -- ")[1] for choice in told["choices"]], ["COMMAND"] * 2)
+
     def test_a_place_picks_among_subnets_but_not_among_transports(self):
         self.assertEqual(self.devices(two_subnets(), "nccl", "--numa", 1), mlx5(1))
         host = ib_beside_roce()

@@ -41,6 +41,20 @@ static void add_options(struct buffer *out, const struct invocation *invocation,
 	}
 }
 
+/* A choice is one line, so a script of several is left for the reader to fill in. */
+static void add_command(struct buffer *out, char *const *command)
+{
+	add_word(out, "--");
+	for (char *const *word = command; *word; word++) {
+		if (strchr(*word, '\n')) {
+			add_word(out, "COMMAND");
+			return;
+		}
+	}
+	for (char *const *word = command; *word; word++)
+		add_word(out, *word);
+}
+
 static void add_choice(struct env_plan *plan, rail_filter filter, const struct rail *like)
 {
 	const struct invocation *invocation = plan->invocation;
@@ -55,9 +69,7 @@ static void add_choice(struct env_plan *plan, rail_filter filter, const struct r
 		fabric_write_targets(out, &plan->rails, filter, like);
 	add_options(out, invocation, ports);
 	if (invocation->rest)
-		add_word(out, "--");
-	for (char *const *word = invocation->rest; word && *word; word++)
-		add_word(out, *word);
+		add_command(out, invocation->rest);
 	buffer_add_text(out, "\n");
 }
 
