@@ -23,7 +23,7 @@ bool findings_know(const struct findings *findings, const char *id)
 static bool finding_free(struct finding *finding)
 {
 	bool failed = finding->subject.failed || finding->evidence.failed || finding->fix.failed ||
-		      finding->commands.failed;
+		      finding->commands.failed || finding->cause.failed;
 
 	ARRAY_FOR_EACH(group, finding->groups) {
 		failed |= group->value.failed;
@@ -37,6 +37,7 @@ static bool finding_free(struct finding *finding)
 	}
 	free(finding->others.items);
 	buffer_free(&finding->subject);
+	buffer_free(&finding->cause);
 	buffer_free(&finding->evidence);
 	buffer_free(&finding->fix);
 	buffer_free(&finding->commands);
@@ -67,7 +68,7 @@ struct finding *finding_add(struct findings *findings, const char *id, enum seve
 	const bool ignored = is_ignored(findings, id, subject);
 	struct finding *finding = ignored ? NULL : ARRAY_ADD(findings->list);
 
-	findings->ignored_errors += ignored && severity == SEVERITY_ERROR;
+	findings->raised += severity != SEVERITY_NOTE;
 	if (!finding) {
 		findings->failed |= !ignored;
 		finding = &findings->spare;
@@ -84,10 +85,13 @@ static bool same_text(const struct buffer *a, const struct buffer *b)
 	return strcmp(buffer_text(a), buffer_text(b)) == 0;
 }
 
-static bool says_the_same(const struct finding *a, const struct finding *b)
+static bool have_one_cause(const struct finding *a, const struct finding *b)
 {
-	return strcmp(a->id, b->id) == 0 && a->severity == b->severity &&
-	       same_text(&a->evidence, &b->evidence) && same_text(&a->fix, &b->fix);
+	if (strcmp(a->id, b->id) != 0 || a->severity != b->severity ||
+	    !same_text(&a->cause, &b->cause))
+		return false;
+	return a->cause.length ||
+	       (same_text(&a->evidence, &b->evidence) && same_text(&a->fix, &b->fix));
 }
 
 static bool has_subject(const struct finding *finding, const struct buffer *subject)
@@ -98,11 +102,25 @@ static bool has_subject(const struct finding *finding, const struct buffer *subj
 	return same_text(&finding->subject, subject);
 }
 
+static bool has_line(const char *text, const char *line, size_t length)
+{
+	for (const char *end; (end = strchr(text, '\n')); text = end + 1)
+		if (strncmp(text, line, length) == 0)
+			return true;
+	return false;
+}
+
+static void add_new_lines(struct buffer *to, const char *lines)
+{
+	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
+		if (!has_line(buffer_text(to), lines, (size_t)(end + 1 - lines)))
+			buffer_add(to, lines, (size_t)(end + 1 - lines));
+}
+
 /* Returns whether memory had run out. */
 static bool absorb(struct finding *into, struct finding *from)
 {
-	if (!strstr(buffer_text(&into->commands), buffer_text(&from->commands)))
-		buffer_add_text(&into->commands, buffer_text(&from->commands));
+	add_new_lines(&into->commands, buffer_text(&from->commands));
 	if (has_subject(into, &from->subject))
 		return finding_free(from);
 
@@ -131,7 +149,7 @@ void findings_merge(struct findings *findings)
 	for (size_t i = 0; i < findings->list.count; i++) {
 		size_t first = 0;
 
-		while (first < kept && !says_the_same(&all[first], &all[i]))
+		while (first < kept && !have_one_cause(&all[first], &all[i]))
 			first++;
 		if (first < kept)
 			findings->failed |= absorb(&all[first], &all[i]);

@@ -23,6 +23,7 @@ struct finding {
 	enum severity severity;
 	struct buffer subject;
 	ARRAY(struct buffer) others; /* more subjects, of which the same is true */
+	struct buffer cause; /* if it is set: what it shares with those that are merged with it */
 	struct buffer evidence;
 	struct buffer fix;
 	struct buffer commands;		    /* doctor: one a line */
@@ -34,8 +35,8 @@ struct findings {
 	struct buffer ignored;	/* each an id or ID:SUBJECT, separated by commas */
 	ARRAY(struct finding) list;
 	struct finding spare; /* takes what is ignored, or finds no memory */
-	uint32_t ignored_errors;
-	bool strict; /* a note fails the command too */
+	uint32_t raised;      /* errors and warnings, the ignored ones too */
+	bool strict;	      /* a note fails the command too */
 	bool failed;
 };
 
@@ -43,7 +44,7 @@ struct findings {
 struct finding *finding_add(struct findings *findings, const char *id, enum severity severity,
 			    const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* One cause is one finding: joins those that differ only in their subjects and commands. */
+/* One cause is one finding: joins those of one id that share their cause, or else their words. */
 void findings_merge(struct findings *findings);
 
 size_t findings_count(const struct findings *findings, enum severity severity);

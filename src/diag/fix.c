@@ -55,13 +55,18 @@ static void fix_backup(struct buffer *commands, const struct fix_context *contex
 	}
 }
 
+static bool has_peer(const struct host_address *address)
+{
+	return address->peer.family && !ip_equal(&address->peer, &address->address);
+}
+
 static void change_address(struct buffer *commands, const char *verb,
 			   const struct host_address *address, const char *netdev)
 {
 	const size_t length = strlen(netdev);
 
 	buffer_printf(commands, "ip address %s %s", verb, IP_TEXT(&address->address));
-	if (address->peer.family && !ip_equal(&address->peer, &address->address))
+	if (has_peer(address))
 		buffer_printf(commands, " peer %s", IP_TEXT(&address->peer));
 	buffer_printf(commands, "/%d dev %s", address->prefix_len, TEXT_WORD(netdev));
 	if (strncmp(address->label, netdev, length) == 0 && address->label[length] == ':')
@@ -75,11 +80,26 @@ static void remove_address(struct buffer *commands, const struct fix_context *co
 		change_address(commands, "del", context->match.address, context->answer->netdev);
 }
 
+/* The kernel makes a point-to-point address's GID from the far end. A route does the same job. */
 static void add_again(struct buffer *commands, const struct fix_context *context)
 {
+	const struct host_address *address = context->match.address;
+	const char *netdev = context->answer->netdev;
+
+	if (!address)
+		return;
+
+	struct host_address plain = *address;
+	const struct ip_address far = ip_network(&address->peer, address->prefix_len);
+
+	plain.peer = (struct ip_address){ 0 };
+	if (has_peer(address))
+		plain.prefix_len = 8 * (int32_t)ip_length(&address->address);
 	remove_address(commands, context);
-	if (context->match.address)
-		change_address(commands, "add", context->match.address, context->answer->netdev);
+	change_address(commands, "add", &plain, netdev);
+	if (has_peer(address))
+		buffer_printf(commands, "ip route add %s/%d dev %s src %s\n", IP_TEXT(&far),
+			      address->prefix_len, TEXT_WORD(netdev), IP_TEXT(&address->address));
 }
 
 static void make_room(struct buffer *commands, const struct fix_context *context)
@@ -137,6 +157,13 @@ void fix_missing_address(struct buffer *commands, const struct host *host,
 	buffer_printf(
 		commands, "ip address add ADDRESS/PREFIX dev %s\n",
 		TEXT_WORD(master && !host_link_is(master, "vrf") ? master->name : link->name));
+}
+
+static void replace_address(struct buffer *commands, const struct fix_context *context)
+{
+	remove_address(commands, context);
+	if (context->match.link)
+		fix_missing_address(commands, context->stack->host, context->match.link);
 }
 
 static void give_address(struct buffer *commands, const struct fix_context *context)

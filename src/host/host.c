@@ -170,6 +170,12 @@ const struct host_pkey *host_find_pkey(const struct host_port *port, int32_t pke
 	return limited;
 }
 
+bool host_port_table_is_full(const struct host_port *port)
+{
+	return port->transport == RDMAMAP_TRANSPORT_ROCE && port->gid_table_size > 0 &&
+	       port->gids.count >= (size_t)port->gid_table_size;
+}
+
 bool host_port_is_active(const struct host_port *port)
 {
 	return port->state == RDMAMAP_PORT_ACTIVE || port->state == RDMAMAP_PORT_ACTIVE_DEFER;

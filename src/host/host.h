@@ -217,6 +217,8 @@ uint64_t host_port_subnet_prefix(const struct host_port *port);
 bool host_port_lacks_roce(const struct host_port *port);
 /* The port's entry for the partition of @pkey, a full membership if it has both; or NULL. */
 const struct host_pkey *host_find_pkey(const struct host_port *port, int32_t pkey);
+/* A RoCE port that has no room for another GID. */
+bool host_port_table_is_full(const struct host_port *port);
 bool host_port_is_active(const struct host_port *port);
 /* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
 bool host_port_works_without_address(const struct host_port *port);

@@ -158,17 +158,11 @@ static bool has_row_for(const struct builder *builder, size_t first_row,
 	return false;
 }
 
-static bool table_is_full(const struct host_port *port)
-{
-	return port->transport == RDMAMAP_TRANSPORT_ROCE && port->gid_table_size > 0 &&
-	       port->gids.count >= (size_t)port->gid_table_size;
-}
-
 static bool any_table_is_full(const struct host *host)
 {
 	ARRAY_FOR_EACH(device, host->devices)
 		ARRAY_FOR_EACH(port, device->ports)
-			if (!port->ifindex && table_is_full(port))
+			if (!port->ifindex && host_port_table_is_full(port))
 				return true;
 	return false;
 }
@@ -214,7 +208,8 @@ enum reason roce_match(struct builder *builder, const struct match *local)
 		    host_port_lacks_roce(path->port))
 			row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 		else
-			reason = table_is_full(path->port) ? REASON_GID_TABLE_FULL : REASON_NO_GID;
+			reason = host_port_table_is_full(path->port) ? REASON_GID_TABLE_FULL
+								     : REASON_NO_GID;
 	}
 	if (reason || builder->rows.count > first_row)
 		return reason;

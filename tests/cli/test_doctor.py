@@ -3,11 +3,19 @@
 import re
 
 from support.doctor import DoctorTest
-from support.harness import ROOT, ctl, ctl_json
+from support.harness import HOSTS, ROOT, ctl, ctl_json
 from support.recorded import ODD_NAMES, Recording
 
-HEALTHY = ("gpu-node-a", "gpu-node-b", "mlx5-lag", "mlx5-pod", "mlx4", "missed-mac-change",
-           "infiniband", "efa")
+# Every other host of tests/hosts is healthy.
+FAULTS = {
+    "bond-across-cards": ["bond-across-cards"],
+    "gpu-node-one-subnet": ["shared-subnet-routing", "shared-subnet-arp"],
+    "iwarp": ["iwarp-stacked"],
+    "limited-pkey": ["pkey-limited"],
+    "smi-six-dead": ["port-down"],
+    "switchdev": ["roce-disabled"],
+    "zero-guid": ["zero-guid"],
+}
 
 
 def one_port():
@@ -15,10 +23,10 @@ def one_port():
 
 
 class Rules(DoctorTest):
-    def test_healthy_hosts(self):
-        for host in HEALTHY:
-            with self.subTest(host=host):
-                self.quiet(host)
+    def test_each_host_has_its_faults_and_no_other(self):
+        for path in HOSTS.glob("*.json"):
+            with self.subTest(host=path.stem):
+                self.assertEqual([finding["id"] for finding in self.findings(path.stem)], FAULTS.get(path.stem, []))
 
     def test_no_rdma_device(self):
         host = Recording("mlx5-pod").remove_address("10.2.0.7").remove_address("fe80::ff:fe00:aa03")
@@ -45,6 +53,11 @@ class Rules(DoctorTest):
             else:
                 self.quiet(host)
 
+    def test_a_full_table_is_one_finding_with_the_addresses_that_it_costs(self):
+        host = one_port().add_address("ens1", "10.7.0.1/24").add_address("ens1", "10.7.1.1/24")
+        host.port("mlx5_0")["gid_table_size"] = 6
+        self.assertRegex(self.only(host, "gid-table-full")["evidence"], "10.7.0.1 on ens1, nor 1 more")
+
     def test_addresses_without_gid_are_one_finding_for_their_netdev(self):
         host = one_port().add_address("ens1", "10.7.0.1/24").add_address("ens1", "10.7.1.1/24")
         finding = self.only(host, "address-without-gid")
@@ -70,7 +83,9 @@ class Rules(DoctorTest):
 
     def test_gid_index_differs(self):
         self.assertIn("mlx5_1:1 has 10.0.1.1 at index 5",
-                      self.only("mlx5-roce", "gid-index-differs")["evidence"])
+                      self.notes("mlx5-roce")["gid-index-differs"]["evidence"])
+        self.only("mlx5-roce", "env-gid-index", NCCL_IB_GID_INDEX="3")
+        self.assertEqual(self.notes("gpu-node-a"), {})
 
     def test_a_shared_subnet(self):
         host = Recording("gpu-node-one-subnet")
@@ -104,9 +119,19 @@ class Rules(DoctorTest):
     def test_what_a_map_lacks_is_said_to_be_skipped(self):
         host = Recording("gpu-node-one-subnet")
         host.host["has_details"] = False
-        self.assertEqual(ctl_json(*self.replay(host), "doctor"),
-                         {"findings": [], "notes": [], "skipped": ["shared-subnet-routing", "shared-subnet-arp"]})
-        self.assertIn("not checked", ctl(*self.replay(host), "doctor").stdout)
+        told = ctl_json(*self.replay(host), "doctor")
+        self.assertEqual((told["findings"], told["notes"]), ([], []))
+        self.assertEqual(set(told["skipped"]), {
+            "shared-subnet-routing", "shared-subnet-arp", "rail-without-route", "memlock-low", "cm-roce-v1",
+            "pcie-link-degraded", "rate-differs", "no-peer-memory"})
+        text = ctl(*self.replay(host), "doctor")
+        self.assertIn("not checked", text.stdout)
+        self.assertIn("memlock-low", text.stderr)
+        host.host.update(has_details=True, has_routes=True, memlock_kib=2**31 - 1, peer_memory=1)
+        for device in host.host["devices"]:
+            device.update(pcie_speed=32000, pcie_width=16, pcie_max_speed=32000, pcie_max_width=16)
+            device["ports"][0].update(rate_mbps=400000, cm_gid_type="roce-v2")
+        self.assertEqual(ctl_json(*self.replay(host), "doctor", status=1)["skipped"], [])
 
     def test_a_dead_member_matters_if_it_comes_first(self):
         for dead, device, picked in (("ens1", "mlx5_0", True), ("ens2", "mlx5_1", False)):
@@ -127,7 +152,17 @@ class Rules(DoctorTest):
         self.assertIn("0000:86:00.0", self.only("bond-across-cards", "bond-across-cards")["evidence"])
         host = Recording("bond-across-cards")
         host.link("ens2")["pci"] = host.device("mlx5_1")["pci"] = "0000:3b:00.1"
-        self.quiet(host)
+        self.assertEqual(list(self.notes(host)), ["bond-not-offloaded"])
+        host.add_entries("mlx5_0", "10.1.0.2", "bond0", 4).link("bond0").update(bond_mode=4, bond_active=0)
+        host.link("ens1")["member_backup"] = False
+        self.assertIn("mlx5_1", self.only(host, "bond-not-offloaded")["evidence"])
+
+    def test_a_hardware_bond_that_has_lost_a_member(self):
+        host = Recording("mlx5-lag")
+        self.assertEqual(self.notes(host), {})
+        member = next(link for link in host.host["links"] if link.get("master"))
+        member.update(carrier=False, member_failed=True)
+        self.assertEqual(self.only(host, "bond-member-down")["subject"], member["name"])
 
     def test_iwarp_stacked(self):
         self.assertEqual(self.only("iwarp", "iwarp-stacked")["subject"], "mv0")
@@ -138,29 +173,6 @@ class Rules(DoctorTest):
         for address in host.host["addresses"]:
             address.pop("probe", None)
         self.only(host, "no-rdma-cm")
-
-    def test_mtu(self):
-        host = one_port()
-        host.link("ens1")["mtu"] = 4192
-        self.quiet(host)
-        host.link("ens1")["mtu"] = 4191
-        finding = self.only(host, "mtu-lowers-rdma-mtu")
-        self.assertIn("to 2048 bytes", finding["evidence"])
-        self.assertEqual(finding["commands"], ["ip link set dev ens1 mtu 4192"])
-        host.port("mlx5_0")["max_mtu"] = 2**31 - 1
-        self.only(host, "mtu-lowers-rdma-mtu")
-        for host, netdev in (("mlx5-lag", "bond0.20"), ("mlx5-pod", "net1")):
-            host = Recording(host)
-            host.link(netdev)["mtu"] = 1500
-            self.assertEqual(self.only(host, "mtu-lowers-rdma-mtu")["subject"], netdev)
-
-    def test_port_down(self):
-        self.assertEqual(self.only("ipoib", "port-down")["severity"], "warning")
-        finding = self.only(Recording("gpu-node-a").unplug("rail1", "mlx5_1"), "port-down")
-        self.assertEqual((finding["subject"], finding["severity"]), ("mlx5_1:1", "error"))
-        host = Recording("infiniband")
-        host.port("mlx5_1")["state"] = "init"
-        self.assertIn("subnet manager", self.only(host, "port-down")["fix"])
 
     def test_what_the_configuration_excludes_is_no_fault(self):
         config = self.tmp / "conf"
@@ -173,6 +185,16 @@ class Rules(DoctorTest):
         host.link("bond0.20")["up"] = False
         self.assertEqual(self.only(host, "netdev-down")["commands"], ["ip link set dev bond0.20 up"])
 
+    def test_a_netdev_that_is_down_is_one_finding_for_all_that_is_stacked_on_it(self):
+        host = Recording("mlx5-lag").add_link("mv", kind="macvlan", carrier=False)
+        host.link("mv")["parent"] = host.link("bond0.20")["ifindex"]
+        for number in (1, 2):
+            host.add_link(f"v{number}", kind="vlan", vlan_id=number, parent=host.link("mv")["ifindex"], carrier=False)
+            host.add_address(f"v{number}", f"10.7.{number}.1/24", "mlx5_bond_0")
+        host.link("mv")["up"] = False
+        finding = self.only(host, "netdev-down")
+        self.assertEqual((finding["subjects"], finding["commands"]), (["v1", "v2"], ["ip link set dev mv up"]))
+
     def test_pkey_missing(self):
         host = Recording("ipoib")
         self.quiet(host, "--ignore", "port-down")
@@ -184,6 +206,23 @@ class Rules(DoctorTest):
         host = one_port()
         host.device("mlx5_0")["open_error"] = "Permission denied"
         self.assertIn("Permission denied", self.only(host, "no-verbs-access")["evidence"])
+
+    def test_devices_that_a_pod_was_not_given(self):
+        host = Recording("one-openable")
+        self.assertEqual(self.notes(host)["no-verbs-access"]["subjects"], ["mlx4_0", "mlx4_1", "mlx4_3"])
+        self.only(host, "too-few-ports", "--expect", "2")
+        host.device("mlx4_2")["open_error"] = "No such file or directory"
+        self.assertEqual(len(self.only(host, "no-verbs-access")["subjects"]), 4)
+
+    def test_memlock_low(self):
+        host = one_port()
+        for limit, severity in ((64, "error"), (8192, "warning"), (65536, "warning")):
+            host.host.update(memlock_kib=limit, memlock_max_kib=limit)
+            finding = self.only(host, "memlock-low")
+            self.assertEqual(finding["severity"], severity)
+            self.assertRegex(finding["fix"], "limits.conf.*LimitMEMLOCK.*Slurm.*container")
+        host.host["memlock_kib"] = 16 << 20
+        self.assertEqual(self.notes(host), {})
 
 
 class Usage(DoctorTest):
@@ -198,6 +237,18 @@ class Usage(DoctorTest):
         self.assertIn('"colds"', known)
         page = (ROOT / "man/rdma-mapctl-doctor.8").read_text().split(".Sh FINDINGS")[1].split(".Sh ")[0]
         self.assertEqual(set(known.split("are: ")[1].split()), set(re.findall(r"^\.It Li (\S+)", page, re.M)))
+
+    def test_a_note_fails_only_if_that_is_asked_for(self):
+        self.assertIn("note port-down: mlx4_0:1\n", ctl(*self.replay("ipoib"), "doctor").stdout)
+        ctl(*self.replay("ipoib"), "doctor", "--strict", status=1)
+        ctl(*self.replay("ipoib"), "doctor", "--strict", "--ignore", "port-down")
+
+    def test_one_subject_can_be_ignored(self):
+        host = Recording("gpu-node-a").unplug("rail1", "mlx5_1").unplug("rail6", "mlx5_10")
+        self.assertEqual(self.only(host, "port-down")["subjects"], ["mlx5_1:1", "mlx5_10:1"])
+        self.assertEqual(self.only(host, "port-down", "--ignore", "port-down:mlx5_1:1")["subjects"], ["mlx5_10:1"])
+        self.quiet(host, "--ignore", "port-down:mlx5_1:1,port-down:mlx5_10:1")
+        ctl("doctor", "--ignore", "colds:mlx5_1:1", status=2)
 
     def test_names_stay_text(self):
         for name in (*ODD_NAMES, "\\x1b[2J"):

@@ -3,6 +3,7 @@
 import json
 
 from support.harness import HOSTS, TestCase, ctl, ctl_json
+from support.recorded import Recording
 
 # host, arguments of lookup, fields, the lines expected
 ANSWERS = [
@@ -38,6 +39,18 @@ ANSWERS = [
     ("gpu-node-a", "10.8.4.0/22 --near 93:00.0", "device", ["mlx5_8"]),
     ("gpu-node-a", "10.8.0.0/16 --numa 1 --all --gid-type roce-v2", "device",
      ["mlx5_8", "mlx5_9", "mlx5_10", "mlx5_11"]),
+    ("gpu-node-a", "--gpu 3", "device", ["mlx5_7"]),
+    ("gpu-node-a", "10.8.0.0/16 --gid-type roce-v2 --all --exclude mlx5_1* --exclude rail[03],mlx5_8:1", "device",
+     ["mlx5_6", "mlx5_9"]),
+    ("forty-vfs", "--function pf --all", "device,function,rate_mbps", ["mlx5_0 pf 100000", "mlx5_1 pf 100000"]),
+    ("gpu-switch-ports", "--min-rate 400 --expect 8", "device", ["mlx5_4"]),
+    ("gpu-switch-ports", "--min-rate 100G --expect 12", "device", ["mlx5_0"]),
+    ("limited-pkey", "--pkey 0x42 --all", "device,pkey,pkey_index", ["mlx5_0 0x8042 1", "mlx5_1 0x8042 1"]),
+    ("limited-pkey", "mlx5_1 --pkey 65535", "pkey,pkey_index", ["0x7fff 0"]),
+    ("ipoib", "--pkey 0x800a -4 --all", "address", ["10.5.10.1"]),
+    ("ipoib", "10.5.10.1", "mtu,rdma_mtu,path_mtu", ["4092 4096 4096"]),
+    ("smi-healthy", "--transport ib --all", "device", [f"mlx5_{number}" for number in range(8)]),
+    ("smi-healthy", "10.8.7.1 --all", "device", ["mlx5_7"]),
 ]
 
 REASONS = [
@@ -48,6 +61,11 @@ REASONS = [
     ("ipoib", "mlx4_0:1", "port-down"), ("gpu-node-a", "10.8.0.0/16 --expect 9", "too-few-ports"),
     ("bond-across-cards", "10.1.0.2 --device mlx5_0", "backup-member"),
     ("gpu-node-a", "10.8.0.0/16 --near 0000:ff:00.0", "not-found"),
+    ("gpu-node-a", "--gpu 8", "not-found"), ("gpu-node-a", "--min-rate 1", "no-match"),
+    ("gpu-switch-ports", "--min-rate 200 --expect 9", "too-few-ports"), ("limited-pkey", "--pkey 0x43", "no-match"),
+    ("mlx5-roce", "--pkey 0xffff", "no-match"), ("smi-healthy", "smi0", "management-only"),
+    ("smi-six-dead", "--expect 8", "too-few-ports"), ("switchdev", "10.1.0.1", "roce-disabled"),
+    ("switchdev", "ens1f0r0", "roce-disabled"),
 ]
 
 
@@ -65,6 +83,45 @@ class Hosts(TestCase):
                 result = ctl_json(*arguments, status=1)
                 self.assertEqual(result["reason"], reason)
                 self.assertIn(result["message"], ctl(*arguments, status=1).stderr)
+
+    def test_path_mtu_fits_each_netdev_on_the_way(self):
+        for name, netdev, address in (("mlx5-lag", "bond0.20", "10.1.20.1"), ("mlx5-lag", "bond0", "10.1.20.1"),
+                                      ("mlx5-pod", "net1", "10.2.0.7")):
+            for mtu, wanted in ((1500, "1024"), (2143, "1024"), (2144, "2048"), (9000, "4096")):
+                host = Recording(name)
+                host.link(netdev)["mtu"] = mtu
+                self.assertEqual(ctl("--replay", "-", "lookup", address, "-o", "rdma_mtu,path_mtu",
+                                     stdin=json.dumps(host.host)).stdout.split(), ["4096", wanted])
+
+    def test_gpus_are_counted_as_nvidia_smi_does(self):
+        host = Recording("gpu-node-a")
+        devices = host.host["pci_devices"]
+        devices.reverse()
+        devices += [{"address": f"0000:0{bus}:00.0", "path": "pci0000:00", "class_code": code, "vendor": vendor}
+                    for bus, code, vendor in ((2, 0x030000, 0x1a03), (3, 0x038000, 0x8086), (4, 0x010802, 0x144d))]
+
+        def nearest(gpu, **more):
+            return ctl("--replay", "-", "lookup", "--gpu", gpu, "-o", "device", stdin=json.dumps(host.host), **more)
+
+        self.assertEqual([nearest(gpu).stdout for gpu in "07"], ["mlx5_0\n", "mlx5_11\n"])
+        next(each for each in devices if each["address"] == "0000:13:00.0")["hidden"] = True
+        self.assertEqual(nearest("0").stdout, "mlx5_1\n")
+        self.assertIn("has 7", nearest("7", status=1).stderr)
+        for each in devices:
+            del each["class_code"]
+        self.assertIn("--near", nearest("0", status=1).stderr)
+
+    def test_bad_values_of_filters(self):
+        for option, value in (("--pkey", "0"), ("--pkey", "0x8000"), ("--pkey", "0x18001"), ("--pkey", "ffff"),
+                              ("--min-rate", "400000"), ("--min-rate", "nan"), ("--min-rate", "100M"),
+                              ("--function", "physical"), ("--gpu", "-1"), ("--exclude", "x" * 600)):
+            self.assertIn(option, ctl("--replay", HOSTS / "mlx4.json", "lookup", option, value, status=2).stderr)
+
+    def test_management_ports_are_no_ports_anywhere(self):
+        replay = ("--replay", HOSTS / "smi-healthy.json")
+        for command in ("show", "metrics"):
+            self.assertNotIn("smi", ctl(*replay, command).stdout)
+        self.assertRegex(ctl(*replay, "tree").stdout, "smi7 .*management-only")
 
     def test_a_partition_that_the_port_lacks(self):
         host = json.loads((HOSTS / "ipoib.json").read_text())
@@ -90,7 +147,7 @@ class Hosts(TestCase):
                 self.assertEqual(ctl("--replay", "-", "record", stdin=again).stdout, again)
                 self.assertEqual(ctl_json("--replay", "-", stdin=again), ctl_json("--replay", path))
 
-    def test_a_recorded_host_has_no_routes(self):
+    def test_a_recorded_host_cannot_be_asked_for_a_route(self):
         result = ctl_json("--replay", HOSTS / "mlx5-roce.json", "route", "10.0.0.9", status=1)
         self.assertEqual((result["answers"], result["reason"]), ([], "no-route"))
         self.assertIn("record", result["message"])

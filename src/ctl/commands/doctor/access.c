@@ -1,30 +1,60 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Whether this user can open the devices. A daemon's map says only that the daemon could. */
+/* Whether this user can open the devices, and lock memory for them. */
 #include <unistd.h>
 
 #include "ctl/commands/doctor/context.h"
 #include "kernel/ucma.h"
 
-static void report_device(struct doctor *doctor, const struct host_device *device,
-			  const char *cause)
+#define KIB_IN_MIB 1024
+/* Below the first, hardly a program starts; below the second, no real job's buffers fit. */
+#define MEMLOCK_BROKEN_KIB KIB_IN_MIB
+#define MEMLOCK_LOW_KIB (1024 * KIB_IN_MIB)
+
+static bool failed_with(const struct host_device *device, int err)
 {
-	struct finding *finding = finding_add(&doctor->findings, "no-verbs-access", SEVERITY_ERROR,
-					      "%s", device->name);
+	return strcmp(device->open_error, strerror(err)) == 0;
+}
+
+/* A container's runtime or a scheduler hands out some devices, and keeps the nodes of the rest. */
+static bool is_withheld(const struct doctor *doctor, const struct host_device *device)
+{
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (doctor_is_rail(port) && !port->device->open_error[0])
+			return failed_with(device, ENOENT) || failed_with(device, EPERM);
+	return false;
+}
+
+static void report_device(struct doctor *doctor, const struct host_device *device)
+{
+	const bool withheld = is_withheld(doctor, device);
+	struct finding *finding =
+		finding_add(&doctor->findings, "no-verbs-access",
+			    withheld ? SEVERITY_NOTE : SEVERITY_ERROR, "%s", device->name);
 
 	buffer_printf(&finding->evidence, "%s cannot open it: %s.",
-		      doctor->is_here ? "This user" : "The user who made the map", cause);
-	buffer_add_text(
-		&finding->fix,
-		"Load ib_uverbs, install the device's libibverbs provider, and give the user "
-		"or the container read and write access to /dev/infiniband/uverbs*.");
-	buffer_add_text(&finding->commands, "ls -l /dev/infiniband\n");
+		      doctor->is_here ? "This user" : "The user who made the map",
+		      device->open_error);
+	if (withheld)
+		buffer_add_text(&finding->fix,
+				"None, if the job was given only the other devices.");
+	else if (failed_with(device, ENOMEM))
+		buffer_add_text(&finding->fix, "The card has no context left. \"rdma resource show "
+					       "ctx\" lists who has them.");
+	else
+		buffer_add_text(
+			&finding->fix,
+			"Load ib_uverbs, install the device's libibverbs provider, and give the "
+			"user "
+			"or the container read and write access to /dev/infiniband/uverbs*.");
+	if (failed_with(device, EACCES))
+		buffer_add_text(&finding->commands, "chmod a+rw /dev/infiniband/uverbs*\n");
 }
 
 static void check_verbs(struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(port, doctor->ports)
 		if (port->is_ours && port->device->open_error[0])
-			report_device(doctor, port->device, port->device->open_error);
+			report_device(doctor, port->device);
 }
 
 /* Returns NULL, or why not. */
@@ -66,5 +96,36 @@ void check_access(struct doctor *doctor)
 		      cause);
 	buffer_add_text(&finding->fix, "Load rdma_ucm, and give the user or the container read and "
 				       "write access to the file.");
-	buffer_add_text(&finding->commands, "modprobe rdma_ucm\n");
+	buffer_add_text(&finding->commands, strcmp(cause, strerror(EACCES)) == 0
+						    ? "chmod a+rw " UCMA_PATH "\n"
+						    : "modprobe rdma_ucm\n");
+}
+
+void check_memlock(struct doctor *doctor)
+{
+	const int32_t limit = doctor->host->memlock_kib;
+
+	if (limit < 0 && doctor->ports.count)
+		doctor_skip(doctor, "memlock-low");
+	if (limit < 0 || limit >= MEMLOCK_LOW_KIB || !doctor->ports.count)
+		return;
+
+	struct finding *finding = finding_add(
+		&doctor->findings, "memlock-low",
+		limit < MEMLOCK_BROKEN_KIB ? SEVERITY_ERROR : SEVERITY_WARNING, "ulimit -l");
+
+	buffer_printf(&finding->evidence,
+		      "%s may lock %d KiB of memory. Registering more for RDMA fails with ENOMEM.",
+		      doctor->is_here ? "This process" : "The process that made the map", limit);
+	buffer_add_text(&finding->fix, "Lift the limit where the job starts. For a login shell: "
+				       "\"* - memlock unlimited\" in "
+				       "/etc/security/limits.conf. For a systemd unit: "
+				       "LimitMEMLOCK=infinity. For Slurm: that in "
+				       "slurmd's unit, and PropagateResourceLimitsExcept=MEMLOCK. "
+				       "For a container: --ulimit memlock=-1, "
+				       "or the capability IPC_LOCK. For a shell that is running:");
+	buffer_add_text(&finding->commands,
+			doctor->host->memlock_max_kib >= MEMLOCK_LOW_KIB
+				? "ulimit -S -l \"$(ulimit -H -l)\"\n"
+				: "prlimit --memlock=unlimited --pid SHELL-PID  # as root\n");
 }

@@ -2,6 +2,7 @@
 /* Addresses that are on a port and cannot be used there, and those that are on two netdevs. */
 
 #include "ctl/commands/doctor/context.h"
+#include "diag/fix.h"
 #include "diag/trace.h"
 #include "util/text.h"
 
@@ -25,7 +26,7 @@ static bool is_on_dead_port(const struct doctor *doctor, const struct rdmamap_an
 static bool has_problem(const struct doctor *doctor, const struct rdmamap_answer *answer,
 			enum reason problem)
 {
-	if (answer_reason(answer) != problem)
+	if (answer_reason(answer) != problem || doctor_full_table_of(doctor, answer))
 		return false;
 
 	const struct host_link *link = host_find_link(doctor->host, answer->ifindex);
@@ -56,6 +57,9 @@ static void report(struct doctor *doctor, enum reason problem, const struct rdma
 			buffer_printf(&finding->evidence, "%s%s", separator,
 				      buffer_text(&step->text));
 			separator = "; ";
+			/* The lowest step that fails is the cause for all that is stacked on it. */
+			buffer_clear(&finding->cause);
+			buffer_printf(&finding->cause, "%s %s", step->kind, step->name);
 		}
 	buffer_add_text(&finding->evidence, ".");
 	if (others)
@@ -63,7 +67,9 @@ static void report(struct doctor *doctor, enum reason problem, const struct rdma
 			      others);
 	why_of_answer_fix(&fix, answer);
 	buffer_add_text(&finding->fix, fix.message);
-	buffer_add_text(&finding->commands, buffer_text(&trace.commands));
+	/* No command brings a carrier back. */
+	if (problem != REASON_NO_CARRIER)
+		buffer_add_text(&finding->commands, buffer_text(&trace.commands));
 	doctor->findings.failed |= trace_failed(&trace);
 	trace_free(&trace);
 }
@@ -82,6 +88,23 @@ static void check_netdev(struct doctor *doctor, const struct host_link *link, en
 			first = answer;
 	if (first)
 		report(doctor, problem, first, count - 1);
+}
+
+/* Whether @link is on another port than @answer, and that has no other address. */
+static bool is_last_of_other_port(const struct doctor *doctor, const struct host_link *link,
+				  const struct rdmamap_answer *answer)
+{
+	const struct stack_path *path = stack_best_path(&doctor->stack, link);
+
+	if (!path || host_port_works_without_address(path->port))
+		return false;
+	ARRAY_FOR_EACH(each, doctor->routable)
+		if ((*each)->ibdev_index == path->device->index &&
+		    (*each)->port == path->port->number &&
+		    ((*each)->ifindex != link->ifindex ||
+		     strcmp((*each)->address, answer->address) != 0))
+			return false;
+	return true;
 }
 
 static void check_twins(struct doctor *doctor, const struct rdmamap_answer *answer)
@@ -105,6 +128,8 @@ static void check_twins(struct doctor *doctor, const struct rdmamap_answer *answ
 		buffer_printf(&finding->evidence, " and on %s", link->name);
 		buffer_printf(&finding->commands, "ip address del %s/%d dev %s\n", answer->address,
 			      address->prefix_len, TEXT_WORD(link->name));
+		if (is_last_of_other_port(doctor, link, answer))
+			fix_missing_address(&finding->commands, doctor->host, link);
 	}
 	buffer_add_text(&finding->evidence,
 			", so a program that goes by the address alone may take "

@@ -5,13 +5,15 @@
 
 /* clang-format off */
 static const char *const ids[] = {
-	"no-rdma-device", "port-down", "mtu-lowers-rdma-mtu",
-	"no-verbs-access", "no-rdma-cm",
+	"no-rdma-device", "port-down", "roce-disabled", "no-active-port", "too-few-ports",
+	"mtu-lowers-rdma-mtu", "pkey-limited", "cm-roce-v1",
+	"zero-guid", "pcie-link-degraded", "rate-differs", "no-peer-memory",
+	"no-verbs-access", "no-rdma-cm", "memlock-low",
 	"netdev-down", "address-without-gid", "gid-ambiguous", "duplicate-address", "iwarp-stacked",
 	"bind-refused", "pkey-missing", "address-on-two-netdevs",
 	"link-local-only", "gid-table-full", "gid-table-nearly-full", "gid-index-differs",
-	"dead-member-picked", "bond-across-cards",
-	"shared-subnet-routing", "shared-subnet-arp",
+	"dead-member-picked", "bond-across-cards", "bond-not-offloaded", "bond-member-down",
+	"shared-subnet-routing", "shared-subnet-arp", "rail-without-route",
 	"env-no-rdma", "env-device", "env-gid-index", "env-address-range", "env-pkey",
 	"env-mixed-fabrics", "env-traffic-class", "env-socket-ifname", "openmpi-without-ucx",
 	NULL,
@@ -25,10 +27,8 @@ static void write_json(struct buffer *out, const struct doctor *doctor)
 	findings_write_json(&json, &doctor->findings);
 	findings_write_notes_json(&json, &doctor->findings);
 	json_begin_array(&json, "skipped");
-	if (!doctor->host->has_details) {
-		json_add_text(&json, NULL, "shared-subnet-routing");
-		json_add_text(&json, NULL, "shared-subnet-arp");
-	}
+	ARRAY_FOR_EACH(id, doctor->skipped)
+		json_add_text(&json, NULL, *id);
 	json_end_array(&json);
 	json_end_document(&json);
 }
@@ -61,15 +61,32 @@ static void write_text(struct buffer *out, const struct doctor *doctor)
 				     "not checked.\n");
 }
 
-static void run_checks(struct doctor *doctor)
+static void name_skipped(const struct doctor *doctor)
+{
+	struct buffer names = { 0 };
+
+	ARRAY_FOR_EACH(id, doctor->skipped)
+		buffer_add_text(buffer_next_item(&names, ", "), *id);
+	if (doctor->skipped.count)
+		complain("not checked, for lack of data: %s. See rdma-mapctl-doctor(8).",
+			 buffer_text(&names));
+	buffer_free(&names);
+}
+
+static void run_checks(struct doctor *doctor, int64_t expected)
 {
 	check_ports(doctor);
-	check_access(doctor);
 	check_addresses(doctor);
 	check_gids(doctor);
+	check_port_count(doctor, expected);
+	check_access(doctor);
+	check_memlock(doctor);
+	check_mtus(doctor);
+	check_defaults(doctor);
+	check_cards(doctor);
 	check_bonds(doctor);
-	if (doctor->host->has_details)
-		check_subnets(doctor);
+	check_subnets(doctor);
+	check_routes(doctor);
 	check_environment(doctor);
 	findings_merge(&doctor->findings);
 }
@@ -79,8 +96,11 @@ static int run(struct invocation *invocation)
 	struct source *source = &invocation->source;
 	struct doctor doctor = { .host = &source->host, .map = &source->map };
 	struct buffer out = { 0 };
+	int64_t expected = 0;
 	int status = findings_start(&doctor.findings, invocation, ids);
 
+	if (!status)
+		status = option_number(invocation, "--expect", 1, INT32_MAX, &expected);
 	if (!status)
 		status = source_load(source, SOURCE_DETAILS);
 	if (status) {
@@ -89,20 +109,25 @@ static int run(struct invocation *invocation)
 	}
 	doctor.is_here = source->is_here;
 	if (doctor_prepare(&doctor) == 0) {
-		run_checks(&doctor);
+		run_checks(&doctor, expected);
 		(invocation->json ? write_json : write_text)(&out, &doctor);
 	} else {
 		out.failed = true;
 	}
+	status = findings_finish(&doctor.findings, &out);
+	if (!invocation->json)
+		name_skipped(&doctor);
 	doctor_free(&doctor);
-	return findings_finish(&doctor.findings, &out);
+	return status;
 }
 
 const struct command command_doctor = {
 	.name = "doctor",
 	.arguments = "",
 	.summary = "Find what is set up wrongly on this host, and say how to fix it.",
-	.options = (const struct command_option[]){ FINDINGS_IGNORE_OPTION, { 0 } },
+	.options = (const struct command_option[]){ FINDINGS_IGNORE_OPTION,
+						    { "--strict", NULL, "fail for a note too", 0 },
+						    { 0 } },
 	.run = run,
-	.takes = TAKES_JSON,
+	.takes = TAKES_JSON | TAKES_EXPECT,
 };

@@ -2,17 +2,8 @@
 /* The GID tables of RoCE ports. */
 #include "ctl/commands/doctor/context.h"
 #include "diag/fix.h"
-#include "util/text.h"
 
 #define NEARLY_FULL_PERCENT 80
-
-static bool table_has_routable(const struct host_port *port)
-{
-	ARRAY_FOR_EACH(entry, port->gids)
-		if (!gid_is_link_local(entry->gid))
-			return true;
-	return false;
-}
 
 /* An address that got no GID is another finding's, and its fix is not a second address. */
 static bool has_unmapped_address(const struct doctor *doctor, const struct doctor_port *port)
@@ -29,14 +20,19 @@ static bool has_unmapped_address(const struct doctor *doctor, const struct docto
 /* A host that has lent its port to containers needs no address of its own there. */
 static void check_link_local(struct doctor *doctor, const struct doctor_port *port)
 {
-	if (port->has_routable || port->best->state == RDMAMAP_STATE_DOWN ||
-	    (port->own && table_has_routable(port->port)) || has_unmapped_address(doctor, port))
+	if (port->has_routable || port->best->state == RDMAMAP_STATE_DOWN || doctor_is_lent(port) ||
+	    has_unmapped_address(doctor, port))
 		return;
 
 	const struct host_link *link = host_find_link(doctor->host, port->best->ifindex);
-	struct finding *finding = finding_add(&doctor->findings, "link-local-only",
-					      SEVERITY_WARNING, "%s", port->name);
+	/* VFs wait like this for their containers. */
+	const bool missed = !doctor_has_working_port(doctor) ||
+			    (!port->device->physfn[0] && doctor_has_peer(doctor, port));
+	struct finding *finding =
+		finding_add(&doctor->findings, "link-local-only",
+			    missed ? SEVERITY_WARNING : SEVERITY_NOTE, "%s", port->name);
 
+	buffer_add_text(&finding->cause, "no address");
 	buffer_printf(&finding->evidence,
 		      "%s has only link-local GIDs there, which no router forwards. Programs that "
 		      "take every active port will take this one too, and time out.",
@@ -47,11 +43,27 @@ static void check_link_local(struct doctor *doctor, const struct doctor_port *po
 		fix_missing_address(&finding->commands, doctor->host, link);
 }
 
+static void name_addresses_without_gid(struct buffer *evidence, const struct doctor *doctor,
+				       const struct doctor_port *port)
+{
+	const struct rdmamap_answer *first = NULL;
+	size_t count = 0;
+
+	ARRAY_FOR_EACH(each, doctor->routable)
+		if (doctor_full_table_of(doctor, *each) == port && count++ == 0)
+			first = *each;
+	if (first)
+		buffer_printf(evidence, " RDMA cannot use %s on %s", first->address, first->netdev);
+	if (count > 1)
+		buffer_printf(evidence, ", nor %zu more addresses", count - 1);
+	buffer_add_text(evidence, first ? "." : "");
+}
+
 static void check_room(struct doctor *doctor, const struct doctor_port *port)
 {
 	const int64_t size = port->port->gid_table_size;
 	const int64_t used = (int64_t)port->port->gids.count;
-	const bool full = used >= size;
+	const bool full = host_port_table_is_full(port->port);
 
 	if (size <= 0 || 100 * used < NEARLY_FULL_PERCENT * size)
 		return;
@@ -65,11 +77,13 @@ static void check_room(struct doctor *doctor, const struct doctor_port *port)
 		"%jd of its %jd GID entries are in use. Once all are, a new address gets none, "
 		"and no error says so.",
 		(intmax_t)used, (intmax_t)size);
-	buffer_add_text(&finding->fix,
-			"Remove unused addresses, VLANs and macvlans, those of containers too. "
-			"Turning IPv6 off on a netdev frees its link-local entries.");
-	buffer_printf(&finding->commands, "rdma-mapctl compat show_gids %s\n",
-		      TEXT_WORD(port->device->name));
+	if (full)
+		name_addresses_without_gid(&finding->evidence, doctor, port);
+	buffer_add_text(&finding->fix, "Remove unused addresses, VLANs and macvlans, those of "
+				       "containers too; \"rdma-mapctl compat "
+				       "show_gids\" lists them. Turning IPv6 off on a netdev frees "
+				       "its link-local entries. An address "
+				       "that got no GID must then be removed and added again.");
 }
 
 static void check_indices(struct doctor *doctor)
@@ -86,7 +100,7 @@ static void check_indices(struct doctor *doctor)
 		return;
 
 	struct finding *finding =
-		finding_add(&doctor->findings, "gid-index-differs", SEVERITY_WARNING, "RoCE ports");
+		finding_add(&doctor->findings, "gid-index-differs", SEVERITY_NOTE, "RoCE ports");
 
 	ARRAY_FOR_EACH(port, doctor->ports)
 		if (doctor_is_roce_rail(port))

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Whether there are ports, whether they are up, and what MTU they get. */
-#include <stdlib.h>
+/* Whether there are ports, whether they are up, and how many a job can use. */
 
 #include "ctl/commands/doctor/context.h"
 #include "diag/fix.h"
@@ -23,7 +22,7 @@ static bool excludes_rdma_netdev(const struct doctor *doctor)
 static void check_presence(struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(port, doctor->ports)
-		if (port->is_ours)
+		if (port->is_ours || port->lacks_roce)
 			return;
 
 	struct finding *finding =
@@ -61,6 +60,45 @@ static const struct host_link *dead_netdev(const struct doctor_port *port)
 	return port->own->link;
 }
 
+/* With no address and no sign of a cable, a port that is down looks like a spare one. */
+static enum severity severity_when_down(const struct doctor_port *port)
+{
+	const int32_t physical = port->port->phys_state;
+
+	if (port->has_routable)
+		return SEVERITY_ERROR;
+	if (port->port->state == RDMAMAP_PORT_INIT || port->port->state == RDMAMAP_PORT_ARMED ||
+	    physical == HOST_PHYS_TRAINING || physical == HOST_PHYS_ERROR_RECOVERY ||
+	    doctor_is_lent(port))
+		return SEVERITY_WARNING;
+	return SEVERITY_NOTE;
+}
+
+static void advise_on_state(struct finding *finding, const struct doctor_port *port,
+			    const struct host_link *netdev)
+{
+	const char *cause = "Check the cable and the switch.";
+
+	if (finding->severity == SEVERITY_NOTE) {
+		cause = "None, if it is a spare. To be told when a rail is missing, give --expect "
+			"with the number of rails.";
+	} else if (netdev && !netdev->up) {
+		cause = "Bring the netdev up.";
+		buffer_printf(&finding->commands, "ip link set dev %s up\n",
+			      TEXT_WORD(netdev->name));
+	} else if (port->port->state == RDMAMAP_PORT_INIT ||
+		   port->port->state == RDMAMAP_PORT_ARMED) {
+		cause = "The link is up but not configured: start a subnet manager, such as "
+			"opensm.";
+	}
+	buffer_add_text(&finding->cause, cause);
+	buffer_add_text(&finding->fix, cause);
+	if (finding->severity == SEVERITY_WARNING && port->device->ports.count == 1)
+		buffer_add_text(&finding->fix,
+				" If the port is not meant to be used, name its device "
+				"in exclude-devices; see rdma-mapd.conf(5).");
+}
+
 static void check_state(struct doctor *doctor, const struct doctor_port *port)
 {
 	const struct host_link *netdev = dead_netdev(port);
@@ -68,87 +106,117 @@ static void check_state(struct doctor *doctor, const struct doctor_port *port)
 	if (!netdev && host_port_is_active(port->port))
 		return;
 
-	struct finding *finding = finding_add(
-		&doctor->findings, "port-down",
-		port->has_routable ? SEVERITY_ERROR : SEVERITY_WARNING, "%s", port->name);
+	struct finding *finding = finding_add(&doctor->findings, "port-down",
+					      severity_when_down(port), "%s", port->name);
 
 	buffer_printf(&finding->evidence, "Its state is %s",
 		      rdmamap_port_state_name(port->port->state));
 	if (netdev)
 		buffer_printf(&finding->evidence, ", and %s %s", netdev->name,
 			      netdev->up ? "has no carrier" : "is set down");
+	else if (port->port->phys_state > 0)
+		buffer_printf(&finding->evidence, ", and its physical state %s",
+			      host_phys_state_name(port->port->phys_state));
 	buffer_add_text(&finding->evidence, port->has_routable ? "." : ". No address is on it.");
-	if (netdev && !netdev->up) {
-		buffer_add_text(&finding->fix, "Bring the netdev up.");
-		buffer_printf(&finding->commands, "ip link set dev %s up\n",
-			      TEXT_WORD(netdev->name));
-	} else if (port->port->state == RDMAMAP_PORT_INIT) {
-		buffer_add_text(&finding->fix, "The link is up but not configured: start a subnet "
-					       "manager, such as opensm.");
-	} else {
-		buffer_add_text(&finding->fix, "Check the cable and the switch.");
-	}
-	if (!port->has_routable && port->device->ports.count == 1)
-		buffer_add_text(&finding->fix,
-				" If the port is not meant to be used, name its device "
-				"in exclude-devices; see rdma-mapd.conf(5).");
+	advise_on_state(finding, port, netdev);
 }
 
-/* @limit is what the layers below @link allow. */
-static void check_mtu(struct doctor *doctor, bool *reported, const struct host_link *link,
-		      const char *port, int32_t limit)
+/* A card in switchdev mode has such a port for each representor, and the uplink speaks for all. */
+static const struct doctor_port *uplink_of(const struct doctor *doctor,
+					   const struct host_device *device)
 {
-	const int32_t lowered = roce_mtu_within(link->mtu, limit);
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (port->device == device && port->lacks_roce)
+			return port;
+	return NULL;
+}
 
-	if (lowered == limit || reported[link - doctor->host->links.items])
+static void check_roce_is_on(struct doctor *doctor, const struct doctor_port *port)
+{
+	const bool needed = !doctor_has_working_port(doctor) ||
+			    (port->has_routable && doctor_has_peer(doctor, port));
+
+	if (!needed && !port->has_routable)
 		return;
-	reported[link - doctor->host->links.items] = true;
 
-	const struct host_link *master = host_find_link(doctor->host, link->master);
-	struct finding *finding = finding_add(&doctor->findings, "mtu-lowers-rdma-mtu",
-					      SEVERITY_WARNING, "%s", link->name);
+	struct finding *finding =
+		finding_add(&doctor->findings, "roce-disabled",
+			    needed ? SEVERITY_ERROR : SEVERITY_NOTE, "%s", port->name);
+	struct rdmamap_why fix;
 
+	why_of_answer_fix(&fix, port->best);
+	buffer_add_text(&finding->cause, fix.message);
 	buffer_printf(&finding->evidence,
-		      "Its MTU of %d limits RDMA packets to %d bytes; %s could carry %d.",
-		      link->mtu, lowered, port, limit);
-	buffer_printf(&finding->fix,
-		      "Raise the MTU to %jd or more, on the switches and the other hosts too.",
-		      (intmax_t)limit + ROCE_OVERHEAD);
-	/* A bond sets its members' MTU. */
-	buffer_printf(&finding->commands, "ip link set dev %s mtu %jd\n",
-		      TEXT_WORD(master && host_link_is(master, "bond") ? master->name : link->name),
-		      (intmax_t)limit + ROCE_OVERHEAD);
-}
-
-static void check_mtus(struct doctor *doctor, bool *reported, const struct doctor_port *port)
-{
-	const struct host_port *below = port->port;
-	int32_t limit = below->max_mtu;
-
-	if (port->own) {
-		check_mtu(doctor, reported, port->own->link, port->name, limit);
-		limit = roce_mtu_within(port->own->link->mtu, limit);
-	}
-	ARRAY_FOR_EACH(each, doctor->routable) {
-		const struct host_link *link = host_find_link(doctor->host, (*each)->ifindex);
-
-		if (link && answer_is_active(*each) && answer_same_port(*each, port->best))
-			check_mtu(doctor, reported, link, port->name, limit);
-	}
+		      "It has no GID table, so RDMA cannot use %s: RoCE is off, or the card is in "
+		      "switchdev mode.",
+		      port->best->netdev);
+	buffer_add_text(&finding->fix, fix.message);
+	fix_answer(&finding->commands, &doctor->stack, port->best);
 }
 
 void check_ports(struct doctor *doctor)
 {
-	bool *reported = calloc(doctor->host->links.count + 1, sizeof(*reported));
-
-	doctor->findings.failed |= !reported;
 	check_presence(doctor);
 	ARRAY_FOR_EACH(port, doctor->ports) {
 		if (port->is_ours)
 			check_state(doctor, port);
-		if (reported && port->has_routable && host_port_is_active(port->port) &&
-		    port->port->transport == RDMAMAP_TRANSPORT_ROCE)
-			check_mtus(doctor, reported, port);
+		else if (port->lacks_roce && port == uplink_of(doctor, port->device))
+			check_roce_is_on(doctor, port);
 	}
-	free(reported);
+}
+
+static bool is_usable(const struct doctor_port *port)
+{
+	return doctor_is_rail(port) && !port->device->open_error[0];
+}
+
+/* VFs share the cable of their PF, and must not make up for another that is dead. */
+static bool counts(const struct doctor *doctor, const struct doctor_port *port)
+{
+	ARRAY_FOR_EACH(other, doctor->ports)
+		if (port->device->physfn[0] && !other->device->physfn[0] && is_usable(other) &&
+		    strcmp(other->device->pci, port->device->physfn) == 0)
+			return false;
+	return is_usable(port);
+}
+
+static void check_expectation(struct doctor *doctor, int64_t expected)
+{
+	int64_t count = 0;
+
+	ARRAY_FOR_EACH(port, doctor->ports)
+		count += counts(doctor, port);
+	if (count >= expected)
+		return;
+
+	struct finding *finding =
+		finding_add(&doctor->findings, "too-few-ports", SEVERITY_ERROR, "this namespace");
+	const char *separator = ": ";
+
+	buffer_printf(&finding->evidence, "%jd usable ports were expected, and it has %jd",
+		      (intmax_t)expected, (intmax_t)count);
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (counts(doctor, port)) {
+			buffer_printf(&finding->evidence, "%s%s", separator, port->name);
+			separator = ", ";
+		}
+	buffer_add_text(&finding->evidence, ".");
+	buffer_add_text(
+		&finding->fix,
+		"See the other findings and notes. A card that is missing from rdma-mapctl show "
+		"too has lost its driver or left the PCI bus.");
+}
+
+void check_port_count(struct doctor *doctor, int64_t expected)
+{
+	if (!doctor->findings.raised && !doctor_has_working_port(doctor)) {
+		struct finding *finding = finding_add(&doctor->findings, "no-active-port",
+						      SEVERITY_ERROR, "this namespace");
+
+		buffer_add_text(&finding->evidence, "It has RDMA ports, but none is both active "
+						    "and, where it needs one, has an address.");
+		buffer_add_text(&finding->fix, "Cable a port, bring its netdev up and give it an "
+					       "address. rdma-mapctl show has each port's state.");
+	}
+	check_expectation(doctor, expected);
 }

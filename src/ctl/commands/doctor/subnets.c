@@ -162,6 +162,7 @@ static void check_arp(struct doctor *doctor, const struct shared_subnet *subnet)
 
 	if (!finding)
 		return;
+	buffer_add_text(&finding->cause, "arp_ignore");
 	buffer_add_text(&finding->evidence, ". Such a netdev answers ARP for the other rails too, "
 					    "so peers send RDMA traffic to the wrong port.");
 	buffer_add_text(&finding->fix,
@@ -207,6 +208,12 @@ static size_t collect(const struct doctor *doctor, struct subnet_rail *rails)
 
 void check_subnets(struct doctor *doctor)
 {
+	if (!doctor->host->has_details) {
+		doctor_skip(doctor, "shared-subnet-routing");
+		doctor_skip(doctor, "shared-subnet-arp");
+		return;
+	}
+
 	struct subnet_rail *rails = calloc(doctor->routable.count + 1, sizeof(*rails));
 	const size_t count = rails ? collect(doctor, rails) : 0;
 	int32_t table = FIRST_SUGGESTED_TABLE - 1;

@@ -55,7 +55,7 @@ static void write_ports(struct buffer *out, const struct host *host,
 			};
 
 			snprintf(number, sizeof(number), "%d", port->number);
-			if (metric->value(port) >= 0)
+			if (metric->value(port) >= 0 && !device->management_only)
 				prometheus_sample(out, metric->name, labels, ARRAY_SIZE(labels),
 						  metric->value(port));
 		}

@@ -151,6 +151,10 @@ static void add_port(const struct walk *walk)
 
 	node->state = active ? RDMAMAP_STATE_ACTIVE : RDMAMAP_STATE_DOWN;
 	node->reason = active ? NULL : reason_name(REASON_PORT_DOWN);
+	if (host_port_lacks_roce(port)) {
+		node->state = RDMAMAP_STATE_UNUSABLE;
+		node->reason = reason_name(REASON_ROCE_DISABLED);
+	}
 	snprintf(node->name, sizeof(node->name), "%s:%d", walk->device->name, port->number);
 	snprintf(node->detail, sizeof(node->detail), "%s, %s",
 		 rdmamap_transport_name(port->transport), rdmamap_port_state_name(port->state));
@@ -166,10 +170,13 @@ static void add_device(struct walk *walk, const struct host_device *device)
 
 	TEXT_COPY(node->name, device->name);
 	TEXT_COPY(node->detail, device->pci);
-	if (best && answer_reason(best) == REASON_EXCLUDED) {
+	if (device->management_only || (best && answer_reason(best) == REASON_EXCLUDED)) {
 		node->state = RDMAMAP_STATE_UNUSABLE;
-		node->reason = reason_name(REASON_EXCLUDED);
+		node->reason = reason_name(device->management_only ? REASON_MANAGEMENT_ONLY
+								   : REASON_EXCLUDED);
 	}
+	if (device->management_only)
+		return;
 	walk->device = device;
 	ARRAY_FOR_EACH(port, device->ports) {
 		walk->port = port;
