@@ -14,7 +14,7 @@ inherited=()
 while IFS= read -r line || [ -n "$line" ]; do
 	case $line in
 	RDMAMAP_ENV=*) RDMAMAP_ENV=${line#*=} ;;
-	NCCL_*=* | UCX_*=* | NVSHMEM_*=* | FI_*=* | MC_*=*) inherited+=("$line") ;;
+	NCCL_*=* | UCX_*=* | NVSHMEM_*=* | FI_*=* | MC_*=* | OMPI_*=* | OPAL_*=*) inherited+=("$line") ;;
 	esac
 done <"$ENROOT_ENVIRON"
 

@@ -11,7 +11,7 @@ FAULTS = {
     "bond-across-cards": ["bond-across-cards"],
     "gpu-node-one-subnet": ["shared-subnet-routing", "shared-subnet-arp"],
     "iwarp": ["iwarp-stacked"],
-    "limited-pkey": ["pkey-limited"],
+    "limited-pkey": ["env-pkey"],
     "smi-six-dead": ["port-down"],
     "switchdev": ["roce-disabled"],
     "zero-guid": ["zero-guid"],

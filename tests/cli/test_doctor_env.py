@@ -183,8 +183,8 @@ class Environment(EnvironmentTest):
         host = Recording("limited-pkey")
         for device in ("mlx5_0", "mlx5_1"):
             del host.port(device)["pkeys"][1]
-        told = self.examine(host)
-        self.assertEqual((ours(told), [note["id"] for note in ours(told, "notes")]), ([], ["env-pkey"]))
+        finding, = ours(self.examine(host))
+        self.assertEqual((finding["id"], finding["severity"], finding["commands"]), ("env-pkey", "warning", []))
         self.assertEqual(ours(self.examine("infiniband"), "notes"), [])
 
     def test_traffic_classes(self):

@@ -73,16 +73,6 @@ class Ports(DoctorTest):
         host.port("mlx5_1").update(gids=[], gid_table_size=0)
         self.assertIn("pci/0000:1c:00.0 name enable_roce", self.only(host, "roce-disabled")["commands"][0])
 
-    def test_a_limited_first_pkey(self):
-        host = Recording("limited-pkey")
-        self.assertIn("0x8042 at index 1", self.only(host, "pkey-limited")["fix"])
-        for device in host.host["devices"]:
-            del device["ports"][0]["pkeys"][1]
-        self.assertIn("full member", self.only(host, "pkey-limited")["fix"])
-        for device in host.host["devices"]:
-            device["ports"][0]["pkeys"] = [{"index": 0, "pkey": 0x8042}, {"index": 1, "pkey": 0x7fff}]
-        self.quiet(host)
-
     def test_rdma_cm_on_roce_v1(self):
         host = node()
         host.port("mlx5_1")["cm_gid_type"] = "roce-v2"

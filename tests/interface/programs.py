@@ -20,10 +20,11 @@ PROBES = {
     "route": ["10.0.0.9"],
     "explain": ["10.0.0.1", "fd00:a::1", "203.0.113.1"],
     "tree": [""],
-    "doctor": [""],
+    "doctor": ["", "--expect 99"],
     "wait": ["10.0.0.1", "203.0.113.1 --timeout 0"],
     "env": [f"{consumer} 10.0.0.1" for consumer in
-            ("nccl", "ucx", "nvshmem", "libfabric", "mooncake", "perftest")] + ["nccl 203.0.113.1"],
+            ("nccl", "rccl", "ucx", "openmpi", "nvshmem", "libfabric", "mooncake", "perftest")]
+    + ["nccl 203.0.113.1", "nccl,ucx"],
     "exec": ["nccl 203.0.113.1 -- true"],
     "compare": [f"{HOST} {ROOT}/tests/hosts/mlx5-roce.json"],
     "mcast": ["239.1.1.1 --from 10.0.0.1", "ff05::1 --from fd00:7::1", "239.1.1.1 --from 10.0.5.1"],

@@ -29,9 +29,9 @@ class Doctor(StubTest):
         self.assertEqual((finding["id"], len(finding["subjects"])), ("port-down", 3))
         for card in cards:
             card.set(**ACTIVE, pkeys=[0x7fff, 0x8042])
-        wait_equal(ids, ["pkey-limited"])
+        wait_equal(ids, ["env-pkey"])
         cards[1].set(width=1)
-        finding, = report("--ignore", "pkey-limited")["findings"]
+        finding, = report("--ignore", "env-pkey")["findings"]
         self.assertEqual((finding["id"], finding["subjects"]), ("rate-differs", ["hca1:1"]))
         self.assertRegex(ctl("explain", "hca1").stdout,
                          "active at 25 Gb/s; subnet prefix 0xfe800{12}, manager at LID 1")

@@ -67,7 +67,6 @@ void check_ports(struct doctor *doctor);
 void check_port_count(struct doctor *doctor, int64_t expected); /* after those that explain it */
 void check_mtus(struct doctor *doctor);
 void check_cards(struct doctor *doctor);
-void check_defaults(struct doctor *doctor);
 void check_routes(struct doctor *doctor);
 void check_access(struct doctor *doctor);
 void check_memlock(struct doctor *doctor);

@@ -6,7 +6,7 @@
 /* clang-format off */
 static const char *const ids[] = {
 	"no-rdma-device", "port-down", "roce-disabled", "no-active-port", "too-few-ports",
-	"mtu-lowers-rdma-mtu", "pkey-limited", "cm-roce-v1",
+	"mtu-lowers-rdma-mtu", "cm-roce-v1",
 	"zero-guid", "pcie-link-degraded", "rate-differs", "no-peer-memory",
 	"no-verbs-access", "no-rdma-cm", "memlock-low",
 	"netdev-down", "address-without-gid", "gid-ambiguous", "duplicate-address", "iwarp-stacked",
@@ -82,7 +82,6 @@ static void run_checks(struct doctor *doctor, int64_t expected)
 	check_access(doctor);
 	check_memlock(doctor);
 	check_mtus(doctor);
-	check_defaults(doctor);
 	check_cards(doctor);
 	check_bonds(doctor);
 	check_subnets(doctor);

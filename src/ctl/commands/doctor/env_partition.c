@@ -32,10 +32,14 @@ static bool has_child(const struct doctor *doctor, const struct doctor_port *por
 	return false;
 }
 
-/* Returns whether another setting would do better. */
-static bool check_membership(struct review *review, int32_t setting)
+struct membership {
+	bool unmeant;	/* nothing shows that a limited membership is wanted */
+	bool avoidable; /* and another setting would do better */
+};
+
+static struct membership check_membership(struct review *review, int32_t setting)
 {
-	bool avoidable = false;
+	struct membership found = { 0 };
 
 	ARRAY_FOR_EACH(port, review->doctor->ports) {
 		const struct host_pkey *entry =
@@ -49,9 +53,12 @@ static bool check_membership(struct review *review, int32_t setting)
 			     "0x%04x and reaches no host that is one too.",
 			     review->consumer->name, entry->index, port->name,
 			     (unsigned int)entry->pkey & PKEY_PARTITION);
-		avoidable |= partition_is_full(usual) && !has_child(review->doctor, port, entry);
+		if (has_child(review->doctor, port, entry))
+			continue;
+		found.unmeant = true;
+		found.avoidable |= partition_is_full(usual);
 	}
-	return avoidable;
+	return found;
 }
 
 /* The setting that gives every port its first full member, or -1. */
@@ -95,12 +102,12 @@ static void suggest(const struct review *review, struct finding *finding)
 
 static void report_membership(struct review *review, int32_t setting)
 {
-	const bool avoidable = check_membership(review, setting);
+	const struct membership found = check_membership(review, setting);
 	struct finding *finding =
-		review_report(review, "env-pkey", avoidable ? SEVERITY_WARNING : SEVERITY_NOTE,
+		review_report(review, "env-pkey", found.unmeant ? SEVERITY_WARNING : SEVERITY_NOTE,
 			      review->names->pkey);
 
-	if (finding && avoidable)
+	if (finding && found.avoidable)
 		suggest(review, finding);
 	else if (finding)
 		buffer_add_text(&finding->fix, "Unless the peers are full members, have the subnet "

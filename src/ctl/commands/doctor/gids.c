@@ -2,6 +2,7 @@
 /* The GID tables of RoCE ports. */
 #include "ctl/commands/doctor/context.h"
 #include "diag/fix.h"
+#include "util/text.h"
 
 #define NEARLY_FULL_PERCENT 80
 
@@ -86,6 +87,40 @@ static void check_room(struct doctor *doctor, const struct doctor_port *port)
 				       "that got no GID must then be removed and added again.");
 }
 
+static bool has_gid_type(const struct host_port *port, int32_t type)
+{
+	ARRAY_FOR_EACH(entry, port->gids)
+		if (entry->type == type)
+			return true;
+	return false;
+}
+
+static void check_cm_gid_type(struct doctor *doctor, const struct doctor_port *port)
+{
+	if (!doctor_is_rail(port) || port->best->gid_type != RDMAMAP_GID_ROCE_V2 ||
+	    !has_gid_type(port->port, RDMAMAP_GID_ROCE_V1))
+		return;
+	if (port->port->cm_gid_type == RDMAMAP_GID_NONE)
+		doctor_skip(doctor, "cm-roce-v1");
+	if (port->port->cm_gid_type != RDMAMAP_GID_ROCE_V1)
+		return;
+
+	struct finding *finding =
+		finding_add(&doctor->findings, "cm-roce-v1", SEVERITY_WARNING, "%s", port->name);
+
+	buffer_add_text(
+		&finding->evidence,
+		"Its default_roce_mode is RoCE v1. Programs that connect through rdma_cm send "
+		"that, which no router forwards, while the others use v2.");
+	buffer_add_text(
+		&finding->fix,
+		"Set it to v2, and find what sets it at boot. For a fabric that is v1 throughout, "
+		"see prefer-gid-type in rdma-mapd.conf(5).");
+	buffer_printf(&finding->commands,
+		      "echo 'RoCE v2' > /sys/kernel/config/rdma_cm/%s/ports/%d/default_roce_mode\n",
+		      TEXT_WORD(port->device->name), port->port->number);
+}
+
 static void check_indices(struct doctor *doctor)
 {
 	const struct doctor_port *first = NULL;
@@ -120,6 +155,7 @@ void check_gids(struct doctor *doctor)
 		if (port->is_ours && port->port->transport == RDMAMAP_TRANSPORT_ROCE) {
 			check_link_local(doctor, port);
 			check_room(doctor, port);
+			check_cm_gid_type(doctor, port);
 		}
 	check_indices(doctor);
 }
