@@ -12,19 +12,11 @@ import time
 
 from support.harness import BUILD, ROOT, TestCase, ctl, ctl_json, run
 from support.reference import CLIENT
+from support.releases import cut_to
 
 FORMATS = ROOT / "tests/formats"
 RECORDING = FORMATS / "recording-1.json"
 LEASE_OFFSET = 40  # in the status page: its start and its length
-
-
-def cut_to(value, like):
-    """The value without the keys that were added after the sample was made."""
-    if isinstance(like, dict) and isinstance(value, dict):
-        return {key: cut_to(value[key], like[key]) for key in like if key in value}
-    if isinstance(like, list) and isinstance(value, list) and len(like) == len(value):
-        return [cut_to(*pair) for pair in zip(value, like)]
-    return value
 
 
 class Samples(TestCase):

@@ -9,7 +9,7 @@ from support.harness import BUILD, HOSTS, Daemon, run, wait_equal
 from support.listening import TCP_PORT, Listend, ListeningTest
 from support.network import NetworkTest, ip, veth
 from support.recorded import Recording
-from support.releases import TOOL, first_release, later_release
+from support.releases import TOOL, cut_to, first_release, later_release
 
 RELEASES = {}
 
@@ -18,11 +18,21 @@ def setUpModule():
     RELEASES.update(first=first_release(), today=BUILD, later=later_release())
 
 
-def added_words(writer, reader):
-    """What the tool prints of the later fields: 7 and "xxx", or -1 and an empty text."""
-    if reader != "later":
-        return ""
-    return f" 7 {0x787878}" if writer == "later" else " -1 0"
+def added_words(writer, reader, library=None, path_mtu=4096):
+    """What the tool prints of the fields that came after the first release.
+
+    Today's are path_mtu and two that these hosts lack; the later ones are 7 and "xxx". What the
+    writer lacks is -1 or an empty text, or zeros through a library that lacks it too.
+    """
+    def has(release, fields):
+        return list(RELEASES).index(release) >= list(RELEASES).index(fields)
+
+    words = ""
+    for fields, written, blank, zeros in (("today", f" {path_mtu} -1 -1", " -1 -1 -1", " 0 0 0"),
+                                          ("later", f" 7 {0x787878}", " -1 0", " 0 0")):
+        if has(reader, fields):
+            words += written if has(writer, fields) else blank if has(library or reader, fields) else zeros
+    return words
 
 
 class Releases(ListeningTest, NetworkTest):
@@ -51,7 +61,7 @@ class Releases(ListeningTest, NetworkTest):
                 program = self.spawn(RELEASES["later"] / TOOL, daemon.directory,
                                      env={"LD_LIBRARY_PATH": str(RELEASES[library])})
                 self.assertEqual(program.ask("lookup 10.0.1.1").split(" ", 5)[5],
-                                 f"7 {0x787878}" if writer == "later" else "0 0")
+                                 added_words(writer, "later", library).strip())
                 daemon.stop()
 
     def test_each_rdma_mapctl_reads_each_daemon(self):
@@ -63,7 +73,7 @@ class Releases(ListeningTest, NetworkTest):
                 with self.subTest(daemon=writer, mapctl=reader):
                     shown = self.ask(reader, *named, "show")["answers"]
                     self.assertEqual([{key: row[key] for key in rows[0]} for row in shown], rows)
-                    self.assertEqual(self.ask(reader, *named, "record"), host)
+                    self.assertEqual(cut_to(self.ask(reader, *named, "record"), host), host)
                     if reader == "later":
                         self.assertEqual({(row["later"], row["later_text"]) for row in shown},
                                          {(7, "xxx") if writer == "later" else (None, None)})
@@ -92,7 +102,7 @@ class Releases(ListeningTest, NetworkTest):
                     self.assertEqual(worker.ask(f"join {TCP_PORT}"), "open")
                     self.tcp("10.0.0.1")
                     self.assertEqual(worker.ask("next"),
-                                     "10.0.0.1 e0 - -1 02:00:00:00:00:01" + added_words(writer, reader))
+                                     "10.0.0.1 e0 - -1 02:00:00:00:00:01" + added_words(writer, reader, path_mtu=-1))
                     worker.kill()
                     listend.wait_workers(0, TCP_PORT)
             listend.stop()
@@ -128,7 +138,11 @@ class Releases(ListeningTest, NetworkTest):
         def record(release):
             return {**self.ask(release, "--direct", "record"), "recorded_at": None}
 
-        wait_equal(lambda: record("today") == record("first"), True)
+        def agree():
+            first = record("first")
+            return cut_to(record("today"), first) == first
+
+        wait_equal(agree, True)
         host = record("today")
         self.assertIn({"family": "ipv4", "priority": 10, "table": 100, "source": "10.0.0.0",
                        "source_len": 24}, host["rules"])

@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 from support.harness import BUILD, ROOT, run
 
@@ -21,6 +22,15 @@ LATER_CHANGES = [
     ("src/snapshot/format.h", "int64_t built_at; /* nanoseconds since 1970 */\n",
      "\tuint64_t later;\n"),
 ]
+
+
+def cut_to(value: Any, like: Any) -> Any:
+    """The value without the keys that were added since @like was written."""
+    if isinstance(like, dict) and isinstance(value, dict):
+        return {key: cut_to(value[key], like[key]) for key in like if key in value}
+    if isinstance(like, list) and isinstance(value, list) and len(like) == len(value):
+        return [cut_to(*pair) for pair in zip(value, like)]
+    return value
 
 
 def build(tree: Path) -> Path:
