@@ -85,6 +85,12 @@ class Environment(EnvironmentTest):
         self.check(Recording("gpu-node-a").add_address("rail1", "fd00::1/64", "mlx5_1", at=2),
                    "env-gid-index", ("NCCL_IB_GID_INDEX", "3", "fd00::1"))
 
+    def test_a_pin_in_nccls_file(self):
+        (path := self.tmp / "it's nccl.conf").write_text("# NCCL_IB_DISABLE=1\nNCCL_DEBUG=WARN\nNCCL_IB_GID_INDEX=3")
+        self.assertEqual(ours(self.examine("mlx5-roce", NCCL_CONF_FILE=str(path), NCCL_IB_GID_INDEX="-1")), [])
+        self.assertIn(f'"3" in {path}', self.one("mlx5-roce", "env-gid-index", NCCL_CONF_FILE=str(path))["evidence"])
+        self.assertEqual(path.read_text(), "# NCCL_IB_DISABLE=1\nNCCL_DEBUG=WARN\n")
+
     def test_address_ranges(self):
         self.check("gpu-node-a", "env-address-range",
                    ("NCCL_IB_ADDR_RANGE", "10.8.0.0/22", "On mlx5_8:1 that means index 0"),

@@ -71,8 +71,9 @@ class Exclusions(RecordedTest):
 
     def test_doctor_says_which_address_is_left_without_an_answer(self):
         for source, env in self.sources():
-            self.assertRegex(ctl(*source, "doctor", env=env).stdout,
-                             "10.1.0.2 on bond0 has no active answer: the configuration excludes .*mlx5_1:1")
+            note, = ctl_json(*source, "doctor", env=env)["notes"]
+            self.assertEqual((note["id"], note["subject"]), ("active-member-excluded", "bond0"))
+            self.assertRegex(note["evidence"], "10.1.0.2 has no active answer: the configuration excludes .*mlx5_1:1")
 
     def test_doctor_leaves_a_duplicate_above_an_excluded_device_alone(self):
         host = Recording("mlx5-roce").add_address("ens1f1", "fd00:9::1/64", duplicate=True)

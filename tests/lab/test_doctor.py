@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from support.advice import JUMBO, cure, follow, ids, note_ids, report
-from support.harness import AS_NOBODY, BUILD, Process, ctl, ctl_json, run, wait_equal
+from support.harness import AS_NOBODY, CTL, Process, ctl, ctl_json, run, wait_equal
 from support.network import LabTest, add_rails, ip, rdma, veth
 from support.recorded import forget_consumer_settings
 from support.reference import ask_kernel, port_of
@@ -64,6 +64,14 @@ class Ports(DoctorTest):
 
 
 class Rails(DoctorTest):
+    def test_an_index_that_nccls_own_file_pins(self):
+        add_rails([0])
+        self.addCleanup((path := Path("/etc/nccl.conf")).unlink)
+        path.write_text("NCCL_IB_GID_INDEX=0\n")
+        wait_equal(ids, ["env-gid-index"])
+        follow(report()["findings"][0], {"rdma-mapctl": str(CTL), "COMMAND": f"{CTL} doctor"})
+        self.assertEqual(ids(), [])
+
     def test_rails_in_one_subnet(self):
         for name in ("arp_ignore", "arp_announce"):
             self.addCleanup(Path("/proc/sys/net/ipv4/conf/all", name).write_text, "0")
@@ -181,7 +189,7 @@ class Access(DoctorTest):
             client = "ibv_rc_pingpong -d r0 -g 1 -s 1000000 -p 1 127.0.0.1"
             return shell.ask(f"{client} 2>&1 | grep -c 'register MR'") == "0"
 
-        doctor = f"{BUILD}/rdma-mapctl doctor >/dev/null 2>&1; echo $?"
+        doctor = f"{CTL} doctor >/dev/null 2>&1; echo $?"
         self.let_everyone_in()
         for limits in ("65536:65536", "65536:unlimited"):
             prefix = ("prlimit", f"--memlock={limits}", *AS_NOBODY)

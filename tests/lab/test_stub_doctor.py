@@ -3,7 +3,7 @@
 import json
 
 from support.advice import JUMBO, cure, follow, ids, note_ids, report
-from support.harness import ctl, ctl_json, wait_equal
+from support.harness import ctl, ctl_json, run, wait_equal
 from support.network import ip, veth
 from support.recorded import forget_consumer_settings
 from support.stub import (ACTIVE, CARD_0, CARD_0_SECOND, NO_CABLE, NO_SUBNET_MANAGER, SLOW_LINK, Card,
@@ -90,6 +90,15 @@ class Doctor(StubTest):
         Card("hca0", roce("m0"), pci=CARD_0)
         Card("hca1", roce("m1"), pci=CARD_0_SECOND)
         wait_equal(ids, ["bond-not-offloaded"])
+
+    def test_a_hardware_bond_whose_members_have_no_pci_address_in_netlink(self):
+        """As before Linux 5.14. Here their parents are below the PCI functions."""
+        ip(nic("m0", f"{CARD_0}/1") + nic("m1", f"{CARD_0_SECOND}/2") + BOND.format("802.3ad"))
+        self.assertNotIn("parentbus pci", run("ip", "-d", "link", "show", "m0").stdout)
+        Card("hca0", roce("m0", bonded=True), pci=CARD_0)
+        ip("link set m0 carrier off")
+        wait_equal(ids, ["bond-member-down"])
+        self.assertEqual(ctl("lookup", "10.1.0.1", "-o", "lower_netdev,state").stdout, "bond0 active\n")
 
     def test_a_hardware_bond(self):
         ip(nic("m0", CARD_0) + nic("m1", CARD_0_SECOND) + BOND.format("active-backup"))

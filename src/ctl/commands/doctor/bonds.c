@@ -155,10 +155,33 @@ static void check_members(struct doctor *doctor, const struct host_link *bond)
 	}
 }
 
+/* What the configuration asks for is no finding, but silence would mislead. */
+static void check_exclusion(struct doctor *doctor, const struct host_link *link)
+{
+	const struct stack_path *path = stack_excluded_active(&doctor->stack, link);
+	const struct lookup lookup = lookup_of_netdev(link->name);
+	const struct rdmamap_answer *best = path ? lookup_anything(doctor->map, &lookup) : NULL;
+
+	if (!best || !answer_is_routable(best) || answer_is_active(best))
+		return;
+
+	struct finding *finding = finding_add(&doctor->findings, "active-member-excluded",
+					      SEVERITY_NOTE, "%s", link->name);
+
+	buffer_printf(&finding->cause, "%s:%d", path->device->name, path->port->number);
+	buffer_printf(
+		&finding->evidence,
+		"%s has no active answer: the configuration excludes its active path, to %s:%d.",
+		best->address, path->device->name, path->port->number);
+	buffer_add_text(&finding->fix,
+			"See exclude-devices and exclude-netdevs in rdma-mapd.conf(5).");
+}
+
 void check_bonds(struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(link, doctor->host->links) {
 		check_dead_member(doctor, link);
+		check_exclusion(doctor, link);
 		if (!host_link_is(link, "bond") && !host_link_is(link, "team"))
 			continue;
 		check_members(doctor, link);

@@ -3,6 +3,8 @@
 #ifndef CTL_COMMANDS_DOCTOR_CONTEXT_H
 #define CTL_COMMANDS_DOCTOR_CONTEXT_H
 
+#include <limits.h>
+
 #include "diag/finding.h"
 #include "map/stack.h"
 #include "snapshot/lookup.h"
@@ -19,6 +21,12 @@ struct doctor_port {
 	char name[RDMAMAP_DEVICE_SIZE + 16];
 };
 
+/* A variable that came from a file. */
+struct doctor_origin {
+	char variable[64];
+	char path[PATH_MAX];
+};
+
 struct doctor {
 	const struct host *host;
 	const struct snapshot *map;
@@ -27,6 +35,7 @@ struct doctor {
 	ARRAY(struct doctor_port) ports;
 	/* Every answer with an address that is not link-local, mapped or not, best first. */
 	ARRAY(const struct rdmamap_answer *) routable;
+	ARRAY(struct doctor_origin) origins;
 	struct findings findings;
 	ARRAY(const char *) skipped; /* the ids that need what the map does not tell */
 };

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/doctor/context.h"
 #include "ctl/output/findings.h"
-#include "util/text.h"
 
 /* clang-format off */
 static const char *const ids[] = {
@@ -13,6 +12,7 @@ static const char *const ids[] = {
 	"bind-refused", "pkey-missing", "address-on-two-netdevs",
 	"link-local-only", "gid-table-full", "gid-table-nearly-full", "gid-index-differs",
 	"dead-member-picked", "bond-across-cards", "bond-not-offloaded", "bond-member-down",
+	"active-member-excluded",
 	"shared-subnet-routing", "shared-subnet-arp", "rail-without-route",
 	"env-no-rdma", "env-device", "env-gid-index", "env-address-range", "env-pkey",
 	"env-mixed-fabrics", "env-traffic-class", "env-socket-ifname", "openmpi-without-ucx",
@@ -33,29 +33,11 @@ static void write_json(struct buffer *out, const struct doctor *doctor)
 	json_end_document(&json);
 }
 
-/* What the configuration asks for is no finding, but "No findings" alone would mislead. */
-static void write_exclusion(struct buffer *out, const struct doctor *doctor,
-			    const struct host_link *link)
-{
-	const struct stack_path *path = stack_excluded_active(&doctor->stack, link);
-	const struct lookup lookup = lookup_of_netdev(link->name);
-	const struct rdmamap_answer *best = path ? lookup_anything(doctor->map, &lookup) : NULL;
-
-	if (best && answer_is_routable(best) && !answer_is_active(best))
-		buffer_printf(out,
-			      "%s on %s has no active answer: the configuration excludes "
-			      "its active path, to %s:%d.\n",
-			      best->address, TEXT_SHOWN(link->name), TEXT_SHOWN(path->device->name),
-			      path->port->number);
-}
-
 static void write_text(struct buffer *out, const struct doctor *doctor)
 {
 	findings_write_text(out, &doctor->findings,
 			    doctor->map->header->flags & SNAPSHOT_REPLAY ? " on the recorded host"
 									 : "");
-	ARRAY_FOR_EACH(link, doctor->host->links)
-		write_exclusion(out, doctor, link);
 	if (!doctor->host->has_details)
 		buffer_add_text(out, "Routing rules and ARP settings are not in this map, and were "
 				     "not checked.\n");

@@ -103,9 +103,11 @@ struct finding *review_report(struct review *review, const char *id, enum severi
 
 	struct finding *finding =
 		finding_add(&review->doctor->findings, id, severity, "%s", variable);
+	const char *file = review_file_of(review->doctor, variable);
 
 	if (getenv(variable))
-		buffer_printf(&finding->evidence, "It is set to \"%s\". ", getenv(variable));
+		buffer_printf(&finding->evidence, "It is set to \"%s\"%s%s. ", getenv(variable),
+			      file ? " in " : "", file ? file : "");
 	else
 		buffer_add_text(&finding->evidence, "It is not set. ");
 	buffer_add_text(&finding->evidence, buffer_text(&review->faults));
@@ -151,7 +153,7 @@ void review_suggest_exec(const struct review *review, struct finding *finding, c
 
 	buffer_add_text(&finding->fix, "Have each node work out its own settings.");
 	if (getenv(variable))
-		buffer_printf(&finding->commands, "unset %s\n", variable);
+		review_unset(review->doctor, finding, variable);
 	if (choose(review, variable, &rails)) {
 		buffer_printf(&finding->commands, "rdma-mapctl exec %s", review->consumer->name);
 		if (rails_count(&rails, fits, rails.items) < rails.count) {

@@ -49,4 +49,11 @@ void review_traffic_class(struct review *review);
 void review_default_partition(struct doctor *doctor);
 void review_socket_interface(struct doctor *doctor);
 
+/* env_files.c. Adds what NCCL's files set to our environment. */
+void review_load_files(struct doctor *doctor);
+/* NULL unless @variable came from one of those. */
+const char *review_file_of(const struct doctor *doctor, const char *variable);
+/* Adds the command that takes @variable away, from wherever it came. */
+void review_unset(const struct doctor *doctor, struct finding *finding, const char *variable);
+
 #endif

@@ -53,6 +53,6 @@ void review_socket_interface(struct doctor *doctor)
 	buffer_add_text(&finding->fix,
 			"Name a netdev through which the nodes reach each other, and "
 			"not an RDMA device; or let nccl choose.");
-	buffer_add_text(&finding->commands, "unset " VARIABLE "\n");
+	review_unset(doctor, finding, VARIABLE);
 	review_end(&review);
 }

@@ -37,7 +37,7 @@ static void suggest(const struct review *review, struct finding *finding, int32_
 	if (class < 0) {
 		buffer_add_text(&finding->fix, "No one value suits these ports. Select fewer, or "
 					       "set them up alike.");
-		buffer_printf(&finding->commands, "unset %s\n", review->names->traffic_class);
+		review_unset(review->doctor, finding, review->names->traffic_class);
 	} else {
 		buffer_add_text(&finding->fix,
 				"Give the host's class: the whole byte, which is four "

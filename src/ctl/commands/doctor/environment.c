@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The consumers' settings in doctor's own environment: the checks in turn, and those of switches.
- */
+/* The consumers' settings in doctor's environment: the checks in turn, and those of switches. */
 #include <strings.h>
 
 #include "ctl/commands/doctor/env_review.h"
@@ -58,7 +57,7 @@ static void review_switch(struct review *review)
 	struct finding *finding = review_report(review, "env-no-rdma", SEVERITY_ERROR, variable);
 
 	buffer_add_text(&finding->fix, "Unset it.");
-	buffer_printf(&finding->commands, "unset %s\n", variable);
+	review_unset(review->doctor, finding, variable);
 }
 
 /* A file here says nothing about a recorded host, or about another namespace's programs. */
@@ -94,6 +93,7 @@ void check_environment(struct doctor *doctor)
 	static const enum consumer_id reviewed[] = { CONSUMER_NCCL, CONSUMER_UCX, CONSUMER_NVSHMEM,
 						     CONSUMER_LIBFABRIC, CONSUMER_MOONCAKE };
 
+	review_load_files(doctor);
 	for (size_t i = 0; i < ARRAY_SIZE(reviewed); i++) {
 		struct review review = review_start(doctor, reviewed[i]);
 
