@@ -1,6 +1,7 @@
 # make           the programs, libraries and examples, in build/; installs nothing
 # make check     the unit tests; no root (make test is the same)
 # make verify    every test, the lab included; installs the Debian packages that it lacks
+# make interop   real NCCL, UCX, libfabric, Open MPI and Slurm in the lab; fetches 400 MB at first
 # make demo      a daemon in a temporary directory, and some lookups; installs what it lacks
 # make lab       a shell in a guest with live RDMA devices and the daemon running
 # make bench, soak, fuzz, lint, format, interface, baseline, install, uninstall, deb, clean

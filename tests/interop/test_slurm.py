@@ -1,0 +1,124 @@
+"""A Slurm cluster of two nodes, with the scripts of examples/."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from cluster import CONDA, NCCL_RANK, NODES, PATIENCE, ClusterTest, listens, on_node
+from support.harness import CTL, ROOT, ctl_json, run, wait_equal, wait_for
+from support.network import ip, rdma, veth
+
+CONTROLLER_PORT = 6817
+NODE_PORTS = {"a": 7001, "b": 7002}
+CONFIGURATION = """
+ClusterName=lab
+SlurmctldHost=head(127.0.0.1)
+SlurmctldPort={port}
+SlurmUser=root
+AuthInfo=socket={tmp}/munge
+StateSaveLocation={tmp}/state
+SlurmdSpoolDir={tmp}/spool-%n
+SlurmdPidFile={tmp}/%n.pid
+SlurmdParameters=config_overrides
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MessageTimeout=60
+NodeName=a NodeAddr=127.0.0.1 Port={a} CPUs=1
+NodeName=b NodeAddr=127.0.0.1 Port={b} CPUs=1
+PartitionName=all Nodes=a,b Default=YES State=UP
+"""
+
+
+def sinfo(field):
+    listing = run("sinfo", "--noheader", "--Node", f"--format=%N {field}").stdout
+    return dict(line.split(" ", 1) for line in listing.splitlines())
+
+
+def states():
+    return sinfo("%T")
+
+
+class SlurmTest(ClusterTest):
+    def start_slurm(self, *settings):
+        shutil.copy(CTL, "/usr/local/bin")
+        # Debian's package would make this link when it is installed.
+        if not (step := Path("/usr/sbin/slurmstepd")).exists():
+            step.symlink_to("slurmstepd-wlm")
+        os.environ["SLURM_CONF"] = str(self.tmp / "slurm.conf")
+        (self.tmp / "slurm.conf").write_text(CONFIGURATION.format(tmp=self.tmp, port=CONTROLLER_PORT, **NODE_PORTS)
+                                             + "".join(f"{setting}\n" for setting in settings))
+        # Version 2 needs systemd.
+        (self.tmp / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        run("mungekey", "--create", "--keyfile", self.tmp / "key")
+        self.spawn("munged", "--foreground", "--force", "--socket", self.tmp / "munge", "--key-file", self.tmp / "key",
+                   "--pid-file", self.tmp / "munge.pid", "--seed-file", self.tmp / "seed")
+        wait_for((self.tmp / "munge").exists, "munged", PATIENCE)
+        self.start("head", CONTROLLER_PORT, "slurmctld-wlm", "-D")
+        for node, port in NODE_PORTS.items():
+            # The limit is that of Debian's slurmd.service.
+            self.start(node, port, "prlimit", "--memlock=unlimited", "slurmd-wlm", "-D", "-N", node)
+
+    def start(self, node, port, *command):
+        daemon = self.spawn(*on_node(node, *command))
+        wait_for(lambda: daemon.popen.poll() is not None or listens(port), f"daemon on {node}", PATIENCE)
+        self.assertIsNone(daemon.popen.poll(), daemon.log())
+
+
+class TaskProlog(SlurmTest):
+    def setUp(self):
+        super().setUp()
+        self.add_front_end()
+        self.add_uneven_rails()
+        self.start_slurm(f"TaskProlog={ROOT}/examples/slurm-task-prolog")
+        wait_equal(states, {"a": "idle", "b": "idle"}, PATIENCE)
+
+    def srun(self, request, *command, status=0):
+        """For each node, the lines that its task printed; and all that the prolog said."""
+        done = run("srun", "--nodes=2", "--label", *command, env={"RDMAMAP_ENV": request}, status=status,
+                   timeout=PATIENCE)
+        printed = {node: re.findall(rf"^{rank}: (?!{node}: )(.*)", done.stdout, re.MULTILINE)
+                   for rank, node in enumerate(NODES)}
+        return printed, "\n".join(re.findall(r"^\d: ([ab]: .*)", done.stdout, re.MULTILINE))
+
+    def test_nccl_takes_each_nodes_own_rails(self):
+        self.assertEqual(self.srun("", *NCCL_RANK, "list"), ({"a": ["a0 a1 a2"], "b": ["b0 b1 b2"]}, ""))
+        self.assertEqual(self.srun("nccl 10.8.0.0/16", *NCCL_RANK, "list")[0], {"a": ["a1 a2"], "b": ["b1 b2"]})
+
+    def test_two_consumers_and_no_target(self):
+        request = "nccl,ucx --gid-by range"
+        for node, lines in self.srun(request, "env")[0].items():
+            settings = ctl_json("env", *request.split(), prefix=on_node(node))["settings"]
+            rails = f"{node}1:1,{node}2:1"
+            self.assertEqual((settings["NCCL_IB_HCA"], settings["UCX_NET_DEVICES"]), (f"={rails}", rails))
+            self.assertLessEqual({f"{name}={value}" for name, value in settings.items()}, set(lines))
+        for node, lines in self.srun(request, CONDA / "bin/ucx_info", "-p", "-u", "t")[0].items():
+            self.assertEqual(set(re.findall(r"_verbs/(\w+):1", "\n".join(lines))), {f"{node}1", f"{node}2"})
+
+    def test_a_task_does_not_start_on_a_node_that_lacks_a_rail(self):
+        ip("addr del 10.8.2.2/24 dev ethb2")
+        printed, said = self.srun("nccl 10.8.0.0/16 --expect 2", "echo", "started", status=1)
+        self.assertEqual(printed, {"a": ["started"], "b": []})
+        self.assertRegex(said, r"(?m)^b: rdma-mapctl: Expected 2 active ports, and found 1: b1:1")
+
+
+class HealthCheck(SlurmTest):
+    def test_a_broken_node_is_drained_until_it_is_repaired(self):
+        """Node a has two rails. Node b has no device that it can open."""
+        ip(veth("etha1", "10.8.1.1/24") + veth("etha2", "10.8.2.1/24"))
+        rdma("link add a1 type rxe netdev etha1 ; link add a2 type rxe netdev etha2")
+        options = Path("/etc/default/rdma-health-check")
+        options.write_text('DOCTOR_OPTIONS="--expect 2"\n')
+        self.addCleanup(options.unlink)
+        self.start_slurm(f"HealthCheckProgram={ROOT}/examples/slurm-health-check", "HealthCheckInterval=10")
+        wait_equal(states, {"a": "idle", "b": "drained"}, PATIENCE)
+
+        ip("link set etha2p down")
+        wait_equal(states, {"a": "drained", "b": "drained"}, PATIENCE)
+        self.assertRegex(sinfo("%E")["a"], "^rdma: error ")
+        print(sinfo("%E"))
+
+        ip("link set etha2p up")
+        wait_equal(states, {"a": "idle", "b": "drained"}, PATIENCE)
+        self.assertEqual(run("srun", "hostname", timeout=PATIENCE).stdout, "a\n")
