@@ -1,6 +1,7 @@
 """rdma-mapctl env and exec on recorded hosts, and the examples for Slurm and enroot."""
 
 import os
+import re
 import signal
 
 from support.env import CONSUMERS, EnvTest
@@ -260,6 +261,24 @@ class Examples(RecordedTest):
             self.assertIn(line, lines)
         self.assertRegex(lines[0], "^print .*Left out mlx5_1:1")
         self.assertRegex(prolog("perftest", 1), r"\Aprint .*no variable")
+
+    def test_the_prolog_of_a_task_undoes_that_of_the_batch_script(self):
+        def after_prolog(host, environment):
+            environment = {**environment, "RDMAMAP_ENV": f"nccl --replay {HOSTS / host}.json"}
+            for line in run(ROOT / "examples/slurm-task-prolog", env={**self.env, **environment}).stdout.splitlines():
+                verb, name, value = re.fullmatch(r"(\w+) ([^=]*)=?(.*)", line).groups()
+                if verb == "export":
+                    environment[name] = value
+                elif verb == "unset":
+                    environment.pop(name, None)
+            return environment
+
+        job = {"NCCL_IB_HCA": "^=mlx5_0"}
+        batch = after_prolog("limited-pkey", job)
+        self.assertEqual((batch["NCCL_IB_HCA"], batch["NCCL_IB_PKEY"]), ("=mlx5_1:1", "1"))
+        for host in ("infiniband", "gpu-node-a", "limited-pkey"):
+            self.assertEqual(after_prolog(host, batch), after_prolog(host, job))
+        self.assertEqual(after_prolog("limited-pkey", {**batch, "NCCL_IB_PKEY": "0"})["NCCL_IB_PKEY"], "0")
 
     def test_the_enroot_hook(self):
         def hook(text, status=0):

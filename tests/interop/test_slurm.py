@@ -1,6 +1,5 @@
 """A Slurm cluster of two nodes, with the scripts of examples/."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -9,6 +8,7 @@ from cluster import CONDA, NCCL_RANK, NODES, PATIENCE, ClusterTest, listens, on_
 from support.harness import CTL, ROOT, ctl_json, run, wait_equal, wait_for
 from support.network import ip, rdma, veth
 
+ETC = Path("/etc/slurm")
 CONTROLLER_PORT = 6817
 NODE_PORTS = {"a": 7001, "b": 7002}
 CONFIGURATION = """
@@ -46,11 +46,11 @@ class SlurmTest(ClusterTest):
         # Debian's package would make this link when it is installed.
         if not (step := Path("/usr/sbin/slurmstepd")).exists():
             step.symlink_to("slurmstepd-wlm")
-        os.environ["SLURM_CONF"] = str(self.tmp / "slurm.conf")
-        (self.tmp / "slurm.conf").write_text(CONFIGURATION.format(tmp=self.tmp, port=CONTROLLER_PORT, **NODE_PORTS)
-                                             + "".join(f"{setting}\n" for setting in settings))
+        ETC.mkdir(exist_ok=True)
+        (ETC / "slurm.conf").write_text(CONFIGURATION.format(tmp=self.tmp, port=CONTROLLER_PORT, **NODE_PORTS)
+                                        + "".join(f"{setting}\n" for setting in settings))
         # Version 2 needs systemd.
-        (self.tmp / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        (ETC / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         run("mungekey", "--create", "--keyfile", self.tmp / "key")
         self.spawn("munged", "--foreground", "--force", "--socket", self.tmp / "munge", "--key-file", self.tmp / "key",
                    "--pid-file", self.tmp / "munge.pid", "--seed-file", self.tmp / "seed")
@@ -96,6 +96,12 @@ class TaskProlog(SlurmTest):
         for node, lines in self.srun(request, CONDA / "bin/ucx_info", "-p", "-u", "t")[0].items():
             self.assertEqual(set(re.findall(r"_verbs/(\w+):1", "\n".join(lines))), {f"{node}1", f"{node}2"})
 
+    def test_an_exclusion_outlives_the_prolog_of_the_batch_script(self):
+        output = self.tmp / "output"
+        run("sbatch", "--wait", "--nodes=2", "--output", output, "--wrap", "srun printenv NCCL_IB_HCA",
+            env={"RDMAMAP_ENV": "nccl", "NCCL_IB_HCA": "^=a1,b1"}, timeout=PATIENCE)
+        self.assertCountEqual(re.findall("(?m)^=.*", output.read_text()), ["=a2:1", "=b2:1"])
+
     def test_a_task_does_not_start_on_a_node_that_lacks_a_rail(self):
         ip("addr del 10.8.2.2/24 dev ethb2")
         printed, said = self.srun("nccl 10.8.0.0/16 --expect 2", "echo", "started", status=1)
@@ -113,11 +119,11 @@ class HealthCheck(SlurmTest):
         self.addCleanup(options.unlink)
         self.start_slurm(f"HealthCheckProgram={ROOT}/examples/slurm-health-check", "HealthCheckInterval=10")
         wait_equal(states, {"a": "idle", "b": "drained"}, PATIENCE)
+        self.assertRegex(sinfo("%E")["b"], "^rdma: error ")
 
         ip("link set etha2p down")
         wait_equal(states, {"a": "drained", "b": "drained"}, PATIENCE)
-        self.assertRegex(sinfo("%E")["a"], "^rdma: error ")
-        print(sinfo("%E"))
+        self.assertRegex(sinfo("%E")["a"], "^rdma: error port-down: a2:1")
 
         ip("link set etha2p up")
         wait_equal(states, {"a": "idle", "b": "drained"}, PATIENCE)
