@@ -15,6 +15,7 @@ static const struct consumer_variables nccl = {
 	.family = "NCCL_IB_ADDR_FAMILY",
 	.version = "NCCL_IB_ROCE_VERSION_NUM",
 	.pkey = "NCCL_IB_PKEY",
+	.pkey_value = "NCCL_IB_PKEY_VALUE",
 	.traffic_class = "NCCL_IB_TC",
 };
 

@@ -37,7 +37,8 @@ struct consumer_variables {
 	const char *family; /* NULL for UCX, whose range is a list of subnets */
 	const char *version;
 	const char *pkey;
-	bool pkey_by_value; /* and not by index */
+	bool pkey_by_value;	/* and not by index */
+	const char *pkey_value; /* a value, which beats an index in @pkey */
 	const char *traffic_class;
 };
 

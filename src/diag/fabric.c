@@ -60,6 +60,12 @@ int fabric_collect(rail_list *rails, const struct host *host, const struct snaps
 	return err;
 }
 
+static bool lacks_roce(const struct rail *rail, const void *unused)
+{
+	(void)unused;
+	return answer_reason(rail->answer) == REASON_ROCE_DISABLED;
+}
+
 static bool is_inactive(const struct rail *rail, const void *unused)
 {
 	(void)unused;
@@ -115,6 +121,7 @@ enum reason fabric_keep_usable(rail_list *rails, const struct consumer_list *use
 {
 	enum reason reason = rails->count ? answer_reason(rails->items->answer) : REASON_NONE;
 
+	rails_drop(rails, lacks_roce, NULL, left_out, "RoCE is turned off");
 	rails_drop(rails, is_inactive, NULL, left_out, "not active; rdma-mapctl show says why");
 	if (!rails->count)
 		return reason ? reason : REASON_NO_RDMA_DEVICE;
@@ -178,7 +185,10 @@ struct routed_rails {
 	const struct lookup *wanted;
 };
 
-/* On any netdev that is stacked on it, such as a bond, a bridge or a VLAN. */
+/*
+ * On any netdev that is stacked on it, such as a bond, a bridge or a VLAN. Only its own family
+ * counts: router advertisements give IPv4 rails a default route for IPv6.
+ */
 static bool holds_default_route(const struct routed_rails *routed, const struct rail *rail)
 {
 	struct lookup lookup = *routed->wanted;
@@ -186,7 +196,8 @@ static bool holds_default_route(const struct routed_rails *routed, const struct 
 	lookup.filter.device = rail->answer->device;
 	lookup.filter.port = rail->answer->port;
 	LOOKUP_FOR_EACH(answer, routed->map, &lookup)
-		if (answer->ifindex > 0 && host_holds_default_route(routed->host, answer->ifindex))
+		if (answer->ifindex > 0 &&
+		    host_holds_default_route(routed->host, answer->ifindex, family_of(rail)))
 			return true;
 	return false;
 }

@@ -68,7 +68,6 @@ struct finding *finding_add(struct findings *findings, const char *id, enum seve
 	const bool ignored = is_ignored(findings, id, subject);
 	struct finding *finding = ignored ? NULL : ARRAY_ADD(findings->list);
 
-	findings->raised += severity != SEVERITY_NOTE;
 	if (!finding) {
 		findings->failed |= !ignored;
 		finding = &findings->spare;

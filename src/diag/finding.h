@@ -35,7 +35,6 @@ struct findings {
 	struct buffer ignored;	/* each an id or ID:SUBJECT, separated by commas */
 	ARRAY(struct finding) list;
 	struct finding spare; /* takes what is ignored, or finds no memory */
-	uint32_t raised;      /* errors and warnings, the ignored ones too */
 	bool strict;	      /* a note fails the command too */
 	bool failed;
 };

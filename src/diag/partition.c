@@ -22,10 +22,22 @@ const struct host_pkey *partition_default(const struct host_port *port)
 	return ARRAY_FIRST(port->pkeys);
 }
 
-const struct host_pkey *partition_of_setting(const struct host_port *port,
-					     const struct consumer *consumer, int32_t number)
+struct partition_setting partition_inherited(const struct consumer *consumer)
 {
-	if (!consumer->variables->pkey_by_value)
-		return partition_at(port, number);
-	return number <= PKEY_PARTITION ? host_find_pkey(port, number) : NULL;
+	const struct consumer_variables *names = consumer->variables;
+	const int32_t value = variable_number(names->pkey_value);
+
+	if (value >= 0)
+		return (struct partition_setting){ names->pkey_value, value & PKEY_PARTITION,
+						   true };
+	return (struct partition_setting){ names->pkey, variable_number(names->pkey),
+					   names->pkey_by_value };
+}
+
+const struct host_pkey *partition_of_setting(const struct host_port *port,
+					     const struct partition_setting *setting)
+{
+	if (!setting->by_value)
+		return partition_at(port, setting->number);
+	return setting->number <= PKEY_PARTITION ? host_find_pkey(port, setting->number) : NULL;
 }

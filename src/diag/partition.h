@@ -11,8 +11,17 @@ bool partition_is_full(const struct host_pkey *entry);
 const struct host_pkey *partition_at(const struct host_port *port, int32_t index);
 /* The first full member, or else the first entry. */
 const struct host_pkey *partition_default(const struct host_port *port);
-/* The entry that @number means in the consumer's variable. */
+
+struct partition_setting {
+	const char *variable; /* NULL if the consumer has none */
+	int32_t number;	      /* -1 if it is not set */
+	bool by_value;	      /* and not by index */
+};
+
+/* What our environment tells @consumer. */
+struct partition_setting partition_inherited(const struct consumer *consumer);
+/* The entry that it means, or NULL. */
 const struct host_pkey *partition_of_setting(const struct host_port *port,
-					     const struct consumer *consumer, int32_t number);
+					     const struct partition_setting *setting);
 
 #endif

@@ -112,21 +112,21 @@ bool *host_find_shared_addresses(const struct host *host)
 	return shared;
 }
 
-static bool is_default_route(const struct host_route *route)
+static bool is_default_route(const struct host_route *route, int32_t family)
 {
-	return route->table == RT_TABLE_MAIN && route->prefix_len == 0;
+	return route->table == RT_TABLE_MAIN && route->prefix_len == 0 &&
+	       route->destination.family == family;
 }
 
-bool host_holds_default_route(const struct host *host, int32_t ifindex)
+bool host_holds_default_route(const struct host *host, int32_t ifindex, int32_t family)
 {
 	ARRAY_FOR_EACH(route, host->routes) {
-		bool best = route->ifindex == ifindex && is_default_route(route);
+		bool best = route->ifindex == ifindex && is_default_route(route, family);
 
 		for (size_t i = 0; best && i < host->routes.count; i++) {
 			const struct host_route *rival = &host->routes.items[i];
 
-			best = !is_default_route(rival) || rival->metric >= route->metric ||
-			       rival->destination.family != route->destination.family;
+			best = !is_default_route(rival, family) || rival->metric >= route->metric;
 		}
 		if (best)
 			return true;

@@ -207,8 +207,8 @@ const struct host_port *host_find_port(const struct host_device *device, int32_t
 /* For each address, whether another netdev has it too: from malloc(), or NULL. */
 bool *host_find_shared_addresses(const struct host *host);
 
-/* Whether @ifindex has the main table's best default route of either family. */
-bool host_holds_default_route(const struct host *host, int32_t ifindex);
+/* Whether @ifindex has the main table's best default route of @family. */
+bool host_holds_default_route(const struct host *host, int32_t ifindex, int32_t family);
 
 const char *host_phys_state_name(int32_t phys_state);
 /* The first half of an InfiniBand port's GID, or 0. */

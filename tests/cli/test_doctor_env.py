@@ -91,6 +91,10 @@ class Environment(EnvironmentTest):
         self.assertIn(f'"3" in {path}', self.one("mlx5-roce", "env-gid-index", NCCL_CONF_FILE=str(path))["evidence"])
         self.assertEqual(path.read_text(), "# NCCL_IB_DISABLE=1\nNCCL_DEBUG=WARN\n")
 
+    def test_the_fix_for_an_exclusion_keeps_its_port_out(self):
+        self.assertEqual(self.one("gpu-node-a", "env-device", NCCL_IB_HCA="^mlx5_1")["commands"],
+                         ["unset NCCL_IB_HCA", "rdma-mapctl exec nccl --exclude mlx5_1:1 -- COMMAND"])
+
     def test_address_ranges(self):
         self.check("gpu-node-a", "env-address-range",
                    ("NCCL_IB_ADDR_RANGE", "10.8.0.0/22", "On mlx5_8:1 that means index 0"),
@@ -180,7 +184,15 @@ class Environment(EnvironmentTest):
                    ("UCX_IB_PKEY", "0x7fff", "limited member"), ("MC_PKEY_INDEX", "5", "no such index"),
                    ("NVSHMEM_IB_PKEY_INDEX", "0", "nvshmem"), ("NCCL_IB_HCA", "mlx5", "not set"),
                    ("MC_TE_FILTERS", "mlx5_0", "mooncake"), ("NCCL_IB_PKEY", "1", None),
-                   ("UCX_NET_DEVICES", "mlx5_0:1", None))
+                   ("NCCL_IB_PKEY_VALUE", "0xffff", "limited member"), ("NCCL_IB_PKEY_VALUE", "5", "no such value"),
+                   ("NCCL_IB_PKEY_VALUE", "0x8042", None), ("UCX_NET_DEVICES", "mlx5_0:1", None))
+
+    def test_an_empty_default(self):
+        host = Recording("limited-pkey")
+        for device in ("mlx5_0", "mlx5_1"):
+            del host.port(device)["pkeys"][0]
+        finding = self.one(host, "env-pkey")
+        self.assertEqual((finding["severity"], finding["commands"]), ("error", ["export NCCL_IB_PKEY=1"]))
 
     def test_a_limited_default(self):
         finding = self.one("limited-pkey", "env-pkey")

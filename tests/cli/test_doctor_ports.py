@@ -59,6 +59,29 @@ class Ports(DoctorTest):
                 self.assertIn(f"it has {usable}:",
                               self.only(host, "too-few-ports", *ignore, "--expect", str(usable + 1))["evidence"])
 
+    def test_ports_for_storage_do_not_make_up_for_a_lost_rail(self):
+        host = Recording("gpu-switch-ports")
+        for expected in ("4", "8", "12"):
+            self.quiet(host, "--expect", expected)
+        for number in range(4):
+            host.device(f"mlx5_{number}")["board_id"] = "MT_0000000001"
+        for number in range(8, 12):
+            host.port(f"mlx5_{number}").update(state="down", phys_state="polling")
+            finding = self.only(host, "too-few-ports", "--expect", "8")
+            self.assertIn(f"no more than {15 - number} of", finding["evidence"])
+        host = Recording("gpu-switch-ports")
+        del host.host["devices"][-1]
+        for expected in ("8", "12"):
+            self.only(host, "too-few-ports", "--expect", expected)
+
+    def test_what_is_ignored_explains_no_dead_host(self):
+        host = Recording("infiniband")
+        host.port("mlx5_0")["state"] = "init"
+        host.port("mlx5_1")["state"] = "down"
+        self.only(host, "no-active-port", "--ignore", "port-down:mlx5_0:1")
+        host.host["devices"] = []
+        self.quiet(host, "--ignore", "no-rdma-device")
+
     def test_switchdev(self):
         finding = self.only("switchdev", "roce-disabled")
         self.assertEqual((finding["subjects"], finding["commands"]), (["mlx5_0:1"], []))
@@ -155,6 +178,10 @@ class Cards(DoctorTest):
         for device in ("mlx5_6", "mlx5_7"):
             host.port(device)["rate_mbps"] = 200000
         self.assertEqual(list(self.notes(host)), ["rate-differs"])
+        for device in host.host["devices"][4:]:
+            device["board_id"] = "MT_0000000001"
+            device["ports"][0]["sm_lid"] = 1
+        self.assertEqual(len(self.only(host, "rate-differs")["subjects"]), 4)
 
     def test_a_slower_port_of_another_fabric(self):
         for change in ({"sm_lid": 9}, {"pkeys": [{"index": 0, "pkey": 0x8001}]},
@@ -188,11 +215,31 @@ class Routes(DoctorTest):
     def test_rails_that_need_no_router(self):
         self.quiet(self.routed(0))
 
-    def test_point_to_point_rails(self):
+    def point_to_point(self):
         host = Recording("routed-rails")
         for address in host.host["addresses"]:
             if address["address"].startswith("10.50."):
                 address["prefix_len"] = 31
+        return host
+
+    def test_a_second_subnet_leads_nowhere(self):
+        for host, found in ((self.routed(*range(7)), ["rail-without-route"]), (self.point_to_point(), [])):
+            host.add_address("rail7", "192.168.77.2/24").add_route("192.168.77.0/24", "rail7", None)
+            self.assertEqual([each["id"] for each in self.findings(host, "--ignore", "address-without-gid")], found)
+
+    def test_direct_cables_beside_a_routed_port(self):
+        self.quiet(self.point_to_point().add_route("172.20.0.0/16", "bond0", "10.60.0.1"))
+
+    def test_a_route_for_one_source_stays_out_of_the_main_table(self):
+        host = Recording("routed-rails")
+        for rail in range(7):
+            host.add_route("10.0.0.0/8", f"rail{rail}", f"10.50.{rail + 1}.1", table=100 + rail)
+        self.assertRegex(self.only(host, "rail-without-route")["commands"][0], " table TABLE$")
+        host.host["rules"] = [{"family": "ipv4", "priority": 100, "table": 107, "oif": "rail7"}]
+        self.assertRegex(self.only(host, "rail-without-route")["commands"][0], " table 107$")
+
+    def test_point_to_point_rails(self):
+        host = self.point_to_point()
         self.quiet(host.add_route("0.0.0.0/0", "bond0", "10.60.0.1"))
         finding = self.only(host.add_route("10.50.1.0/24", "rail0", "10.50.1.8"), "rail-without-route")
         self.assertEqual(len(finding["subjects"]), 7)

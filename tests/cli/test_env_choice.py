@@ -116,6 +116,19 @@ class ComputeFabric(EnvTest):
         self.assertEqual(self.devices(host, "nccl", "--transport", "roce"), mlx5(0, 1))
         self.assertEqual(self.devices(host, "nccl", "--exclude", "ens1f0.100"), mlx5(0, 1))
 
+    def test_a_default_route_of_the_other_family_does_not_count(self):
+        host = Recording("gpu-node-a")
+        for number in range(7):
+            host.add_route("::/0", f"rail{number}", "fe80::1")
+        self.assertEqual(len(self.devices(host, "nccl")), 8)
+        host.add_route("0.0.0.0/0", "rail0", "10.8.0.254")
+        self.assertEqual(self.devices(host, "nccl"), mlx5(1, *range(6, 12)))
+
+    def test_a_port_with_roce_turned_off(self):
+        host = Recording("mlx5-roce")
+        host.port("mlx5_1").update(gids=[], gid_table_size=0)
+        self.assertEqual(self.left_out(host, "nccl"), ["Left out mlx5_1:1: RoCE is turned off."])
+
 
 class Narrowing(EnvTest):
     def test_places_narrow_the_chosen_fabric(self):
@@ -148,6 +161,13 @@ class Narrowing(EnvTest):
         self.assertEqual(self.devices(host, "nccl", "--expect", 4, "--numa", 0), mlx5(0, 1, 6, 7))
         self.assertEqual(len(self.devices(host, "nccl", "--expect", 7)), 7)
         self.assertEqual(self.devices(two_subnets(), "ucx", "--expect", 2), mlx5(0, 1))
+        self.assertIn("default route", self.told(host, "nccl", "--expect", 8)["notes"][0])
+        self.assertIn("subnets or partitions differ", self.told(two_subnets(), "nccl", "--expect", 2)["notes"][0])
+        self.assertEqual(self.told("gpu-node-a", "nccl", "--expect", 8)["notes"], [])
+
+    def test_a_front_end_port_in_another_network_is_never_expected(self):
+        host = Recording("gpu-node-a").remove_address("10.8.0.1").add_address("rail0", "172.16.0.5/24", "mlx5_0")
+        self.assertEqual(self.refusal(with_default_route(host, "rail0"), "nccl", "--expect", 8)[0], "too-few-ports")
 
     def test_exclude_narrows_the_candidates(self):
         self.assertEqual(self.devices("ib-and-roce", "nccl", "--exclude", "mlx5_0"), mlx5(1, 2, 3))
@@ -174,6 +194,16 @@ class Narrowing(EnvTest):
         told = self.told("gpu-switch-ports", "nccl", NCCL_IB_HCA="^mlx5_1")
         self.assertNotIn("mlx5_10", told["settings"]["NCCL_IB_HCA"])
         self.assertRegex(told["left_out"][0], "mlx5_1:1, mlx5_10:1, mlx5_11:1: .*prefixes")
+
+    def test_what_is_in_nccls_file_is_inherited_too(self):
+        inherited = {"NCCL_CONF_FILE": str(path := self.tmp / "nccl.conf")}
+        path.write_text("NCCL_IB_HCA=^=mlx5_0\nNCCL_DEBUG=WARN\n")
+        done = ctl(*self.replay("infiniband"), "exec", "nccl", "--", "sh", "-c", "echo $NCCL_IB_HCA $NCCL_DEBUG",
+                   env=inherited)
+        self.assertEqual(done.stdout, "=mlx5_1:1\n")
+        path.write_text("NCCL_IB_DISABLE=1\n")
+        self.assertIn(f"NCCL_IB_DISABLE=1 in {path}", self.refusal("infiniband", "nccl", **inherited)[1])
+        self.assertEqual(self.devices("infiniband", "nccl", NCCL_IB_DISABLE="0", **inherited), mlx5(0, 1))
 
     def test_a_target_that_is_excluded_in_full_is_meant(self):
         told = self.told("gpu-switch-ports", "nccl", "mlx5_4", NCCL_IB_HCA="^mlx5_4")

@@ -44,6 +44,13 @@ class Partitions(EnvTest):
                 self.assertTrue(note in said if note else not said, said)
         self.assertNotIn("NCCL_IB_PKEY", self.settings("ipoib", "nccl", NCCL_IB_PKEY="1"))
 
+    def test_for_nccl_a_value_beats_an_index(self):
+        told = self.told("limited-pkey", "nccl", NCCL_IB_PKEY_VALUE="0x8042", NCCL_IB_PKEY="7")
+        self.assertEqual((list(told["settings"]), told["notes"]), (["NCCL_IB_HCA"], []))
+        for host, question, index in ((limited_parent(), "fast0.8002", "2"), ("mlx5-roce", "10.0.1.1", "0")):
+            settings = self.settings(host, "nccl", question, NCCL_IB_PKEY_VALUE="0x8002")
+            self.assertEqual((settings["NCCL_IB_PKEY"], settings["NCCL_IB_PKEY_VALUE"]), (index, "-1"))
+
     def test_a_child_or_the_filter_names_the_partition(self):
         for question, index, value in ((("fast0.8002",), "2", "0xa"), (("--pkey", "0x8002"), "1", "0x2"),
                                        (("mlx4_0:2", "--pkey", "0xffff"), "0", "0x7fff")):

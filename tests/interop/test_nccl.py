@@ -24,11 +24,11 @@ class NcclTest(ClusterTest):
                  for node, role in (("a", "send"), ("b", "receive"))]
         return *ranks, [rank.line(PATIENCE).split() for rank in ranks]
 
-    def failure_alone(self):
-        """What the receiver says when it fails on NCCL's first device, and NCCL's warnings."""
+    def failure_alone(self, node="b"):
+        """What that node says when it fails on NCCL's first device, and NCCL's warnings."""
         sender, receiver, _ = self.start(())
         sender.popen.stdin.write(receiver.line(PATIENCE).encode() + b"\n")
-        said = receiver.line(PATIENCE)
+        said = {"a": sender, "b": receiver}[node].line(PATIENCE)
         sender.kill()
         receiver.kill()
         return said, self.warnings()
@@ -76,6 +76,15 @@ class WithATarget(NcclTest):
         self.assert_fails_alone("b1", 2)
         self.assert_works(["nccl", "10.8.0.0/16"], [1], {"10.8.1.1", "10.8.1.2"})
 
+    def test_an_inherited_partition_is_overridden(self):
+        self.add_port(1)
+        self.add_address(1, "10.8.1.{}/24")
+        os.environ["NCCL_IB_PKEY_VALUE"] = "0x8002"
+        said, warnings = self.failure_alone("a")
+        self.assertRegex(said, "^connect failed")
+        self.assertIn("NCCL_IB_PKEY_VALUE=0x8002 not found", warnings)
+        self.assert_works(["nccl", "10.8.0.0/16"], [1], {"10.8.1.1", "10.8.1.2"})
+
     def test_a_pinned_index(self):
         self.add_port(1)
         self.add_vlan(1, "ab")
@@ -106,7 +115,6 @@ class WithNoTarget(NcclTest):
         wait_equal(lambda: str(gids("b1")[1]), "10.8.1.77")
         self.add_address(1, "10.8.1.{}/24")
         said, warnings = self.failure_alone()
-        print(said, warnings, senders())
         self.assertRegex(said, "^test failed")
         self.assertRegex(warnings, r"localGid\S* ::ffff:10\.8\.1\.77")
         forget_senders()

@@ -60,12 +60,12 @@ class Recording:
             **({"label": netdev} if parsed.version == 4 else {}), **members})
         return self.add_entries(device, str(parsed.ip), netdev, ifindex, at) if device else self
 
-    def add_route(self, subnet: str, netdev: str, gateway: str, **members: Any) -> "Recording":
+    def add_route(self, subnet: str, netdev: str, gateway: Optional[str], **members: Any) -> "Recording":
         parsed = ipaddress.ip_network(subnet)
         self.host["has_routes"] = True
         self.host.setdefault("routes", []).append({
-            "destination": str(parsed.network_address), "prefix_len": parsed.prefixlen, "gateway": gateway,
-            "ifindex": self.link(netdev)["ifindex"], **members})
+            "destination": str(parsed.network_address), "prefix_len": parsed.prefixlen,
+            **({"gateway": gateway} if gateway else {}), "ifindex": self.link(netdev)["ifindex"], **members})
         return self
 
     def remove_entries(self, address: str) -> "Recording":

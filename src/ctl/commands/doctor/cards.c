@@ -106,7 +106,9 @@ static void check_rate(struct doctor *doctor, const struct doctor_port *port)
 	if (rate <= 0 || fastest == port)
 		return;
 
-	const bool odd = shares_subnet || as_slow == 1 || 4 * as_slow <= all;
+	const bool surely_peers =
+		shares_subnet || (port->device->board_id[0] && port->port->sm_lid > 0);
+	const bool odd = surely_peers || as_slow == 1 || 4 * as_slow <= all;
 	struct finding *finding =
 		finding_add(&doctor->findings, "rate-differs",
 			    odd ? SEVERITY_WARNING : SEVERITY_NOTE, "%s", port->name);

@@ -121,5 +121,5 @@ void doctor_free(struct doctor *doctor)
 	free(doctor->ports.items);
 	free(doctor->routable.items);
 	free(doctor->skipped.items);
-	free(doctor->origins.items);
+	nccl_files_unload(&doctor->origins);
 }

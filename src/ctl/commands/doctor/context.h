@@ -3,8 +3,7 @@
 #ifndef CTL_COMMANDS_DOCTOR_CONTEXT_H
 #define CTL_COMMANDS_DOCTOR_CONTEXT_H
 
-#include <limits.h>
-
+#include "ctl/common/nccl_files.h"
 #include "diag/finding.h"
 #include "map/stack.h"
 #include "snapshot/lookup.h"
@@ -21,12 +20,6 @@ struct doctor_port {
 	char name[RDMAMAP_DEVICE_SIZE + 16];
 };
 
-/* A variable that came from a file. */
-struct doctor_origin {
-	char variable[64];
-	char path[PATH_MAX];
-};
-
 struct doctor {
 	const struct host *host;
 	const struct snapshot *map;
@@ -35,7 +28,7 @@ struct doctor {
 	ARRAY(struct doctor_port) ports;
 	/* Every answer with an address that is not link-local, mapped or not, best first. */
 	ARRAY(const struct rdmamap_answer *) routable;
-	ARRAY(struct doctor_origin) origins;
+	nccl_origins origins;
 	struct findings findings;
 	ARRAY(const char *) skipped; /* the ids that need what the map does not tell */
 };
@@ -56,6 +49,8 @@ bool doctor_is_lent(const struct doctor_port *port);
 bool doctor_has_working_port(const struct doctor *doctor);
 
 /* peers.c: ports that are meant to be alike, as the rails of one fabric are. */
+bool doctor_same_model(const struct host *host, const struct host_device *a,
+		       const struct host_device *b);
 bool doctor_share_subnet(const struct doctor_port *a, const struct doctor_port *b);
 /* Whether @rail is a rail, and a peer of @port. */
 bool doctor_is_peer(const struct doctor *doctor, const struct doctor_port *port,
@@ -65,6 +60,9 @@ bool doctor_has_peer(const struct doctor *doctor, const struct doctor_port *port
 /* The port of ours whose full table keeps @answer's address from a GID, or NULL. */
 const struct doctor_port *doctor_full_table_of(const struct doctor *doctor,
 					       const struct rdmamap_answer *answer);
+
+/* Whether a from or oif rule applies to what is sent from @answer's address. */
+bool doctor_rule_takes(const struct host_rule *rule, const struct rdmamap_answer *answer);
 
 /* Asks for all answers of @answer's address. */
 struct lookup doctor_same_address(const struct rdmamap_answer *answer);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* P_Key settings under which hosts cannot talk. */
+#include <sys/param.h>
+
 #include "ctl/commands/doctor/env_review.h"
 #include "diag/partition.h"
 
@@ -9,16 +11,18 @@ static bool uses_infiniband(const struct review *review, const struct doctor_por
 	       review_uses(review, port);
 }
 
-static void check_presence(struct review *review, int32_t setting)
+static void check_presence(struct review *review, const struct partition_setting *setting)
 {
-	const bool by_value = review->names->pkey_by_value;
+	const char *what = setting->by_value ? "value (up to 0x7fff)" : "index";
 
+	if (!variable_text(setting->variable))
+		what = "index as the default, 0";
 	ARRAY_FOR_EACH(port, review->doctor->ports)
 		if (review_uses(review, port) && port->port->pkeys.count &&
-		    (!by_value || review_kind_of(port) == PORT_IB) &&
-		    !partition_of_setting(port->port, review->consumer, setting))
+		    (!review->names->pkey_by_value || review_kind_of(port) == PORT_IB) &&
+		    !partition_of_setting(port->port, setting))
 			review_fault(review, "The P_Key table of %s has no such %s.", port->name,
-				     by_value ? "value (up to 0x7fff)" : "index");
+				     what);
 }
 
 /* Someone has made an IPoIB child there and given it an address, so the partition is meant. */
@@ -37,13 +41,13 @@ struct membership {
 	bool avoidable; /* and another setting would do better */
 };
 
-static struct membership check_membership(struct review *review, int32_t setting)
+static struct membership check_membership(struct review *review,
+					  const struct partition_setting *setting)
 {
 	struct membership found = { 0 };
 
 	ARRAY_FOR_EACH(port, review->doctor->ports) {
-		const struct host_pkey *entry =
-			partition_of_setting(port->port, review->consumer, setting);
+		const struct host_pkey *entry = partition_of_setting(port->port, setting);
 		const struct host_pkey *usual = partition_default(port->port);
 
 		if (!uses_infiniband(review, port) || !entry || partition_is_full(entry))
@@ -85,14 +89,16 @@ static int32_t common_setting(const struct review *review)
 	return common;
 }
 
-static void suggest(const struct review *review, struct finding *finding)
+static void suggest(const struct review *review, struct finding *finding, const char *variable)
 {
 	const int32_t setting = common_setting(review);
 
 	if (setting < 0) {
-		review_suggest_exec(review, finding, review->names->pkey);
+		review_suggest_exec(review, finding, variable);
 		return;
 	}
+	if (variable != review->names->pkey)
+		review_unset(review->doctor, finding, variable);
 	buffer_add_text(&finding->fix, "Name a partition in which the ports are full members, as "
 				       "rdma-mapctl exec does for each consumer.");
 	buffer_printf(&finding->commands,
@@ -100,36 +106,38 @@ static void suggest(const struct review *review, struct finding *finding)
 		      review->names->pkey, (unsigned int)setting);
 }
 
-static void report_membership(struct review *review, int32_t setting)
+static void report_membership(struct review *review, const struct partition_setting *setting)
 {
 	const struct membership found = check_membership(review, setting);
 	struct finding *finding =
 		review_report(review, "env-pkey", found.unmeant ? SEVERITY_WARNING : SEVERITY_NOTE,
-			      review->names->pkey);
+			      setting->variable);
 
 	if (finding && found.avoidable)
-		suggest(review, finding);
+		suggest(review, finding, setting->variable);
 	else if (finding)
 		buffer_add_text(&finding->fix, "Unless the peers are full members, have the subnet "
 					       "manager make these ports full members.");
 }
 
+static void check_setting(struct review *review, struct partition_setting setting)
+{
+	setting.number = MAX(setting.number, 0);
+	check_presence(review, &setting);
+	if (review->fault_count)
+		suggest(review, review_report(review, "env-pkey", SEVERITY_ERROR, setting.variable),
+			setting.variable);
+	else
+		report_membership(review, &setting);
+}
+
 /* Given no setting, UCX looks for a full member, and the others take index 0. */
 void review_partition(struct review *review)
 {
-	const int32_t setting = variable_number(review->names->pkey);
+	const struct partition_setting setting = partition_inherited(review->consumer);
 
-	if (setting < 0) {
-		if (review->names->pkey && !review->names->pkey_by_value && *review->list.items)
-			report_membership(review, 0);
-		return;
-	}
-	check_presence(review, setting);
-	if (review->fault_count)
-		suggest(review,
-			review_report(review, "env-pkey", SEVERITY_ERROR, review->names->pkey));
-	else
-		report_membership(review, setting);
+	if (setting.number >= 0 || (setting.variable && !setting.by_value && *review->list.items))
+		check_setting(review, setting);
 }
 
 /* Where nothing shows which consumer is meant, NCCL stands for all that take index 0. */
@@ -137,11 +145,11 @@ void review_default_partition(struct doctor *doctor)
 {
 	for (size_t i = 0; i < CONSUMERS; i++)
 		if (variable_text(consumers[i].variables->list) ||
-		    variable_number(consumers[i].variables->pkey) >= 0)
+		    partition_inherited(&consumers[i]).number >= 0)
 			return;
 
 	struct review review = review_start(doctor, CONSUMER_NCCL);
 
-	report_membership(&review, 0);
+	check_setting(&review, partition_inherited(review.consumer));
 	review_end(&review);
 }

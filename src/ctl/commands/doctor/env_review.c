@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "ctl/output/wrap.h"
 #include "diag/fabric.h"
 #include "util/text.h"
 
@@ -103,7 +104,7 @@ struct finding *review_report(struct review *review, const char *id, enum severi
 
 	struct finding *finding =
 		finding_add(&review->doctor->findings, id, severity, "%s", variable);
-	const char *file = review_file_of(review->doctor, variable);
+	const char *file = nccl_file_of(&review->doctor->origins, variable);
 
 	if (getenv(variable))
 		buffer_printf(&finding->evidence, "It is set to \"%s\"%s%s. ", getenv(variable),
@@ -120,6 +121,19 @@ struct finding *review_report(struct review *review, const char *id, enum severi
 	return finding;
 }
 
+void review_unset(const struct doctor *doctor, struct finding *finding, const char *variable)
+{
+	const char *file = nccl_file_of(&doctor->origins, variable);
+
+	if (!file) {
+		buffer_printf(&finding->commands, "unset %s\n", variable);
+		return;
+	}
+	buffer_printf(&finding->commands, "sed -i -- '/^%s=/d' ", variable);
+	wrap_add_word(&finding->commands, file);
+	buffer_add_text(&finding->commands, "\n");
+}
+
 /* For a consumer that takes one port number and one GID index. */
 static bool shares_index(const struct rail *rail, const void *other)
 {
@@ -129,17 +143,43 @@ static bool shares_index(const struct rail *rail, const void *other)
 	       rail->answer->gid_index == like->answer->gid_index;
 }
 
-/* What exec would choose once @variable is unset. Returns false if there is nothing. */
-static bool choose(const struct review *review, const char *variable, rail_list *rails)
+static bool is_named(const struct rail *rail, const void *list)
+{
+	return device_list_names(list, rail->answer->device, rail->answer->port);
+}
+
+/* The ports that a faulty exclusion names in full stay out, by an option in its place. */
+static void keep_exclusion(const struct device_list *exclusion, rail_list *rails,
+			   struct buffer *options)
+{
+	char name[RDMAMAP_DEVICE_SIZE + 16];
+
+	if (!exclusion->negated || rails_count(rails, is_named, exclusion) == rails->count)
+		return;
+	ARRAY_FOR_EACH(rail, *rails) {
+		if (!is_named(rail, exclusion))
+			continue;
+		snprintf(name, sizeof(name), "%s:%d", rail->answer->device, rail->answer->port);
+		buffer_printf(options, " --exclude %s", TEXT_WORD(name));
+	}
+	rails_drop(rails, is_named, exclusion, NULL, "");
+}
+
+/* What exec would choose with @options, once @variable is unset. Returns false if nothing. */
+static bool choose(const struct review *review, const char *variable, rail_list *rails,
+		   struct buffer *options)
 {
 	const struct doctor *doctor = review->doctor;
 	const struct consumer_list users = { { *review->consumer }, 1 };
+	const struct device_list exclusion = consumer_exclusion(review->consumer);
 	const struct lookup active = { 0 };
 
 	if (fabric_collect(rails, doctor->host, doctor->map, &active) ||
 	    fabric_keep_usable(rails, &users, NULL))
 		return false;
-	if (strcmp(variable, consumer_exclusion(review->consumer).variable) != 0)
+	if (strcmp(variable, exclusion.variable) == 0)
+		keep_exclusion(&exclusion, rails, options);
+	else
 		rails_drop_excluded(rails, review->consumer, NULL);
 	fabric_keep_largest(rails, NULL);
 	fabric_drop_default_route(rails, doctor->host, doctor->map, &active, NULL);
@@ -149,12 +189,13 @@ static bool choose(const struct review *review, const char *variable, rail_list 
 void review_suggest_exec(const struct review *review, struct finding *finding, const char *variable)
 {
 	const rail_filter fits = review->consumer->needs_index ? shares_index : rail_is_on_fabric;
+	struct buffer options = { 0 };
 	rail_list rails = { 0 };
 
 	buffer_add_text(&finding->fix, "Have each node work out its own settings.");
 	if (getenv(variable))
 		review_unset(review->doctor, finding, variable);
-	if (choose(review, variable, &rails)) {
+	if (choose(review, variable, &rails, &options)) {
 		buffer_printf(&finding->commands, "rdma-mapctl exec %s", review->consumer->name);
 		if (rails_count(&rails, fits, rails.items) < rails.count) {
 			buffer_add_text(&finding->fix,
@@ -162,8 +203,10 @@ void review_suggest_exec(const struct review *review, struct finding *finding, c
 					"check that these are the ones you mean.");
 			fabric_write_targets(&finding->commands, &rails, fits, rails.items);
 		}
-		buffer_add_text(&finding->commands, " -- COMMAND\n");
+		buffer_printf(&finding->commands, "%s -- COMMAND\n", buffer_text(&options));
 	}
+	review->doctor->findings.failed |= options.failed;
+	buffer_free(&options);
 	free(rails.items);
 }
 

@@ -40,6 +40,9 @@ void review_report_error(struct review *review, const char *id, const char *vari
 void review_suggest_exec(const struct review *review, struct finding *finding,
 			 const char *variable);
 
+/* Adds the command that takes @variable away, from wherever it came. */
+void review_unset(const struct doctor *doctor, struct finding *finding, const char *variable);
+
 /* The checks. The first ones are made for each consumer that has variables of its own. */
 void review_devices(struct review *review);
 void review_fabrics(struct review *review);
@@ -48,12 +51,5 @@ void review_partition(struct review *review);
 void review_traffic_class(struct review *review);
 void review_default_partition(struct doctor *doctor);
 void review_socket_interface(struct doctor *doctor);
-
-/* env_files.c. Adds what NCCL's files set to our environment. */
-void review_load_files(struct doctor *doctor);
-/* NULL unless @variable came from one of those. */
-const char *review_file_of(const struct doctor *doctor, const char *variable);
-/* Adds the command that takes @variable away, from wherever it came. */
-void review_unset(const struct doctor *doctor, struct finding *finding, const char *variable);
 
 #endif

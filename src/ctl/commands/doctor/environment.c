@@ -93,7 +93,8 @@ void check_environment(struct doctor *doctor)
 	static const enum consumer_id reviewed[] = { CONSUMER_NCCL, CONSUMER_UCX, CONSUMER_NVSHMEM,
 						     CONSUMER_LIBFABRIC, CONSUMER_MOONCAKE };
 
-	review_load_files(doctor);
+	if (nccl_files_load(&doctor->origins, doctor->is_here))
+		doctor->findings.failed = true;
 	for (size_t i = 0; i < ARRAY_SIZE(reviewed); i++) {
 		struct review review = review_start(doctor, reviewed[i]);
 

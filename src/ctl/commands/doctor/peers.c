@@ -16,7 +16,7 @@ static size_t count_on_card(const struct host *host, const struct host_device *d
 	return count;
 }
 
-static bool same_model(const struct host *host, const struct host_device *a,
+bool doctor_same_model(const struct host *host, const struct host_device *a,
 		       const struct host_device *b)
 {
 	if (a->function != b->function || a->pci_device_id != b->pci_device_id ||
@@ -29,8 +29,8 @@ static bool same_fabric(const struct host *host, const struct doctor_port *a,
 			const struct doctor_port *b)
 {
 	if (a->port->transport != RDMAMAP_TRANSPORT_IB)
-		return host_holds_default_route(host, a->best->ifindex) ==
-		       host_holds_default_route(host, b->best->ifindex);
+		return host_holds_default_route(host, a->best->ifindex, b->best->family) ==
+		       host_holds_default_route(host, b->best->ifindex, b->best->family);
 	return host_port_subnet_prefix(a->port) == host_port_subnet_prefix(b->port) &&
 	       a->port->sm_lid == b->port->sm_lid &&
 	       !((a->best->pkey ^ b->best->pkey) & PKEY_PARTITION);
@@ -51,7 +51,7 @@ bool doctor_is_peer(const struct doctor *doctor, const struct doctor_port *port,
 	if (port == rail || !doctor_is_rail(rail) || port->port->transport != rail->port->transport)
 		return false;
 	return doctor_share_subnet(port, rail) ||
-	       (same_model(doctor->host, port->device, rail->device) &&
+	       (doctor_same_model(doctor->host, port->device, rail->device) &&
 		same_fabric(doctor->host, port, rail));
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Whether there are ports, whether they are up, and how many a job can use. */
 
+#include <sys/param.h>
+
 #include "ctl/commands/doctor/context.h"
 #include "diag/fix.h"
 #include "util/text.h"
@@ -19,11 +21,18 @@ static bool excludes_rdma_netdev(const struct doctor *doctor)
 	return false;
 }
 
-static void check_presence(struct doctor *doctor)
+static bool has_port(const struct doctor *doctor)
 {
 	ARRAY_FOR_EACH(port, doctor->ports)
 		if (port->is_ours || port->lacks_roce)
-			return;
+			return true;
+	return false;
+}
+
+static void check_presence(struct doctor *doctor)
+{
+	if (has_port(doctor))
+		return;
 
 	struct finding *finding =
 		finding_add(&doctor->findings, "no-rdma-device", SEVERITY_ERROR, "this namespace");
@@ -180,13 +189,44 @@ static bool counts(const struct doctor *doctor, const struct doctor_port *port)
 	return is_usable(port);
 }
 
+struct census {
+	int64_t usable;
+	int64_t largest; /* the usable ports of one transport and rate */
+	bool has_lost; /* such a group and the dead ports of its model are just as many as expected
+			*/
+};
+
+static struct census take_census(const struct doctor *doctor, int64_t expected)
+{
+	struct census census = { 0 };
+
+	ARRAY_FOR_EACH(rail, doctor->ports) {
+		int64_t alike = 0;
+		int64_t dead = 0;
+
+		if (!counts(doctor, rail))
+			continue;
+		ARRAY_FOR_EACH(port, doctor->ports) {
+			if (port->port->transport != rail->port->transport)
+				continue;
+			alike += port->port->rate_mbps == rail->port->rate_mbps &&
+				 counts(doctor, port);
+			dead += !host_port_is_active(port->port) &&
+				doctor_same_model(doctor->host, port->device, rail->device);
+		}
+		census.usable++;
+		census.largest = MAX(census.largest, alike);
+		census.has_lost |= dead && alike + dead == expected;
+	}
+	return census;
+}
+
+/* The number is that of one fabric or of all ports: those for storage make up for no lost rail. */
 static void check_expectation(struct doctor *doctor, int64_t expected)
 {
-	int64_t count = 0;
+	const struct census census = take_census(doctor, expected);
 
-	ARRAY_FOR_EACH(port, doctor->ports)
-		count += counts(doctor, port);
-	if (count >= expected)
+	if (census.largest >= expected || (census.usable == expected && !census.has_lost))
 		return;
 
 	struct finding *finding =
@@ -194,13 +234,17 @@ static void check_expectation(struct doctor *doctor, int64_t expected)
 	const char *separator = ": ";
 
 	buffer_printf(&finding->evidence, "%jd usable ports were expected, and it has %jd",
-		      (intmax_t)expected, (intmax_t)count);
+		      (intmax_t)expected, (intmax_t)census.usable);
 	ARRAY_FOR_EACH(port, doctor->ports)
 		if (counts(doctor, port)) {
 			buffer_printf(&finding->evidence, "%s%s", separator, port->name);
 			separator = ", ";
 		}
 	buffer_add_text(&finding->evidence, ".");
+	if (census.usable >= expected)
+		buffer_printf(&finding->evidence,
+			      " But no more than %jd of them have one transport and rate.",
+			      (intmax_t)census.largest);
 	buffer_add_text(
 		&finding->fix,
 		"See the other findings and notes. A card that is missing from rdma-mapctl show "
@@ -209,7 +253,10 @@ static void check_expectation(struct doctor *doctor, int64_t expected)
 
 void check_port_count(struct doctor *doctor, int64_t expected)
 {
-	if (!doctor->findings.raised && !doctor_has_working_port(doctor)) {
+	const bool explained = findings_count(&doctor->findings, SEVERITY_ERROR) ||
+			       findings_count(&doctor->findings, SEVERITY_WARNING);
+
+	if (!explained && has_port(doctor) && !doctor_has_working_port(doctor)) {
 		struct finding *finding = finding_add(&doctor->findings, "no-active-port",
 						      SEVERITY_ERROR, "this namespace");
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A rail of a routed fabric that reaches nothing beyond its own link. */
+#include <linux/rtnetlink.h>
 #include <sys/param.h>
 
 #include "ctl/commands/doctor/context.h"
@@ -16,13 +17,24 @@ static bool is_point_to_point(const struct doctor_port *port)
 	return host_bits(port->best) <= 2;
 }
 
-static bool leads_beyond(const struct host_route *route, const struct rdmamap_answer *answer)
+/* The route that comes with an address of the netdev. */
+static bool is_connected(const struct host *host, const struct host_route *route)
 {
-	const struct ip_address address = answer_address(answer);
+	ARRAY_FOR_EACH(address, host->addresses)
+		if (address->ifindex == route->ifindex &&
+		    route->prefix_len >= address->prefix_len &&
+		    ip_in_subnet(&route->destination,
+				 address->peer.family ? &address->peer : &address->address,
+				 address->prefix_len))
+			return true;
+	return false;
+}
 
+static bool leads_beyond(const struct host *host, const struct host_route *route,
+			 const struct rdmamap_answer *answer)
+{
 	return route->ifindex == answer->ifindex && route->destination.family == answer->family &&
-	       (route->gateway.family || route->prefix_len < answer->prefix_len ||
-		!ip_in_subnet(&route->destination, &address, answer->prefix_len));
+	       (route->gateway.family || !is_connected(host, route));
 }
 
 /* Of any address on the port; NULL if there is none. */
@@ -33,11 +45,11 @@ static const struct host_route *route_beyond(const struct doctor *doctor,
 		if (!answer_is_active(*each) || !answer_same_port(*each, port->best))
 			continue;
 		ARRAY_FOR_EACH(route, doctor->host->routes)
-			if (route->gateway.family && leads_beyond(route, *each))
+			if (route->gateway.family && leads_beyond(doctor->host, route, *each))
 				return route;
 	}
 	ARRAY_FOR_EACH(route, doctor->host->routes)
-		if (leads_beyond(route, port->best))
+		if (leads_beyond(doctor->host, route, port->best))
 			return route;
 	return NULL;
 }
@@ -47,8 +59,16 @@ static bool is_routed_rail(const struct doctor_port *port)
 	return doctor_is_rail(port) && !host_port_works_without_address(port->port);
 }
 
-/* A rail that shows what @port lacks. Larger subnets may need no router, so there most must agree.
- */
+/* Several such links with no route are cabled straight to other hosts. */
+static bool is_lone_link(const struct doctor *doctor, const struct doctor_port *port)
+{
+	ARRAY_FOR_EACH(rail, doctor->ports)
+		if (rail != port && is_routed_rail(rail) && is_point_to_point(rail))
+			return false;
+	return true;
+}
+
+/* A rail that shows what @port lacks. Larger subnets may need no router: there most must agree. */
 static const struct doctor_port *find_model(const struct doctor *doctor,
 					    const struct doctor_port *port)
 {
@@ -64,7 +84,7 @@ static const struct doctor_port *find_model(const struct doctor *doctor,
 		const struct host_route *route = route_beyond(doctor, rail);
 
 		if (route && is_point_to_point(port) &&
-		    (is_point_to_point(rail) || route->prefix_len))
+		    (is_point_to_point(rail) || (route->prefix_len && is_lone_link(doctor, port))))
 			return rail;
 		if (rail->best->prefix_len != port->best->prefix_len ||
 		    !doctor_is_peer(doctor, port, rail))
@@ -101,13 +121,33 @@ static void add_destination(struct buffer *commands, const struct host_route *ro
 		buffer_printf(commands, "%s/%d", IP_TEXT(&route->destination), route->prefix_len);
 }
 
+/* In the main table, a route that was meant for one source would draw all of the host's traffic. */
+static void add_table(struct buffer *commands, const struct host *host,
+		      const struct host_route *model, const struct rdmamap_answer *rail)
+{
+	const struct host_link *link = host_find_link(host, rail->ifindex);
+	const struct host_link *master = link ? host_find_link(host, link->master) : NULL;
+
+	if (master && host_link_is(master, "vrf")) {
+		buffer_printf(commands, " vrf %s", TEXT_WORD(master->name));
+		return;
+	}
+	if (model->table == RT_TABLE_MAIN)
+		return;
+	ARRAY_FOR_EACH(rule, host->rules)
+		if (doctor_rule_takes(rule, rail) && rule->table > 0 &&
+		    rule->table != RT_TABLE_MAIN) {
+			buffer_printf(commands, " table %d", rule->table);
+			return;
+		}
+	buffer_add_text(commands, " table TABLE");
+}
+
 static void add_route_command(struct buffer *commands, const struct doctor *doctor,
 			      const struct doctor_port *port, const struct doctor_port *model)
 {
 	const struct rdmamap_answer *rail = port->best;
 	const struct host_route *route = route_beyond(doctor, model);
-	const struct host_link *link = host_find_link(doctor->host, rail->ifindex);
-	const struct host_link *master = link ? host_find_link(doctor->host, link->master) : NULL;
 	const bool known =
 		host_bits(rail) == 1 || (host_bits(rail) == 2 && rail->family == AF_INET);
 	struct ip_address gateway = answer_address(rail);
@@ -117,8 +157,7 @@ static void add_route_command(struct buffer *commands, const struct doctor *doct
 	add_destination(commands, route, model->best, rail);
 	buffer_printf(commands, " via %s dev %s metric %d", known ? IP_TEXT(&gateway) : "GATEWAY",
 		      TEXT_WORD(rail->netdev), free_metric(doctor->host, route));
-	if (master && host_link_is(master, "vrf"))
-		buffer_printf(commands, " vrf %s", TEXT_WORD(master->name));
+	add_table(commands, doctor->host, route, rail);
 	buffer_add(commands, "\n", 1);
 }
 

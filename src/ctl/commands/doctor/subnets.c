@@ -52,13 +52,13 @@ static bool spans_ports(const struct shared_subnet *subnet)
 	return false;
 }
 
-static bool rule_takes(const struct host_rule *rule, const struct subnet_rail *rail)
+bool doctor_rule_takes(const struct host_rule *rule, const struct rdmamap_answer *answer)
 {
-	const struct ip_address address = answer_address(rail->answer);
+	const struct ip_address address = answer_address(answer);
 
 	return rule->family == address.family && (rule->source_len || rule->oif[0]) &&
 	       (!rule->source_len || ip_in_subnet(&address, &rule->source, rule->source_len)) &&
-	       (!rule->oif[0] || strcmp(rule->oif, rail->link->name) == 0);
+	       (!rule->oif[0] || strcmp(rule->oif, answer->netdev) == 0);
 }
 
 /* Whether a rule leads @rail to a table that no rule leads another port's address to. */
@@ -66,14 +66,14 @@ static bool has_own_table(const struct host *host, const struct shared_subnet *s
 			  const struct subnet_rail *rail)
 {
 	ARRAY_FOR_EACH(rule, host->rules) {
-		bool own = rule_takes(rule, rail) && rule->table > 0 &&
+		bool own = doctor_rule_takes(rule, rail->answer) && rule->table > 0 &&
 			   rule->table != RT_TABLE_MAIN && rule->table != RT_TABLE_LOCAL;
 
 		ARRAY_FOR_EACH(rival, host->rules)
 			for (size_t i = 0; own && rival->table == rule->table && i < subnet->count;
 			     i++)
 				own = answer_same_port(subnet->items[i].answer, rail->answer) ||
-				      !rule_takes(rival, &subnet->items[i]);
+				      !doctor_rule_takes(rival, subnet->items[i].answer);
 		if (own)
 			return true;
 	}

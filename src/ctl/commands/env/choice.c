@@ -52,15 +52,21 @@ static void name_management_devices(struct env_plan *plan)
 	buffer_free(&names);
 }
 
+static int copy_rails(const struct env_plan *plan, rail_list *copy)
+{
+	ARRAY_FOR_EACH(rail, plan->rails)
+		if (ARRAY_APPEND(*copy, *rail))
+			return fail_out_of_memory();
+	return STATUS_OK;
+}
+
 /* Narrows a copy of the rails, and keeps quiet about what is not met. Returns an exit status. */
 static int try_narrowing(const struct env_plan *plan, rail_list *copy)
 {
 	struct rdmamap_why why = { "", "" };
+	const int status = copy_rails(plan, copy);
 
-	ARRAY_FOR_EACH(rail, plan->rails)
-		if (ARRAY_APPEND(*copy, *rail))
-			return fail_out_of_memory();
-	return env_narrow(plan, copy, &why);
+	return status ? status : env_narrow(plan, copy, &why);
 }
 
 static bool is_alike(const struct rail *rail, const void *other)
@@ -69,6 +75,22 @@ static bool is_alike(const struct rail *rail, const void *other)
 
 	return rail_speaks_like(rail, like) && rail->port->rate_mbps == like->port->rate_mbps &&
 	       rail->port->active_mtu == like->port->active_mtu;
+}
+
+static bool is_in_network(const struct rail *rail, const void *other)
+{
+	const struct rail *like = other;
+
+	return ip_from_gid(rail->answer->gid_bytes).bytes[0] ==
+	       ip_from_gid(like->answer->gid_bytes).bytes[0];
+}
+
+/* Whether the chosen rails are just those of one /8, so that the other ports are no rails. */
+static bool stand_apart(const rail_list *chosen, const rail_list *all)
+{
+	return chosen->count > 1 && chosen->count < all->count && rail_is_roce(chosen->items) &&
+	       rails_count(chosen, is_in_network, chosen->items) == chosen->count &&
+	       rails_count(all, is_in_network, chosen->items) == chosen->count;
 }
 
 /*
@@ -98,13 +120,48 @@ static int settle_tie(struct env_plan *plan)
 	return status;
 }
 
+/* Returns how many fabrics remain. */
+static size_t keep_compute_fabric(const struct env_plan *plan, const struct lookup *wanted,
+				  rail_list *rails, struct buffer *left_out)
+{
+	const size_t fabrics = fabric_keep_largest(rails, left_out);
+
+	fabric_drop_default_route(rails, plan->host, &plan->invocation->source.map, wanted,
+				  left_out);
+	return fabrics;
+}
+
+/* Whether the job gets every port, as it expects. A card that has vanished leaves no trace. */
+static bool takes_all(struct env_plan *plan, const struct lookup *wanted, rail_list *copy)
+{
+	const size_t fabrics = keep_compute_fabric(plan, wanted, copy, NULL);
+
+	if (stand_apart(copy, &plan->rails))
+		return false;
+	if (fabrics > 1 || copy->count < plan->rails.count)
+		env_note(plan,
+			 "--expect asks for every port, so the job gets them although %s. If one "
+			 "of them is no rail, a rail is missing: give --exclude or a target.",
+			 rail_is_roce(copy->items) ? "one holds the default route"
+						   : "their subnets or partitions differ");
+	return true;
+}
+
 static int choose(struct env_plan *plan, const struct lookup *wanted)
 {
-	const size_t fabrics = fabric_keep_largest(&plan->rails, &plan->left_out);
+	rail_list narrowed = { 0 };
+	rail_list copy = { 0 };
+	int status = try_narrowing(plan, &narrowed);
 
-	fabric_drop_default_route(&plan->rails, plan->host, &plan->invocation->source.map, wanted,
-				  &plan->left_out);
-	return fabrics > 1 ? settle_tie(plan) : STATUS_OK;
+	if (!status)
+		status = copy_rails(plan, &copy);
+	if (!status && plan->rails.count &&
+	    !(expects_all(plan, &narrowed) && takes_all(plan, wanted, &copy)) &&
+	    keep_compute_fabric(plan, wanted, &plan->rails, &plan->left_out) > 1)
+		status = settle_tie(plan);
+	free(narrowed.items);
+	free(copy.items);
+	return status;
 }
 
 /* Sets @wanted to the active answers that --exclude leaves. */
@@ -127,17 +184,13 @@ static int collect(struct env_plan *plan, struct lookup *wanted)
 
 int env_choose_rails(struct env_plan *plan)
 {
-	rail_list narrowed = { 0 };
 	struct lookup wanted;
 	int status = collect(plan, &wanted);
 
 	if (status)
 		return status;
 	keep_candidates(plan, &wanted);
-	status = try_narrowing(plan, &narrowed);
-	if (!status && plan->rails.count && !expects_all(plan, &narrowed))
-		status = choose(plan, &wanted);
-	free(narrowed.items);
+	status = choose(plan, &wanted);
 	name_management_devices(plan);
 	if (!status && !plan->why.reason[0])
 		status = env_narrow(plan, &plan->rails, &plan->why);

@@ -90,10 +90,14 @@ static int make_plan(struct env_plan *plan, struct invocation *invocation)
 		status = take_gid_by(plan, option_value(invocation, "--gid-by"));
 	if (!status)
 		status = source_load(&invocation->source, SOURCE_DETAILS);
+	if (!status && (env_serves(plan, CONSUMER_NCCL) || env_serves(plan, CONSUMER_RCCL)) &&
+	    nccl_files_load(&plan->origins, invocation->source.is_here))
+		status = fail_out_of_memory();
 	if (!status)
 		status = plan->chooses ? env_choose_rails(plan) : env_find_rails(plan);
 	if (!status && !plan->why.reason[0])
 		make_settings(plan);
+	nccl_files_unload(&plan->origins);
 	return !status && env_failed(plan) ? fail_out_of_memory() : status;
 }
 

@@ -48,13 +48,10 @@ static void note_limited(struct env_plan *plan, const struct rail *rail,
 		 (unsigned int)entry->pkey & PKEY_PARTITION);
 }
 
-static void note_inherited(struct env_plan *plan, int32_t setting)
+static void note_inherited(struct env_plan *plan, const struct partition_setting *setting)
 {
-	const char *variable = plan->consumer->variables->pkey;
-
 	ARRAY_FOR_EACH(rail, plan->rails) {
-		const struct host_pkey *entry =
-			partition_of_setting(rail->port, plan->consumer, setting);
+		const struct host_pkey *entry = partition_of_setting(rail->port, setting);
 
 		if (!rail->pkey || (entry && partition_is_full(entry)))
 			continue;
@@ -64,8 +61,8 @@ static void note_inherited(struct env_plan *plan, int32_t setting)
 			env_note(plan,
 				 "%s=%s is inherited, and %s:%d has no such P_Key, so %s will fail "
 				 "there. Unset it.",
-				 variable, variable_text(variable), rail->answer->device,
-				 rail->answer->port, plan->consumer->name);
+				 setting->variable, variable_text(setting->variable),
+				 rail->answer->device, rail->answer->port, plan->consumer->name);
 		return;
 	}
 }
@@ -88,12 +85,12 @@ static const struct rail *find_moved(const struct env_plan *plan)
 
 bool env_wants_partition(struct env_plan *plan)
 {
-	const int32_t inherited = variable_number(plan->consumer->variables->pkey);
+	const struct partition_setting inherited = partition_inherited(plan->consumer);
 	const struct rail *limited = find_limited(plan);
 	const struct rail *moved = find_moved(plan);
 
-	if (inherited >= 0 && !plan->names_partition) {
-		note_inherited(plan, inherited);
+	if (inherited.number >= 0 && !plan->names_partition) {
+		note_inherited(plan, &inherited);
 		return false;
 	}
 	if (limited)
@@ -116,10 +113,13 @@ static int32_t pkey_index_of(const struct rail *rail)
 void env_set_pkey_index(struct env_plan *plan)
 {
 	const char *variable = plan->consumer->variables->pkey;
+	const char *inherited = partition_inherited(plan->consumer).variable;
 	const struct rail *first = plan->rails.items;
 
-	if (!env_wants_partition(plan) && !(rail_is_roce(first) && getenv(variable)))
+	if (!env_wants_partition(plan) && !(rail_is_roce(first) && getenv(inherited)))
 		return;
+	if (inherited != variable)
+		env_set(plan, inherited, "-1");
 	ARRAY_FOR_EACH(rail, plan->rails)
 		if (pkey_index_of(rail) != pkey_index_of(first))
 			env_refuse(plan, REASON_PORTS_DIFFER,

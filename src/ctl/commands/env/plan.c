@@ -85,10 +85,11 @@ void env_note(struct env_plan *plan, const char *format, ...)
 void env_refuse_inherited(struct env_plan *plan, const char *name, const char *would)
 {
 	const char *value = getenv(name);
+	const char *file = nccl_file_of(&plan->origins, name);
 
-	env_refuse(plan, REASON_CONFLICT,
-		   "With %s=%.120s in the environment, %s would %s. Unset it.", name,
-		   value ? value : "", plan->consumer->name, would);
+	env_refuse(plan, REASON_CONFLICT, "With %s=%.120s in %.160s, %s would %s. Unset it.", name,
+		   value ? value : "", file ? file : "the environment", plan->consumer->name,
+		   would);
 }
 
 void env_refuse_if_off(struct env_plan *plan)

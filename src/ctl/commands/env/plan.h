@@ -4,6 +4,7 @@
 #define CTL_COMMANDS_ENV_PLAN_H
 
 #include "ctl/common/command.h"
+#include "ctl/common/nccl_files.h"
 #include "diag/fabric.h"
 #include "diag/predict.h"
 
@@ -24,6 +25,7 @@ struct env_plan {
 	struct consumer_list users;
 	const struct consumer *consumer; /* the one whose settings are being made */
 	const struct host *host;
+	nccl_origins origins; /* while the plan is being made */
 	enum gid_by gid_by;
 	bool chooses;	      /* there is no target and no filter */
 	bool names_partition; /* a target or --pkey does */
