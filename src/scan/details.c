@@ -109,7 +109,7 @@ int scan_details(struct host *host, struct error *error)
 	return 0;
 }
 
-void scan_access(struct host *host,
+void scan_access(struct host *host, bool keep_errors,
 		 bool (*skip)(const struct host_device *device, const void *context),
 		 const void *context)
 {
@@ -123,7 +123,8 @@ void scan_access(struct host *host,
 
 		const int err = scan_verbs_open(&scanner, &state);
 
-		TEXT_COPY(device->open_error, err ? verbs_strerror(err) : "");
+		if (err || !keep_errors)
+			TEXT_COPY(device->open_error, err ? verbs_strerror(err) : "");
 		scan_verbs_close(&state);
 	}
 	scan_verbs_forget_list(&scanner);

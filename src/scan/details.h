@@ -8,8 +8,11 @@
 
 int scan_details(struct host *host, struct error *error);
 
-/* Sets each open_error to this process's own, but of the devices for which @skip is true. */
-void scan_access(struct host *host,
+/*
+ * Sets each open_error to this process's own, but of the devices for which @skip is true. With
+ * @keep_errors, a device that this process can open keeps the one that it has.
+ */
+void scan_access(struct host *host, bool keep_errors,
 		 bool (*skip)(const struct host_device *device, const void *context),
 		 const void *context);
 

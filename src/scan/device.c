@@ -150,8 +150,10 @@ static void note_failure(struct host_device *device, const struct host_device *o
 	TEXT_COPY(device->open_error, strerror(-err));
 	if (old->ports.count)
 		host_free_ports(device);
-	ARRAY_FOR_EACH(port, device->ports)
+	ARRAY_FOR_EACH(port, device->ports) {
 		port->state = RDMAMAP_PORT_DOWN;
+		port->gid_table_size = -1;
+	}
 }
 
 /* A port that cannot be read is not gone, nor to be used. Returns whether there is one. */

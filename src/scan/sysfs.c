@@ -127,9 +127,10 @@ static int read_table(const char *device, struct host_port *port)
 		int err = sysfs_read(text, sizeof(text), PORT_FILE "gids/%d", device, port->number,
 				     index);
 
-		port->gid_table_size = index;
-		if (err == -ENOENT)
+		if (err == -ENOENT) {
+			port->gid_table_size = index;
 			return 0;
+		}
 		if (gid_parse(entry.gid, text) &&
 		    memcmp(entry.gid, (const uint8_t[GID_BYTES]){ 0 }, GID_BYTES) != 0)
 			err = add_gid(device, port, entry);

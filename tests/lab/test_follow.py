@@ -16,8 +16,8 @@ BOND = (veth("m0") + veth("m1") + """link add b0 type bond mode active-backup mi
 
 class Modules(NetworkTest):
     def test_devices_whose_modules_load_later(self):
-        loaded = [name for name in ("rdma_rxe", "siw", "rdma_ucm", "rdma_cm", "iw_cm", "ib_cm",
-                                    "ib_uverbs", "ib_core") if Path("/sys/module", name).exists()]
+        loaded = [name for name in ("rdma_stub", "ib_ipoib", "rdma_rxe", "siw", "rdma_ucm", "rdma_cm", "iw_cm",
+                                    "ib_cm", "ib_uverbs", "ib_core") if Path("/sys/module", name).exists()]
         if loaded:
             run("rmmod", *loaded)
         daemon = self.start_daemon()

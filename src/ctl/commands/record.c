@@ -8,7 +8,7 @@
 static int run(struct invocation *invocation)
 {
 	struct host *host = &invocation->source.host;
-	const int status = source_load(&invocation->source, SOURCE_DETAILS);
+	const int status = source_load(&invocation->source, SOURCE_RECORD);
 	const time_t now = time(NULL);
 	struct buffer out = { 0 };
 	struct tm parts;

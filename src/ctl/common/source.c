@@ -90,8 +90,9 @@ static int load_host(struct source *source, struct error *error)
 				 error->text);
 	if (source->need < SOURCE_LAYOUT || !source->is_here)
 		return 0;
-	if (source->need == SOURCE_DETAILS && source->page)
-		scan_access(&source->host, is_left_out, &source->map);
+	if (source->need >= SOURCE_DETAILS && source->page)
+		scan_access(&source->host, source->need == SOURCE_RECORD, is_left_out,
+			    &source->map);
 	return scan_details(&source->host, error);
 }
 

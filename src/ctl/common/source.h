@@ -12,6 +12,7 @@ enum source_need {
 	SOURCE_HOST,	/* and the host that it was built from */
 	SOURCE_LAYOUT,	/* and that host's details, if they can be had: see host.has_details */
 	SOURCE_DETAILS, /* and each open_error is this process's, not the daemon's */
+	SOURCE_RECORD, /* but the daemon's stays where this process has none: the map rests on it */
 };
 
 struct source {
