@@ -97,22 +97,22 @@ class TwoDevices(LabTest):
         self.assertEqual(settings("ucx", "e1")["UCX_IB_GID_INDEX"], "1")
 
     def test_an_index_moves_while_a_job_holds_the_gid(self):
-        def findings():
+        def findings_and_notes():
             told = ctl_json("doctor", "--ignore", "mtu-lowers-rdma-mtu", status=None,
                             env={"NCCL_IB_GID_INDEX": "1"})
-            return [finding["id"] for finding in told["findings"]]
+            return [each["id"] for each in told["findings"]], "gid-index-differs" in str(told["notes"])
 
         self.add("10.8.0.1", "e0", 1)
         self.add("10.8.1.1", "e1", 1)
         before = settings("nccl", "10.8.0.0/16")
-        self.assertEqual(findings(), [])
+        self.assertEqual(findings_and_notes(), ([], False))
         self.spawn("rping", "-s", "-a", "10.8.1.1")
         wait_for(lambda: "LISTEN" in rdma("resource show cm_id"), "listener")
         ip("addr del 10.8.1.1/24 dev e1")
         wait_for(lambda: "10.8.1.1" not in ctl("compat", "show_gids").stdout, "hole")
         self.add("10.8.1.1", "e1", 2)
         self.assertEqual((settings("nccl", "10.8.0.0/16"), before["NCCL_IB_GID_INDEX"]), (before, "-1"))
-        self.assertEqual(findings(), ["env-gid-index", "gid-index-differs"])
+        self.assertEqual(findings_and_notes(), (["env-gid-index"], True))
         self.assertEqual(ctl("env", "mooncake", "10.8.0.0/16", status=1).stdout, "")
 
     def test_names_from_the_kernel_run_nothing(self):
