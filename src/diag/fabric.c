@@ -160,7 +160,7 @@ static void drop_fabric(rail_list *rails, struct rail like, struct buffer *left_
 	buffer_free(&why);
 }
 
-size_t fabric_keep_largest(rail_list *rails, struct buffer *left_out)
+static size_t keep_largest(rail_list *rails, struct buffer *left_out)
 {
 	const bool by_rate = !rails_count(rails, lacks_rate, NULL);
 	int64_t largest = 0;
@@ -214,12 +214,14 @@ static bool is_front_end(const struct rail *rail, const void *context)
 	return false;
 }
 
-void fabric_drop_default_route(rail_list *rails, const struct host *host,
-			       const struct snapshot *map, const struct lookup *wanted,
-			       struct buffer *left_out)
+size_t fabric_keep_compute(rail_list *rails, const struct host *host, const struct snapshot *map,
+			   const struct lookup *wanted, struct buffer *left_out)
 {
+	const size_t fabrics = keep_largest(rails, left_out);
+
 	rails_drop(rails, is_front_end, &(const struct routed_rails){ rails, host, map, wanted },
 		   left_out, "holds the default route, so it is taken for the front-end network");
+	return fabrics;
 }
 
 void fabric_describe(struct buffer *out, const struct rail *rail)

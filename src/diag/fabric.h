@@ -29,11 +29,9 @@ int fabric_collect(rail_list *rails, const struct host *host, const struct snaps
  */
 enum reason fabric_keep_usable(rail_list *rails, const struct consumer_list *users,
 			       struct buffer *left_out);
-/* Returns how many fabrics remain: more than one on a tie. */
-size_t fabric_keep_largest(rail_list *rails, struct buffer *left_out);
-void fabric_drop_default_route(rail_list *rails, const struct host *host,
-			       const struct snapshot *map, const struct lookup *wanted,
-			       struct buffer *left_out);
+/* The largest fabric, less its front-end ports. Returns how many remain: more than one on a tie. */
+size_t fabric_keep_compute(rail_list *rails, const struct host *host, const struct snapshot *map,
+			   const struct lookup *wanted, struct buffer *left_out);
 
 /* Appends "InfiniBand at 400 Gb/s, subnet fe80::, partition 0x7fff" or the like. */
 void fabric_describe(struct buffer *out, const struct rail *rail);

@@ -181,8 +181,7 @@ static bool choose(const struct review *review, const char *variable, rail_list 
 		keep_exclusion(&exclusion, rails, options);
 	else
 		rails_drop_excluded(rails, review->consumer, NULL);
-	fabric_keep_largest(rails, NULL);
-	fabric_drop_default_route(rails, doctor->host, doctor->map, &active, NULL);
+	fabric_keep_compute(rails, doctor->host, doctor->map, &active, NULL);
 	return rails->count;
 }
 

@@ -120,21 +120,11 @@ static int settle_tie(struct env_plan *plan)
 	return status;
 }
 
-/* Returns how many fabrics remain. */
-static size_t keep_compute_fabric(const struct env_plan *plan, const struct lookup *wanted,
-				  rail_list *rails, struct buffer *left_out)
-{
-	const size_t fabrics = fabric_keep_largest(rails, left_out);
-
-	fabric_drop_default_route(rails, plan->host, &plan->invocation->source.map, wanted,
-				  left_out);
-	return fabrics;
-}
-
 /* Whether the job gets every port, as it expects. A card that has vanished leaves no trace. */
 static bool takes_all(struct env_plan *plan, const struct lookup *wanted, rail_list *copy)
 {
-	const size_t fabrics = keep_compute_fabric(plan, wanted, copy, NULL);
+	const size_t fabrics =
+		fabric_keep_compute(copy, plan->host, &plan->invocation->source.map, wanted, NULL);
 
 	if (stand_apart(copy, &plan->rails))
 		return false;
@@ -152,16 +142,21 @@ static int choose(struct env_plan *plan, const struct lookup *wanted)
 	rail_list narrowed = { 0 };
 	rail_list copy = { 0 };
 	int status = try_narrowing(plan, &narrowed);
+	bool settled = status || !plan->rails.count;
 
-	if (!status)
+	if (!settled && expects_all(plan, &narrowed)) {
 		status = copy_rails(plan, &copy);
-	if (!status && plan->rails.count &&
-	    !(expects_all(plan, &narrowed) && takes_all(plan, wanted, &copy)) &&
-	    keep_compute_fabric(plan, wanted, &plan->rails, &plan->left_out) > 1)
-		status = settle_tie(plan);
+		settled = status || takes_all(plan, wanted, &copy);
+	}
 	free(narrowed.items);
 	free(copy.items);
-	return status;
+	if (settled)
+		return status;
+
+	const size_t fabrics = fabric_keep_compute(
+		&plan->rails, plan->host, &plan->invocation->source.map, wanted, &plan->left_out);
+
+	return fabrics > 1 ? settle_tie(plan) : STATUS_OK;
 }
 
 /* Sets @wanted to the active answers that --exclude leaves. */
