@@ -100,7 +100,8 @@ class TwoDevices(LabTest):
         def findings_and_notes():
             told = ctl_json("doctor", "--ignore", "mtu-lowers-rdma-mtu", status=None,
                             env={"NCCL_IB_GID_INDEX": "1"})
-            return [each["id"] for each in told["findings"]], "gid-index-differs" in str(told["notes"])
+            findings, notes = ([each["id"] for each in told[kind]] for kind in ("findings", "notes"))
+            return findings, "gid-index-differs" in notes
 
         self.add("10.8.0.1", "e0", 1)
         self.add("10.8.1.1", "e1", 1)
