@@ -349,6 +349,7 @@ struct rdmamap_hop {
 	uint8_t next_hop_bytes[RDMAMAP_MAX_MAC_BYTES];
 	char gateway[RDMAMAP_ADDRESS_SIZE]; /* empty if the peer is on the link */
 	char next_hop_mac[RDMAMAP_MAC_SIZE];
+	int32_t next_hop_failed; /* 1 if the kernel last asked for that MAC in vain */
 };
 
 /* A route handle: it keeps one netlink socket. One thread at a time may use it. */

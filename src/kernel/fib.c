@@ -95,7 +95,7 @@ int fib_find_neighbour(struct rtnl *rtnl, int32_t ifindex, const struct ip_addre
 	if (err)
 		return err;
 	if (!(found->ndm_state & USABLE_NEIGHBOUR))
-		return -ENOENT;
+		return found->ndm_state & NUD_FAILED ? -EHOSTDOWN : -EINPROGRESS;
 	mac->length = rtnl_copy(rtnl_attributes(&reply, sizeof(body)), NDA_LLADDR, mac->bytes,
 				sizeof(mac->bytes));
 	return mac->length ? 0 : -ENOENT;

@@ -27,7 +27,10 @@ int fib_ask(struct rtnl *rtnl, const struct fib_flow *flow, struct fib_route *ro
 /* Given a netdev, IPv4 assumes that a peer with no route is on the link. This does not. */
 bool fib_has_entry(struct rtnl *rtnl, const struct fib_flow *flow);
 
-/* Fails with -ENOENT if the kernel would have to ask for the MAC. */
+/*
+ * Without a MAC that the kernel would use, it fails: -EHOSTDOWN if the kernel asked in vain,
+ * -EINPROGRESS while it asks, and -ENOENT if it has no entry.
+ */
 int fib_find_neighbour(struct rtnl *rtnl, int32_t ifindex, const struct ip_address *address,
 		       struct mac_address *mac);
 

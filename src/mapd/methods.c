@@ -11,7 +11,7 @@
 static const char description[] =
 	"# Which RDMA device, port and GID index is behind an address. See rdma-mapd(8).\n"
 	"interface " METHODS_INTERFACE "\n\n"
-	"# The last three are in the answers of Route only.\n"
+	"# The last four are in the answers of Route only.\n"
 	"type Answer (\n"
 	"  address: ?string, prefix_len: ?int, netdev: ?string, ifindex: ?int, label: ?string,\n"
 	"  lower_netdev: ?string, vlans: []int, mac: ?string, mtu: ?int, carrier: ?bool,\n"
@@ -21,7 +21,7 @@ static const char description[] =
 	"  rdma_mtu: ?int, pci: ?string, numa_node: ?int, max_qp_rd_atom: ?int,\n"
 	"  max_qp_init_rd_atom: ?int, max_res_rd_atom: ?int, state: string, reason: ?string,\n"
 	"  ambiguous: bool, path_mtu: ?int, rate_mbps: ?int, function: ?string,\n"
-	"  gateway: ?string, next_hop_mac: ?string, local: ?bool\n)\n\n"
+	"  gateway: ?string, next_hop_mac: ?string, local: ?bool, next_hop_failed: ?bool\n)\n\n"
 	"type Change (event: string, old: ?Answer, new: ?Answer, fields: []string)\n\n"
 	"type Daemon (\n"
 	"  version: string, pid: int, started_at: int, polling: bool, scans: int,\n"

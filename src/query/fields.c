@@ -147,6 +147,7 @@ void hop_write_json(struct json_writer *json, const struct rdmamap_hop *hop)
 	json_add_optional_text(json, "gateway", hop->gateway);
 	json_add_optional_text(json, "next_hop_mac", hop->next_hop_mac);
 	json_add_bool(json, "local", hop->local);
+	json_add_bool(json, "next_hop_failed", hop->next_hop_failed);
 }
 
 void why_write_json(struct json_writer *json, const struct rdmamap_why *why)

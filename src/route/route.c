@@ -38,8 +38,13 @@ static void describe_hop(const struct route_search *search, const struct fib_rou
 	hop->ifindex = route->ifindex;
 	hop->local = route->type == RTN_LOCAL;
 	ip_format(&route->gateway, hop->gateway);
-	if (!search->question->wants_macs || hop->local ||
-	    fib_find_neighbour(search->rtnl, route->ifindex, next, &mac))
+	if (!search->question->wants_macs || hop->local)
+		return;
+
+	const int err = fib_find_neighbour(search->rtnl, route->ifindex, next, &mac);
+
+	hop->next_hop_failed = err == -EHOSTDOWN;
+	if (err)
 		return;
 	hop->next_hop_len = (uint8_t)mac.length;
 	memcpy(hop->next_hop_bytes, mac.bytes, mac.length);
@@ -145,13 +150,6 @@ static void try_kernels_choice(struct route_search *search)
 		add_route(search, &route);
 }
 
-static bool is_in_subnet_of(const struct ip_address *peer, const struct rdmamap_answer *answer)
-{
-	const struct ip_address address = answer_address(answer);
-
-	return ip_in_subnet(peer, &address, answer->prefix_len);
-}
-
 /* To bind a source fixes the outgoing netdev too. */
 static void try_source(struct route_search *search, const struct rdmamap_answer *source)
 {
@@ -163,7 +161,7 @@ static void try_source(struct route_search *search, const struct rdmamap_answer 
 
 	if (!err && flow.peer.family == AF_INET && route.type != RTN_LOCAL &&
 	    !route.gateway.family && !ip_is_multicast(&flow.peer) &&
-	    !is_in_subnet_of(&flow.peer, source) && !fib_has_entry(search->rtnl, &flow))
+	    !answer_subnet_has(source, &flow.peer) && !fib_has_entry(search->rtnl, &flow))
 		err = -ENETUNREACH;
 	if (err) {
 		no_route(search, &flow, err);
@@ -223,7 +221,7 @@ static void try_rails(struct route_search *search, bool in_peers_subnet)
 
 		if (address.family == peer->family && (!scope || scope == source->ifindex) &&
 		    ip_is_link_local(&address) == ip_is_link_local(peer) &&
-		    is_in_subnet_of(peer, source) == in_peers_subnet && !has_rail(search, source))
+		    answer_subnet_has(source, peer) == in_peers_subnet && !has_rail(search, source))
 			try_source(search, source);
 	}
 }

@@ -101,6 +101,13 @@ struct ip_address answer_address(const struct rdmamap_answer *answer)
 	return ip_from_bytes(answer->family > 0 ? answer->family : 0, answer->address_bytes);
 }
 
+bool answer_subnet_has(const struct rdmamap_answer *answer, const struct ip_address *other)
+{
+	const struct ip_address address = answer_address(answer);
+
+	return ip_in_subnet(other, &address, answer->prefix_len);
+}
+
 bool answer_same_port(const struct rdmamap_answer *a, const struct rdmamap_answer *b)
 {
 	return a->ibdev_index == b->ibdev_index && a->port == b->port;

@@ -17,6 +17,7 @@ void answer_widen(struct rdmamap_answer *answer, size_t size);
 bool answer_is_sound(const struct rdmamap_answer *answer);
 
 struct ip_address answer_address(const struct rdmamap_answer *answer);
+bool answer_subnet_has(const struct rdmamap_answer *answer, const struct ip_address *other);
 bool answer_same_port(const struct rdmamap_answer *a, const struct rdmamap_answer *b);
 bool answer_is_active(const struct rdmamap_answer *answer);
 /* Whether it has an address that is not link-local. */

@@ -38,6 +38,8 @@ static const char *hop_text(const char *name, const struct rdmamap_hop *hop)
 		return hop->next_hop_mac;
 	if (strcmp(name, "local") == 0)
 		return hop->local ? "true" : "false";
+	if (strcmp(name, "next_hop_failed") == 0)
+		return hop->next_hop_failed ? "true" : "false";
 	return NULL;
 }
 
@@ -55,7 +57,8 @@ int output_check_fields(const struct invocation *invocation, enum output_style s
 		for (const struct field *field = fields; field->name; field++)
 			buffer_printf(&known, " %s", field->name);
 		complain("-o: unknown field \"%s\". The fields are:%s%s", name, buffer_text(&known),
-			 style == OUTPUT_ROUTE ? " gateway next_hop_mac local" : "");
+			 style == OUTPUT_ROUTE ? " gateway next_hop_mac next_hop_failed local"
+					       : "");
 		buffer_free(&known);
 		return STATUS_BAD_INPUT;
 	}
@@ -108,7 +111,10 @@ static void add_row(struct table *table, enum output_style style,
 	if (hop) {
 		table_add(table, COLOUR_NONE, "%s",
 			  hop->local ? "(local)" : text_or_dash(hop->gateway));
-		table_add(table, COLOUR_NONE, "%s", text_or_dash(hop->next_hop_mac));
+		if (hop->next_hop_failed)
+			table_add(table, COLOUR_RED, "(failed)");
+		else
+			table_add(table, COLOUR_NONE, "%s", text_or_dash(hop->next_hop_mac));
 	} else if (style == OUTPUT_LOOKUP) {
 		add_field(table, "gid", answer);
 	} else {

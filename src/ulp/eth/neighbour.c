@@ -20,6 +20,8 @@ static int read_entry(const struct eth_neighbour_query *query, uint8_t *mac)
 	const int err =
 		fib_find_neighbour(query->rtnl, query->link->ifindex, &query->next_hop, &found);
 
+	if (err == -EHOSTDOWN || err == -EINPROGRESS)
+		return -ENOENT;
 	if (err || found.length != RDMAMAP_ETH_MAC_BYTES)
 		return err ? err : -ENOENT;
 	memcpy(mac, found.bytes, found.length);
