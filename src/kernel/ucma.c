@@ -9,8 +9,12 @@
 
 #include "util/error.h"
 
-/* The kernel drops the events of an id whose user value is 0. We tell ids apart by number. */
+/*
+ * The kernel drops the events of an id whose user value is 0. We tell ids apart by number, and by
+ * this value only which layout their events have.
+ */
 #define WANT_EVENTS 1
+#define WANT_DATAGRAM_EVENTS 2
 
 #define COMMAND(channel, name, body, response_size) \
 	send_command(channel, RDMA_USER_CM_CMD_##name, body, sizeof(*(body)), response_size)
@@ -23,6 +27,8 @@ static int send_command(int channel, uint32_t command, const void *body, size_t 
 		uint8_t body[sizeof(struct rdma_ucm_accept)]; /* the longest */
 	} message;
 
+	_Static_assert(sizeof(struct rdma_ucm_connect) <= sizeof(message.body), "too long");
+	_Static_assert(sizeof(struct rdma_ucm_resolve_addr) <= sizeof(message.body), "too long");
 	message.header =
 		(struct rdma_ucm_cmd_hdr){ command, (uint16_t)size, (uint16_t)response_size };
 	memcpy(message.body, body, size);
@@ -36,13 +42,19 @@ int ucma_open(void)
 	return channel < 0 ? negative_errno() : channel;
 }
 
-static int create_id(int channel, uint32_t *id)
+int ucma_create(int channel, enum ucma_service service, uint32_t *id)
 {
+	static const struct rdma_ucm_create_id commands[] = {
+		[UCMA_CONNECTED] = { .uid = WANT_EVENTS, .ps = RDMA_PS_TCP, .qp_type = IBV_QPT_RC },
+		[UCMA_DATAGRAM] = { .uid = WANT_DATAGRAM_EVENTS,
+				    .ps = RDMA_PS_IB,
+				    .qp_type = IBV_QPT_UD },
+	};
 	struct rdma_ucm_create_id_resp response = { 0 };
-	const struct rdma_ucm_create_id command = { .uid = WANT_EVENTS,
-						    .response = (uintptr_t)&response,
-						    .ps = RDMA_PS_TCP,
-						    .qp_type = IBV_QPT_RC };
+	struct rdma_ucm_create_id command = commands[service];
+
+	command.response = (uintptr_t)&response;
+
 	const int err = COMMAND(channel, CREATE_ID, &command, sizeof(response));
 
 	*id = response.id;
@@ -74,7 +86,7 @@ int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t
 		  struct ucma_ends *ends)
 {
 	uint32_t id;
-	int err = create_id(channel, &id);
+	int err = ucma_create(channel, UCMA_CONNECTED, &id);
 
 	if (err)
 		return err;
@@ -85,10 +97,10 @@ int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t
 	return err;
 }
 
-int ucma_listen(int channel, const struct sockaddr_storage *address, socklen_t length, int backlog,
-		uint32_t *id)
+int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_storage *address,
+		socklen_t length, int backlog, uint32_t *id)
 {
-	int err = create_id(channel, id);
+	int err = ucma_create(channel, service, id);
 
 	if (err)
 		return err;
@@ -105,6 +117,42 @@ int ucma_listen(int channel, const struct sockaddr_storage *address, socklen_t l
 	return err;
 }
 
+int ucma_resolve_address(int channel, uint32_t id, const struct sockaddr_storage *source,
+			 const struct sockaddr_storage *peer, socklen_t length, uint32_t timeout_ms)
+{
+	struct rdma_ucm_resolve_addr command = { .id = id,
+						 .timeout_ms = timeout_ms,
+						 .src_size = (uint16_t)length,
+						 .dst_size = (uint16_t)length };
+
+	memcpy(&command.src_addr, source, length);
+	memcpy(&command.dst_addr, peer, length);
+	return COMMAND(channel, RESOLVE_ADDR, &command, 0);
+}
+
+int ucma_resolve_route(int channel, uint32_t id, uint32_t timeout_ms)
+{
+	const struct rdma_ucm_resolve_route command = { .id = id, .timeout_ms = timeout_ms };
+
+	return COMMAND(channel, RESOLVE_ROUTE, &command, 0);
+}
+
+int ucma_connect(int channel, uint32_t id, const struct ucma_params *params)
+{
+	struct rdma_ucm_connect command = { .id = id,
+					    .conn_param = { UCMA_PARAMS_OF(params), .valid = 1 } };
+
+	memcpy(command.conn_param.private_data, params->private_data, params->private_data_len);
+	return COMMAND(channel, CONNECT, &command, 0);
+}
+
+int ucma_establish(int channel, uint32_t id)
+{
+	const struct rdma_ucm_accept command = { .id = id };
+
+	return COMMAND(channel, ACCEPT, &command, 0);
+}
+
 void ucma_destroy(int channel, uint32_t id)
 {
 	struct rdma_ucm_destroy_id_resp response;
@@ -119,12 +167,21 @@ int ucma_get_event(int channel, struct ucma_event *event)
 	const struct rdma_ucm_get_event command = { .response = (uintptr_t)&response };
 	const int err = COMMAND(channel, GET_EVENT, &command, sizeof(response));
 	const struct rdma_ucm_conn_param *params = &response.param.conn;
+	const struct rdma_ucm_ud_param *datagram = &response.param.ud;
 
 	event->id = response.id;
 	event->type = (int32_t)response.event;
 	event->status = (int32_t)response.status;
-	event->params = (struct ucma_params){ UCMA_PARAMS_OF(params) };
-	memcpy(event->params.private_data, params->private_data, params->private_data_len);
+	event->service = response.uid == WANT_DATAGRAM_EVENTS ? UCMA_DATAGRAM : UCMA_CONNECTED;
+	if (event->service == UCMA_DATAGRAM) {
+		event->params =
+			(struct ucma_params){ .private_data_len = datagram->private_data_len };
+		memcpy(event->params.private_data, datagram->private_data,
+		       datagram->private_data_len);
+	} else {
+		event->params = (struct ucma_params){ UCMA_PARAMS_OF(params) };
+		memcpy(event->params.private_data, params->private_data, params->private_data_len);
+	}
 	return err;
 }
 

@@ -36,10 +36,17 @@ struct ucma_params {
 	.retry_count = (from)->retry_count, .rnr_retry_count = (from)->rnr_retry_count,   \
 	.srq = (from)->srq, .private_data_len = (from)->private_data_len
 
+enum ucma_service {
+	UCMA_CONNECTED, /* RC in RDMA_PS_TCP, as nearly all programs use */
+	/* UD in RDMA_PS_IB. To connect is one question and one answer (SIDR). Not on iWARP. */
+	UCMA_DATAGRAM,
+};
+
 struct ucma_event {
 	uint32_t id;  /* of a connect request, the new one */
 	int32_t type; /* enum rdma_cm_event_type */
 	int32_t status;
+	enum ucma_service service;
 	struct ucma_params params;
 };
 
@@ -58,8 +65,20 @@ int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t
 		  struct ucma_ends *ends);
 
 /* A new listen, for @address's family only. */
-int ucma_listen(int channel, const struct sockaddr_storage *address, socklen_t length, int backlog,
-		uint32_t *id);
+int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_storage *address,
+		socklen_t length, int backlog, uint32_t *id);
+
+/* The steps of a client. Each but the first and the last is answered by an event. */
+int ucma_create(int channel, enum ucma_service service, uint32_t *id);
+int ucma_resolve_address(int channel, uint32_t id, const struct sockaddr_storage *source,
+			 const struct sockaddr_storage *peer, socklen_t length,
+			 uint32_t timeout_ms);
+int ucma_resolve_route(int channel, uint32_t id, uint32_t timeout_ms);
+/* On siw this blocks until TCP has connected, or a signal comes. */
+int ucma_connect(int channel, uint32_t id, const struct ucma_params *params);
+/* After CONNECT_RESPONSE, once the queue pair is ready. */
+int ucma_establish(int channel, uint32_t id);
+
 void ucma_destroy(int channel, uint32_t id);
 
 /* Fails with -EAGAIN if there is none. */

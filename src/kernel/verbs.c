@@ -51,6 +51,13 @@ int verbs_query_port(struct ibv_context *verbs, int32_t port, struct ibv_port_at
 		       : -abs(ibv_query_port(verbs, (uint8_t)port, attributes));
 }
 
+int verbs_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask)
+{
+	const int err = ibv_modify_qp(qp, attributes, mask);
+
+	return err >= 0 ? -err : negative_errno();
+}
+
 ino_t verbs_inode(const struct ibv_context *verbs)
 {
 	struct stat status;

@@ -19,6 +19,9 @@ const char *verbs_strerror(int err);
 /* Fails with -ERANGE above port 255, which the call cannot name. */
 int verbs_query_port(struct ibv_context *verbs, int32_t port, struct ibv_port_attr *attributes);
 
+/* ibv_modify_qp(), with a negative errno. */
+int verbs_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask);
+
 /* Of the device's directory in sysfs, or 0 if that cannot be seen. Ask just after opening it. */
 ino_t verbs_inode(const struct ibv_context *verbs);
 /* Whether the device's removal has begun, and may be waiting for @verbs to be closed. */

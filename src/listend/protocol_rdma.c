@@ -83,7 +83,8 @@ static int open_listen(struct listen_set *set, struct kernel_listen *listen,
 	int err = port->channel ? 0 : open_channel(port);
 
 	if (!err)
-		err = ucma_listen(channel_of(port), address, length, set->backlog, &listen->id);
+		err = ucma_listen(channel_of(port), UCMA_CONNECTED, address, length, set->backlog,
+				  &listen->id);
 	if (!err && !ucma_query(channel_of(port), listen->id, &ends))
 		listen->ibdev_index = ends.ibdev_index;
 	return err;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "kernel/verbs.h"
 #include "util/fd.h"
 
 static void keep_asked(struct rdmamap_conn *conn, const struct ucma_params *asked)
@@ -40,13 +41,6 @@ int conn_adopt(struct rdmamap_conn **conn, int carrier, uint32_t id,
 	return 0;
 }
 
-static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int mask)
-{
-	const int err = ibv_modify_qp(qp, attributes, mask);
-
-	return err >= 0 ? -err : negative_errno();
-}
-
 /* The kernel's mask says which attributes count in each state; on iWARP few do. */
 static int advance_qp(const struct rdmamap_conn *conn, struct ibv_qp *qp, enum ibv_qp_state state,
 		      const struct rdma_conn_param *agreed)
@@ -61,7 +55,7 @@ static int advance_qp(const struct rdmamap_conn *conn, struct ibv_qp *qp, enum i
 		attributes.max_dest_rd_atomic = agreed->responder_resources;
 		attributes.max_rd_atomic = agreed->initiator_depth;
 	}
-	return modify_qp(qp, &attributes, mask);
+	return verbs_modify_qp(qp, &attributes, mask);
 }
 
 static bool suits(const struct rdmamap_conn *conn, const struct ibv_qp *qp)
@@ -120,7 +114,7 @@ static int accept_with(struct rdmamap_conn *conn, struct ibv_qp *qp,
 	err = send_accept(conn, qp, agreed);
 	if (!err)
 		return 0;
-	modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE);
+	verbs_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE);
 	return caller_fail(why, err, REASON_RDMA_CM_FAILED,
 			   "The accept failed: %s. The peer may have given up.", strerror(-err));
 }
@@ -201,7 +195,7 @@ int rdmamap_conn_disconnect(struct rdmamap_conn *conn, struct ibv_qp *qp)
 	/* On iWARP, SQD asks for an orderly close of the TCP stream, and ERR would reset it. */
 	const bool iwarp = conn->limits.transport == RDMAMAP_TRANSPORT_IWARP;
 	struct ibv_qp_attr attributes = { .qp_state = iwarp ? IBV_QPS_SQD : IBV_QPS_ERR };
-	const int flushed = qp ? modify_qp(qp, &attributes, IBV_QP_STATE) : 0;
+	const int flushed = qp ? verbs_modify_qp(qp, &attributes, IBV_QP_STATE) : 0;
 	const int told = ucma_disconnect(conn->channel, conn->id);
 
 	return told ? told : flushed;
