@@ -18,7 +18,7 @@ $(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
 lint: $(TIDIED)
 	$(Q)scripts/lint-layers src $(BUILD)/obj/src
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
-	$(Q)flake8 tests tests/run tests/interface/check
+	$(Q)flake8 tests tests/run tests/lab/agent tests/interface/check
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)scripts/lint-manuals rdma-mapd.8 man/*
 
