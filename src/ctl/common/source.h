@@ -42,8 +42,10 @@ struct source {
 int source_watch(struct source *source);
 /* Opens, and replaces source->map and what else is needed by their present state. */
 int source_load(struct source *source, enum source_need need);
+/* The map alone, for a @command that can work only on this very host and namespace. */
+int source_load_here(struct source *source, const char *command);
 
-/* The same on an open source, but it writes to @error and does not complain. */
+/* source_load() on an open source, but it writes to @error and does not complain. */
 int source_reload(struct source *source, struct error *error);
 void source_close(struct source *source);
 

@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* `mcast send` and `mcast recv`: a test of the fabric over UD. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/random.h>
-#include <sys/signalfd.h>
 
 #include "ctl/commands/mcast/counts.h"
 #include "ctl/commands/mcast/forms.h"
 #include "ctl/commands/mcast/ud.h"
+#include "ctl/common/signals.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/text.h"
@@ -29,23 +28,11 @@ int mcast_check_ud(const struct mcast *mcast, struct rdmamap_why *why)
 	return rdmamap_eth_check_payload(&mcast->found.path, RDMAMAP_ETH_UD_MESSAGE, 0, why);
 }
 
-/* An interrupted test still prints its counts. */
-static int open_signals(void)
-{
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	return signalfd(-1, &signals, SFD_CLOEXEC);
-}
-
 static int start(const struct mcast *mcast, struct mcast_ud *ud, struct rdmamap_why *why)
 {
 	ud->answer = &mcast->found.answer;
 	ud->group = mcast->group;
-	ud->stop_fd = open_signals();
+	ud->stop_fd = signals_open(); /* an interrupted test still prints its counts */
 
 	const int err = ud->stop_fd < 0
 				? error_wrap(ud->error, negative_errno(), "Cannot watch signals")

@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/ping/routes.h"
+
+#include "ctl/commands/ping/peers.h"
+#include "ctl/common/question.h"
+#include "snapshot/reason.h"
+#include "util/text.h"
+
+struct planner {
+	const struct invocation *invocation;
+	const struct snapshot *map;
+	struct rtnl rtnl;
+	route_list results;
+	ping_path_list *paths;
+	struct buffer bare_ports; /* this host's */
+};
+
+/* A netdev that is down has no routes, so the kernel names none, or the default one. */
+static const struct rdmamap_answer *find_dead_rail(const struct planner *planner,
+						   const struct ip_address *peer)
+{
+	const struct invocation *invocation = planner->invocation;
+	struct selection selection;
+
+	if (option_value(invocation, "--from") ||
+	    selector_resolve(&invocation->filters, planner->map, &selection,
+			     &(struct rdmamap_why){ 0 }))
+		return NULL;
+	LOOKUP_FOR_EACH(answer, planner->map, &selection.lookup)
+		if (answer_is_routable(answer) && answer_subnet_has(answer, peer))
+			return answer_is_active(answer) ? NULL : answer;
+	return NULL;
+}
+
+static bool has_ipoib(const struct snapshot *map)
+{
+	const struct lookup infiniband = { .filter.transport = RDMAMAP_TRANSPORT_IB };
+	const struct rdmamap_answer *best = lookup_best(map, &infiniband);
+
+	return best && answer_is_routable(best);
+}
+
+static void explain_no_rail(const struct planner *planner, struct ping_path *path)
+{
+	const struct rdmamap_answer *dead = find_dead_rail(planner, &path->address);
+
+	if (dead) {
+		path->rail.answer = *dead;
+		why_of_answer(&path->why, dead);
+	} else if (planner->bare_ports.length && !has_ipoib(planner->map)) {
+		const struct rdmamap_why route = path->why;
+
+		why_set(&path->why, REASON_NONE,
+			"No rail reaches %s (%s), and this host's InfiniBand has no IPoIB address, "
+			"which ping needs: %s.",
+			path->peer.text, route.reason, buffer_text(&planner->bare_ports));
+		TEXT_COPY(path->why.reason, PING_NO_IPOIB);
+	}
+}
+
+/* Under a bond an address has several ports, and rdma_cm takes the best. */
+static bool is_first_of_its_address(const route_list *results, const struct route_result *result)
+{
+	for (const struct route_result *earlier = results->items; earlier < result; earlier++)
+		if (earlier->answer.ifindex == result->answer.ifindex &&
+		    strcmp(earlier->answer.address, result->answer.address) == 0)
+			return false;
+	return true;
+}
+
+static int add_path(struct planner *planner, const struct ping_path *path)
+{
+	return ARRAY_APPEND(*planner->paths, *path) ? fail_out_of_memory() : STATUS_OK;
+}
+
+static int add_results(struct planner *planner, const struct ping_path *start)
+{
+	int status = STATUS_OK;
+
+	ARRAY_FOR_EACH(result, planner->results) {
+		struct ping_path path = { .peer = start->peer,
+					  .address = start->address,
+					  .rail = *result };
+
+		if (!answer_is_active(&result->answer))
+			why_of_answer(&path.why, &result->answer);
+		if (!status && is_first_of_its_address(&planner->results, result))
+			status = add_path(planner, &path);
+	}
+	return status;
+}
+
+static int check_address(const struct planner *planner, struct ping_path *path)
+{
+	int32_t scope;
+	const int err = target_resolve_address(path->peer.text, planner->map, &path->address,
+					       &scope, &path->why);
+
+	if (err == -EINVAL)
+		return question_failure(err, &path->why);
+	if (ip_is_multicast(&path->address) || ip_is_unspecified(&path->address))
+		return fail(STATUS_BAD_INPUT, "%s is not the address of one host", path->peer.text);
+	if (!strchr(path->peer.text, '%'))
+		ip_format(&path->address, path->peer.text);
+	return STATUS_OK;
+}
+
+/* Adds the paths to one address: at least one, which may have failed already. */
+static int add_address(struct planner *planner, const struct ping_peer *peer)
+{
+	const struct route_request request = { .peer = peer->text,
+					       .from = option_value(planner->invocation, "--from"),
+					       .filters = &planner->invocation->filters,
+					       .all = option_value(planner->invocation, "--all") };
+	struct ping_path path = { .peer = *peer };
+	const int status = check_address(planner, &path);
+
+	if (status)
+		return status;
+	planner->results.count = 0;
+
+	const int count = selector_route(&planner->rtnl, planner->map, &request, &planner->results,
+					 &path.why);
+
+	if (count < 0)
+		return question_failure(count, &path.why);
+	if (count > 0)
+		return add_results(planner, &path);
+	answer_clear(&path.rail.answer);
+	explain_no_rail(planner, &path);
+	return add_path(planner, &path);
+}
+
+static bool has_rail(const struct ping_path *path)
+{
+	return path->rail.answer.device[0] != '\0';
+}
+
+/*
+ * The first of a rail's addresses that a port of ours leads to, or else the first of all. Advances
+ * *@at to the next rail.
+ */
+static int add_rail(struct planner *planner, const struct peer_host *host, size_t *at)
+{
+	const struct peer_address *addresses = host->addresses.items;
+	const size_t first = *at, start = planner->paths->count;
+	bool found = false;
+	int status = STATUS_OK;
+
+	for (; *at < host->addresses.count && addresses[*at].rail == addresses[first].rail; ++*at) {
+		if (found || status)
+			continue;
+		status = add_address(planner, &addresses[*at].peer);
+		found = !status && has_rail(&planner->paths->items[start]);
+		if (!found)
+			planner->paths->count = start;
+	}
+	return found || status ? status : add_address(planner, &addresses[first].peer);
+}
+
+/* Takes out the paths from @start on that pass @is_spare, unless all do. */
+static void drop_spare(ping_path_list *paths, size_t start,
+		       bool (*is_spare)(const struct ping_path *path))
+{
+	size_t kept = start;
+
+	for (size_t i = start; i < paths->count; i++)
+		if (!is_spare(&paths->items[i]))
+			memmove(&paths->items[kept++], &paths->items[i], sizeof(*paths->items));
+	if (kept > start)
+		paths->count = kept;
+}
+
+static bool lacks_rail(const struct ping_path *path)
+{
+	return !has_rail(path);
+}
+
+static int add_unaddressed(struct planner *planner, const struct peer_host *host)
+{
+	struct ping_path path = { .peer.port = -1 };
+	const bool is_infiniband = host->bare_ports.length > 0;
+
+	TEXT_COPY(path.peer.text, host->name);
+	TEXT_COPY(path.peer.name, host->name);
+	answer_clear(&path.rail.answer);
+	if (is_infiniband)
+		why_set(&path.why, REASON_NONE, "%s has no IPoIB address, which ping needs: %s.",
+			host->name, buffer_text(&host->bare_ports));
+	else
+		why_set(&path.why, REASON_NONE,
+			"The recording of %s has no %s%saddress on an RDMA port, but link-local "
+			"ones.",
+			host->name, ip_family_name(planner->invocation->filters.family),
+			planner->invocation->filters.family ? " " : "");
+	TEXT_COPY(path.why.reason, is_infiniband ? PING_NO_IPOIB : PING_NO_ADDRESS);
+	return add_path(planner, &path);
+}
+
+/* Some of a host's rails are then out of reach on purpose. */
+static bool picks_rails(const struct invocation *invocation)
+{
+	const struct selector *filters = &invocation->filters;
+
+	return option_value(invocation, "--from") || filters->netdev[0] || filters->label[0] ||
+	       filters->device[0] || filters->has_gid || filters->transport || filters->function ||
+	       filters->pkey || filters->min_rate || filters->exclude[0];
+}
+
+static int add_host(struct planner *planner, const struct peer_host *host, struct buffer *left_out)
+{
+	const size_t start = planner->paths->count;
+	int status = STATUS_OK;
+
+	if (!host->addresses.count)
+		return add_unaddressed(planner, host);
+	for (size_t at = 0; !status && at < host->addresses.count;)
+		status = add_rail(planner, host, &at);
+	if (host->origin == PEER_RESOLVED || picks_rails(planner->invocation))
+		drop_spare(planner->paths, start, lacks_rail);
+	if (host->bare_ports.length)
+		buffer_printf(left_out, "%s has no IPoIB address on %s\n", host->name,
+			      buffer_text(&host->bare_ports));
+	return status;
+}
+
+static bool is_own_recording(const struct ping_path *path)
+{
+	return path->rail.hop.local && path->peer.device[0];
+}
+
+/* Every argument is read, so that one run names all that are wrong. */
+static int add_arguments(struct planner *planner, struct buffer *left_out)
+{
+	int status = STATUS_OK;
+
+	ARRAY_FOR_EACH(argument, planner->invocation->arguments) {
+		struct peer_host host = { 0 };
+		int result = peer_host_read(&host, planner->invocation, *argument);
+
+		if (!result)
+			result = add_host(planner, &host, left_out);
+		peer_host_free(&host);
+		status = status ? status : result;
+	}
+	drop_spare(planner->paths, 0, is_own_recording);
+	return status;
+}
+
+int routes_plan(struct ping_plan *plan, const struct invocation *invocation)
+{
+	struct planner planner = { .invocation = invocation,
+				   .map = &invocation->source.map,
+				   .paths = &plan->paths };
+	const int err = rtnl_open(&planner.rtnl);
+
+	if (err)
+		return fail(STATUS_NO_MAP, "cannot open rtnetlink: %s", strerror(-err));
+	peers_name_bare_ports(&planner.bare_ports, planner.map);
+
+	const int status = add_arguments(&planner, &plan->left_out);
+
+	buffer_free(&planner.bare_ports);
+	free(planner.results.items);
+	rtnl_close(&planner.rtnl);
+	return status;
+}
