@@ -13,6 +13,7 @@ from support.listening import (DISCONNECT, FEW_RETRIES, HOLD, PORT, READ, REJECT
                                TOO_LONG, ListeningTest, descriptors, fields, state_of, tcp_echo,
                                wait_log)
 from support.network import LabTest, devices, ip, rdma, veth
+from support.processors import races
 
 OWN_PORT = 4430  # for a listener in a process, beside the shared port
 MOST = 1000  # a depth over every limit
@@ -150,6 +151,7 @@ class OnEachDriver:
         self.listend.kill()
         wait_equal(lambda: servers[1].ask("joined"), "0")
 
+    @races
     def test_replacing_a_worker_loses_no_connection(self):
         self.start()
         workers = [self.echo_worker("--device", "r0") for _ in range(2)]

@@ -11,6 +11,7 @@ from functools import partial
 
 from support.harness import run
 from support.network import add_rails, devices, ip, veth
+from support.processors import races
 from support.reference import EMBEDDER, changes_until, check_daemon, watch
 from support.stub import ACTIVE, NO_CABLE, NO_SUBNET_MANAGER, Card, StubTest, ib, roce
 
@@ -184,6 +185,7 @@ class Steps:
         return self.random.choices(list(weights), list(weights.values()))[0]()
 
 
+@races
 class Random(StubTest):
     def run_step(self, step):
         if callable(step):
@@ -211,7 +213,7 @@ class Random(StubTest):
                 if each["state"] == "active" and each["address"] and not each["address"].startswith("172.")]
 
     def test_the_map_stays_right(self):
-        self.assertGreaterEqual(os.cpu_count(), 2)
+        self.assertGreaterEqual(len(os.sched_getaffinity(0)), 2)
         daemon = self.start_daemon()
         self.scanner = self.spawn("nice", EMBEDDER)
         Card("quiet")  # one more calm rail, of InfiniBand

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from support.harness import AS_NOBODY, ctl, run, wait_equal, wait_for
 from support.network import LabTest, add_rails, ip, numbered, rdma, veth
+from support.processors import races
 from support.reference import CLIENT, EMBEDDER, changes_until, check_daemon, watch
 from support.tracing import traced
 
@@ -20,6 +21,7 @@ def node_of(device):
                 if path.read_text() == f"{device}\n")
 
 
+@races
 class Many(LabTest):
     def test_removing_devices_leaves_the_others_whole(self):
         add_rails(range(64))
@@ -43,6 +45,7 @@ class Many(LabTest):
         wait_equal(lambda: len(daemon.open_nodes()), 24)
 
 
+@races
 class Churn(LabTest):
     """Kernels cut their dumps in different places."""
 
@@ -171,6 +174,7 @@ class Embedded(LabTest):
         super().setUp()
         add_rails(range(3))
 
+    @races
     def test_forks_during_scans(self):
         self.assertEqual(run(EMBEDDER, stdin="forks 10.0.0.1 25\n").stdout, "25 0 0\n")
 
@@ -182,6 +186,7 @@ class Embedded(LabTest):
     def test_a_small_stack(self):
         self.assertEqual(run(EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")
 
+    @races
     def test_libibverbs_prints_nothing_and_other_threads_lose_nothing(self):
         confined = ("prlimit", "--memlock=0", *AS_NOBODY)
         self.assertIn("RLIMIT_MEMLOCK", run(*confined, "ibv_devices").stderr)
