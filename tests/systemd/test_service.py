@@ -56,7 +56,7 @@ class Running(unittest.TestCase):
             self.assertEqual(best["device"], device)
             self.assertEqual([port_of(best)], ask_kernel([f"bind {address}"]))
         self.assertEqual(disagreements(ask("show")["answers"]), [])
-        self.assertIn("Source:     daemon\n", run(*AS_NOBODY, "rdma-mapctl", "status").stdout)
+        self.assertRegex(run(*AS_NOBODY, "rdma-mapctl", "status").stdout, r"(?m)^Source: +daemon$")
         wait_equal(lambda: ask("status")["daemon"]["polling"], False)
 
     def test_the_loader_knows_the_libraries(self):
