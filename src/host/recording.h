@@ -7,12 +7,15 @@
 #include "util/buffer.h"
 #include "util/error.h"
 
+struct json_object;
+
 #define RECORDING_MAX_SIZE (32 << 20)
 
 /* Appends the recording to @out: on one line, or @indented for people. */
 void recording_write(const struct host *host, struct buffer *out, bool indented);
 
 /* These fill an empty @host, and leave it empty if they fail. The path "-" is standard input. */
+int recording_read(struct host *host, struct json_object *root, struct error *error);
 int recording_parse(struct host *host, const char *text, size_t length, struct error *error);
 int recording_load(struct host *host, const char *path, struct error *error);
 

@@ -3,25 +3,29 @@
 
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct json_tokener *json_reader_new(void)
 {
-	struct json_tokener *reader = json_tokener_new_ex(JSON_MAX_DEPTH);
-
-	if (reader)
-		json_tokener_set_flags(reader, JSON_TOKENER_STRICT);
-	return reader;
+	return json_tokener_new_ex(JSON_MAX_DEPTH);
 }
 
-static void describe_fault(struct json_tokener *reader, const char *text, size_t length,
+size_t json_count_lines(const char *text, size_t length)
+{
+	const char *end = text + length;
+	size_t lines = 0;
+
+	for (; text < end && (text = memchr(text, '\n', (size_t)(end - text))); text++)
+		lines++;
+	return lines;
+}
+
+static void describe_fault(struct json_tokener *reader, const char *text, size_t end,
 			   struct error *error)
 {
 	const enum json_tokener_error fault = json_tokener_get_error(reader);
-	const size_t end = json_tokener_get_parse_end(reader);
-	size_t line = 1;
+	const size_t line = 1 + json_count_lines(text, end);
 
-	for (size_t i = 0; i < end && i < length; i++)
-		line += text[i] == '\n';
 	if (fault == json_tokener_error_depth)
 		error_format(error, "line %zu: JSON nested more than %d deep", line,
 			     JSON_MAX_DEPTH);
@@ -32,27 +36,44 @@ static void describe_fault(struct json_tokener *reader, const char *text, size_t
 			     fault ? json_tokener_error_desc(fault) : "text after the end");
 }
 
-struct json_object *json_read_object(struct json_tokener *reader, const char *text, size_t length,
-				     struct error *error)
+static struct json_object *read_at(struct json_tokener *reader, const char *text, size_t length,
+				   size_t *offset, bool to_end, struct error *error)
 {
 	json_tokener_reset(reader);
+	json_tokener_set_flags(reader, JSON_TOKENER_STRICT |
+					       (to_end ? 0 : JSON_TOKENER_ALLOW_TRAILING_CHARS));
 	errno = 0;
 
-	struct json_object *root = json_tokener_parse_ex(reader, text, (int)length);
+	struct json_object *root =
+		json_tokener_parse_ex(reader, text + *offset, (int)(length - *offset));
 	const bool starved = errno == ENOMEM; /* json-c before 0.17 has no error code for that */
-	const bool failed =
-		json_tokener_get_error(reader) || json_tokener_get_parse_end(reader) != length;
+
+	*offset = MIN(*offset + json_tokener_get_parse_end(reader), length);
+
+	const bool failed = json_tokener_get_error(reader) || (to_end && *offset != length);
 
 	if (starved && (failed || !root))
 		error_format(error, "out of memory");
 	else if (failed)
-		describe_fault(reader, text, length, error);
+		describe_fault(reader, text, *offset, error);
 	else if (!json_object_is_type(root, json_type_object))
 		error_format(error, "expected a JSON object");
 	else
 		return root;
 	json_object_put(root);
 	return NULL;
+}
+
+struct json_object *json_read_object(struct json_tokener *reader, const char *text, size_t length,
+				     struct error *error)
+{
+	return read_at(reader, text, length, &(size_t){ 0 }, true, error);
+}
+
+struct json_object *json_read_next(struct json_tokener *reader, const char *text, size_t length,
+				   size_t *offset, struct error *error)
+{
+	return read_at(reader, text, length, offset, false, error);
 }
 
 const char *json_text_of(struct json_object *value)
