@@ -142,7 +142,8 @@ static void add_count(struct buffer *out, const char *before, const struct findi
 		      count == 1 ? "" : "s");
 }
 
-void findings_write_text(struct buffer *out, const struct findings *findings, const char *scope)
+void findings_write_text_with(struct buffer *out, const struct findings *findings, const char *none,
+			      const char *scope)
 {
 	const size_t notes = findings_count(findings, SEVERITY_NOTE);
 
@@ -154,12 +155,17 @@ void findings_write_text(struct buffer *out, const struct findings *findings, co
 		add_count(out, "", findings, SEVERITY_ERROR);
 		add_count(out, " and ", findings, SEVERITY_WARNING);
 	} else {
-		buffer_add_text(out, "No findings");
+		buffer_add_text(out, none);
 	}
 	buffer_add_text(out, scope);
 	if (notes)
 		add_count(out, "; ", findings, SEVERITY_NOTE);
 	buffer_add_text(out, ".\n");
+}
+
+void findings_write_text(struct buffer *out, const struct findings *findings, const char *scope)
+{
+	findings_write_text_with(out, findings, "No findings", scope);
 }
 
 int findings_finish(struct findings *findings, struct buffer *out)

@@ -21,6 +21,9 @@ void findings_write_json(struct json_writer *json, const struct findings *findin
 void findings_write_notes_json(struct json_writer *json, const struct findings *findings);
 /* Ends with a line that counts them; @scope continues it. */
 void findings_write_text(struct buffer *out, const struct findings *findings, const char *scope);
+/* The same with @none in place of "No findings". */
+void findings_write_text_with(struct buffer *out, const struct findings *findings, const char *none,
+			      const char *scope);
 
 /* Prints @out, frees both, and returns the exit status. */
 int findings_finish(struct findings *findings, struct buffer *out);
