@@ -70,7 +70,7 @@ class Compare(RecordedTest):
                 if address["prefix_len"] == 16:
                     address["prefix_len"] = 31
         self.nodes[1].link("rail0")["mtu"] = 8000
-        self.assertEqual(self.compare(), {})
+        self.assertEqual(list(self.compare()), [("mtu-differs", "routed rail0")])
         self.assertEqual(list(self.compare("--subnet", "10.0.0.0/16")), [("mtu-differs", "10.0.0.0/16")])
         self.nodes[2].unplug("rail1", "mlx5_1")
         self.assertEqual(self.compare()["missing-port", "all subnets"][1], ("7 active ports", "node500"))
@@ -116,7 +116,7 @@ class Compare(RecordedTest):
 
     def test_a_file_named_twice_is_one_host(self):
         path = HOSTS / "mlx4.json"
-        self.assertEqual(ctl("compare", path, path).stdout, "No findings across 1 host.\n")
+        self.assertEqual(ctl("compare", path, path).stdout, "Nothing to compare across 1 host.\n")
 
     def test_every_bad_file_is_named(self):
         (self.tmp / "empty.json").write_text("")

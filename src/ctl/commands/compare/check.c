@@ -1,82 +1,70 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Who has which address and which rail. */
+#include "ctl/commands/compare/check.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "ctl/commands/compare/census.h"
+#include "ctl/commands/compare/coverage.h"
 #include "ctl/commands/compare/groups.h"
+#include "ctl/commands/compare/match.h"
+#include "ctl/commands/compare/runs.h"
 #include "ctl/commands/compare/subnet.h"
-#include "snapshot/reason.h"
 
-/* A subnet with no more host bits than this links one port to one switch. */
-#define POINT_TO_POINT_BITS 2
+struct checker {
+	struct cluster *cluster;
+	size_t *counts; /* room for each node */
+	struct buffer left_to_count;
+};
 
-static int compare_nodes(const struct attachment *a, const struct attachment *b)
-{
-	return a->node != b->node ? COMPARE(a->node, b->node) : COMPARE(a->rank, b->rank);
-}
-
-static int compare_by_address(const void *left, const void *right)
+static int compare_addresses(const void *left, const void *right)
 {
 	const struct attachment *a = left;
 	const struct attachment *b = right;
-	const int order = memcmp(&a->address, &b->address, sizeof(a->address));
 
-	return order ? order : compare_nodes(a, b);
+	return memcmp(&a->address, &b->address, sizeof(a->address));
 }
 
-static int compare_subnets(const struct attachment *a, const struct attachment *b)
+static int compare_subnets(const void *left, const void *right)
 {
-	const int order = memcmp(&a->subnet.network, &b->subnet.network, sizeof(a->subnet.network));
+	const struct attachment *a = left;
+	const struct attachment *b = right;
 
-	if (a->is_fabric != b->is_fabric)
-		return COMPARE(a->is_fabric, b->is_fabric);
-	return order ? order : COMPARE(a->subnet.prefix_len, b->subnet.prefix_len);
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	return a->rail != b->rail ? COMPARE(a->rail, b->rail)
+				  : compare_ranges(&a->subnet, &b->subnet);
 }
 
-static int compare_by_subnet(const void *left, const void *right)
+static int compare_links(const void *left, const void *right)
 {
-	const int order = compare_subnets(left, right);
+	const struct attachment *a = left;
+	const struct attachment *b = right;
 
-	return order ? order : compare_nodes(left, right);
+	return compare_ranges(&a->link, &b->link);
 }
 
-/* Every host has the same address on docker0 and the like, so one must be on a port. */
-static void check_duplicate(struct cluster *cluster, const struct attachment *first,
-			    const struct attachment *end)
+static int compare_models(const void *left, const void *right)
 {
-	struct grouping grouping = { 0 };
-	bool on_port = false;
+	const struct attachment *a = left;
+	const struct attachment *b = right;
 
-	for (const struct attachment *each = first; each < end; each++)
-		on_port |= each->device[0] != '\0';
-	if (!on_port || !first->address.family || first->node == end[-1].node)
-		return;
-	for (const struct attachment *each = first; each < end; each++)
-		if (each == first || each->node != each[-1].node)
-			buffer_add_text(
-				grouping_add(&grouping, cluster->nodes.items[each->node].name),
-				each->netdev);
-
-	struct finding *finding = finding_add(&cluster->findings, "duplicate-address",
-					      SEVERITY_ERROR, "%s", IP_TEXT(&first->address));
-
-	buffer_printf(&finding->evidence, "%zu hosts have this address, on these netdevs.",
-		      grouping.votes.count);
-	buffer_add_text(&finding->fix, "Give each host an address of its own.");
-	grouping_finish(&grouping, &cluster->findings, finding);
+	return COMPARE(a->card.model, b->card.model);
 }
 
-static void check_duplicates(struct cluster *cluster)
-{
-	struct attachment *all = cluster->attachments.items;
-	const size_t count = cluster->attachments.count;
+/* One way to divide the attachments, and what to do with each part. */
+struct check_pass {
+	int (*compare)(const void *left, const void *right);
+	void (*check)(struct checker *checker, struct subnet *subnet);
+};
 
-	array_sort(all, count, sizeof(*all), compare_by_address);
-	for (size_t start = 0, end = 0; start < count; start = end) {
-		while (end < count && ip_equal(&all[start].address, &all[end].address))
-			end++;
-		check_duplicate(cluster, &all[start], &all[end]);
-	}
+/* Ranks rise from node to node. */
+static int compare_in_pass(const void *left, const void *right, void *pass)
+{
+	const struct attachment *a = left;
+	const struct attachment *b = right;
+	const int order = ((const struct check_pass *)pass)->compare(left, right);
+
+	return order ? order : COMPARE(a->rank, b->rank);
 }
 
 /* Moves the best attachment of each active port to the front, and returns how many they are. */
@@ -121,140 +109,148 @@ static size_t commonest(size_t *counts, size_t length)
 	return best;
 }
 
-static void describe_ports(struct buffer *value, size_t count)
+/* Every host has the same address on docker0 and the like, so one must be on a port. */
+static void check_duplicate(struct checker *checker, struct subnet *subnet)
 {
-	buffer_printf(value, "%zu active port%s", count, count == 1 ? "" : "s");
-}
-
-static void group_by_presence(struct grouping *grouping, const struct cluster *cluster,
-			      const struct subnet *subnet, bool mark)
-{
-	const struct presence *next = subnet->hosts.items;
-	const struct presence *end = next + subnet->hosts.count;
-
-	ARRAY_FOR_EACH(node, cluster->nodes) {
-		const struct presence *host = next < end && next->node == node ? next++ : NULL;
-		struct buffer *value = grouping_add(grouping, node->name);
-
-		if (host && host->count)
-			describe_ports(value, host->count);
-		else if (host)
-			buffer_printf(value, "none (%s)", host->items[0].reason);
-		else
-			buffer_add_text(value, "none");
-		node->lacks_rail |= mark && (!host || host->count < subnet->usual);
-	}
-}
-
-static void check_presence(struct cluster *cluster, const struct subnet *subnet)
-{
-	const struct range *range = &subnet->any->subnet;
-	const size_t total = cluster->nodes.count;
-	size_t whole = 0;
-	size_t on_rdma = 0;
-
-	ARRAY_FOR_EACH(host, subnet->hosts) {
-		whole += host->count >= subnet->usual;
-		on_rdma += strcmp(host->items[0].reason, reason_name(REASON_NO_RDMA_DEVICE)) != 0;
-	}
-	if (!subnet->usual || whole == total ||
-	    (size_t)range->prefix_len + POINT_TO_POINT_BITS >= 8 * ip_length(&range->network))
-		return;
-
-	const bool common = 2 * on_rdma >= total;
-	struct finding *finding =
-		finding_add(&cluster->findings, common ? "missing-rail" : "rare-subnet",
-			    common ? SEVERITY_ERROR : SEVERITY_WARNING, "%s", subnet->name);
+	struct findings *findings = checker->cluster->findings;
 	struct grouping grouping = { 0 };
 
-	if (common) {
-		buffer_printf(&finding->evidence, "A rail is missing here on %zu of %zu hosts.",
-			      total - whole, total);
-		buffer_add_text(&finding->fix, "Run rdma-mapctl doctor on those hosts.");
-	} else {
-		buffer_printf(&finding->evidence, "Only %zu of %zu hosts have an RDMA port in it.",
-			      on_rdma, total);
-		buffer_add_text(&finding->fix, "Check their addresses and prefix lengths.");
-	}
-	if (!subnet->any->is_fabric)
-		buffer_add_text(&finding->fix,
-				" If routers join this subnet to others, name the whole "
-				"range with --subnet.");
-	group_by_presence(&grouping, cluster, subnet, common);
-	grouping_finish(&grouping, &cluster->findings, finding);
+	if (!subnet->on_port || !subnet->any->address.family || subnet->hosts.count < 2)
+		return;
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		buffer_add_text(grouping_add(&grouping, host->node->name), host->items->netdev);
+
+	struct finding *finding = finding_add(findings, "duplicate-address", SEVERITY_ERROR, "%s",
+					      IP_TEXT(&subnet->any->address));
+
+	buffer_printf(&finding->evidence, "%zu hosts have this address, on these netdevs.",
+		      grouping.votes.count);
+	buffer_add_text(&finding->fix, "Give each host an address of its own.");
+	grouping_finish(&grouping, findings, finding);
 }
 
-/* @counts has room for each node. */
-static void check_subnet(struct cluster *cluster, struct attachment *items, size_t count,
-			 size_t *counts)
+static void name_by_range(struct subnet *subnet, const char *head, const struct range *range)
 {
+	snprintf(subnet->name, sizeof(subnet->name), "%s%s/%d", head, IP_TEXT(&range->network),
+		 range->prefix_len);
+}
+
+static enum subnet_scope name_subnet(struct subnet *subnet)
+{
+	const struct attachment *any = subnet->any;
+
+	switch (any->kind) {
+	case GROUP_FABRIC:
+		name_by_range(subnet, "InfiniBand ", &any->subnet);
+		return TO_FABRICS;
+	case GROUP_BARE:
+		snprintf(subnet->name, sizeof(subnet->name), "ports without addresses");
+		return TO_BARE_PORTS;
+	case GROUP_ROUTED:
+		snprintf(subnet->name, sizeof(subnet->name), "routed %s%s", any->netdev,
+			 any->address.family == AF_INET6 ? " (IPv6)" : "");
+		return TO_ADDRESSES;
+	default:
+		name_by_range(subnet, "", &any->subnet);
+		return TO_ADDRESSES;
+	}
+}
+
+static void check_subnet(struct checker *checker, struct subnet *subnet)
+{
+	const enum subnet_scope scope = name_subnet(subnet);
+	const bool told = subnet_check_presence(checker->cluster, subnet, &checker->left_to_count);
+
+	subnet_check_fields(checker->cluster, subnet, scope);
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		for (size_t i = 0; i < host->count; i++)
+			host->items[i].covered |= told || subnet->active_hosts > 1;
+}
+
+static void check_link(struct checker *checker, struct subnet *subnet)
+{
+	if (!subnet->any->address.family)
+		return;
+	name_by_range(subnet, "", &subnet->any->link);
+	subnet_check_fields(checker->cluster, subnet, TO_LINKS);
+}
+
+static void check_model(struct checker *checker, struct subnet *subnet)
+{
+	const char *board = "";
+
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		if (host->items->card.board_id[0])
+			board = host->items->card.board_id;
+	if (*board)
+		snprintf(subnet->name, sizeof(subnet->name), "board %s", board);
+	else
+		snprintf(subnet->name, sizeof(subnet->name), "PCI device 0x%04x",
+			 (unsigned int)subnet->any->card.pci_device_id);
+	subnet_check_fields(checker->cluster, subnet, TO_MODELS);
+}
+
+static void check_part(struct checker *checker, const struct check_pass *pass,
+		       struct attachment *items, size_t count)
+{
+	struct cluster *cluster = checker->cluster;
 	struct subnet subnet = { .any = items };
 
-	for (size_t start = 0, end = 0; start < count; start = end) {
+	for (size_t i = 0; i < count; i++)
+		subnet.on_port |= items[i].device[0] != '\0';
+	for (size_t start = 0, end; start < count; start = end) {
 		struct presence *host = ARRAY_ADD(subnet.hosts);
 
-		while (end < count && items[end].node == items[start].node)
-			end++;
 		if (!host) {
-			cluster->findings.failed = true;
+			cluster->findings->failed = true;
 			break;
 		}
+		end = run_end(items, count, sizeof(*items), start, compare_attached_nodes);
 		*host = (struct presence){ &cluster->nodes.items[items[start].node], &items[start],
 					   gather_ports(&items[start], end - start) };
-		counts[subnet.hosts.count - 1] = host->count;
+		checker->counts[subnet.hosts.count - 1] = host->count;
+		subnet.active_hosts += host->count > 0;
 	}
-	subnet.usual = commonest(counts, subnet.hosts.count);
-	snprintf(subnet.name, sizeof(subnet.name), "%s%s/%d", items->is_fabric ? "InfiniBand " : "",
-		 IP_TEXT(&items->subnet.network), items->subnet.prefix_len);
-	check_presence(cluster, &subnet);
-	subnet_check_fields(&cluster->findings, &subnet);
+	subnet.usual = commonest(checker->counts, subnet.hosts.count);
+	pass->check(checker, &subnet);
 	free(subnet.hosts.items);
 }
 
-/* This finds what no shared subnet shows: a port on a link of its own, or with no address. */
-static void check_port_counts(struct cluster *cluster, size_t *counts)
+static void run_pass(struct checker *checker, struct check_pass pass)
 {
-	struct grouping grouping = { 0 };
-	size_t unexplained = 0;
+	struct attachment *all = checker->cluster->attachments.items;
+	const size_t count = checker->cluster->attachments.count;
 
-	ARRAY_FOR_EACH(node, cluster->nodes)
-		counts[node - cluster->nodes.items] = (size_t)node->active_ports;
-
-	const size_t usual = commonest(counts, cluster->nodes.count);
-
-	ARRAY_FOR_EACH(node, cluster->nodes)
-		unexplained += (size_t)node->active_ports < usual && !node->lacks_rail;
-	if (!unexplained)
-		return;
-
-	struct finding *finding =
-		finding_add(&cluster->findings, "missing-port", SEVERITY_ERROR, "all subnets");
-
-	buffer_printf(&finding->evidence, "Some hosts have fewer active ports than the usual %zu.",
-		      usual);
-	buffer_add_text(&finding->fix, "Run rdma-mapctl doctor on those hosts.");
-	ARRAY_FOR_EACH(node, cluster->nodes)
-		describe_ports(grouping_add(&grouping, node->name), (size_t)node->active_ports);
-	grouping_finish(&grouping, &cluster->findings, finding);
+	if (count)
+		qsort_r(all, count, sizeof(*all), compare_in_pass, &pass);
+	for (size_t start = 0, end; start < count; start = end) {
+		end = run_end(all, count, sizeof(*all), start, pass.compare);
+		check_part(checker, &pass, &all[start], end - start);
+	}
 }
 
 void cluster_check(struct cluster *cluster)
 {
-	struct attachment *all = cluster->attachments.items;
-	const size_t count = cluster->attachments.count;
-	size_t *counts = calloc(cluster->nodes.count + 1, sizeof(*counts));
+	struct checker checker = { cluster,
+				   .counts = calloc(cluster->nodes.count + 1, sizeof(size_t)) };
 
-	if (!counts) {
-		cluster->findings.failed = true;
+	if (!checker.counts) {
+		cluster->findings->failed = true;
 		return;
 	}
-	check_duplicates(cluster);
-	array_sort(all, count, sizeof(*all), compare_by_subnet);
-	for (size_t start = 0, end = 0; start < count; start = end) {
-		while (end < count && compare_subnets(&all[start], &all[end]) == 0)
-			end++;
-		check_subnet(cluster, &all[start], end - start, counts);
-	}
-	check_port_counts(cluster, counts);
-	free(counts);
+	for (size_t i = 0; i < cluster->nodes.count; i++)
+		checker.counts[i] = (size_t)cluster->nodes.items[i].active_ports;
+	cluster->usual_ports = (int32_t)commonest(checker.counts, cluster->nodes.count);
+	match_prefixes(cluster);
+	match_routed_rails(cluster);
+	match_models(cluster);
+	run_pass(&checker, (struct check_pass){ compare_addresses, check_duplicate });
+	run_pass(&checker, (struct check_pass){ compare_subnets, check_subnet });
+	run_pass(&checker, (struct check_pass){ compare_links, check_link });
+	run_pass(&checker, (struct check_pass){ compare_models, check_model });
+	cluster_check_port_counts(cluster, &checker.left_to_count);
+	cluster_check_coverage(cluster);
+	cluster->findings->failed |= checker.left_to_count.failed;
+	buffer_free(&checker.left_to_count);
+	free(checker.counts);
 }

@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include <stdio.h>
-
-#include "ctl/commands/compare/cluster.h"
+#include "ctl/commands/compare/check.h"
+#include "ctl/commands/compare/ids.h"
+#include "ctl/commands/compare/load.h"
+#include "ctl/commands/compare/mesh/diagnose.h"
+#include "ctl/commands/compare/mesh/resolve.h"
+#include "ctl/commands/compare/summary.h"
 #include "ctl/output/findings.h"
-
-/* clang-format off */
-static const char *const ids[] = {
-	"duplicate-address", "missing-rail", "rare-subnet", "missing-port",
-	"mtu-differs", "rdma-mtu-differs", "gid-type-differs", "gid-index-differs",
-	"pkey-differs", "pkey-table-differs", "device-name-differs",
-	NULL,
-};
-/* clang-format on */
 
 static int take_subnet(struct cluster *cluster, const char *text)
 {
@@ -28,7 +22,7 @@ static int take_subnet(struct cluster *cluster, const char *text)
 static int take_options(struct cluster *cluster, const struct invocation *invocation)
 {
 	const struct source *source = &invocation->source;
-	int status = findings_start(&cluster->findings, invocation, ids);
+	int status = findings_start(cluster->findings, invocation, compare_ids);
 	struct error error;
 
 	if (!status && (source->replay || source->directory || source->direct))
@@ -42,62 +36,37 @@ static int take_options(struct cluster *cluster, const struct invocation *invoca
 	return status;
 }
 
-/* Hosts that could not be reached leave empty files: name them all at once. */
-static int load(struct cluster *cluster, const struct invocation *invocation)
+/* The mesh takes what it needs of the recordings before their checks reorder it. */
+static void check(struct cluster *cluster, struct mesh *mesh)
 {
-	int status = STATUS_OK;
-
-	ARRAY_FOR_EACH(path, invocation->arguments) {
-		const int result = cluster_add(cluster, *path);
-
-		if (result == STATUS_NO_MAP)
-			return result;
-		status = status ? status : result;
-	}
 	cluster_name_nodes(cluster);
-	return status;
-}
-
-static void write_json(struct buffer *out, const struct cluster *cluster)
-{
-	struct json_writer json = json_begin_document(out);
-
-	findings_write_json(&json, &cluster->findings);
-	json_begin_array(&json, "hosts");
-	ARRAY_FOR_EACH(node, cluster->nodes) {
-		json_begin_object(&json, NULL);
-		json_add_text(&json, "name", node->name);
-		json_add_text(&json, "file", node->path);
-		json_add_number(&json, "active_ports", node->active_ports);
-		json_end_object(&json);
-	}
-	json_end_array(&json);
-	json_end_document(&json);
-}
-
-static void write_text(struct buffer *out, const struct cluster *cluster)
-{
-	char scope[48];
-
-	snprintf(scope, sizeof(scope), " across %zu host%s", cluster->nodes.count,
-		 cluster->nodes.count == 1 ? "" : "s");
-	findings_write_text(out, &cluster->findings, scope);
+	if (mesh->results)
+		mesh_resolve(mesh, cluster);
+	cluster_check(cluster);
+	if (mesh->results)
+		mesh_diagnose(mesh, cluster->findings);
 }
 
 static int run(struct invocation *invocation)
 {
-	struct cluster cluster = { 0 };
+	struct findings findings = { 0 };
+	struct cluster cluster = { .findings = &findings };
+	struct mesh mesh = { 0 };
 	struct buffer out = { 0 };
 	int status = take_options(&cluster, invocation);
 
 	if (!status)
-		status = load(&cluster, invocation);
+		status = load_files(&cluster, &mesh, invocation->arguments.items,
+				    invocation->arguments.count);
 	if (!status) {
-		cluster_check(&cluster);
-		(invocation->json ? write_json : write_text)(&out, &cluster);
-		status = findings_finish(&cluster.findings, &out);
+		check(&cluster, &mesh);
+		(invocation->json ? summary_write_json : summary_write_text)(&out, &cluster, &mesh);
+		status = findings_finish(&findings, &out);
+		if (!invocation->json)
+			summary_name_skipped(&cluster);
 	}
-	findings_free(&cluster.findings);
+	findings_free(&findings);
+	mesh_free(&mesh);
 	cluster_free(&cluster);
 	return status;
 }
@@ -105,7 +74,7 @@ static int run(struct invocation *invocation)
 const struct command command_compare = {
 	.name = "compare",
 	.arguments = "FILE...",
-	.summary = "Find where the recordings of a cluster's hosts differ or collide.",
+	.summary = "Find the odd host or port in a cluster's recordings or ping results.",
 	.options =
 		(const struct command_option[]){
 			{ "--subnet", "RANGE", "take this routed range for one subnet", 0 },

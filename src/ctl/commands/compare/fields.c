@@ -1,94 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What should be the same on every host of a subnet. */
-#include <stdlib.h>
-
+/* Compares each property across the hosts of a subnet. */
 #include "ctl/commands/compare/groups.h"
-#include "ctl/commands/compare/subnet.h"
-
-enum applies {
-	TO_ADDRESSES = 1 << 0,
-	TO_FABRICS = 1 << 1,
-	/* A host that lacks a rail lacks its name too, and that is no news. */
-	TO_WHOLE_HOSTS = 1 << 2,
-};
-
-struct property {
-	const char *id;
-	const char *name;
-	void (*write)(struct buffer *text, const struct attachment *rail); /* may write nothing */
-	const char *fix;
-	enum severity severity;
-	uint32_t applies;
-};
-
-static void write_mtu(struct buffer *text, const struct attachment *rail)
-{
-	buffer_printf(text, "%d", rail->mtu);
-}
-
-static void write_rdma_mtu(struct buffer *text, const struct attachment *rail)
-{
-	if (rail->rdma_mtu > 0 && (rail->is_fabric || rail->transport == RDMAMAP_TRANSPORT_ROCE))
-		buffer_printf(text, "%d", rail->rdma_mtu);
-}
-
-static void write_gid_type(struct buffer *text, const struct attachment *rail)
-{
-	buffer_add_text(text, rail->transport == RDMAMAP_TRANSPORT_ROCE
-				      ? rdmamap_gid_type_name(rail->gid_type)
-				      : rdmamap_transport_name(rail->transport));
-}
-
-static void write_gid_index(struct buffer *text, const struct attachment *rail)
-{
-	if (rail->transport == RDMAMAP_TRANSPORT_ROCE)
-		buffer_printf(text, "%d", rail->gid_index);
-}
-
-static void write_pkey(struct buffer *text, const struct attachment *rail)
-{
-	if (rail->transport == RDMAMAP_TRANSPORT_IB && rail->pkey >= 0)
-		buffer_printf(text, "0x%04x", (unsigned int)rail->pkey | 0x8000);
-}
-
-static void write_pkey_table(struct buffer *text, const struct attachment *rail)
-{
-	buffer_add_text(text, rail->pkey_table ? rail->pkey_table : "");
-}
-
-static void write_device(struct buffer *text, const struct attachment *rail)
-{
-	buffer_printf(text, "%s:%d", rail->device, rail->port);
-}
-
-static const struct property properties[] = {
-	{ "mtu-differs", "The netdev's MTU", write_mtu,
-	  "Set one MTU on all these hosts and their switches: ip link set dev NETDEV mtu BYTES",
-	  SEVERITY_WARNING, TO_ADDRESSES },
-	{ "rdma-mtu-differs", "The port's active MTU", write_rdma_mtu,
-	  "Programs that do not agree on the smaller one lose their large packets. On RoCE it "
-	  "follows the MTU of the port's netdev; on InfiniBand, the switch port's.",
-	  SEVERITY_ERROR, TO_ADDRESSES | TO_FABRICS },
-	{ "gid-type-differs", "The best GID type", write_gid_type,
-	  "Different types cannot talk to each other. Enable RoCE v2 on every card, or ask all "
-	  "hosts for one that they share with --gid-type.",
-	  SEVERITY_ERROR, TO_ADDRESSES },
-	{ "gid-index-differs", "The GID index", write_gid_index,
-	  "Pin no index for the cluster: start jobs through rdma-mapctl exec on each host.",
-	  SEVERITY_WARNING, TO_ADDRESSES },
-	{ "pkey-differs", "The partition", write_pkey,
-	  "Hosts in different partitions cannot talk to each other. Put this subnet's addresses on "
-	  "IPoIB netdevs of one partition.",
-	  SEVERITY_ERROR, TO_ADDRESSES },
-	{ "pkey-table-differs", "The P_Key table", write_pkey_table,
-	  "One P_Key index means different partitions on these hosts. Align them in the subnet "
-	  "manager, or start jobs through rdma-mapctl exec with an IPoIB subnet.",
-	  SEVERITY_WARNING, TO_FABRICS },
-	{ "device-name-differs", "The device or port", write_device,
-	  "Give no device list for the cluster: start jobs through rdma-mapctl exec on each host, "
-	  "or give the devices the same names with: rdma dev set DEVICE name NAME",
-	  SEVERITY_WARNING, TO_ADDRESSES | TO_FABRICS | TO_WHOLE_HOSTS },
-};
+#include "ctl/commands/compare/properties.h"
+#include "ctl/commands/compare/runs.h"
 
 /* A host with several ports in the subnet has the set of their values. */
 static void vote(struct grouping *grouping, const struct property *property,
@@ -104,11 +18,14 @@ static void vote(struct grouping *grouping, const struct property *property,
 	for (size_t i = 0; i < host->count; i++)
 		property->write(&texts[i], &host->items[i]);
 	array_sort(texts, host->count, sizeof(*texts), grouping_compare);
-	for (size_t i = 0; i < host->count; i++) {
-		if (!texts[i].length || (i && grouping_compare(&texts[i], &texts[i - 1]) == 0))
+	for (size_t start = 0, end; start < host->count; start = end) {
+		end = run_end(texts, host->count, sizeof(*texts), start, grouping_compare);
+		if (!texts[start].length)
 			continue;
 		value = value ? value : grouping_add(grouping, host->node->name);
-		buffer_add_text(buffer_next_item(value, ","), buffer_text(&texts[i]));
+		buffer_add_text(buffer_next_item(value, ","), buffer_text(&texts[start]));
+		if (property->counted && end < host->count && end - start > 1)
+			buffer_printf(value, " (%zu ports)", end - start);
 	}
 	for (size_t i = 0; i < host->count; i++) {
 		grouping->failed |= texts[i].failed;
@@ -117,28 +34,42 @@ static void vote(struct grouping *grouping, const struct property *property,
 	free(texts);
 }
 
-static void check_property(struct findings *findings, const struct subnet *subnet,
+static bool lacks_data(const struct subnet *subnet, const struct property *property)
+{
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		for (size_t i = 0; property->is_unknown && i < host->count; i++)
+			if (property->is_unknown(&host->items[i]))
+				return true;
+	return false;
+}
+
+static void check_property(struct cluster *cluster, const struct subnet *subnet,
 			   const struct property *property)
 {
+	enum severity severity = property->severity;
 	struct finding *finding = NULL;
 	struct grouping grouping = { 0 };
 
 	ARRAY_FOR_EACH(host, subnet->hosts)
-		if (!(property->applies & TO_WHOLE_HOSTS) || host->count >= subnet->usual)
+		if (!property->whole_hosts || host->count >= subnet->usual)
 			vote(&grouping, property, host);
-	if (grouping_is_split(&grouping)) {
+	if ((grouping.votes.count || !property->often_unknown) && lacks_data(subnet, property))
+		cluster_skip(cluster, property->id);
+	if (grouping_is_split(&grouping) &&
+	    (!property->judge || property->judge(cluster, subnet, &severity))) {
 		finding =
-			finding_add(findings, property->id, property->severity, "%s", subnet->name);
+			finding_add(cluster->findings, property->id, severity, "%s", subnet->name);
 		buffer_printf(&finding->evidence, "%s is not the same on all hosts.",
 			      property->name);
 		buffer_add_text(&finding->fix, property->fix);
 	}
-	grouping_finish(&grouping, findings, finding);
+	grouping_finish(&grouping, cluster->findings, finding);
 }
 
-void subnet_check_fields(struct findings *findings, const struct subnet *subnet)
+void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet,
+			 enum subnet_scope scope)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(properties); i++)
-		if (properties[i].applies & (subnet->any->is_fabric ? TO_FABRICS : TO_ADDRESSES))
-			check_property(findings, subnet, &properties[i]);
+	for (const struct property *property = properties; property->id; property++)
+		if (subnet->active_hosts > 1 && property->scopes & scope)
+			check_property(cluster, subnet, property);
 }

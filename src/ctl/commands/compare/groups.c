@@ -78,3 +78,8 @@ void grouping_finish(struct grouping *grouping, struct findings *findings, struc
 	free(grouping->votes.items);
 	*grouping = (struct grouping){ 0 };
 }
+
+const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}

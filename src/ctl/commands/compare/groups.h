@@ -26,4 +26,7 @@ bool grouping_is_split(const struct grouping *grouping);
 /* Gives @finding its groups, the largest first, unless it is NULL; and frees the grouping. */
 void grouping_finish(struct grouping *grouping, struct findings *findings, struct finding *finding);
 
+/* "s" unless @count is 1. */
+const char *plural(size_t count);
+
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* One subnet or InfiniBand fabric, host by host. */
+/* One subnet, routed rail, InfiniBand fabric or model of card, host by host. */
 #ifndef CTL_COMMANDS_COMPARE_SUBNET_H
 #define CTL_COMMANDS_COMPARE_SUBNET_H
 
@@ -8,7 +8,7 @@
 /* What one host has in it: the best attachment of each active port, then all the others. */
 struct presence {
 	struct node *node;
-	const struct attachment *items;
+	struct attachment *items;
 	size_t count; /* of the active ports */
 };
 
@@ -17,9 +17,27 @@ struct subnet {
 	const struct attachment *any;
 	ARRAY(struct presence) hosts; /* in the order of the nodes */
 	size_t usual;		      /* how many ports most hosts have that have any */
+	size_t active_hosts;
+	bool on_port; /* any of its addresses, in whatever state */
+};
+
+/* Which properties to compare. */
+enum subnet_scope {
+	TO_ADDRESSES = 1 << 0,
+	TO_FABRICS = 1 << 1,
+	TO_BARE_PORTS = 1 << 2,
+	TO_LINKS = 1 << 3, /* what may differ beyond a router */
+	TO_MODELS = 1 << 4,
 };
 
 /* fields.c: reports each property in which the hosts' active ports differ. */
-void subnet_check_fields(struct findings *findings, const struct subnet *subnet);
+void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet,
+			 enum subnet_scope scope);
+
+/* presence.c: reports the hosts that lack a rail here. Returns whether it did. */
+bool subnet_check_presence(struct cluster *cluster, const struct subnet *subnet,
+			   struct buffer *left_to_count);
+/* Finds what no shared subnet shows. @left_to_count names the rails that the above left to it. */
+void cluster_check_port_counts(struct cluster *cluster, const struct buffer *left_to_count);
 
 #endif

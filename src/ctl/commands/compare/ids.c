@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/ids.h"
+
+#include <stddef.h>
+
+/* clang-format off */
+const char *const compare_ids[] = {
+	"duplicate-address", "missing-rail", "rare-subnet", "missing-port",
+	"mtu-differs", "rdma-mtu-differs", "gid-type-differs", "gid-index-differs",
+	"pkey-differs", "pkey-table-differs", "device-name-differs",
+	"prefix-differs", "vlan-differs", "rate-differs", "firmware-differs",
+	"traffic-class-differs", "not-compared", "routing-assumed",
+	"port-down", "port-unreachable", "port-reaches-none", "port-unreliable",
+	"host-unreachable", "host-reaches-none", "rail-fails", "cross-rail-fails", "fabric-split",
+	"no-route", "pair-fails", "paths-fail", "all-paths-fail",
+	"no-result", "cannot-probe", "not-tested",
+	NULL,
+};
+/* clang-format on */

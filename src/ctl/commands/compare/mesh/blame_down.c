@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Ports that are down by their host's own word, be that a whole rail or a whole host. */
+#include "ctl/commands/compare/mesh/stages.h"
+
+struct rail_state {
+	size_t down;
+	size_t up;
+	bool is_tried;
+};
+
+/* The port that would have reached the peer, if that is down; else MESH_NONE. */
+static size_t find_lost_source(const struct mesh *mesh, const struct mesh_path *path)
+{
+	const struct mesh_end *from = mesh_end_of(mesh, path, MESH_FROM);
+	const size_t rail = mesh_end_of(mesh, path, MESH_TO)->rail;
+	size_t any = MESH_NONE;
+
+	if (!from->is_no_rail && (from->rail == rail || mesh_end_is_down(from)))
+		return MESH_NONE;
+	for (size_t i = mesh->hosts.items[from->host].first_end; i != MESH_NONE;
+	     i = mesh->ends.items[i].next) {
+		const struct mesh_end *end = &mesh->ends.items[i];
+
+		if (!mesh_end_is_down(end) || end->prefix_len < 0)
+			continue;
+		if (end->rail == rail ||
+		    (from->is_no_rail && ip_in_subnet(&path->peer, &end->address, end->prefix_len)))
+			return i;
+		any = i;
+	}
+	return from->is_no_rail && strcmp(mesh_text(mesh, path->cause), "rail-down") == 0
+		       ? any
+		       : MESH_NONE;
+}
+
+static void restore_sources(struct inquiry *inquiry)
+{
+	ARRAY_FOR_EACH(path, inquiry->open) {
+		const size_t source = find_lost_source(inquiry->mesh, *path);
+
+		if (source != MESH_NONE)
+			(*path)->ends[MESH_FROM] = source;
+	}
+	mesh_count(inquiry->mesh);
+}
+
+static bool is_tried(const struct mesh_end *end)
+{
+	return mesh_tried(&end->tally, MESH_FROM) || mesh_tried(&end->tally, MESH_TO);
+}
+
+static bool port_works(const struct mesh *mesh, const struct mesh_end *end)
+{
+	for (size_t i = mesh->hosts.items[end->host].first_end; i != MESH_NONE;
+	     i = mesh->ends.items[i].next)
+		if (mesh->ends.items[i].port_end == end->port_end &&
+		    mesh_working(&mesh->ends.items[i].tally))
+			return true;
+	return false;
+}
+
+static bool host_is_down(const struct mesh *mesh, const struct mesh_host *host)
+{
+	size_t ports = 0;
+
+	for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next) {
+		const struct mesh_end *end = &mesh->ends.items[i];
+
+		if (end->state && !mesh_end_is_down(end))
+			return false;
+		ports += end->state && end->port_end == i;
+	}
+	return ports > 1;
+}
+
+/* Suspects are numbered: first the ends, then the hosts, then the rails. */
+static size_t suspect_for(const struct mesh *mesh, const struct rail_state *rails, size_t place)
+{
+	const struct mesh_end *end = &mesh->ends.items[place];
+
+	if (end->rail != MESH_NONE && !rails[end->rail].up && rails[end->rail].down > 2)
+		return mesh->ends.count + mesh->hosts.count + end->rail;
+	if (host_is_down(mesh, &mesh->hosts.items[end->host]))
+		return mesh->ends.count + end->host;
+	return place;
+}
+
+static void judge_down(struct inquiry *inquiry, const struct charge *all, size_t count)
+{
+	const size_t ends = inquiry->mesh->ends.count;
+	const size_t hosts = inquiry->mesh->hosts.count;
+
+	if (all->suspect < ends)
+		inquiry_convict(inquiry, VERDICT_PORT_DOWN, all->suspect, all, count);
+	else if (all->suspect < ends + hosts)
+		inquiry_convict(inquiry, VERDICT_HOST_DOWN, all->suspect - ends, all, count);
+	else
+		inquiry_convict(inquiry, VERDICT_RAIL_DOWN, all->suspect - ends - hosts, all,
+				count);
+}
+
+static void charge_paths(struct inquiry *inquiry, const struct rail_state *rails)
+{
+	const struct mesh *mesh = inquiry->mesh;
+
+	ARRAY_FOR_EACH(path, inquiry->open) {
+		size_t last = MESH_NONE;
+
+		for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++) {
+			if (!mesh_end_is_down(mesh_end_of(mesh, *path, side)))
+				continue;
+
+			const size_t suspect = suspect_for(mesh, rails, (*path)->ends[side]);
+
+			if (suspect != last)
+				inquiry_charge(inquiry, (struct charge){ suspect, .path = *path });
+			last = suspect;
+		}
+	}
+}
+
+/* No sample need have met a port: it is enough that others use its rail. */
+static void charge_untried(struct inquiry *inquiry, const struct rail_state *rails)
+{
+	const struct mesh *mesh = inquiry->mesh;
+
+	for (size_t i = 0; i < mesh->ends.count; i++) {
+		const struct mesh_end *end = &mesh->ends.items[i];
+
+		if (mesh_end_is_down(end) && end->rail != MESH_NONE && rails[end->rail].is_tried &&
+		    !port_works(mesh, end))
+			inquiry_charge(inquiry,
+				       (struct charge){ .suspect = suspect_for(mesh, rails, i) });
+	}
+}
+
+void blame_down(struct inquiry *inquiry)
+{
+	struct mesh *mesh = inquiry->mesh;
+	struct rail_state *rails = calloc(mesh->rails.count + 1, sizeof(*rails));
+
+	mesh->failed |= !rails;
+	if (!rails)
+		return;
+	restore_sources(inquiry);
+	ARRAY_FOR_EACH(end, mesh->ends) {
+		if (end->rail == MESH_NONE)
+			continue;
+		rails[end->rail].down += mesh_end_is_down(end);
+		rails[end->rail].up +=
+			!mesh_end_is_down(end) && (end->state || mesh_working(&end->tally));
+		rails[end->rail].is_tried |= is_tried(end);
+	}
+	charge_paths(inquiry, rails);
+	charge_untried(inquiry, rails);
+	inquiry_judge(inquiry, judge_down);
+	free(rails);
+}

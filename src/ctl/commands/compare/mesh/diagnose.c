@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/mesh/diagnose.h"
+
+#include "ctl/commands/compare/mesh/gaps.h"
+#include "ctl/commands/compare/mesh/rails.h"
+#include "ctl/commands/compare/mesh/report.h"
+#include "ctl/commands/compare/mesh/stages.h"
+
+/* What is known goes before what is inferred, and a wide cause before the many that it mimics. */
+static void (*const stages[])(struct inquiry *inquiry) = {
+	blame_down,   blame_crossings,	      blame_rails, blame_hosts, blame_ports, blame_routes,
+	blame_splits, blame_unreliable_ports, blame_rest,
+};
+
+void mesh_diagnose(struct mesh *mesh, struct findings *findings)
+{
+	struct inquiry inquiry = { .mesh = mesh };
+
+	if (!mesh->failed)
+		mesh_find_rails(mesh);
+	ARRAY_FOR_EACH(path, mesh->paths)
+		if (path->failed)
+			mesh->failed |= ARRAY_APPEND(inquiry.open, path) != 0;
+	for (size_t i = 0; !mesh->failed && i < ARRAY_SIZE(stages); i++)
+		stages[i](&inquiry);
+	if (!mesh->failed) {
+		mesh_report_gaps(mesh, findings);
+		inquiry_report(&inquiry, findings);
+	}
+	findings->failed |= mesh->failed;
+	inquiry_free(&inquiry);
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/mesh/gaps.h"
+
+#include "ctl/commands/compare/groups.h"
+#include "ctl/commands/compare/runs.h"
+
+struct gap_wording {
+	const char *id;
+	enum severity severity;
+	const char *subject;
+	const char *evidence;
+	const char *fix;
+};
+
+static void report(struct findings *findings, struct grouping *grouping, struct gap_wording words)
+{
+	struct finding *finding = NULL;
+
+	if (grouping->votes.count) {
+		finding = finding_add(findings, words.id, words.severity, "%s", words.subject);
+		buffer_add_text(&finding->evidence, words.evidence);
+		buffer_add_text(&finding->fix, words.fix);
+	}
+	grouping_finish(grouping, findings, finding);
+}
+
+static void report_empty_files(const struct mesh *mesh, struct findings *findings)
+{
+	struct grouping grouping = { 0 };
+
+	ARRAY_FOR_EACH(path, mesh->empty_files)
+		buffer_add_text(grouping_add(&grouping, *path), "empty file");
+	report(findings, &grouping,
+	       (struct gap_wording){ "no-result", SEVERITY_ERROR, "empty files",
+				     "These hosts wrote nothing: they hang, or the command did not "
+				     "run or finish there.",
+				     "Check that they are up, and read what the launcher wrote to "
+				     "standard error." });
+}
+
+static void report_unasked(const struct mesh *mesh, struct findings *findings)
+{
+	struct grouping grouping = { 0 };
+
+	ARRAY_FOR_EACH(host, mesh->hosts)
+		if (host->unasked)
+			buffer_add_text(grouping_add(&grouping, host->name),
+					mesh_text(mesh, host->why_unasked));
+	report(findings, &grouping,
+	       (struct gap_wording){
+		       "cannot-probe", SEVERITY_WARNING, "hosts",
+		       "On these hosts ping could not ask, so nothing is known of those paths.",
+		       "Run rdma-mapctl doctor there, as the user that ran ping." });
+}
+
+static bool is_tried(const struct mesh_tally *tally)
+{
+	return mesh_tried(tally, MESH_FROM) || mesh_tried(tally, MESH_TO);
+}
+
+static bool is_idle(const struct mesh_host *host)
+{
+	return host->has_result && !host->unasked && !mesh_tried(&host->tally, MESH_FROM);
+}
+
+static void report_idle_hosts(const struct mesh *mesh, struct findings *findings)
+{
+	enum severity severity = SEVERITY_NOTE;
+	struct grouping grouping = { 0 };
+
+	ARRAY_FOR_EACH(host, mesh->hosts) {
+		if (!is_idle(host))
+			continue;
+		buffer_add_text(grouping_add(&grouping, host->name),
+				is_tried(&host->tally) ? "tried by others" : "not tried at all");
+		severity = is_tried(&host->tally) ? severity : SEVERITY_WARNING;
+	}
+	report(findings, &grouping,
+	       (struct gap_wording){ "not-tested", severity, "hosts",
+				     "The results of these hosts have no path to another host.",
+				     "Give ping other hosts as peers." });
+}
+
+static bool port_is_untried(const struct mesh *mesh, const struct mesh_host *host, size_t port)
+{
+	bool active = false;
+
+	for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next) {
+		const struct mesh_end *end = &mesh->ends.items[i];
+
+		if (end->port_end != port)
+			continue;
+		if (is_tried(&end->tally))
+			return false;
+		active |=
+			end->state == RDMAMAP_STATE_ACTIVE || (!host->has_result && end->device[0]);
+	}
+	return active;
+}
+
+static void report_idle_ports(const struct mesh *mesh, struct findings *findings)
+{
+	struct grouping grouping = { 0 };
+
+	ARRAY_FOR_EACH(host, mesh->hosts) {
+		if (host->has_result && !is_tried(&host->tally))
+			continue;
+		for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next)
+			if (mesh->ends.items[i].port_end == i && port_is_untried(mesh, host, i))
+				mesh_write_port(grouping_add(&grouping, host->name),
+						&mesh->ends.items[i]);
+	}
+	report(findings, &grouping,
+	       (struct gap_wording){
+		       "not-tested", SEVERITY_NOTE, "ports",
+		       "No path within a rail starts or ends at these ports.",
+		       "If jobs use them, give ping their addresses or their hosts' recordings." });
+}
+
+static int compare_end_addresses(const void *left, const void *right)
+{
+	return memcmp(&((const struct mesh_end *)left)->address,
+		      &((const struct mesh_end *)right)->address, sizeof(struct ip_address));
+}
+
+static bool is_reported(const struct findings *findings, size_t count, const char *address)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(buffer_text(&findings->list.items[i].subject), address) == 0)
+			return true;
+	return false;
+}
+
+/* @earlier findings are those of the recordings. */
+static void report_duplicate(const struct mesh *mesh, struct findings *findings, size_t earlier,
+			     const struct mesh_end *all, size_t count)
+{
+	const char *address = IP_TEXT(&all->address);
+	struct grouping grouping = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (all[i].state)
+			buffer_add_text(
+				grouping_add(&grouping, mesh->hosts.items[all[i].host].name),
+				all[i].netdev);
+	if (grouping.votes.count < 2 || is_reported(findings, earlier, address))
+		grouping_finish(&grouping, findings, NULL);
+	report(findings, &grouping,
+	       (struct gap_wording){ "duplicate-address", SEVERITY_ERROR, address,
+				     "Several hosts have this address, on these netdevs. Paths to "
+				     "it may have reached any of them.",
+				     "Give each host an address of its own." });
+}
+
+void mesh_report_gaps(const struct mesh *mesh, struct findings *findings)
+{
+	const size_t earlier = findings->list.count;
+
+	for (size_t start = 0, end; start < mesh->ends.count; start = end) {
+		const struct mesh_end *first = &mesh->ends.items[start];
+
+		end = RUN_END(mesh->ends, start, compare_end_addresses);
+		if (end - start > 1 && first->address.family && !ip_is_link_local(&first->address))
+			report_duplicate(mesh, findings, earlier, first, end - start);
+	}
+	report_empty_files(mesh, findings);
+	report_unasked(mesh, findings);
+	report_idle_hosts(mesh, findings);
+	report_idle_ports(mesh, findings);
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/mesh/members.h"
+
+#include "ctl/commands/compare/runs.h"
+
+static struct buffer *add_host(struct grouping *grouping, const struct mesh *mesh, size_t host)
+{
+	return grouping_add(grouping, mesh->hosts.items[host].name);
+}
+
+static void add_port(struct grouping *grouping, const struct mesh *mesh, const struct mesh_end *end)
+{
+	struct buffer *value = add_host(grouping, mesh, end->host);
+
+	if (mesh->hosts.items[end->host].is_nameless)
+		buffer_add_text(value, "an address that no file has");
+	else
+		mesh_write_port(value, end);
+}
+
+static void add_rail(struct grouping *grouping, const struct mesh *mesh, size_t rail)
+{
+	ARRAY_FOR_EACH(host, mesh->hosts)
+		for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next)
+			if (mesh->ends.items[i].rail == rail) {
+				add_port(grouping, mesh, &mesh->ends.items[i]);
+				break;
+			}
+}
+
+static size_t group_on(const struct mesh *mesh, size_t host, size_t rail)
+{
+	if (rail == MESH_NONE)
+		return mesh->hosts.items[host].group;
+	for (size_t i = mesh->hosts.items[host].first_end; i != MESH_NONE;
+	     i = mesh->ends.items[i].next)
+		if (mesh->ends.items[i].rail == rail && mesh_working(&mesh->ends.items[i].tally))
+			return mesh->ends.items[i].group;
+	return MESH_NONE;
+}
+
+/* @numbers has room for each group. A failing path makes it MESH_NONE until it has its number. */
+static void add_split(struct grouping *grouping, const struct mesh *mesh,
+		      const struct verdict *verdict, size_t *numbers)
+{
+	const bool hosts = verdict->kind == VERDICT_HOSTS_SPLIT;
+	size_t last = 0;
+
+	ARRAY_FOR_EACH(path, verdict->paths)
+		for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++)
+			numbers[hosts ? mesh_host_of(mesh, *path, side)->group
+				      : mesh_end_of(mesh, *path, side)->group] = MESH_NONE;
+	for (size_t host = 0; host < mesh->hosts.count; host++) {
+		const size_t group = group_on(mesh, host, verdict->culprit);
+
+		if (group == MESH_NONE || !numbers[group])
+			continue;
+		if (numbers[group] == MESH_NONE)
+			numbers[group] = ++last;
+		buffer_printf(add_host(grouping, mesh, host), "group %zu", numbers[group]);
+	}
+}
+
+/* A host, under something that its paths have. */
+struct mesh_listing {
+	size_t key;
+	size_t host;
+	const struct mesh_path *path;
+};
+
+static int compare_listings(const void *left, const void *right)
+{
+	const struct mesh_listing *a = left;
+	const struct mesh_listing *b = right;
+
+	return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->host, b->host);
+}
+
+static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum verdict_kind kind)
+{
+	switch (kind) {
+	case VERDICT_CROSS_RAIL:
+		return pair_number(mesh_end_of(mesh, path, MESH_FROM)->rail,
+				   mesh_end_of(mesh, path, MESH_TO)->rail, mesh->rails.count);
+	case VERDICT_ALL_FAIL:
+		return 0;
+	default:
+		return path->ends[MESH_TO];
+	}
+}
+
+static void write_key(struct buffer *value, const struct mesh *mesh,
+		      const struct mesh_listing *each, enum verdict_kind kind)
+{
+	switch (kind) {
+	case VERDICT_CROSS_RAIL:
+		buffer_printf(value, "%s and %s",
+			      mesh->rails.items[each->key / mesh->rails.count].name,
+			      mesh->rails.items[each->key % mesh->rails.count].name);
+		break;
+	case VERDICT_ALL_FAIL:
+		buffer_add_text(value, "reaches none");
+		break;
+	default:
+		buffer_add_text(value, "cannot reach ");
+		mesh_write_end(value, mesh, mesh_end_of(mesh, each->path, MESH_TO));
+	}
+}
+
+static void add_sources(struct grouping *grouping, struct mesh *mesh, const struct verdict *verdict)
+{
+	ARRAY(struct mesh_listing) all = { 0 };
+
+	ARRAY_FOR_EACH(path, verdict->paths)
+		if (ARRAY_APPEND(all, { key_of(mesh, *path, verdict->kind),
+					mesh_end_of(mesh, *path, MESH_FROM)->host, *path }))
+			mesh->failed = true;
+	SORT(all, compare_listings);
+	for (size_t i = 0; i < all.count; i = RUN_END(all, i, compare_listings))
+		write_key(add_host(grouping, mesh, all.items[i].host), mesh, &all.items[i],
+			  verdict->kind);
+	free(all.items);
+}
+
+void verdict_add_members(struct grouping *grouping, struct mesh *mesh,
+			 const struct verdict *verdict)
+{
+	if (verdict->kind == VERDICT_HOSTS_SPLIT || verdict->kind == VERDICT_RAIL_SPLIT) {
+		size_t *numbers = calloc(mesh->hosts.count + mesh->ends.count, sizeof(*numbers));
+
+		mesh->failed |= !numbers;
+		if (numbers)
+			add_split(grouping, mesh, verdict, numbers);
+		free(numbers);
+	} else if (verdict_is_of_rail(verdict->kind)) {
+		add_rail(grouping, mesh, verdict->culprit);
+	} else if (verdict_is_of_host(verdict->kind)) {
+		buffer_add_text(add_host(grouping, mesh, verdict->culprit),
+				mesh->hosts.items[verdict->culprit].has_result ? "wrote a result"
+									       : "wrote no result");
+	} else if (verdict_is_of_end(verdict->kind)) {
+		add_port(grouping, mesh, &mesh->ends.items[verdict->culprit]);
+	} else {
+		add_sources(grouping, mesh, verdict);
+	}
+}

@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/mesh/read.h"
+
+#include "host/schema_read.h"
+#include "host/schema_table.h"
+#include "util/text.h"
+
+#define RESULT_VERSION 1
+#define SENTENCES_SIZE 2048
+
+/* An item of "rails", and the source of a path. */
+struct result_rail {
+	struct ip_address address;
+	int32_t prefix_len;
+	int32_t port;
+	int32_t state;
+	char netdev[RDMAMAP_NETDEV_SIZE];
+	char device[RDMAMAP_DEVICE_SIZE];
+};
+
+struct result_path {
+	char peer[INET6_ADDRSTRLEN + 4 * RDMAMAP_NETDEV_SIZE];
+	char peer_name[256];
+	char peer_device[RDMAMAP_DEVICE_SIZE];
+	int32_t peer_port;
+	bool local;
+	char failed_step[32];
+	char cause[64];
+};
+
+struct result_words {
+	char message[SENTENCES_SIZE];
+	char check_here[SENTENCES_SIZE];
+	char check_there[SENTENCES_SIZE];
+};
+
+struct result_head {
+	int32_t ping;
+	char hostname[sizeof(((struct origin *)0)->hostname)];
+};
+
+#define OWNER struct result_rail
+static const struct schema_member rail_members[] = {
+	{ AT(address, SCHEMA_IP) },
+	{ UNKNOWN_OR(prefix_len, 128) },
+	{ UNKNOWN_OR(port, INT32_MAX) },
+	{ CHOICE(state, rdmamap_state_name, RDMAMAP_STATE_UNUSABLE) },
+	{ TEXT(netdev) },
+	{ TEXT(device) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct result_path
+static const struct schema_member path_members[] = {
+	{ TEXT(peer) },	       { TEXT(peer_name) },
+	{ TEXT(peer_device) }, { UNKNOWN_OR(peer_port, INT32_MAX) },
+	{ FLAG(local) },       { TEXT(failed_step) },
+	{ TEXT(cause) },       { 0 },
+};
+#undef OWNER
+
+#define OWNER struct result_words
+static const struct schema_member word_members[] = {
+	{ TEXT(message) },
+	{ TEXT(check_here) },
+	{ TEXT(check_there) },
+	{ 0 },
+};
+#undef OWNER
+
+#define OWNER struct result_head
+static const struct schema_member head_members[] = {
+	{ NUMBER(ping, 1, INT32_MAX), .required = true },
+	{ TEXT(hostname) },
+	{ 0 },
+};
+#undef OWNER
+
+struct result_reader {
+	struct mesh *mesh;
+	size_t host;
+	size_t first_end; /* of this document */
+	struct error *error;
+};
+
+bool mesh_is_result(struct json_object *root)
+{
+	return json_object_object_get_ex(root, "ping", NULL);
+}
+
+static int add_rail(const struct result_reader *reader, const struct result_rail *rail)
+{
+	struct mesh_end *end = mesh_add_end(reader->mesh, reader->host, &rail->address);
+
+	if (!end)
+		return error_set(reader->error, -ENOMEM, ": out of memory");
+	end->is_no_rail = !rail->address.family;
+	if (end->is_no_rail)
+		return 0;
+	if (rail->prefix_len > 8 * (int32_t)ip_length(&rail->address))
+		return error_set(reader->error, -EINVAL, ": %s cannot have prefix_len %d",
+				 IP_TEXT(&rail->address), rail->prefix_len);
+	end->prefix_len = rail->prefix_len;
+	end->state = rail->state ? rail->state : RDMAMAP_STATE_ACTIVE;
+	end->port = rail->port;
+	TEXT_COPY(end->device, rail->device);
+	TEXT_COPY(end->netdev, rail->netdev);
+	return 0;
+}
+
+static int read_rail(const struct result_reader *reader, struct json_object *json)
+{
+	struct result_rail rail = { 0 };
+	const int err = schema_read(rail_members, json, &rail, reader->error);
+
+	return err ? err : add_rail(reader, &rail);
+}
+
+static int read_source(const struct result_reader *reader, struct json_object *json, size_t *end)
+{
+	const struct mesh *mesh = reader->mesh;
+	struct result_rail rail = { 0 };
+	const int err = schema_read(rail_members, json, &rail, reader->error);
+
+	if (err)
+		return err;
+	for (*end = reader->first_end; *end < mesh->ends.count; ++*end)
+		if (ip_equal(&mesh->ends.items[*end].address, &rail.address))
+			return 0;
+	return add_rail(reader, &rail);
+}
+
+static int read_peer(const struct result_reader *reader, struct result_path *told,
+		     struct mesh_path *path)
+{
+	told->peer[strcspn(told->peer, "%")] = '\0';
+	if (!told->peer[0] && !told->peer_name[0])
+		return error_set(reader->error, -EINVAL, ".peer: is missing");
+	if (told->peer[0] && !ip_parse(&path->peer, told->peer))
+		return error_set(reader->error, -EINVAL, ".peer: \"%.60s\" is not an IP address",
+				 told->peer);
+	ip_unmap(&path->peer);
+	path->peer_name = mesh_keep_text(reader->mesh, told->peer_name);
+	path->peer_device = mesh_keep_text(reader->mesh, told->peer_device);
+	path->peer_port = told->peer_port;
+	return 0;
+}
+
+static int read_failure(const struct result_reader *reader, struct json_object *json,
+			const struct result_path *told, struct mesh_path *path)
+{
+	struct mesh *mesh = reader->mesh;
+	struct result_words words = { 0 };
+	const int err = schema_read(word_members, json, &words, reader->error);
+
+	if (err)
+		return err;
+	path->failed = true;
+	path->lacks_route = strcmp(told->failed_step, "route") == 0;
+	path->cause = mesh_keep_text(mesh, told->cause[0] ? told->cause : told->failed_step);
+	path->message = mesh_keep_text(mesh, words.message);
+	path->checks[MESH_FROM] = mesh_keep_text(mesh, words.check_here);
+	path->checks[MESH_TO] = mesh_keep_text(mesh, words.check_there);
+	return 0;
+}
+
+static int read_unasked(const struct result_reader *reader, struct json_object *json,
+			const struct result_path *told)
+{
+	struct mesh_host *host = &reader->mesh->hosts.items[reader->host];
+	struct mesh_path path = { 0 };
+
+	if (host->unasked++)
+		return 0;
+
+	const int err = read_failure(reader, json, told, &path);
+
+	host->why_unasked = path.message ? path.message : path.cause;
+	return err;
+}
+
+static int read_path(const struct result_reader *reader, struct json_object *json)
+{
+	struct result_path told = { 0 };
+	struct mesh_path path = { 0 };
+	int err = schema_read(path_members, json, &told, reader->error);
+
+	if (err || told.local)
+		return err;
+	if (!json_object_object_get_ex(json, "failed_step", NULL))
+		return error_set(reader->error, -EINVAL, ".failed_step: is missing");
+	if (strcmp(told.cause, "cannot-probe") == 0)
+		return read_unasked(reader, json, &told);
+	err = read_peer(reader, &told, &path);
+	if (!err)
+		err = read_source(reader, json, &path.ends[MESH_FROM]);
+	if (!err && told.failed_step[0])
+		err = read_failure(reader, json, &told, &path);
+	if (!err && ARRAY_APPEND(reader->mesh->paths, path))
+		return error_set(reader->error, -ENOMEM, ": out of memory");
+	reader->mesh->failures += path.failed;
+	return err;
+}
+
+static int read_each(const struct result_reader *reader, struct json_object *root, const char *key,
+		     int (*read)(const struct result_reader *, struct json_object *))
+{
+	struct json_object *list = json_object_object_get(root, key);
+
+	if (!json_object_is_type(list, json_type_array))
+		return error_set(reader->error, -EINVAL, "%s: expected an array", key);
+	for (size_t i = 0; i < json_object_array_length(list); i++) {
+		const int err = read(reader, json_object_array_get_idx(list, i));
+
+		if (err)
+			return error_set(reader->error, err, "%s[%zu]%s", key, i,
+					 reader->error->text);
+	}
+	return 0;
+}
+
+int mesh_read(struct mesh *mesh, struct origin *origin, struct json_object *root,
+	      struct error *error)
+{
+	const struct result_reader reader = { mesh, mesh->hosts.count, mesh->ends.count, error };
+	struct result_head head = { 0 };
+	int err = schema_read(head_members, root, &head, error);
+
+	if (err)
+		return error_set(error, err, "%s", error->text + 1);
+	if (head.ping > RESULT_VERSION)
+		return error_set(
+			error, -EINVAL,
+			"the result has version %d, and this release reads up to %d. Use a "
+			"later rdma-mapd",
+			head.ping, RESULT_VERSION);
+
+	struct mesh_host *host = mesh_add_host(mesh, origin, head.hostname);
+
+	if (!host)
+		return error_set(error, -ENOMEM, "out of memory");
+	host->has_result = true;
+	mesh->results++;
+	err = read_each(&reader, root, "rails", read_rail);
+	return err ? err : read_each(&reader, root, "paths", read_path);
+}

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/mesh/resolve.h"
+
+#include <sys/param.h>
+
+#include "ctl/commands/compare/mesh/peers.h"
+#include "util/text.h"
+
+static void add_recordings(struct mesh *mesh, const struct cluster *cluster)
+{
+	const size_t first = mesh->hosts.count;
+
+	ARRAY_FOR_EACH(node, cluster->nodes)
+		mesh_add_host(mesh, &(struct origin){ .path = node->name }, node->origin.hostname);
+	ARRAY_FOR_EACH(each, cluster->attachments) {
+		struct mesh_end *end =
+			each->address.family && each->device[0]
+				? mesh_add_end(mesh, first + each->node, &each->address)
+				: NULL;
+
+		if (!end)
+			continue;
+		end->prefix_len = each->prefix_len;
+		end->port = each->port;
+		TEXT_COPY(end->device, each->device);
+		TEXT_COPY(end->netdev, each->netdev);
+	}
+}
+
+/* For now, next is an end's place before sorting. Results come first, and of those the active. */
+static int compare_mentions(const void *left, const void *right, void *hosts)
+{
+	const struct mesh_host *all = hosts;
+	const struct mesh_end *a = left;
+	const struct mesh_end *b = right;
+	int order = memcmp(&a->address, &b->address, sizeof(a->address));
+
+	if (!order && a->is_no_rail)
+		order = COMPARE(a->host, b->host);
+	if (!order)
+		order = strcmp(all[a->host].origin.hostname, all[b->host].origin.hostname);
+	if (!order)
+		order = a->state && b->state ? COMPARE(a->state, b->state)
+					     : COMPARE(!a->state, !b->state);
+	return order ? order : COMPARE(a->next, b->next);
+}
+
+static size_t find_same(struct mesh *mesh, size_t host)
+{
+	struct mesh_host *all = mesh->hosts.items;
+
+	while (all[host].same != host)
+		host = all[host].same = all[all[host].same].same;
+	return host;
+}
+
+/* Documents are of one host if they share an address, and do not differ in the hostname. */
+static void join_documents(struct mesh *mesh)
+{
+	for (size_t i = 1; i < mesh->ends.count; i++) {
+		const struct mesh_end *a = &mesh->ends.items[i - 1];
+		const struct mesh_end *b = &mesh->ends.items[i];
+		const char *name = mesh->hosts.items[a->host].origin.hostname;
+
+		if (a->is_no_rail || !ip_equal(&a->address, &b->address) ||
+		    (*name && strcmp(name, mesh->hosts.items[b->host].origin.hostname) != 0))
+			continue;
+
+		const size_t one = find_same(mesh, a->host);
+		const size_t other = find_same(mesh, b->host);
+
+		mesh->hosts.items[MAX(one, other)].same = MIN(one, other);
+	}
+}
+
+/* Leaves the first document of each host, and sets @moved to where each one's host is now. */
+static void merge_hosts(struct mesh *mesh, size_t *moved)
+{
+	struct mesh_host *all = mesh->hosts.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < mesh->hosts.count; i++) {
+		if (all[i].same == i) {
+			moved[i] = kept;
+			all[kept++] = all[i];
+			continue;
+		}
+		moved[i] = moved[all[i].same];
+		if (!all[moved[i]].unasked)
+			all[moved[i]].why_unasked = all[i].why_unasked;
+		all[moved[i]].unasked += all[i].unasked;
+		origin_free(&all[i].origin);
+	}
+	mesh->hosts.count = kept;
+}
+
+static void merge_ends(struct mesh *mesh, const size_t *moved_hosts, size_t *moved)
+{
+	struct mesh_end *all = mesh->ends.items;
+	size_t kept = 0;
+
+	ARRAY_FOR_EACH(end, mesh->ends) {
+		struct mesh_end *last = kept ? &all[kept - 1] : NULL;
+		const size_t place = end->next;
+
+		end->host = moved_hosts[end->host];
+		if (!last || last->host != end->host || !ip_equal(&last->address, &end->address))
+			all[kept++] = *end;
+		else if (!last->state && end->state)
+			*last = *end;
+		moved[place] = kept - 1;
+	}
+	mesh->ends.count = kept;
+	ARRAY_FOR_EACH(path, mesh->paths)
+		path->ends[MESH_FROM] = moved[path->ends[MESH_FROM]];
+}
+
+static void merge(struct mesh *mesh)
+{
+	size_t *moved = calloc(mesh->hosts.count + mesh->ends.count + 1, sizeof(*moved));
+
+	if (!moved) {
+		mesh->failed = true;
+		return;
+	}
+
+	size_t *moved_ends = moved + mesh->hosts.count;
+
+	for (size_t i = 0; i < mesh->ends.count; i++)
+		mesh->ends.items[i].next = i;
+	if (mesh->ends.count)
+		qsort_r(mesh->ends.items, mesh->ends.count, sizeof(struct mesh_end),
+			compare_mentions, mesh->hosts.items);
+	join_documents(mesh);
+	merge_hosts(mesh, moved);
+	merge_ends(mesh, moved, moved_ends);
+	free(moved);
+}
+
+static void name_hosts(struct mesh *mesh)
+{
+	origin_list origins = { 0 };
+
+	ARRAY_FOR_EACH(host, mesh->hosts)
+		if (host->origin.path)
+			mesh->failed |= ARRAY_APPEND(origins, &host->origin) != 0;
+	origins_find_namesakes(&origins);
+	ARRAY_FOR_EACH(host, mesh->hosts)
+		host->name = origin_name(&host->origin);
+	free(origins.items);
+}
+
+static void link_ends(struct mesh *mesh)
+{
+	struct mesh_end *all = mesh->ends.items;
+
+	for (size_t i = mesh->ends.count; i--;) {
+		struct mesh_host *host = &mesh->hosts.items[all[i].host];
+		size_t other = host->first_end;
+
+		while (other != MESH_NONE && (!all[i].device[0] || all[other].port != all[i].port ||
+					      strcmp(all[other].device, all[i].device) != 0))
+			other = all[other].next;
+		all[i].port_end = other == MESH_NONE ? i : all[other].port_end;
+		all[i].next = host->first_end;
+		host->first_end = i;
+	}
+}
+
+void mesh_resolve(struct mesh *mesh, const struct cluster *cluster)
+{
+	add_recordings(mesh, cluster);
+	if (!mesh->failed)
+		merge(mesh);
+	if (!mesh->failed)
+		mesh_find_peers(mesh);
+	if (mesh->failed)
+		return;
+	name_hosts(mesh);
+	link_ends(mesh);
+	mesh_count(mesh);
+}

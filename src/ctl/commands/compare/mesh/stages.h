@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The stages of an inquiry. Each explains some of the open failures. */
+#ifndef CTL_COMMANDS_COMPARE_MESH_STAGES_H
+#define CTL_COMMANDS_COMPARE_MESH_STAGES_H
+
+#include "ctl/commands/compare/mesh/inquiry.h"
+
+/* blame_down.c: what the hosts say themselves is down. */
+void blame_down(struct inquiry *inquiry);
+
+/* blame_fabric.c */
+void blame_crossings(struct inquiry *inquiry);
+void blame_rails(struct inquiry *inquiry);
+void blame_splits(struct inquiry *inquiry);
+
+/* blame_ends.c */
+void blame_hosts(struct inquiry *inquiry);
+void blame_ports(struct inquiry *inquiry);
+void blame_unreliable_ports(struct inquiry *inquiry);
+
+/* blame_rest.c; the second leaves nothing open. */
+void blame_routes(struct inquiry *inquiry);
+void blame_rest(struct inquiry *inquiry);
+
+#endif

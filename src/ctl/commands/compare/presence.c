@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Which hosts lack a rail. */
+#include "ctl/commands/compare/census.h"
+#include "ctl/commands/compare/groups.h"
+#include "ctl/commands/compare/subnet.h"
+#include "snapshot/reason.h"
+
+/* missing-port names rails until its list has this many characters. */
+#define MAX_LIST_LENGTH 200
+
+static void describe_ports(struct buffer *value, size_t count)
+{
+	buffer_printf(value, "%zu active port%s", count, plural(count));
+}
+
+/* For a walk through all nodes in order; @next starts at 0. NULL if the node has nothing here. */
+static const struct presence *next_presence(const struct subnet *subnet, const struct node *node,
+					    size_t *next)
+{
+	if (*next < subnet->hosts.count && subnet->hosts.items[*next].node == node)
+		return &subnet->hosts.items[(*next)++];
+	return NULL;
+}
+
+static bool lacks(const struct subnet *subnet, const struct presence *host)
+{
+	return !host || host->count < subnet->usual;
+}
+
+static void group_by_presence(struct finding *finding, struct cluster *cluster,
+			      const struct subnet *subnet, bool mark)
+{
+	struct grouping grouping = { 0 };
+	size_t next = 0;
+
+	ARRAY_FOR_EACH(node, cluster->nodes) {
+		const struct presence *host = next_presence(subnet, node, &next);
+		struct buffer *value = grouping_add(&grouping, node->name);
+
+		if (host && host->count)
+			describe_ports(value, host->count);
+		else if (host)
+			buffer_printf(value, "none (%s)", host->items[0].reason);
+		else
+			buffer_add_text(value, "none");
+		node->lacks_rail |= mark && lacks(subnet, host);
+	}
+	grouping_finish(&grouping, cluster->findings, finding);
+}
+
+static void add_to_list(struct buffer *list, const struct subnet *subnet, const struct node *node,
+			const struct presence *host)
+{
+	if (list->length >= MAX_LIST_LENGTH)
+		return;
+	buffer_printf(buffer_next_item(list, ", "), "%s on %s", subnet->any->netdev, node->name);
+	if (host && !host->count)
+		buffer_printf(list, " (%s)", host->items[0].reason);
+}
+
+/* Whether a host lacks this routed rail for sure, and missing-port is not the one to say so. */
+static bool is_missed(const struct cluster *cluster, const struct subnet *subnet,
+		      struct buffer *left_to_count)
+{
+	const bool own_links = range_is_point_to_point(&subnet->any->link);
+	bool missed = false;
+	size_t next = 0;
+
+	ARRAY_FOR_EACH(node, cluster->nodes) {
+		const struct presence *host = next_presence(subnet, node, &next);
+
+		if ((host && host->count) || (!host && node->has_stray_port))
+			continue;
+		if (own_links && node->active_ports < cluster->usual_ports)
+			add_to_list(left_to_count, subnet, node, host);
+		else
+			missed = true;
+	}
+	return missed;
+}
+
+static bool report(struct cluster *cluster, const struct subnet *subnet, size_t whole,
+		   size_t on_rdma)
+{
+	const size_t total = cluster->nodes.count;
+	const bool common = 2 * on_rdma >= total;
+	struct finding *finding =
+		finding_add(cluster->findings, common ? "missing-rail" : "rare-subnet",
+			    common ? SEVERITY_ERROR : SEVERITY_WARNING, "%s", subnet->name);
+
+	if (common) {
+		buffer_printf(&finding->evidence, "A rail is missing here on %zu of %zu hosts.",
+			      total - whole, total);
+		buffer_add_text(&finding->fix, "Run rdma-mapctl doctor on those hosts.");
+	} else {
+		buffer_printf(&finding->evidence, "Only %zu of %zu hosts have an RDMA port in it.",
+			      on_rdma, total);
+		buffer_add_text(&finding->fix, "Check their addresses and prefix lengths.");
+	}
+	if (subnet->any->kind == GROUP_SUBNET || subnet->any->kind == GROUP_JOINED)
+		buffer_add_text(&finding->fix,
+				" If routers join this subnet to others, name the whole "
+				"range with --subnet.");
+	group_by_presence(finding, cluster, subnet, common);
+	return finding != &cluster->findings->spare;
+}
+
+bool subnet_check_presence(struct cluster *cluster, const struct subnet *subnet,
+			   struct buffer *left_to_count)
+{
+	const size_t total = cluster->nodes.count;
+	size_t whole = 0;
+	size_t on_rdma = 0;
+
+	ARRAY_FOR_EACH(host, subnet->hosts) {
+		whole += !lacks(subnet, host);
+		on_rdma += strcmp(host->items[0].reason, reason_name(REASON_NO_RDMA_DEVICE)) != 0;
+	}
+	if (!subnet->usual || whole == total || subnet->any->kind == GROUP_BARE)
+		return false;
+	if (subnet->any->kind == GROUP_ROUTED)
+		return 2 * on_rdma >= total && is_missed(cluster, subnet, left_to_count) &&
+		       report(cluster, subnet, whole, on_rdma);
+	return !range_is_point_to_point(&subnet->any->subnet) &&
+	       report(cluster, subnet, whole, on_rdma);
+}
+
+void cluster_check_port_counts(struct cluster *cluster, const struct buffer *left_to_count)
+{
+	struct grouping grouping = { 0 };
+	size_t unexplained = 0;
+
+	ARRAY_FOR_EACH(node, cluster->nodes)
+		unexplained += node->active_ports < cluster->usual_ports && !node->lacks_rail;
+	if (!unexplained && !left_to_count->length)
+		return;
+
+	struct finding *finding =
+		finding_add(cluster->findings, "missing-port", SEVERITY_ERROR, "all subnets");
+
+	buffer_printf(&finding->evidence, "Some hosts have fewer active ports than the usual %d.",
+		      cluster->usual_ports);
+	if (left_to_count->length)
+		buffer_printf(&finding->evidence, " Among the missing: %s.",
+			      buffer_text(left_to_count));
+	buffer_add_text(&finding->fix, "Run rdma-mapctl doctor on those hosts.");
+	ARRAY_FOR_EACH(node, cluster->nodes)
+		describe_ports(grouping_add(&grouping, node->name), (size_t)node->active_ports);
+	grouping_finish(&grouping, cluster->findings, finding);
+}
