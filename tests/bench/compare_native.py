@@ -1,15 +1,19 @@
-"""How long compare takes over 1,000 recordings of eight rails, three of them at fault."""
+"""How long compare takes over recordings and over results of ping, with faults that it must find."""
 
 import json
 import statistics
 import time
+from pathlib import Path
 
 from support.figures import report
-from support.harness import TestCase, ctl_json
+from support.harness import TestCase, ctl, ctl_json
+from support.pings import Fabric, Port, save_results
 from support.recorded import gpu_node
 
 HOST_COUNT = 1000
 RUNS = 5
+ROUNDS = 15
+BAD_PORT = Port(37, 5)
 
 
 class Compare(TestCase):
@@ -33,3 +37,22 @@ class Compare(TestCase):
         megabytes = sum(path.stat().st_size for path in files) / 1e6
         report("compare, seconds for 1,000 recordings of 8 rails", statistics.median(times),
                target="under 5", detail=f"median of {RUNS}; {megabytes:.0f} MB in the page cache")
+
+    def time_results(self, files: list[Path]) -> float:
+        start = time.monotonic()
+        done = ctl("--json", "compare", *files, status=1)
+        taken = time.monotonic() - start
+        told = json.loads(done.stdout)
+        self.assertEqual([(each["id"], each["subject"]) for each in told["findings"]],
+                         [("port-unreachable", str(BAD_PORT))])
+        self.assertEqual([each["paths"] for each in told["results"]], [16 * 8] * len(files))
+        return taken
+
+    def test_the_results_of_ten_times_the_hosts(self) -> None:
+        clusters = [save_results(Fabric(count, rails=8, sample=16).cut(BAD_PORT).results(), self.tmp / str(count))
+                    for count in (50, 500)]
+        rounds = [[self.time_results(files) for files in clusters] for _ in range(ROUNDS)]
+        small, large = map(statistics.median, zip(*rounds))
+        report("compare, time for the ping results of 500 hosts over that of 50", large / small,
+               target="at most 10", detail=f"8 rails, 16 peers a host; medians of {ROUNDS} alternating rounds: "
+               f"{large:.3f} s against {small:.3f} s")
