@@ -12,7 +12,7 @@ from support.recorded import gpu_node
 
 HOST_COUNT = 1000
 RUNS = 5
-ROUNDS = 15
+ROUNDS = 7
 BAD_PORT = Port(37, 5)
 
 
@@ -51,8 +51,11 @@ class Compare(TestCase):
     def test_the_results_of_ten_times_the_hosts(self) -> None:
         clusters = [save_results(Fabric(count, rails=8, sample=16).cut(BAD_PORT).results(), self.tmp / str(count))
                     for count in (50, 500)]
-        rounds = [[self.time_results(files) for files in clusters] for _ in range(ROUNDS)]
+        # Ten runs of the small one last as long as one of the large, and so meet as much noise.
+        rounds = [(statistics.mean(self.time_results(clusters[0]) for _ in range(10)), self.time_results(clusters[1]))
+                  for _ in range(ROUNDS)]
         small, large = map(statistics.median, zip(*rounds))
+        sizes = [sum(path.stat().st_size for path in files) / 1e6 for files in clusters]
         report("compare, time for the ping results of 500 hosts over that of 50", large / small,
                target="at most 10", detail=f"8 rails, 16 peers a host; medians of {ROUNDS} alternating rounds: "
-               f"{large:.3f} s against {small:.3f} s")
+               f"{large:.3f} s for {sizes[1]:.1f} MB against {small:.3f} s for {sizes[0]:.2f} MB")

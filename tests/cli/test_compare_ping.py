@@ -40,7 +40,7 @@ class Culprits(PingTest):
 
     def test_a_dead_port(self):
         self.assertEqual(self.compare(Fabric(3).cut(Port(2, 1))), [("port-unreachable", "node2 mlx5_1:1")])
-        self.assert_says("Nor does any path from it. The address is 10.1.0.3, on rail1.")
+        self.assert_says("Nor does any path from it. Its peers work with others. The address is 10.1.0.3, on rail1.")
         self.assert_says("no-neighbour (4)")
         self.assert_says("On node2: Look at the target.", "fix")
 
@@ -135,8 +135,23 @@ class Culprits(PingTest):
     def test_the_result_of_one_host(self):
         self.assertEqual(self.compare([Fabric(5).cut(Port(3, 1)).result(0)]), [("pair-fails", "node0 and node3")])
         self.assert_says("node3 is the likelier")
-        self.assertEqual(self.compare([Fabric(9).cut(Port(0, 1)).result(0)]), [("paths-fail", "all rails")])
-        self.assert_says("starts or ends at node0 mlx5_1:1")
+        self.assertEqual(self.compare([Fabric(9).cut(Port(0, 1)).result(0)]), [("port-reaches-none", "node0 mlx5_1:1")])
+        self.assert_says("the switches may be at fault")
+        self.assertEqual(self.compare([Fabric(9).fail(lambda a, b: True).result(0)]), [("all-paths-fail", "all rails")])
+        self.assert_says("starts or ends at node0")
+
+    def test_clients_that_ping_one_server(self):
+        fabric = Fabric(5).cut(Port(0, 1))
+        fabric.peers = {host: [0] for host in range(1, 5)}
+        self.assertEqual(self.compare(fabric), [("port-unreachable", "node0 10.1.0.1")])
+        self.assertEqual(self.compare(fabric.hang(0)), [("host-unreachable", "node0")])
+
+    def test_no_port_is_blamed_for_loss_or_a_split_in_a_sparse_sample(self):
+        chance = random.Random(1)
+        fabric = Fabric(100, 2, sample=3).fail(lambda a, b: a.rail == 1 and chance.random() < 0.3).cut(Port(7, 0))
+        self.assertEqual(self.compare(fabric), [("paths-fail", "all rails"), ("port-unreachable", "node7 mlx5_0:1")])
+        fabric = Fabric(100, 2, sample=16).fail(lambda a, b: a.rail == 1 and a.host // 16 != b.host // 16)
+        self.assertEqual(set(self.compare(fabric)) - {("paths-fail", "all rails")}, {("fabric-split", "10.1.0.0/16")})
 
     def test_a_ring(self):
         fabric = Fabric(6).cut(Port(2, 0))
@@ -148,6 +163,8 @@ class Culprits(PingTest):
             fabric = Fabric(5).fail(lambda a, b: (a.host < 3) != (b.host < 3) and a.rail in rails)
             self.assertEqual(self.compare(fabric), [("fabric-split", subject)])
             self.assertEqual(list(self.groups().values()), [["node0", "node1", "node2"], ["node3", "node4"]])
+        fabric = Fabric(8).fail(lambda a, b: (a.host < 4) != (b.host < 4)).cut(Port(2, 3))
+        self.assertEqual(self.compare(fabric), [("fabric-split", "all rails"), ("port-unreachable", "node2 mlx5_3:1")])
 
     def test_everything_fails(self):
         self.assertEqual(self.compare(Fabric(5).fail(lambda a, b: True)), [("all-paths-fail", "all rails")])

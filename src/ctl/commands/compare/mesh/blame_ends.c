@@ -3,10 +3,12 @@
  * Hosts and ports. One is a suspect if no path to it works, or none from it. It takes two partners
  * to tell it from a bad pair, and partners that work with others to tell it from them.
  */
+#include "ctl/commands/compare/mesh/chance.h"
 #include "ctl/commands/compare/mesh/stages.h"
 
 #define UNRELIABLE_PARTNERS 3
-#define UNRELIABLE_SHARE 4 /* one path in so many fails */
+#define UNRELIABLE_SHARE 4  /* one path in so many fails */
+#define UNRELIABLE_FACTOR 3 /* and so many times as often as others on the rail */
 
 static enum mesh_side opposite(enum mesh_side side)
 {
@@ -68,6 +70,16 @@ static bool is_unreachable(const struct mesh_tally *tally)
 	return tally->failing[MESH_TO] && !tally->working[MESH_TO];
 }
 
+/* The paths of each direction in which none works. */
+static size_t count_hopeless(const struct mesh_tally *tally)
+{
+	size_t paths = 0;
+
+	for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++)
+		paths += tally->working[side] ? 0 : tally->failing[side];
+	return paths;
+}
+
 /* A single port is named as such, unless it is all that is known of a host that is silent. */
 static bool is_whole_host(const struct mesh *mesh, const struct charge *all, size_t count)
 {
@@ -92,7 +104,9 @@ static void convict_host(struct inquiry *inquiry, const struct charge *all, size
 {
 	const struct mesh_tally *tally = &inquiry->mesh->hosts.items[all->suspect].tally;
 
-	if (is_whole_host(inquiry->mesh, all, count))
+	if (is_whole_host(inquiry->mesh, all, count) &&
+	    !chance_explains(inquiry->mesh, MESH_NONE, count_hopeless(tally),
+			     inquiry->mesh->hosts.count))
 		inquiry_convict(inquiry,
 				is_unreachable(tally) ? VERDICT_HOST_UNREACHABLE
 						      : VERDICT_HOST_REACHES_NONE,
@@ -121,12 +135,14 @@ void blame_hosts(struct inquiry *inquiry)
 
 static void convict_port(struct inquiry *inquiry, const struct charge *all, size_t count)
 {
-	const struct mesh_tally *tally = &inquiry->mesh->ends.items[all->suspect].tally;
+	const struct mesh *mesh = inquiry->mesh;
+	const struct mesh_end *end = &mesh->ends.items[all->suspect];
 
-	inquiry_convict(inquiry,
-			is_unreachable(tally) ? VERDICT_PORT_UNREACHABLE
-					      : VERDICT_PORT_REACHES_NONE,
-			all->suspect, all, count);
+	if (!chance_explains(mesh, end->rail, count_hopeless(&end->tally), mesh->hosts.count))
+		inquiry_convict(inquiry,
+				is_unreachable(&end->tally) ? VERDICT_PORT_UNREACHABLE
+							    : VERDICT_PORT_REACHES_NONE,
+				all->suspect, all, count);
 }
 
 static void judge_sure_port(struct inquiry *inquiry, const struct charge *all, size_t count)
@@ -149,12 +165,59 @@ void blame_ports(struct inquiry *inquiry)
 	inquiry_judge(inquiry, judge_likely_port);
 }
 
+static bool is_hub(struct mesh *mesh, const struct charge *all, size_t count, bool hosts)
+{
+	size_t tried = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct mesh_tally *partner = hosts ? &mesh->hosts.items[all[i].partner].tally
+							 : &mesh->ends.items[all[i].partner].tally;
+
+		if (!i || all[i].partner != all[i - 1].partner)
+			tried += mesh_tried(partner, MESH_FROM) + mesh_tried(partner, MESH_TO);
+	}
+	return tried == count && charges_spread(mesh, all, count, false).hosts > 2;
+}
+
+static void judge_hub_host(struct inquiry *inquiry, const struct charge *all, size_t count)
+{
+	if (is_unreachable(&inquiry->mesh->hosts.items[all->suspect].tally) &&
+	    is_hub(inquiry->mesh, all, count, true))
+		convict_host(inquiry, all, count);
+}
+
+static void judge_hub_port(struct inquiry *inquiry, const struct charge *all, size_t count)
+{
+	const struct mesh *mesh = inquiry->mesh;
+
+	if ((mesh->failures < mesh->paths.count ||
+	     is_unreachable(&mesh->ends.items[all->suspect].tally)) &&
+	    is_hub(inquiry->mesh, all, count, false))
+		convict_port(inquiry, all, count);
+}
+
+void blame_hubs(struct inquiry *inquiry)
+{
+	const size_t first = inquiry->verdicts.count;
+
+	charge_all(inquiry, true, false);
+	inquiry_judge(inquiry, judge_hub_host);
+	charge_all(inquiry, false, false);
+	inquiry_judge(inquiry, judge_hub_port);
+	for (size_t i = first; i < inquiry->verdicts.count; i++)
+		inquiry->verdicts.items[i].is_unproven = true;
+}
+
 static void judge_unreliable(struct inquiry *inquiry, const struct charge *all, size_t count)
 {
-	const struct mesh_tally *tally = &inquiry->mesh->ends.items[all->suspect].tally;
+	const struct mesh_end *end = &inquiry->mesh->ends.items[all->suspect];
+	const size_t tried = mesh_tried(&end->tally, MESH_FROM) + mesh_tried(&end->tally, MESH_TO);
+	const double usual = chance_of_failure(inquiry->mesh, end->rail) * (double)tried;
+	const size_t partners = charges_count_partners(all, count, true);
 
-	if (charges_count_partners(all, count, true) >= UNRELIABLE_PARTNERS &&
-	    UNRELIABLE_SHARE * count >= mesh_tried(tally, MESH_FROM) + mesh_tried(tally, MESH_TO))
+	if (partners >= UNRELIABLE_PARTNERS &&
+	    !chance_explains(inquiry->mesh, end->rail, partners, inquiry->mesh->hosts.count) &&
+	    UNRELIABLE_SHARE * count >= tried && (double)count >= UNRELIABLE_FACTOR * usual)
 		inquiry_convict(inquiry, VERDICT_PORT_UNRELIABLE, all->suspect, all, count);
 }
 

@@ -176,8 +176,8 @@ static void blame_split(struct inquiry *inquiry, bool hosts)
 			charge.is_firm &=
 				mesh_working(hosts ? &mesh_host_of(mesh, *path, side)->tally
 						   : &mesh_end_of(mesh, *path, side)->tally) > 0;
-		if (group_at(mesh, *path, MESH_FROM, hosts) !=
-		    group_at(mesh, *path, MESH_TO, hosts))
+		if (charge.is_firm && group_at(mesh, *path, MESH_FROM, hosts) !=
+					      group_at(mesh, *path, MESH_TO, hosts))
 			inquiry_charge(inquiry, charge);
 	}
 	inquiry_judge(inquiry, judge_split);

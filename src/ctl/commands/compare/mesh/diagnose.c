@@ -1,15 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/compare/mesh/diagnose.h"
 
+#include "ctl/commands/compare/mesh/chance.h"
 #include "ctl/commands/compare/mesh/gaps.h"
 #include "ctl/commands/compare/mesh/rails.h"
 #include "ctl/commands/compare/mesh/report.h"
 #include "ctl/commands/compare/mesh/stages.h"
 
+static void measure_chance(struct inquiry *inquiry)
+{
+	chance_measure(inquiry->mesh);
+}
+
 /* What is known goes before what is inferred, and a wide cause before the many that it mimics. */
 static void (*const stages[])(struct inquiry *inquiry) = {
-	blame_down,   blame_crossings,	      blame_rails, blame_hosts, blame_ports, blame_routes,
-	blame_splits, blame_unreliable_ports, blame_rest,
+	blame_down,  blame_crossings, blame_rails,  blame_splits, measure_chance,
+	blame_hosts, blame_ports,     blame_routes, blame_hubs,	  blame_unreliable_ports,
+	blame_rest,
 };
 
 void mesh_diagnose(struct mesh *mesh, struct findings *findings)

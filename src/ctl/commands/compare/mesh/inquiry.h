@@ -34,8 +34,9 @@ enum verdict_kind {
 struct verdict {
 	enum verdict_kind kind;
 	size_t culprit;
-	size_t identity; /* the culprit; for an end, its port */
-	size_t rail;	 /* of an end */
+	size_t identity;  /* the culprit; for an end, its port */
+	size_t rail;	  /* of an end */
+	bool is_unproven; /* its partners were tried with nothing else */
 	mesh_path_list paths;
 };
 

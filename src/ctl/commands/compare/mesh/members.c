@@ -83,7 +83,7 @@ static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum
 		return pair_number(mesh_end_of(mesh, path, MESH_FROM)->rail,
 				   mesh_end_of(mesh, path, MESH_TO)->rail, mesh->rails.count);
 	case VERDICT_ALL_FAIL:
-		return 0;
+		return mesh_end_of(mesh, path, MESH_TO)->host;
 	default:
 		return path->ends[MESH_TO];
 	}
@@ -99,7 +99,7 @@ static void write_key(struct buffer *value, const struct mesh *mesh,
 			      mesh->rails.items[each->key % mesh->rails.count].name);
 		break;
 	case VERDICT_ALL_FAIL:
-		buffer_add_text(value, "reaches none");
+		buffer_printf(value, "cannot reach %s", mesh->hosts.items[each->key].name);
 		break;
 	default:
 		buffer_add_text(value, "cannot reach ");

@@ -65,8 +65,14 @@ struct mesh_path {
 	bool explained;
 };
 
+struct mesh_loss {
+	size_t paths;
+	size_t failed;
+};
+
 struct mesh_rail {
 	char name[RDMAMAP_DEVICE_SIZE + 24];
+	struct mesh_loss loss;
 };
 
 /* All zeros is the empty one. */
@@ -80,6 +86,7 @@ struct mesh {
 	struct buffer texts;
 	size_t results;
 	size_t failures;
+	struct mesh_loss loss;
 	bool failed; /* memory ran out */
 };
 

@@ -18,6 +18,13 @@ static size_t host_of(const struct mesh *mesh, const struct verdict *verdict)
 	return verdict_is_of_host(verdict->kind) ? verdict->culprit : MESH_NONE;
 }
 
+static void write_pair(struct buffer *out, const char *one, const char *other)
+{
+	const bool swap = strverscmp(one, other) > 0;
+
+	buffer_printf(out, "%s and %s", swap ? other : one, swap ? one : other);
+}
+
 static void write_subject(struct buffer *out, const struct mesh *mesh,
 			  const struct verdict *verdict)
 {
@@ -30,8 +37,8 @@ static void write_subject(struct buffer *out, const struct mesh *mesh,
 	else if (verdict_is_of_end(verdict->kind))
 		mesh_write_end(out, mesh, &mesh->ends.items[verdict->culprit]);
 	else if (verdict->kind == VERDICT_PAIR)
-		buffer_printf(out, "%s and %s", mesh->hosts.items[verdict->culprit / hosts].name,
-			      mesh->hosts.items[verdict->culprit % hosts].name);
+		write_pair(out, mesh->hosts.items[verdict->culprit / hosts].name,
+			   mesh->hosts.items[verdict->culprit % hosts].name);
 	else
 		buffer_add_text(out, "all rails");
 }
@@ -54,6 +61,16 @@ static void add_other_way(struct buffer *evidence, const struct mesh_tally *tall
 		buffer_printf(evidence, " Paths %s it do work.", way);
 	else if (tally->failing[side])
 		buffer_printf(evidence, " Nor does any path %s it.", way);
+}
+
+static void add_proof(struct buffer *evidence, const struct verdict *verdict)
+{
+	if (verdict->is_unproven)
+		buffer_add_text(evidence, " Its peers were tried with no other here, so the "
+					  "switches may be at fault instead.");
+	else if (verdict->kind != VERDICT_HOST_DOWN && verdict->kind != VERDICT_PORT_DOWN &&
+		 verdict->kind != VERDICT_PORT_UNRELIABLE)
+		buffer_add_text(evidence, " Its peers work with others.");
 }
 
 static void add_address(struct buffer *evidence, const struct mesh *mesh,
@@ -97,6 +114,12 @@ static void add_doubt(struct finding *finding, const struct mesh *mesh,
 	buffer_add_text(&finding->fix, " Run ping between each of them and a third host.");
 }
 
+static void add_silence(struct buffer *evidence, const struct mesh_host *peer)
+{
+	if (!peer->has_result && !mesh_working(&peer->tally))
+		buffer_printf(evidence, " %s wrote no result, so it may be down.", peer->name);
+}
+
 static void add_common(struct buffer *evidence, struct mesh *mesh, const struct verdict *verdict)
 {
 	const struct spread spread = paths_spread(mesh, &verdict->paths);
@@ -120,12 +143,18 @@ static void add_details(struct finding *finding, struct mesh *mesh, const struct
 	if (verdict_is_of_host(all->kind)) {
 		add_other_way(&finding->evidence, &mesh->hosts.items[all->culprit].tally,
 			      all->kind);
+		add_proof(&finding->evidence, all);
 	} else if (verdict_is_of_end(all->kind)) {
 		add_other_way(&finding->evidence, &mesh->ends.items[all->culprit].tally, all->kind);
+		add_proof(&finding->evidence, all);
 		for (size_t i = 0; i < count; i++)
 			add_address(&finding->evidence, mesh, &mesh->ends.items[all[i].culprit]);
+	} else if (all->kind == VERDICT_RAIL_FAILS && paths_spread(mesh, &all->paths).hosts == 3) {
+		buffer_add_text(&finding->evidence,
+				" Among three hosts, two bad ports look the same.");
 	} else if (all->kind == VERDICT_PAIR) {
 		add_doubt(finding, mesh, all);
+		add_silence(&finding->evidence, mesh_host_of(mesh, all->paths.items[0], MESH_TO));
 	} else if (all->kind == VERDICT_REST || all->kind == VERDICT_ALL_FAIL) {
 		add_common(&finding->evidence, mesh, all);
 	}

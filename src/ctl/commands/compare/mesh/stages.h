@@ -16,6 +16,8 @@ void blame_splits(struct inquiry *inquiry);
 /* blame_ends.c */
 void blame_hosts(struct inquiry *inquiry);
 void blame_ports(struct inquiry *inquiry);
+/* The one partner of all its partners, as the server that many clients ping. */
+void blame_hubs(struct inquiry *inquiry);
 void blame_unreliable_ports(struct inquiry *inquiry);
 
 /* blame_rest.c; the second leaves nothing open. */

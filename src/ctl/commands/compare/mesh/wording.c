@@ -26,36 +26,26 @@ const struct verdict_wording verdict_wordings[] = {
 				"Run rdma-mapctl doctor there.",
 				"By their own results, all ports of these hosts are down or "
 				"unusable." },
-	[VERDICT_HOST_UNREACHABLE] = { "host-unreachable",
-				       "No path to this host works, while its peers reach others.",
+	[VERDICT_HOST_UNREACHABLE] = { "host-unreachable", "No path to this host works.",
 				       "Check that the host is up, then its firewall, and run "
 				       "rdma-mapctl doctor there.",
-				       "No path to these hosts works, while their peers reach "
-				       "others." },
-	[VERDICT_HOST_REACHES_NONE] = { "host-reaches-none",
-					"No path from this host works, while others reach its "
-					"peers.",
+				       "No path to these hosts works." },
+	[VERDICT_HOST_REACHES_NONE] = { "host-reaches-none", "No path from this host works.",
 					"Check the host's routes and firewall, and run rdma-mapctl "
 					"doctor there.",
-					"No path from these hosts works, while others reach their "
-					"peers." },
+					"No path from these hosts works." },
 	[VERDICT_PORT_DOWN] = { "port-down", "By its host's own result, it is down or unusable.",
 				"Run rdma-mapctl doctor there, and check the cable and the "
 				"switch's port.",
 				"By their hosts' own results, these ports are down or unusable." },
-	[VERDICT_PORT_UNREACHABLE] = { "port-unreachable",
-				       "No path to this port works, while its peers reach others.",
+	[VERDICT_PORT_UNREACHABLE] = { "port-unreachable", "No path to this port works.",
 				       "Check the cable and the switch's port, with its VLAN and "
 				       "MTU, and run rdma-mapctl doctor there.",
-				       "No path to these ports works, while their peers reach "
-				       "others." },
-	[VERDICT_PORT_REACHES_NONE] = { "port-reaches-none",
-					"No path from this port works, while others reach its "
-					"peers.",
+				       "No path to these ports works." },
+	[VERDICT_PORT_REACHES_NONE] = { "port-reaches-none", "No path from this port works.",
 					"Check the port's routes, its MTU and the switch's port, "
 					"and run rdma-mapctl doctor there.",
-					"No path from these ports works, while others reach their "
-					"peers." },
+					"No path from these ports works." },
 	[VERDICT_PORT_UNRELIABLE] = { "port-unreliable",
 				      "Many of this port's paths fail, with peers that otherwise "
 				      "work.",
