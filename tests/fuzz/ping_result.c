@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Results of ping: of any that are accepted, each failing path is part of a finding. */
+#include "ctl/commands/compare/blame/diagnose.h"
 #include "ctl/commands/compare/ids.h"
-#include "ctl/commands/compare/mesh/diagnose.h"
 #include "ctl/commands/compare/mesh/read.h"
 #include "ctl/commands/compare/mesh/resolve.h"
 #include "ctl/commands/compare/summary.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/compare/blame/diagnose.h"
 #include "ctl/commands/compare/check.h"
 #include "ctl/commands/compare/ids.h"
 #include "ctl/commands/compare/load.h"
-#include "ctl/commands/compare/mesh/diagnose.h"
 #include "ctl/commands/compare/mesh/resolve.h"
 #include "ctl/commands/compare/summary.h"
 #include "ctl/output/findings.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/compare/coverage.h"
 
-#include "ctl/commands/compare/census.h"
 #include "ctl/commands/compare/groups.h"
+#include "ctl/commands/compare/match/census.h"
 #include "ctl/commands/compare/runs.h"
 
 static int compare_ports(const void *left, const void *right)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/compare/judges.h"
 
-#include "ctl/commands/compare/census.h"
+#include "ctl/commands/compare/match/census.h"
 #include "ctl/commands/compare/runs.h"
 #include "snapshot/hash.h"
 

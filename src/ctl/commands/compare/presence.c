@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Which hosts lack a rail. */
-#include "ctl/commands/compare/census.h"
 #include "ctl/commands/compare/groups.h"
+#include "ctl/commands/compare/match/census.h"
 #include "ctl/commands/compare/subnet.h"
 #include "snapshot/reason.h"
 

@@ -6,16 +6,8 @@
 #include "util/array.h"
 
 /* The position after the last item that equals the one at @start. */
-static inline size_t run_end(const void *items, size_t count, size_t item_size, size_t start,
-			     int (*compare)(const void *, const void *))
-{
-	const char *base = items;
-	size_t end = start + 1;
-
-	while (end < count && compare(base + start * item_size, base + end * item_size) == 0)
-		end++;
-	return end;
-}
+size_t run_end(const void *items, size_t count, size_t item_size, size_t start,
+	       int (*compare)(const void *, const void *));
 
 #define RUN_END(array, start, compare) \
 	run_end((array).items, (array).count, sizeof(typeof(*(array).items)), start, compare)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "ctl/commands/compare/census.h"
+#include "ctl/commands/compare/match/census.h"
 #include "ctl/commands/compare/runs.h"
 #include "util/text.h"
 
@@ -72,10 +72,11 @@ static void place_by_name(struct mesh *mesh, mesh_labels *labels)
 
 	if (devices < sort_by_name(labels, false))
 		sort_by_name(labels, true);
-	ARRAY_FOR_EACH(label, *labels) {
-		if (label == labels->items || compare_label_names(label - 1, label))
-			mesh->failed |= ARRAY_APPEND(mesh->rails, label->as) != 0;
-		label->end->rail = mesh->rails.count - 1;
+	for (size_t start = 0, end; start < labels->count; start = end) {
+		end = RUN_END(*labels, start, compare_label_names);
+		for (size_t i = start; i < end; i++)
+			labels->items[i].end->rail = mesh->rails.count;
+		mesh->failed |= ARRAY_APPEND(mesh->rails, labels->items[start].as) != 0;
 	}
 }
 

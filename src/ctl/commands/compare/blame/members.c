@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/mesh/members.h"
+#include "ctl/commands/compare/blame/members.h"
 
 #include "ctl/commands/compare/runs.h"
 

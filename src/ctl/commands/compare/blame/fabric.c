@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Faults between the hosts: of rails, of the ways between rails, and between groups. */
-#include "ctl/commands/compare/mesh/stages.h"
+#include "ctl/commands/compare/blame/stages.h"
 
 /* Fewer failures than this may be chance in a sparse sample. */
 #define SYSTEMATIC 3

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/mesh/inquiry.h"
+#include "ctl/commands/compare/blame/inquiry.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Where paths fail here and there, some port of a large sample fails all of its few by chance. */
-#ifndef CTL_COMMANDS_COMPARE_MESH_CHANCE_H
-#define CTL_COMMANDS_COMPARE_MESH_CHANCE_H
+#ifndef CTL_COMMANDS_COMPARE_BLAME_CHANCE_H
+#define CTL_COMMANDS_COMPARE_BLAME_CHANCE_H
 
 #include "ctl/commands/compare/mesh/mesh.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What the results do not show, or cannot be trusted to. */
-#ifndef CTL_COMMANDS_COMPARE_MESH_GAPS_H
-#define CTL_COMMANDS_COMPARE_MESH_GAPS_H
+#ifndef CTL_COMMANDS_COMPARE_BLAME_GAPS_H
+#define CTL_COMMANDS_COMPARE_BLAME_GAPS_H
 
 #include "ctl/commands/compare/mesh/mesh.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/mesh/wording.h"
+#include "ctl/commands/compare/blame/wording.h"
 
 const struct verdict_wording verdict_wordings[] = {
 	[VERDICT_ALL_FAIL] = { "all-paths-fail", "No path works, so no culprit can be told.",

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* One subnet that hosts have with different prefix lengths. */
-#include "ctl/commands/compare/census.h"
-#include "ctl/commands/compare/match.h"
+#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/match.h"
 #include "ctl/commands/compare/runs.h"
 
 #define MAX_PREFIX_LEN 128

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Which ports of different hosts belong together. Each needs the attachments node by node. */
-#ifndef CTL_COMMANDS_COMPARE_MATCH_H
-#define CTL_COMMANDS_COMPARE_MATCH_H
+#ifndef CTL_COMMANDS_COMPARE_MATCH_MATCH_H
+#define CTL_COMMANDS_COMPARE_MATCH_MATCH_H
 
 #include "ctl/commands/compare/cluster.h"
 

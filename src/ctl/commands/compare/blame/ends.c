@@ -3,8 +3,8 @@
  * Hosts and ports. One is a suspect if no path to it works, or none from it. It takes two partners
  * to tell it from a bad pair, and partners that work with others to tell it from them.
  */
-#include "ctl/commands/compare/mesh/chance.h"
-#include "ctl/commands/compare/mesh/stages.h"
+#include "ctl/commands/compare/blame/chance.h"
+#include "ctl/commands/compare/blame/stages.h"
 
 #define UNRELIABLE_PARTNERS 3
 #define UNRELIABLE_SHARE 4  /* one path in so many fails */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What ping itself said of the paths of a finding. */
-#ifndef CTL_COMMANDS_COMPARE_MESH_CAUSES_H
-#define CTL_COMMANDS_COMPARE_MESH_CAUSES_H
+#ifndef CTL_COMMANDS_COMPARE_BLAME_CAUSES_H
+#define CTL_COMMANDS_COMPARE_BLAME_CAUSES_H
 
-#include "ctl/commands/compare/mesh/inquiry.h"
+#include "ctl/commands/compare/blame/inquiry.h"
 
 /*
  * Continues the evidence with the causes and a message of the commonest, and the fix with what that

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Ports that are down by their host's own word, be that a whole rail or a whole host. */
-#include "ctl/commands/compare/mesh/stages.h"
+#include "ctl/commands/compare/blame/stages.h"
 
 struct rail_state {
 	size_t down;

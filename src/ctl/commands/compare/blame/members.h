@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The groups of a finding: who its verdict is about. */
-#ifndef CTL_COMMANDS_COMPARE_MESH_MEMBERS_H
-#define CTL_COMMANDS_COMPARE_MESH_MEMBERS_H
+#ifndef CTL_COMMANDS_COMPARE_BLAME_MEMBERS_H
+#define CTL_COMMANDS_COMPARE_BLAME_MEMBERS_H
 
+#include "ctl/commands/compare/blame/inquiry.h"
 #include "ctl/commands/compare/groups.h"
-#include "ctl/commands/compare/mesh/inquiry.h"
 
 void verdict_add_members(struct grouping *grouping, struct mesh *mesh,
 			 const struct verdict *verdict);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The failures that have no culprit. */
-#include "ctl/commands/compare/mesh/stages.h"
+#include "ctl/commands/compare/blame/stages.h"
 
 #define MAX_PAIRS_NAMED 5
 

@@ -5,9 +5,9 @@
  */
 #include <stdio.h>
 
-#include "ctl/commands/compare/census.h"
 #include "ctl/commands/compare/groups.h"
-#include "ctl/commands/compare/match.h"
+#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/match.h"
 #include "ctl/commands/compare/runs.h"
 
 enum routed_key {

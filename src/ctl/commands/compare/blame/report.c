@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/mesh/report.h"
+#include "ctl/commands/compare/blame/report.h"
 
-#include "ctl/commands/compare/mesh/causes.h"
-#include "ctl/commands/compare/mesh/members.h"
-#include "ctl/commands/compare/mesh/wording.h"
+#include "ctl/commands/compare/blame/causes.h"
+#include "ctl/commands/compare/blame/members.h"
+#include "ctl/commands/compare/blame/wording.h"
 #include "ctl/commands/compare/runs.h"
 
 /* More culprits of one kind on one rail have a common cause, and get one finding. */

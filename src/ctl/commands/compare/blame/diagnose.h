@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* From a resolved mesh to findings. */
-#ifndef CTL_COMMANDS_COMPARE_MESH_DIAGNOSE_H
-#define CTL_COMMANDS_COMPARE_MESH_DIAGNOSE_H
+#ifndef CTL_COMMANDS_COMPARE_BLAME_DIAGNOSE_H
+#define CTL_COMMANDS_COMPARE_BLAME_DIAGNOSE_H
 
 #include "ctl/commands/compare/mesh/mesh.h"
 

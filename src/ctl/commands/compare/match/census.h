@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* How many hosts have an RDMA port in each subnet. */
-#ifndef CTL_COMMANDS_COMPARE_CENSUS_H
-#define CTL_COMMANDS_COMPARE_CENSUS_H
+#ifndef CTL_COMMANDS_COMPARE_MATCH_CENSUS_H
+#define CTL_COMMANDS_COMPARE_MATCH_CENSUS_H
 
 #include "ctl/commands/compare/cluster.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The search for culprits: the failures that are still open, and the verdicts on the others. */
-#ifndef CTL_COMMANDS_COMPARE_MESH_INQUIRY_H
-#define CTL_COMMANDS_COMPARE_MESH_INQUIRY_H
+#ifndef CTL_COMMANDS_COMPARE_BLAME_INQUIRY_H
+#define CTL_COMMANDS_COMPARE_BLAME_INQUIRY_H
 
 #include "ctl/commands/compare/mesh/mesh.h"
 

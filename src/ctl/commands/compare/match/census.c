@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/census.h"
+#include "ctl/commands/compare/match/census.h"
 
 #include "ctl/commands/compare/runs.h"
 

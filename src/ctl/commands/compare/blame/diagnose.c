@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/mesh/diagnose.h"
+#include "ctl/commands/compare/blame/diagnose.h"
 
-#include "ctl/commands/compare/mesh/chance.h"
-#include "ctl/commands/compare/mesh/gaps.h"
+#include "ctl/commands/compare/blame/chance.h"
+#include "ctl/commands/compare/blame/gaps.h"
+#include "ctl/commands/compare/blame/report.h"
+#include "ctl/commands/compare/blame/stages.h"
 #include "ctl/commands/compare/mesh/rails.h"
-#include "ctl/commands/compare/mesh/report.h"
-#include "ctl/commands/compare/mesh/stages.h"
 
 static void measure_chance(struct inquiry *inquiry)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The finding for each kind of verdict. */
-#ifndef CTL_COMMANDS_COMPARE_MESH_WORDING_H
-#define CTL_COMMANDS_COMPARE_MESH_WORDING_H
+#ifndef CTL_COMMANDS_COMPARE_BLAME_WORDING_H
+#define CTL_COMMANDS_COMPARE_BLAME_WORDING_H
 
-#include "ctl/commands/compare/mesh/inquiry.h"
+#include "ctl/commands/compare/blame/inquiry.h"
 
 struct verdict_wording {
 	const char *id;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/mesh/chance.h"
+#include "ctl/commands/compare/blame/chance.h"
 
 /* How many suspects may be expected to be blamed wrongly. */
 #define TOLERATED 0.1

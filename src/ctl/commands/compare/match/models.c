@@ -3,7 +3,7 @@
  * Like cards have one PCI device id and one board id. Older recordings lack the latter: their
  * cards go with the others of that PCI id if those are all of one board.
  */
-#include "ctl/commands/compare/match.h"
+#include "ctl/commands/compare/match/match.h"
 #include "ctl/commands/compare/runs.h"
 
 static int compare_chips(const void *left, const void *right)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/mesh/gaps.h"
+#include "ctl/commands/compare/blame/gaps.h"
 
 #include "ctl/commands/compare/groups.h"
 #include "ctl/commands/compare/runs.h"
