@@ -157,7 +157,7 @@ class Cards(RailsTest):
 
 class Routed(RailsTest):
     def test_a_link_for_each_port(self):
-        self.nodes = [Recording(f"point-to-point-{number}") for number in (1, 2, 3)]
+        self.nodes = [Recording(f"cluster/point-to-point-{number}") for number in (1, 2, 3)]
         self.assertEqual(self.compare(), {"error rdma-mtu-differs: routed rail2": ("1024", "point-to-point-3"),
                                           "warning mtu-differs: routed rail2": ("1500", "point-to-point-3")})
         self.nodes.pop()
