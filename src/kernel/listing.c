@@ -7,11 +7,14 @@
 #define TRIES 6
 /* A new socket's first datagram has room for about 3.7 KiB, which is what moves its seams. */
 #define FIRST_DATAGRAM_SIZE 4096
+/* More than an entry of a table takes, with what the kernel keeps of a datagram for itself. */
+#define ENTRY_ROOM 2048
 
 struct listing_dump {
 	struct listing parts[LISTING_PARTS];
 	struct netlink_progress progress;
 	size_t datagram; /* that of the last item */
+	size_t last_table_size;
 };
 
 static char *item_at(const struct listing *listing, size_t position)
@@ -143,18 +146,9 @@ int listing_join(struct listing *whole, const struct listing *first, const struc
 	return err;
 }
 
-static int add_message(struct nlmsghdr *message, void *context)
+/* Keeps the last item of @part, or drops it, by the @result of parsing it. */
+static int settle_item(struct listing_dump *dump, struct listing *part, int result)
 {
-	struct listing_dump *dump = context;
-	const struct listing_type *type = dump->parts[0].type;
-	struct listing *part = &dump->parts[type->part_of ? type->part_of(message) : 0];
-	void *item = add_item(part);
-
-	if (!item)
-		return -ENOMEM;
-
-	const int result = type->parse(message, item);
-
 	if (result <= 0) {
 		part->count--;
 		return result;
@@ -166,6 +160,38 @@ static int add_message(struct nlmsghdr *message, void *context)
 	return seam ? ARRAY_APPEND(part->seams, part->count - 1) : 0;
 }
 
+static int add_message(struct nlmsghdr *message, void *context)
+{
+	struct listing_dump *dump = context;
+	const struct listing_type *type = dump->parts[0].type;
+	struct listing *part = &dump->parts[type->part_of ? type->part_of(message) : 0];
+	void *item = add_item(part);
+
+	return item ? settle_item(dump, part, type->parse(message, item)) : -ENOMEM;
+}
+
+static int add_table(struct nlmsghdr *message, void *context)
+{
+	struct listing_dump *dump = context;
+	struct listing *part = &dump->parts[0];
+	const struct nlattr *table = nlmsg_find_attr(message, 0, part->type->table);
+	const struct nlattr *entry;
+	int left;
+
+	if (!table)
+		return 0;
+	dump->last_table_size = message->nlmsg_len;
+	nla_for_each_nested(entry, table, left) {
+		void *item = add_item(part);
+		const int err = item ? settle_item(dump, part, part->type->parse_entry(entry, item))
+				     : -ENOMEM;
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
 static int run_dump(struct listing_dump *dump, const struct listing_type *type,
 		    struct nl_sock **socket, struct netlink_request request)
 {
@@ -173,6 +199,8 @@ static int run_dump(struct listing_dump *dump, const struct listing_type *type,
 	for (size_t part = 0; part < LISTING_PARTS; part++)
 		dump->parts[part].type = type;
 	request.progress = &dump->progress;
+	if (type->table)
+		return netlink_dump(socket, NETLINK_RDMA, &request, add_table, dump);
 	return netlink_dump(socket, NETLINK_ROUTE, &request, add_message, dump);
 }
 
@@ -182,11 +210,24 @@ static void free_dump(struct listing_dump *dump)
 		listing_free(&dump->parts[part]);
 }
 
+/* Nothing fits into any seam, and the last datagram had room for more. */
+static bool is_seamless(const struct listing_dump *dump)
+{
+	const struct listing *part = &dump->parts[0];
+
+	ARRAY_FOR_EACH(seam, part->seams)
+		if (!part->type->adjoin(item_at(part, *seam - 1), item_at(part, *seam)))
+			return false;
+	return dump->last_table_size < NETLINK_DATAGRAM_SIZE - ENTRY_ROOM;
+}
+
 /* Less than half a datagram cannot have filled it, and so is all that there was. */
 static bool is_whole(const struct listing_dump *dump, bool unflagged, bool new_socket)
 {
 	if (!unflagged)
 		return !dump->progress.interrupted;
+	if (dump->parts[0].type->table && !new_socket)
+		return is_seamless(dump);
 	for (size_t part = 0; part < LISTING_PARTS; part++)
 		if (dump->parts[part].seams.count)
 			return false;

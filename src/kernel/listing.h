@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Whole lists from rtnetlink, however fast they change.
+ * Whole lists from netlink, however fast they change.
  *
  * The kernel fills each datagram of a dump in one go, and finds its place for the next by counting.
  * So a change can lose or repeat entries only at a seam between two datagrams, and a second dump
@@ -22,6 +22,12 @@ struct listing_type {
 	int (*compare)(const void *a, const void *b);
 	/* Unless NULL: which part of the dump a message is in. The kernel counts anew in each. */
 	size_t (*part_of)(const struct nlmsghdr *message);
+	/* In place of parse, for RDMA netlink, where a message has its items in the attribute
+	 * @table. */
+	int (*parse_entry)(const struct nlattr *entry, void *item);
+	uint16_t table;
+	/* With a table: whether the kernel can have no item between these two. */
+	bool (*adjoin)(const void *before, const void *after);
 };
 
 /* All zeros but for the type is an empty one. */
@@ -39,8 +45,8 @@ void listing_free(struct listing *listing);
 /*
  * Fills an empty @listing with all that was there throughout the call, once each and in the
  * kernel's order. What came or went meanwhile may be there or not. Say @unflagged of a dump that
- * the kernel never marks as interrupted: one of a single netdev. Fails with -EAGAIN if the entries
- * at the seams themselves keep changing. Free it either way.
+ * the kernel never marks as interrupted: one of a single netdev, or of RDMA netlink. Fails with
+ * -EAGAIN if the entries at the seams themselves keep changing. Free it either way.
  */
 int listing_read(struct listing *listing, struct nl_sock **socket, struct netlink_request request,
 		 bool unflagged);

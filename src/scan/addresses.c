@@ -65,8 +65,10 @@ static size_t part_of(const struct nlmsghdr *message)
 	       ((const struct ifaddrmsg *)nlmsg_data(message))->ifa_family != AF_INET;
 }
 
-static const struct listing_type address_type = { sizeof(struct host_address), parse_address,
-						  compare_addresses, part_of };
+static const struct listing_type address_type = { .item_size = sizeof(struct host_address),
+						  .parse = parse_address,
+						  .compare = compare_addresses,
+						  .part_of = part_of };
 
 /* Replaces the addresses of @ifindex, or all if that is 0, and puts the new ones last. */
 static int read_netdev(struct scanner *scanner, struct host *host, int32_t ifindex)

@@ -115,8 +115,9 @@ static int parse_link(struct nlmsghdr *message, void *item)
 	return 1;
 }
 
-static const struct listing_type link_type = { sizeof(struct host_link), parse_link,
-					       array_compare_numbers, NULL };
+static const struct listing_type link_type = { .item_size = sizeof(struct host_link),
+					       .parse = parse_link,
+					       .compare = array_compare_numbers };
 
 /* The link with @ifindex, or all if that is 0. */
 static int list_links(struct scanner *scanner, int32_t ifindex, struct listing *listing)

@@ -12,7 +12,8 @@
 
 const char unit_name[] = "listing";
 
-static const struct listing_type numbers = { sizeof(int32_t), NULL, array_compare_numbers, NULL };
+static const struct listing_type numbers = { .item_size = sizeof(int32_t),
+					     .compare = array_compare_numbers };
 
 struct world {
 	uint64_t random;
