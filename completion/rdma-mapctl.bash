@@ -42,6 +42,7 @@ _rdma_mapctl_value() {
 	esac
 	case $1:${arguments[0]-} in
 	-o:route) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items route :: -o) ;;
+	-o:users) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items users -o) ;;
 	-o:*) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items -o) ;;
 	--ignore:doctor) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items doctor --ignore) ;;
 	--ignore:compare) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items compare a b --ignore) ;;

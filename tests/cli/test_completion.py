@@ -72,6 +72,7 @@ class Completion(TestCase):
                             ("route --from 10.0.1.", "route --from 10.0.1.1 "),
                             ("show -o device,gid_i", "show -o device,gid_index "),
                             ("route -o gate", "route -o gateway "),
+                            ("users -o pid,prob", "users -o pid,problem "),
                             ("doctor --ignore port-down,link",
                              "doctor --ignore port-down,link-local-only "),
                             ("compare --ignore rare", "compare --ignore rare-subnet "),

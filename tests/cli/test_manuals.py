@@ -4,7 +4,7 @@ import re
 
 from support.harness import BUILD, HOSTS, ROOT, TestCase, ctl, ctl_json, run
 
-OWN_PAGES = {"explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast"}
+OWN_PAGES = {"explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users"}
 
 
 def words_of(page):
@@ -50,6 +50,12 @@ class Manuals(TestCase):
         self.assert_names(page, re.findall(r"# TYPE (?!\w*listen)(\w+)", metrics))
         status = ctl_json("--runtime-dir", daemon.directory, "status")
         self.assert_names(page, [*status, *status["daemon"]])
+
+    def test_users(self):
+        self.assert_names("man/rdma-mapctl-users.8",
+                          ctl("users", "-o", "?", status=2).stderr.rpartition(":")[2].split())
+        self.assert_names("man/rdma-mapctl-users.8",
+                          in_source(r'\[(?:PROBLEM|CM)_\w+\] = "(.+?)"', "src/diag/verdict.c", "src/diag/users.c"))
 
     def test_the_reasons(self):
         """Each group of the table names the page that lists it."""

@@ -29,12 +29,14 @@ PROBES = {
     "compare": [f"{HOST} {ROOT}/tests/hosts/mlx5-roce.json"],
     "mcast": ["239.1.1.1 --from 10.0.0.1", "ff05::1 --from fd00:7::1", "239.1.1.1 --from 10.0.5.1"],
     "listeners": [""],
+    "users": [""],
     "status": [""],
     "record": [""],
 }
 STREAMS = {"watch"}
 # With an unknown value, these list the known ones.
 REFUSALS = {"field": ["route", "::", "-o"], "finding of doctor": ["doctor", "--ignore"],
+            "field of users": ["users", "-o"],
             "finding of compare": ["compare", HOST, HOST, "--ignore"]}
 
 

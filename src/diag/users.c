@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "diag/users.h"
+
+#include <stdio.h>
+
+#include "snapshot/answer.h"
+
+static const char *const cm_states[] = {
+	[CM_IDLE] = "idle",
+	[CM_ADDR_QUERY] = "addr-query",
+	[CM_ADDR_RESOLVED] = "addr-resolved",
+	[CM_ROUTE_QUERY] = "route-query",
+	[CM_ROUTE_RESOLVED] = "route-resolved",
+	[CM_CONNECT] = "connect",
+	[CM_DISCONNECT] = "disconnect",
+	[CM_ADDR_BOUND] = "addr-bound",
+	[CM_LISTEN] = "listen",
+	[CM_DEVICE_REMOVAL] = "device-removal",
+	[CM_DESTROYING] = "destroying",
+	"unknown",
+};
+
+static const char *const qp_states[] = { "reset", "init", "rtr", "rts",
+					 "sqd",	  "sqe",  "err", "unknown" };
+
+/* The last name of each table is for what a later kernel adds. */
+static uint32_t place_of(int32_t state, size_t names)
+{
+	return (size_t)state < names ? (uint32_t)state : (uint32_t)names - 1;
+}
+
+/*
+ * An id stays in the name of its listener when another process adopts it, as rdma-listend's workers
+ * do, and the queue pair says who has it now. An id that is not connected may name a number that
+ * has gone to someone else since.
+ */
+static const struct resource *qp_of(const struct resource_device *device, const struct resource *id)
+{
+	const struct resource *qp =
+		id->qp_number ? ARRAY_FIND_NUMBER(device->qps, id->qp_number) : NULL;
+
+	if (!qp || qp->is_management || qp->owner.is_kernel != id->owner.is_kernel)
+		return NULL;
+	return id->state == CM_CONNECT || qp->owner.process.pid == id->owner.process.pid ? qp
+											 : NULL;
+}
+
+static int add_ids(user_list *users, const struct resource_device *device, bool *claimed)
+{
+	ARRAY_FOR_EACH(id, device->ids) {
+		const struct resource *qp = qp_of(device, id);
+		const struct user_row user = {
+			.kind = id->state == CM_LISTEN ? USER_LISTEN : USER_CONNECTION,
+			.device = &device->device,
+			.resource = id,
+			.owner = qp && qp->owner.process.pid ? &qp->owner : &id->owner,
+			.count = 1,
+		};
+
+		if (qp)
+			claimed[qp - device->qps.items] = true;
+		if (ARRAY_APPEND(*users, user))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Looks among the rows from @first on, the newest first: an owner's numbers tend to be in a run. */
+static struct user_row *find_group(const user_list *users, size_t first, const struct resource *qp)
+{
+	for (size_t i = users->count; i-- > first;)
+		if (users->items[i].resource->port == qp->port &&
+		    resource_owner_compare(users->items[i].owner, &qp->owner) == 0)
+			return &users->items[i];
+	return NULL;
+}
+
+static int add_qps(user_list *users, const struct resource_device *device, const bool *claimed)
+{
+	const size_t first = users->count;
+
+	ARRAY_FOR_EACH(qp, device->qps) {
+		if (claimed[qp - device->qps.items])
+			continue;
+
+		struct user_row *group = find_group(users, first, qp);
+
+		if (!group) {
+			group = ARRAY_ADD(*users);
+			if (!group)
+				return -ENOMEM;
+			*group = (struct user_row){ .kind = USER_QP,
+						    .device = &device->device,
+						    .resource = qp,
+						    .owner = &qp->owner };
+		}
+		group->count++;
+		group->qp_states |= 1U << place_of(qp->state, ARRAY_SIZE(qp_states));
+	}
+	return 0;
+}
+
+static int add_device(user_list *users, const struct resource_device *device)
+{
+	bool *claimed = calloc(device->qps.count + 1, sizeof(*claimed));
+	int err = claimed ? add_ids(users, device, claimed) : -ENOMEM;
+
+	if (!err)
+		err = add_qps(users, device, claimed);
+	free(claimed);
+	return err;
+}
+
+static int compare_users(const void *left, const void *right)
+{
+	const struct user_row *a = left;
+	const struct user_row *b = right;
+	const int order = resource_owner_compare(a->owner, b->owner);
+
+	if (order)
+		return order;
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	if (a->device != b->device)
+		return COMPARE(a->device->index, b->device->index);
+	if (a->resource->port != b->resource->port)
+		return COMPARE(a->resource->port, b->resource->port);
+	return COMPARE(a->resource->number, b->resource->number);
+}
+
+int users_collect(user_list *users, const resource_devices *devices, const struct host *host,
+		  const struct snapshot *map)
+{
+	ARRAY_FOR_EACH(device, *devices)
+		if (add_device(users, device))
+			return -ENOMEM;
+	ARRAY_FOR_EACH(user, *users)
+		if (user->kind != USER_QP)
+			user->verdict =
+				verdict_of_id(user->resource, user->device->index, host, map);
+	array_sort(users->items, users->count, sizeof(*users->items), compare_users);
+	return 0;
+}
+
+static bool is_on_port(const struct user_row *user, const struct rdmamap_answer *answer)
+{
+	return user->device->index == answer->ibdev_index &&
+	       (!user->resource->port || user->resource->port == answer->port);
+}
+
+static bool is_on_address(const struct resource_end *local, const struct rdmamap_answer *answer)
+{
+	const struct ip_address address = answer_address(answer);
+
+	return ip_equal(&address, &local->address) &&
+	       (!local->scope || local->scope == answer->ifindex);
+}
+
+/* The kernel does not say whether a listen on :: is for IPv6 alone. */
+static bool may_use(const struct user_row *user, const struct rdmamap_answer *answer,
+		    bool by_netdev)
+{
+	const struct resource_end *local = &user->resource->local;
+	const bool whole_port = by_netdev && strcmp(answer->netdev, answer->lower_netdev) == 0;
+
+	if (user->kind == USER_QP || local->is_gid || (whole_port && is_on_port(user, answer)))
+		return is_on_port(user, answer);
+	if (!ip_is_unspecified(&local->address))
+		return is_on_address(local, answer);
+	return is_on_port(user, answer) &&
+	       (local->address.family == AF_INET6 || answer->family != AF_INET6);
+}
+
+/* By the target itself, since the map no longer has an address that is gone. */
+static bool has_address(const struct user_row *user, const struct lookup *target)
+{
+	const struct resource_end *local = &user->resource->local;
+
+	if (target->scope && local->scope && target->scope != local->scope)
+		return false;
+	if (target->address.family)
+		return ip_equal(&local->address, &target->address);
+	return target->subnet.family &&
+	       ip_in_subnet(&local->address, &target->subnet, target->filter.prefix_len);
+}
+
+static bool is_selected(const struct user_row *user, const struct lookup *target,
+			const answer_list *answers)
+{
+	const struct rdmamap_filter *filter = &target->filter;
+
+	if (filter->device)
+		return strcmp(filter->device, user->device->name) == 0 &&
+		       (!filter->port || !user->resource->port ||
+			filter->port == user->resource->port);
+	if (has_address(user, target))
+		return true;
+	ARRAY_FOR_EACH(answer, *answers)
+		if (may_use(user, answer, filter->netdev))
+			return true;
+	return false;
+}
+
+int users_select(user_list *users, const struct snapshot *map, const struct lookup *target)
+{
+	struct lookup lookup = *target;
+	answer_list answers = { 0 };
+	size_t kept = 0;
+
+	lookup.filter.flags = LOOKUP_EVERYTHING;
+
+	const int count = lookup_collect(map, &lookup, &answers);
+
+	ARRAY_FOR_EACH(user, *users)
+		if (is_selected(user, target, &answers))
+			users->items[kept++] = *user;
+	users->count = kept;
+	free(answers.items);
+	return count < 0 ? count : 0;
+}
+
+const char *user_kind_name(enum user_kind kind)
+{
+	static const char *const names[] = {
+		[USER_LISTEN] = "listen", [USER_CONNECTION] = "connection", [USER_QP] = "qp"
+	};
+
+	return names[kind];
+}
+
+const char *user_state_format(const struct user_row *user, char text[USER_TEXT_SIZE])
+{
+	int length = 0;
+
+	if (user->kind != USER_QP)
+		snprintf(text, USER_TEXT_SIZE, "%s",
+			 cm_states[place_of(user->resource->state, ARRAY_SIZE(cm_states))]);
+	for (size_t i = 0; i < ARRAY_SIZE(qp_states); i++)
+		if (user->qp_states & (1U << i))
+			length += snprintf(text + length, USER_TEXT_SIZE - (size_t)length, "%s%s",
+					   length ? "," : "", qp_states[i]);
+	return text;
+}
+
+const char *user_end_format(const struct user_row *user, const struct resource_end *end,
+			    const struct host *host, char text[USER_TEXT_SIZE])
+{
+	const char *address = IP_TEXT(&end->address);
+	/* Another namespace's ifindex is not the name of one of our netdevs. */
+	const struct host_link *link =
+		user->verdict.unchecked ? NULL : host_find_link(host, end->scope);
+
+	if (!end->address.family)
+		text[0] = '\0';
+	else if (end->address.family == AF_INET)
+		snprintf(text, USER_TEXT_SIZE, "%s:%u", address, end->port);
+	else if (!end->scope)
+		snprintf(text, USER_TEXT_SIZE, "[%s]:%u", address, end->port);
+	else if (link)
+		snprintf(text, USER_TEXT_SIZE, "[%s%%%s]:%u", address, link->name, end->port);
+	else
+		snprintf(text, USER_TEXT_SIZE, "[%s%%%d]:%u", address, end->scope, end->port);
+	return text;
+}
