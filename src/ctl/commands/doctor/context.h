@@ -81,6 +81,7 @@ void check_addresses(struct doctor *doctor);
 void check_gids(struct doctor *doctor);
 void check_bonds(struct doctor *doctor);
 void check_subnets(struct doctor *doctor);
+void check_listens(struct doctor *doctor);
 void check_environment(struct doctor *doctor);
 
 #endif

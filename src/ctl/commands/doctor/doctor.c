@@ -14,6 +14,7 @@ static const char *const ids[] = {
 	"dead-member-picked", "bond-across-cards", "bond-not-offloaded", "bond-member-down",
 	"active-member-excluded",
 	"shared-subnet-routing", "shared-subnet-arp", "rail-without-route",
+	"listener-stranded",
 	"env-no-rdma", "env-device", "env-gid-index", "env-address-range", "env-pkey",
 	"env-mixed-fabrics", "env-traffic-class", "env-socket-ifname", "openmpi-without-ucx",
 	NULL,
@@ -68,6 +69,7 @@ static void run_checks(struct doctor *doctor, int64_t expected)
 	check_bonds(doctor);
 	check_subnets(doctor);
 	check_routes(doctor);
+	check_listens(doctor);
 	check_environment(doctor);
 	findings_merge(&doctor->findings);
 }
