@@ -4,6 +4,7 @@
 #include "ctl/common/question.h"
 #include "ctl/output/table.h"
 #include "ctl/output/wrap.h"
+#include "diag/drift.h"
 #include "diag/ranking.h"
 #include "diag/trace.h"
 #include "query/fields.h"
@@ -17,6 +18,7 @@ struct explanation {
 	struct rdmamap_why why;
 	struct trace trace;
 	struct ip_address address; /* if the target is one */
+	owner_list candidates;	   /* for holding the entry that the GID index drifted from */
 };
 
 static void trace_nothing(struct explanation *explanation, const char *target)
@@ -36,6 +38,33 @@ static void trace_nothing(struct explanation *explanation, const char *target)
 			      IP_TEXT(&explanation->address));
 	else
 		buffer_add_text(&trace->commands, "rdma-mapctl show\n");
+}
+
+static bool is_device_of(const void *answer, const struct nldev_device *device)
+{
+	return device->index == ((const struct rdmamap_answer *)answer)->ibdev_index;
+}
+
+static void trace_drift(struct explanation *explanation, const struct host *host)
+{
+	const struct rdmamap_answer *best = explanation->answers.items;
+	const struct resource_request request = { .with_qps = true,
+						  .accepts = is_device_of,
+						  .context = best };
+	const int32_t hole = drift_find_hole(host, best);
+	resource_devices devices = { 0 };
+	struct error error;
+
+	if (hole < 0)
+		return;
+
+	const int err = resources_read(&devices, &request, &error);
+
+	explanation->trace.failed |=
+		drift_find_candidates(&explanation->candidates, &devices, best) != 0;
+	drift_trace(&explanation->trace, best, hole, &explanation->candidates,
+		    err ? error.text : NULL);
+	resources_free(&devices);
 }
 
 static int find(struct explanation *explanation, const struct invocation *invocation)
@@ -61,6 +90,8 @@ static int find(struct explanation *explanation, const struct invocation *invoca
 		trace_answer(&explanation->trace, &explanation->stack, explanation->answers.items);
 	else
 		trace_nothing(explanation, target);
+	if (explanation->answers.count && source->is_here)
+		trace_drift(explanation, &source->host);
 	return trace_failed(&explanation->trace) ? fail_out_of_memory() : STATUS_OK;
 }
 
@@ -88,6 +119,18 @@ static void write_others_json(struct json_writer *json, const struct explanation
 	buffer_free(&text);
 }
 
+static void write_candidates_json(struct json_writer *json, const owner_list *candidates)
+{
+	json_begin_array(json, "candidates");
+	ARRAY_FOR_EACH(owner, *candidates) {
+		json_begin_object(json, NULL);
+		json_add_optional_number(json, "pid", owner->process.pid ? owner->process.pid : -1);
+		json_add_optional_text(json, "command", owner->process.name);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static void write_json(struct buffer *out, const struct explanation *explanation)
 {
 	struct json_writer json = json_begin_document(out);
@@ -104,6 +147,7 @@ static void write_json(struct buffer *out, const struct explanation *explanation
 	}
 	json_end_array(&json);
 	write_others_json(&json, explanation);
+	write_candidates_json(&json, &explanation->candidates);
 	wrap_write_lines_json(&json, "commands", buffer_text(&explanation->trace.commands));
 	why_write_json(&json, &explanation->why);
 	json_end_document(&json);
@@ -199,6 +243,7 @@ static int run(struct invocation *invocation)
 	trace_free(&explanation.trace);
 	stack_free(&explanation.stack);
 	free(explanation.answers.items);
+	free(explanation.candidates.items);
 	return status;
 }
 
