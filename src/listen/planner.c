@@ -106,11 +106,13 @@ static void report_status(const struct planner *planner, const struct listen_set
 {
 	const char *where = PLAN_TEXT(&listen->item.target, set->port);
 	const char *protocol = set->tcp ? "TCP" : "rdma_cm";
+	char room[PLANNER_ADVICE_SIZE];
 
 	if (listen->status)
 		reporter_say(&planner->reporter, listen->status,
 			     "Cannot listen on %s (%s) yet: %s.", where, protocol,
-			     planner_advice(listen->status));
+			     set->ops->advise ? set->ops->advise(set, listen, room)
+					      : planner_advice(listen->status));
 	else
 		reporter_say(&planner->reporter, 0, "Listening on %s (%s).", where, protocol);
 }

@@ -10,6 +10,7 @@
 
 #define PLANNER_NEVER INT64_MAX
 #define PLANNER_DEFAULT_BACKLOG 256
+#define PLANNER_ADVICE_SIZE 384
 
 struct kernel_listen {
 	struct plan_item item;
@@ -32,6 +33,9 @@ struct listen_ops {
 	void (*close)(struct listen_set *set, struct kernel_listen *listen);
 	/* Closing rejects unread requests: reads them, or asks for time with false. Not on TCP. */
 	bool (*drain)(struct listen_set *set);
+	/* Unless NULL, in place of planner_advice(). The text may be stored in @room. */
+	const char *(*advise)(const struct listen_set *set, const struct kernel_listen *listen,
+			      char room[PLANNER_ADVICE_SIZE]);
 };
 
 /* What one caller asked for, and the listens behind it. The owner sets the first six members. */

@@ -8,6 +8,7 @@
 #include "listen/planner.h"
 #include "listen/wire.h"
 #include "listend/declarations.h"
+#include "listend/holders.h"
 
 #define PENDING_MAX_OFFERS 8
 
@@ -69,6 +70,7 @@ struct shared_port {
 	struct planner *planner;
 	struct listen_set *sets; /* one for each declared address */
 	size_t set_count;
+	struct holders holders;
 	struct event *channel; /* rdma_cm's, once it could be opened */
 	struct event *timer;
 	int64_t timer_due;
@@ -84,5 +86,15 @@ struct shared_port {
 	uint64_t rejected[REJECTIONS];
 	int64_t next_warning;
 };
+
+/* The advice of either protocol's listens. */
+static inline const char *port_advise(const struct listen_set *set,
+				      const struct kernel_listen *listen,
+				      char room[PLANNER_ADVICE_SIZE])
+{
+	const struct shared_port *port = set->owner;
+
+	return holders_advice(&port->holders, set, listen, room);
+}
 
 #endif

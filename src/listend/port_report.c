@@ -17,10 +17,11 @@ static const struct rdmamap_answer *answer_behind(const struct shared_port *port
 	return NULL;
 }
 
-static void write_listen(struct json_writer *json, const struct shared_port *port,
+static void write_listen(struct json_writer *json, const struct listen_set *set,
 			 const struct kernel_listen *listen)
 {
-	const struct rdmamap_answer *answer = answer_behind(port, listen);
+	const struct rdmamap_answer *answer = answer_behind(set->owner, listen);
+	char room[PLANNER_ADVICE_SIZE];
 
 	json_begin_object(json, NULL);
 	json_add_text(json, "address", IP_TEXT(&listen->item.target.address));
@@ -31,7 +32,7 @@ static void write_listen(struct json_writer *json, const struct shared_port *por
 	else
 		json_add_text(json, "state", "listening");
 	json_add_optional_text(json, "message",
-			       listen->status ? planner_advice(listen->status) : "");
+			       listen->status ? port_advise(set, listen, room) : "");
 	json_end_object(json);
 }
 
@@ -89,7 +90,7 @@ static void write_port(struct json_writer *json, const struct shared_port *port)
 	json_begin_array(json, "listens");
 	for (size_t i = 0; i < port->set_count; i++)
 		ARRAY_FOR_EACH(listen, port->sets[i].listens)
-			write_listen(json, port, listen);
+			write_listen(json, &port->sets[i], listen);
 	json_end_array(json);
 	json_begin_array(json, "workers");
 	TAILQ_FOREACH(worker, &port->workers, link)

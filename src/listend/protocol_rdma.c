@@ -87,6 +87,7 @@ static int open_listen(struct listen_set *set, struct kernel_listen *listen,
 				  &listen->id);
 	if (!err && !ucma_query(channel_of(port), listen->id, &ends))
 		listen->ibdev_index = ends.ibdev_index;
+	holders_update(&port->holders, set, err);
 	return err;
 }
 
@@ -124,5 +125,5 @@ static void reject(struct shared_port *port, const struct pending *pending)
 }
 
 const struct protocol_ops protocol_rdma = {
-	{ open_listen, close_listen, drain }, wrap, unwrap, reject
+	{ open_listen, close_listen, drain, port_advise }, wrap, unwrap, reject
 };

@@ -37,8 +37,10 @@ static int open_listen(struct listen_set *set, struct kernel_listen *listen,
 	struct shared_port *port = set->owner;
 	const int socket = open_socket(address, length, set->backlog);
 
-	if (socket < 0)
+	if (socket < 0) {
+		holders_update(&port->holders, set, socket);
 		return socket;
+	}
 	listen->pointer = acceptor_open(port->base, socket, take_connection, port);
 	return listen->pointer ? 0 : -ENOMEM;
 }
@@ -72,5 +74,5 @@ static void reject(struct shared_port *port __attribute__((unused)), const struc
 
 /* The plan of a TCP port never changes, so it needs no drain. */
 const struct protocol_ops protocol_tcp = {
-	{ open_listen, close_listen, NULL }, wrap, unwrap, reject
+	{ open_listen, close_listen, NULL, port_advise }, wrap, unwrap, reject
 };

@@ -150,5 +150,6 @@ void shared_port_close(struct shared_port *port)
 	}
 	if (port->timer)
 		event_free(port->timer);
+	holders_free(&port->holders);
 	free(port->sets);
 }

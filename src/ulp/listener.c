@@ -59,7 +59,7 @@ static bool channel_is_empty(struct listen_set *set)
 	return poll(&channel, 1, 0) <= 0;
 }
 
-static const struct listen_ops on_channel = { open_id, close_id, channel_is_empty };
+static const struct listen_ops on_channel = { open_id, close_id, channel_is_empty, NULL };
 
 static void set_alarm(struct rdmamap_listener *listener)
 {

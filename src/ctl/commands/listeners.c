@@ -46,7 +46,7 @@ static void add_row(struct table *table, const struct json_object *port,
 	table_add(table, COLOUR_NONE, "%s", listeners_text(port, "port"));
 	for (; columns->key; columns++) {
 		const char *escaped = listeners_text(row, columns->key);
-		char value[256];
+		char value[512];
 
 		text_unescape(value, sizeof(value), escaped);
 		table_add(table, colour_of(columns->key, value), "%s", value);

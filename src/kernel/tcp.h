@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The listening TCP sockets of this network namespace, siw's among them. */
+#ifndef KERNEL_TCP_H
+#define KERNEL_TCP_H
+
+#include "util/address.h"
+#include "util/array.h"
+
+struct tcp_listener {
+	struct ip_address address;
+	uint32_t uid;
+	uint64_t inode;
+};
+
+typedef ARRAY(struct tcp_listener) tcp_listener_list;
+
+/* Appends those on @port. Returns 0 or a negative errno; free @list either way. */
+int tcp_list_listeners(uint16_t port, tcp_listener_list *list);
+
+#endif
