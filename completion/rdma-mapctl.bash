@@ -42,6 +42,7 @@ _rdma_mapctl_value() {
 	esac
 	case $1:${arguments[0]-} in
 	-o:route) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items route :: -o) ;;
+	-o:ping) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items ping :: -o) ;;
 	-o:users) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items users -o) ;;
 	-o:*) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items -o) ;;
 	--ignore:doctor) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_items doctor --ignore) ;;
@@ -56,7 +57,7 @@ _rdma_mapctl_argument() {
 	1:compat) _rdma_mapctl_offer "$current" < <(printf '%s\n' ibdev2netdev show_gids) ;;
 	1:mcast) _rdma_mapctl_offer "$current" < <(printf '%s\n' send recv) ;;
 	*:compat) _rdma_mapctl_offer "$current" < <(_rdma_mapctl_names device) ;;
-	*:compare) _rdma_mapctl_files -f ;;
+	*:compare | *:ping) _rdma_mapctl_files -f ;;
 	*) [[ $help != *"Usage"*TARGET*"Options"* ]] ||
 		_rdma_mapctl_offer "$current" < <(_rdma_mapctl_names address,netdev,label,device) ;;
 	esac

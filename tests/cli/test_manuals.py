@@ -4,7 +4,7 @@ import re
 
 from support.harness import BUILD, HOSTS, ROOT, TestCase, ctl, ctl_json, run
 
-OWN_PAGES = {"explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users"}
+OWN_PAGES = {"explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users", "ping"}
 
 
 def words_of(page):
@@ -50,6 +50,13 @@ class Manuals(TestCase):
         self.assert_names(page, re.findall(r"# TYPE (?!\w*listen)(\w+)", metrics))
         status = ctl_json("--runtime-dir", daemon.directory, "status")
         self.assert_names(page, [*status, *status["daemon"]])
+
+    def test_ping(self):
+        page = "man/rdma-mapctl-ping.8"
+        fields, answers = (set(ctl(*command, "-o", "?", status=2).stderr.rpartition(":")[2].split())
+                           for command in (("ping", "::"), ("show",)))
+        self.assert_names(page, fields - answers)
+        self.assert_names(page, in_source(r'\[CAUSE_\w+\] = \{ "([a-z-]+)",', "src/ctl/commands/ping/report/advice.c"))
 
     def test_users(self):
         self.assert_names("man/rdma-mapctl-users.8",

@@ -11,7 +11,7 @@ class Users(TestCase):
         for done, way_out in ((ctl("--replay", HOST, "users", "--json", status=2), "without --replay"),
                               (daemon.ctl("users", status=2), "with --direct")):
             self.assertEqual(done.stdout, "")
-            self.assertRegex(done.stderr, f"a recording has no processes.*{way_out}")
+            self.assertRegex(done.stderr, f"which a recording cannot stand for.*{way_out}")
 
     def test_the_fields_are_its_own(self):
         self.assertIn('"gid_index". The fields are: pid command kind device port local peer state count problem',

@@ -30,13 +30,14 @@ PROBES = {
     "mcast": ["239.1.1.1 --from 10.0.0.1", "ff05::1 --from fd00:7::1", "239.1.1.1 --from 10.0.5.1"],
     "listeners": [""],
     "users": [""],
+    "ping": ["10.0.0.9"],
     "status": [""],
     "record": [""],
 }
 STREAMS = {"watch"}
 # With an unknown value, these list the known ones.
 REFUSALS = {"field": ["route", "::", "-o"], "finding of doctor": ["doctor", "--ignore"],
-            "field of users": ["users", "-o"],
+            "field of users": ["users", "-o"], "field of ping": ["ping", "::", "-o"],
             "finding of compare": ["compare", HOST, HOST, "--ignore"]}
 
 

@@ -108,23 +108,6 @@ static void add_cell(const void *context, size_t row, size_t field, struct buffe
 	}
 }
 
-static int load(struct source *source)
-{
-	const int status = source_load(source, SOURCE_HOST);
-
-	if (status || source->is_here)
-		return status;
-	if (source->map.header->flags & SNAPSHOT_REPLAY)
-		return fail(STATUS_BAD_INPUT,
-			    "users asks the running kernel, and a recording has no processes or "
-			    "queue pairs; run it on the host itself, %s",
-			    source->replay ? "without --replay" : "with --direct");
-	return fail(STATUS_NO_MAP,
-		    "the daemon of %s serves another network namespace, whose users cannot be "
-		    "judged from here. Run users in that namespace, or use --direct.",
-		    runtime_dir_of(source->directory));
-}
-
 static bool is_wanted(const void *name, const struct nldev_device *device)
 {
 	return !name || strcmp(name, device->name) == 0;
@@ -205,7 +188,7 @@ static int run(struct invocation *invocation)
 	    question_selector(invocation, target, &report.selector))
 		return STATUS_BAD_INPUT;
 
-	int status = load(&invocation->source);
+	int status = source_load_here(&invocation->source, SOURCE_HOST, "users");
 
 	if (!status)
 		status = find(&report);

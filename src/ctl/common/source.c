@@ -131,19 +131,21 @@ int source_load(struct source *source, enum source_need need)
 	return status ? fail(status, "%s", error.text) : STATUS_OK;
 }
 
-int source_load_here(struct source *source, const char *command)
+int source_load_here(struct source *source, enum source_need need, const char *command)
 {
-	const int status = source_load(source, SOURCE_MAP);
+	const int status = source_load(source, need);
 
 	if (status || source->is_here)
 		return status;
 	if (source->map.header->flags & SNAPSHOT_REPLAY)
 		return fail(STATUS_BAD_INPUT,
-			    "%s needs a live host, and this map is of a recorded one", command);
-	return fail(
-		STATUS_NO_MAP,
-		"the daemon of %s serves another network namespace. Run %s there, or use --direct.",
-		runtime_dir_of(source->directory), command);
+			    "%s asks the running kernel, which a recording cannot stand for; run "
+			    "it on the host itself, %s",
+			    command, source->replay ? "without --replay" : "with --direct");
+	return fail(STATUS_NO_MAP,
+		    "the daemon of %s serves another network namespace. Run %s in that namespace, "
+		    "or use --direct.",
+		    runtime_dir_of(source->directory), command);
 }
 
 void source_close(struct source *source)

@@ -42,8 +42,8 @@ struct source {
 int source_watch(struct source *source);
 /* Opens, and replaces source->map and what else is needed by their present state. */
 int source_load(struct source *source, enum source_need need);
-/* The map alone, for a @command that can work only on this very host and namespace. */
-int source_load_here(struct source *source, const char *command);
+/* The same for a @command that can work only on this very host, and in this namespace. */
+int source_load_here(struct source *source, enum source_need need, const char *command);
 
 /* source_load() on an open source, but it writes to @error and does not complain. */
 int source_reload(struct source *source, struct error *error);

@@ -3,7 +3,7 @@
 #ifndef CTL_COMMANDS_PING_PEERS_H
 #define CTL_COMMANDS_PING_PEERS_H
 
-#include "ctl/commands/ping/path.h"
+#include "ctl/commands/ping/common/path.h"
 #include "ctl/common/command.h"
 
 enum peer_origin {

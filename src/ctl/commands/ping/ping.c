@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/ping/fields.h"
-#include "ctl/commands/ping/probe.h"
-#include "ctl/commands/ping/report.h"
+#include "ctl/commands/ping/probe/probe.h"
+#include "ctl/commands/ping/report/fields.h"
+#include "ctl/commands/ping/report/report.h"
 #include "ctl/commands/ping/routes.h"
-#include "ctl/commands/ping/serve.h"
+#include "ctl/commands/ping/serve/serve.h"
 #include "ctl/common/signals.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -106,7 +106,7 @@ static int run_client(struct invocation *invocation, struct ping_settings *setti
 	int status = take_settings(invocation, settings);
 
 	if (!status)
-		status = source_load_here(&invocation->source, "ping");
+		status = source_load_here(&invocation->source, SOURCE_MAP, "ping");
 	if (!status)
 		status = routes_plan(&plan, invocation);
 	if (!status)
@@ -137,7 +137,7 @@ static int run_server(struct invocation *invocation, uint16_t port)
 	int status = source_watch(&invocation->source);
 
 	if (!status)
-		status = source_load_here(&invocation->source, "ping");
+		status = source_load_here(&invocation->source, SOURCE_MAP, "ping");
 	return status ? status : ping_serve(invocation, port, idle);
 }
 

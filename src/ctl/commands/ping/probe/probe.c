@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ctl/commands/ping/probe/probe.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "ctl/commands/ping/common/queue_pair.h"
+#include "ctl/commands/ping/probe/data.h"
+#include "ctl/commands/ping/probe/mtu.h"
+#include "ctl/commands/ping/probe/neighbour.h"
+#include "ctl/commands/ping/probe/rdma.h"
+#include "util/clock.h"
+#include "util/fd.h"
+
+#define STACK_SIZE (256 << 10)
+#define DESCRIPTORS_OF_A_PROBE 6
+#define SPARE_DESCRIPTORS 32
+#define MOST_DATA_TESTS 16
+#define PROGRESS_MILLISECONDS 200
+
+struct pool {
+	ping_path_list *paths;
+	const struct ping_settings *settings;
+	atomic_size_t next;
+	atomic_size_t done;
+	sem_t data_tests;
+	int finished; /* an eventfd, written after the last path */
+	size_t thread_count;
+	pthread_t threads[];
+};
+
+static void test_data(struct pool *pool, struct ping_path *path)
+{
+	const int64_t timeout = pool->settings->timeout;
+
+	while (sem_wait(&pool->data_tests))
+		continue;
+	/* After a loss of large packets, this only gives the path a chance to prove that harmless.
+	 */
+	data_probe(path, (uint16_t)pool->settings->port,
+		   path->seen.sizes.full_is_lost ? timeout / 2 : timeout);
+	sem_post(&pool->data_tests);
+}
+
+/* The steps share one time-out, but a slow one leaves each of the others a part of it. */
+static void probe_path(struct pool *pool, struct ping_path *path)
+{
+	const int64_t timeout = pool->settings->timeout;
+	const int64_t deadline = clock_now() + timeout;
+
+	if (path->why.reason[0] || !neighbour_probe(path, deadline))
+		return;
+	if (!path->rail.hop.local)
+		mtu_probe(path, MAX(clock_until(deadline) / 2, timeout / 4));
+	if (rdma_probe(path, pool->settings, MAX(deadline, clock_now() + timeout / 4)))
+		test_data(pool, path);
+	else if (!path->seen.received && !path->seen.cannot_probe && !path->rail.hop.local)
+		neighbour_check_again(path);
+}
+
+static void *work(void *context)
+{
+	struct pool *pool = context;
+
+	for (size_t i; (i = pool->next++) < pool->paths->count;) {
+		probe_path(pool, &pool->paths->items[i]);
+		pool->paths->items[i].done = true;
+		if (++pool->done == pool->paths->count)
+			eventfd_write(pool->finished, 1);
+	}
+	return NULL;
+}
+
+static size_t threads_for(const ping_path_list *paths, const struct ping_settings *settings)
+{
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+
+	const size_t room =
+		(files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) / DESCRIPTORS_OF_A_PROBE;
+
+	return MAX(MIN(MIN(paths->count, (size_t)settings->parallel), room), 1);
+}
+
+/* Under a limit on processes, fewer will do. */
+static int start_threads(struct pool *pool, size_t wanted)
+{
+	pthread_attr_t attributes;
+	int code = 0;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	while (!code && pool->thread_count < wanted) {
+		code = pthread_create(&pool->threads[pool->thread_count], &attributes, work, pool);
+		pool->thread_count += !code;
+	}
+	pthread_attr_destroy(&attributes);
+	return pool->thread_count ? 0 : -code;
+}
+
+static int wait_for_threads(struct pool *pool, int stop_fd)
+{
+	struct pollfd fds[] = { { .fd = pool->finished, .events = POLLIN },
+				{ .fd = stop_fd, .events = POLLIN } };
+	const bool on_terminal = isatty(STDERR_FILENO);
+	int width = 0;
+
+	while (poll(fds, ARRAY_SIZE(fds), on_terminal ? PROGRESS_MILLISECONDS : -1) <= 0)
+		if (on_terminal)
+			width = fprintf(stderr, "\rProbed %zu of %zu paths", (size_t)pool->done,
+					pool->paths->count);
+	if (width > 0)
+		fprintf(stderr, "\r%*s\r", width + (int)strlen("^C"), "");
+	if (!fds[0].revents)
+		return -EINTR;
+	for (size_t i = 0; i < pool->thread_count; i++)
+		pthread_join(pool->threads[i], NULL);
+	return 0;
+}
+
+int probe_paths(ping_path_list *paths, const struct ping_settings *settings, int stop_fd)
+{
+	if (!paths->count)
+		return 0;
+
+	const size_t wanted = threads_for(paths, settings);
+	struct pool *pool = calloc(1, sizeof(*pool) + wanted * sizeof(*pool->threads));
+
+	if (!pool)
+		return -ENOMEM;
+	pool->paths = paths;
+	pool->settings = settings;
+	sem_init(&pool->data_tests, 0, (unsigned int)queue_pair_allowance(MOST_DATA_TESTS));
+	pool->finished = eventfd(0, EFD_CLOEXEC);
+
+	int err = pool->finished < 0 ? negative_errno() : start_threads(pool, wanted);
+
+	if (!err)
+		err = wait_for_threads(pool, stop_fd);
+	if (err == -EINTR)
+		return err;
+	fd_close(pool->finished);
+	sem_destroy(&pool->data_tests);
+	free(pool);
+	return err;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* ping's results for programs: as the fields that -o names, or as JSON. */
+#ifndef CTL_COMMANDS_PING_REPORT_FIELDS_H
+#define CTL_COMMANDS_PING_REPORT_FIELDS_H
+
+#include "ctl/commands/ping/report/results.h"
+#include "ctl/common/command.h"
+
+/* Complains if -o names a field that there is not. Returns an exit status. */
+int ping_check_fields(const struct invocation *invocation);
+void ping_write_fields(struct buffer *out, const struct invocation *invocation,
+		       const struct ping_results *results);
+/* @left_out has a line for each. */
+void ping_write_json(struct buffer *out, const struct snapshot *map,
+		     const struct ping_results *results, const char *left_out);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What anyone on the network can send to ping --serve, or answer to ping. */
+#include "ctl/commands/ping/common/message.h"
+#include "harness.h"
+
+#define MEANINGFUL_BYTES 26
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct message message;
+	uint8_t again[MESSAGE_SIZE];
+
+	if (!message_read(&message, data, size))
+		return 0;
+	assert(message.kind >= MESSAGE_HELLO && message.kind <= MESSAGE_FAILED);
+	assert(message.gid_type >= 0 && message.gid_type <= RDMAMAP_GID_ROCE_V2);
+	assert(message.path_mtu == 0 || (message.path_mtu >= 256 && message.path_mtu <= 4096 &&
+					 (message.path_mtu & (message.path_mtu - 1)) == 0));
+	message_write(&message, again);
+	assert(memcmp(again, data, MEANINGFUL_BYTES) == 0);
+	return 0;
+}

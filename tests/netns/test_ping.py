@@ -1,0 +1,59 @@
+"""What ping makes of its arguments, in a namespace with no RDMA device and no network."""
+
+import json
+
+from support.harness import HOSTS, ROOT, ctl, ctl_json
+from support.network import NetworkTest, ip, veth
+
+
+def peers(*arguments, **options):
+    return [(path["peer"], path["peer_device"], path["cause"])
+            for path in ctl_json("ping", *arguments, status=1, **options)["paths"]]
+
+
+class Arguments(NetworkTest):
+    def test_bad_input_is_named_and_nothing_is_probed(self):
+        (empty := self.tmp / "empty.json").touch()
+        for arguments, message in (
+                ((), "needs a PEER"), (("10.0.1",), "not an IPv4 or IPv6 address"), (("10.0.0.0/24",), "is a subnet"),
+                (("224.0.0.1",), "not the address of one host"), (("::",), "not the address of one host"),
+                (("a..b",), "no address, no file and no host name"), ((empty,), "empty.json"),
+                (("10.0.0.2", "/no/such", "10.0.0.256"), r"(?s)/no/such.*10\.0\.0\.256"),
+                (("10.0.0.2", "--from", "x"), "not an IPv4 or IPv6 address"),
+                (("10.0.0.2", "--timeout", 0), "--timeout needs"), (("10.0.0.2", "--count", 0), "--count needs"),
+                (("10.0.0.2", "--port", 65536), "--port needs"), (("10.0.0.2", "--idle", 1), "needs --serve"),
+                (("10.0.0.2", "-o", "step"), "unknown field"), (("--serve", "10.0.0.2"), "takes no PEER"),
+                (("--serve", "--json"), "does not go with --serve"),
+                (("10.0.0.2", "--replay", HOSTS / "mlx5-roce.json"), "asks the running kernel")):
+            with self.subTest(arguments):
+                done = ctl("ping", *arguments, status=2)
+                self.assertRegex(done.stderr, message)
+                self.assertEqual(done.stdout, "")
+
+    def test_a_netdev_without_rdma_is_no_rail(self):
+        ip(veth("e0", "10.0.0.1/24"))
+        self.assertEqual(ctl("ping", "10.0.0.2", "::ffff:10.1.0.2", "-o", "peer,route_step,rdma_step,failed_step,cause",
+                             status=1).stdout,
+                         "10.0.0.2 failed skipped route no-rdma-device\n10.1.0.2 failed skipped route no-route\n")
+        ctl("ping", "--serve", status=1)
+
+    def test_a_recording_stands_for_one_address_of_each_rdma_netdev(self):
+        recording = HOSTS / "mlx5-roce.json"
+        expected = [("10.0.0.1", "mlx5_0", "no-route"), ("10.0.100.1", "mlx5_0", "no-route"),
+                    ("10.0.1.1", "mlx5_1", "no-route")]
+        self.assertCountEqual(peers(recording), expected)
+        self.assertCountEqual(peers("-", stdin=recording.read_text()), expected)
+        self.assertEqual([cause for _, _, cause in peers(HOSTS / "efa.json")], ["peer-has-no-address"])
+
+    def test_a_name_stays_text(self):
+        host = json.loads((HOSTS / "mlx5-roce.json").read_text())
+        host["hostname"] = 'a"b\x1b[31m @p'
+        (odd := self.tmp / "odd.json").write_text(json.dumps(host))
+        self.assertEqual(ctl_json("ping", odd, status=1)["paths"][0]["peer_name"], host["hostname"])
+        self.assertIn(r'(a"b\x1b[31m @p)', ctl("ping", odd, status=1).stdout)
+
+    def test_the_stored_sample_has_no_field_that_is_gone(self):
+        sample = json.loads((ROOT / "tests/formats/ping-1.json").read_text())
+        today = ctl_json("ping", "10.0.0.2", status=1)
+        self.assertLessEqual(set(sample), set(today))
+        self.assertLessEqual(set(sample["paths"][0]), set(today["paths"][0]))

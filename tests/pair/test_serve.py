@@ -1,0 +1,172 @@
+"""ping --serve and the data step, against rping."""
+
+import contextlib
+import json
+import os
+import pty
+import random
+import signal
+import socket
+import subprocess
+
+from support.harness import AS_NOBODY, BUILD, CTL, ctl, run, wait_equal, wait_for
+from support.pair import HERE, PATIENT, RAILS, RXE, SIW, THERE, PairTest, pick, ping, verdicts
+
+PORT = 14791
+RPING_PORT = 7174
+PEERS = [RXE.peer, SIW.peer]
+HELLO = b"RDMAPNG1\x01".ljust(32, b"\0")
+REQUEST = b"RDMAPNG1\x03".ljust(32, b"\0")
+CLIENT = BUILD / "tests/tools/ping_client"
+
+
+def resources(guest, kind, pid):
+    return [each for each in json.loads(guest.run("rdma", "-j", "resource", "show", kind)) if each.get("pid") == pid]
+
+
+class Data(PairTest):
+    def start_rping(self, address):
+        server = self.spawn_there("rping", "-s", "-P", "-S", 8000, "-a", address, "-p", RPING_PORT)
+        wait_for(lambda: resources(THERE, "cm_id", server.pid), "listen")
+        return server
+
+    def test_it_passes_where_rping_does(self):
+        self.serve()
+        for peer in PEERS:
+            self.start_rping(peer)
+        for name, fault, causes in (
+                ("healthy", contextlib.nullcontext(), [None, None]),
+                ("ICMP filtered", THERE.firewall("icmp type echo-request drop"), [None, None]),
+                ("large ICMP filtered", THERE.firewall("icmp type echo-request meta length gt 999 drop"), [None, None]),
+                ("this end at 1500", HERE.with_mtu(1500), [None, None]),
+                ("4791 dropped there", THERE.dropping_roce(), ["rdma-blocked", None]),
+                ("4791 dropped here", HERE.dropping_roce(), ["rdma-blocked", None]),
+                ("the peer at 1500", THERE.with_mtu(1500), ["peer-mtu", None]),
+                ("a black hole there", THERE.black_hole(), 2 * ["mtu-black-hole"]),
+                ("a black hole here, and no ICMP", HERE.firewall("meta length gt 1500 drop; icmp type echo-reply drop"),
+                 2 * ["data-lost"]),
+                ("a pulled cable", THERE.unplugged(*RAILS), 2 * ["peer-silent"])):
+            with self.subTest(name), fault:
+                rpings = [self.spawn("rping", "-c", "-C", 2, "-V", "-S", 8000, "-a", peer, "-p", RPING_PORT)
+                          for peer in PEERS]
+                for rping, cause in zip(rpings, causes):
+                    if not cause:
+                        self.assertEqual(rping.wait(), 0, rping.log())
+                paths = ping(*PEERS, "--data", "--timeout", 3, status=int(any(causes)))
+                self.assertEqual([path["cause"] for path in paths], causes)
+                self.assertEqual([rping.popen.poll() == 0 for rping in rpings],
+                                 [path["data_step"] == "ok" for path in paths])
+                if causes[0] == "data-lost":
+                    self.assertGreater(paths[0]["counters"]["completer_retry_err"], 0)
+                for rping in rpings:
+                    rping.kill()
+
+    def test_it_follows_addresses_and_sends_full_packets_from_our_gid(self):
+        self.serve()
+        count = "udp dport 4791 ip saddr 10.7.0.1 meta length > 1024 meta length < 1500 counter"
+        with HERE.on_vlan(7, mtu=1500), THERE.on_vlan(7, mtu=1500), THERE.firewall(count):
+            wait_for(lambda: ctl("ping", "--data", "10.7.0.2", "10.7.1.2", status=None).returncode == 0, "server")
+            self.assertGreaterEqual(int(THERE.run("nft", "list ruleset").split("packets ")[1].split()[0]), 32)
+        self.assertEqual(pick(ping(*PATIENT, RXE.peer6, SIW.peer6), "rdma_step data_step"), 2 * [("ok", "ok")])
+
+    def test_the_probe_makes_no_connection_to_a_real_service(self):
+        """Each server takes one request. A peer that sends with a TTL of 255 is the harder case."""
+        servers = [self.spawn_there("rping", "-s", "-a", peer, "-p", RPING_PORT) for peer in PEERS]
+        for server in servers:
+            wait_for(lambda: resources(THERE, "cm_id", server.pid), "listen")
+
+        def accepted():
+            names, values = (line.split() for line in THERE.read("/proc/net/snmp").splitlines() if line[:4] == "Tcp:")
+            return int(values[names.index("PassiveOpens")])
+
+        before = accepted()
+        for ttl in ("64", "255"):
+            with THERE.setting("/proc/sys/net/ipv4/ip_default_ttl", ttl):
+                self.assertEqual(pick(ping(*PATIENT, *PEERS, "--port", RPING_PORT), "received data_step"),
+                                 2 * [(1, "skipped")])
+        self.assertEqual(accepted(), before)
+        for peer in PEERS:
+            run("rping", "-c", "-C", 1, "-a", peer, "-p", RPING_PORT, timeout=30)
+        self.assertEqual(accepted(), before + 1)
+
+    def test_a_low_limit_on_locked_memory_is_named_at_its_end(self):
+        limited = ("prlimit", "--memlock=8192", *AS_NOBODY)
+        self.serve(prefix=limited)
+        (path,) = ping(*PATIENT, RXE.peer, status=1)
+        self.assertEqual(path["cause"], "server-failed")
+        (path,) = ping(*PATIENT, RXE.peer, status=1, prefix=limited)
+        self.assertEqual(verdicts([path]), [("data", "cannot-probe")])
+        self.assertIn("ulimit -l", path["message"])
+
+
+class Server(PairTest):
+    def test_it_survives_garbage_and_gives_only_its_buffer(self):
+        server = self.serve()
+        chance = random.Random(1)
+        with socket.socket(type=socket.SOCK_DGRAM) as udp:
+            udp.settimeout(30)
+            for junk in (b"", HELLO[:31], REQUEST, HELLO.replace(b"\x01", b"\x02"), chance.randbytes(5000), HELLO):
+                udp.sendto(junk, (SIW.peer, PORT))
+            self.assertEqual(udp.recv(100), HELLO.replace(b"\x01", b"\x02"))
+        with socket.create_connection((SIW.peer, PORT), 30) as tcp:
+            tcp.sendall(chance.randbytes(1000))
+        for peer in PEERS:
+            client = self.spawn(CLIENT, peer, PORT)
+            for junk in (b"x", HELLO, REQUEST[:10] + b"\x01\x01" + REQUEST[12:], chance.randbytes(56)):
+                self.assertEqual(client.ask(f"connect {junk.hex()}"), "rejected 0")
+            ping(*PATIENT, peer, "--data")  # whose pattern the next session must not see
+            for offset, length, outcome in ((0, 32768, "zeros"), (32768, 1, "refused"), (-1, 1, "refused")):
+                self.assertEqual(client.ask(f"connect {REQUEST.hex()}"), "granted")
+                self.assertEqual(client.ask(f"read {offset} {length}"), outcome)
+            client.kill()
+        ping(*PATIENT, *PEERS, "--data")
+        wait_equal(lambda: resources(THERE, "qp", server.pid), [])
+
+    def test_sessions_are_bounded_and_end_by_themselves(self):
+        server = self.serve(prefix=("prlimit", f"--memlock={512 << 10}", *AS_NOBODY))
+        client = self.spawn(CLIENT, RXE.peer, PORT)
+        self.assertEqual([client.ask(f"connect {REQUEST.hex()}") for _ in range(3)],
+                         ["granted", "granted", "rejected 5"])
+        self.assertEqual(pick(ping(RXE.peer, "--timeout", 1), "data_step"), [("unknown",)])
+        wait_equal(lambda: resources(THERE, "qp", server.pid), [])
+        ping(*PATIENT, *4 * PEERS, "--data")
+
+    def test_it_stops_when_idle_and_names_a_port_that_is_taken(self):
+        server = self.serve("--device", "rxe0")
+        self.assertEqual(THERE.run("sh", "-c", f"{CTL} ping --serve --device rxe0 -4 2>&1", status=1).split(": ")[1:3],
+                         [f"cannot listen on port {PORT} of {RXE.peer}", "Address already in use. See rdma-mapctl "
+                          "users, or give both ends another --port\n"])
+        self.assertEqual(pick(ping(*PATIENT, *PEERS), "data_step"), [("ok",), ("skipped",)])
+        self.assertEqual((server.stop(), server.line()), (0, "Stopped after 1 test."))
+        self.assertRegex(THERE.run(CTL, "ping", "--serve", "--idle", 0.2),
+                         "until 0.2 s pass without a test.\nStopped after 0 tests.\n$")
+
+
+class Interruption(PairTest):
+    def test_nothing_is_left_behind(self):
+        """siw waits in connect, rxe for a completion, and a third path for its neighbour."""
+        self.serve()
+        with THERE.firewall("udp dport 4791 meta length gt 1500 drop"), \
+                HERE.firewall("ip daddr 10.0.1.2 tcp flags == ack drop", "output"):
+            for number in (signal.SIGINT, signal.SIGKILL):
+                client = self.spawn(CTL, "ping", "--json", "--timeout", 60, *PEERS, "10.0.0.9", "192.0.2.1")
+                wait_equal(lambda: len(resources(HERE, "qp", client.pid)), 2)
+                client.popen.send_signal(number)
+                self.assertEqual(client.wait(), -number)
+                self.assertEqual([resources(HERE, kind, client.pid) for kind in ("qp", "cm_id", "mr")], [[], [], []])
+                if number == signal.SIGINT:
+                    report = json.loads(client.popen.stdout.read())
+                    self.assertEqual((pick(report["paths"], "peer"), report["unfinished"]), ([("192.0.2.1",)], 3))
+
+    def test_the_bound_and_the_progress_line(self):
+        terminal, other_end = pty.openpty()
+        self.addCleanup(os.close, terminal)
+        client = subprocess.Popen([CTL, "ping", "--timeout", "60", "--parallel", "3", RXE.peer,
+                                   *(f"10.0.0.{n}" for n in range(100, 110))],
+                                  stdout=subprocess.DEVNULL, stderr=other_end)
+        self.addCleanup(client.wait)
+        self.addCleanup(client.kill)
+        os.close(other_end)
+        wait_for(lambda: b"\rProbed 1 of 11 paths" in os.read(terminal, 4096), "progress line")
+        wait_equal(lambda: sorted(line.split()[0] for line in HERE.ip("neigh show to 10.0.0.96/27").splitlines()),
+                   ["10.0.0.100", "10.0.0.101", "10.0.0.102"])
