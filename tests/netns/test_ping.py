@@ -53,7 +53,7 @@ class Arguments(NetworkTest):
         self.assertIn(r'(a"b\x1b[31m @p)', ctl("ping", odd, status=1).stdout)
 
     def test_the_stored_sample_has_no_field_that_is_gone(self):
-        sample = json.loads((ROOT / "tests/formats/ping-1.json").read_text())
+        sample = json.JSONDecoder().raw_decode((ROOT / "tests/formats/ping-1.json").read_text())[0]
         today = ctl_json("ping", "10.0.0.2", status=1)
         self.assertLessEqual(set(sample), set(today))
         self.assertLessEqual(set(sample["paths"][0]), set(today["paths"][0]))

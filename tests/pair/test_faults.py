@@ -131,8 +131,12 @@ class Faults(PairTest):
                                                   ("raw", HERE, "1 0", (), 2345),
                                                   ("udp", THERE, "1 0", AS_NOBODY, 1404)):
             with self.subTest(name), guest.black_hole(size), HERE.setting(PING_GROUPS, groups):
-                self.assertEqual(pick(ping(*PATIENT, *PEERS, status=1, prefix=prefix), "failed_step cause passing_size"),
-                                 4 * [("mtu", "mtu-black-hole", size)])
+                paths = ping(*PATIENT, *PEERS, status=1, prefix=prefix)
+                self.assertEqual(verdicts(paths), 4 * [("mtu", "mtu-black-hole")])
+                # The peer's limit on ICMP errors can end the search by UDP a level early.
+                slack = 400 if name == "udp" else 0
+                for path in paths:
+                    self.assertIn(path["passing_size"], range(size - slack, size + 1))
 
     def test_a_smaller_mtu_at_the_peer_harms_only_roce(self):
         with THERE.with_mtu(1500):

@@ -20,8 +20,10 @@ REQUEST = b"RDMAPNG1\x03".ljust(32, b"\0")
 CLIENT = BUILD / "tests/tools/ping_client"
 
 
-def resources(guest, kind, pid):
-    return [each for each in json.loads(guest.run("rdma", "-j", "resource", "show", kind)) if each.get("pid") == pid]
+def resources(guest, kind, pid=None):
+    """Of one process, or of any. The kernel names the thread."""
+    return [each for each in json.loads(guest.run("rdma", "-j", "resource", "show", kind))
+            if "pid" in each and pid in (None, each["pid"])]
 
 
 class Data(PairTest):
@@ -29,6 +31,15 @@ class Data(PairTest):
         server = self.spawn_there("rping", "-s", "-P", "-S", 8000, "-a", address, "-p", RPING_PORT)
         wait_for(lambda: resources(THERE, "cm_id", server.pid), "listen")
         return server
+
+    def rping(self, peer, should_pass):
+        """siw now and then leaves a client's first message unread, so one that should pass is tried again."""
+        for _ in range(8):
+            client = self.spawn("rping", "-c", "-C", 2, "-V", "-S", 8000, "-a", peer, "-p", RPING_PORT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                if not should_pass or client.wait(4) == 0:
+                    break
+        return client
 
     def test_it_passes_where_rping_does(self):
         self.serve()
@@ -45,13 +56,10 @@ class Data(PairTest):
                 ("a black hole there", THERE.black_hole(), 2 * ["mtu-black-hole"]),
                 ("a black hole here, and no ICMP", HERE.firewall("meta length gt 1500 drop; icmp type echo-reply drop"),
                  2 * ["data-lost"]),
-                ("a pulled cable", THERE.unplugged(*RAILS), 2 * ["peer-silent"])):
+                ("a pulled cable", THERE.unplugged(*RAILS), 2 * ["no-neighbour"])):
             with self.subTest(name), fault:
-                rpings = [self.spawn("rping", "-c", "-C", 2, "-V", "-S", 8000, "-a", peer, "-p", RPING_PORT)
-                          for peer in PEERS]
-                for rping, cause in zip(rpings, causes):
-                    if not cause:
-                        self.assertEqual(rping.wait(), 0, rping.log())
+                HERE.ip("neigh flush all")
+                rpings = [self.rping(peer, not cause) for peer, cause in zip(PEERS, causes)]
                 paths = ping(*PEERS, "--data", "--timeout", 3, status=int(any(causes)))
                 self.assertEqual([path["cause"] for path in paths], causes)
                 self.assertEqual([rping.popen.poll() == 0 for rping in rpings],
@@ -85,9 +93,17 @@ class Data(PairTest):
                 self.assertEqual(pick(ping(*PATIENT, *PEERS, "--port", RPING_PORT), "received data_step"),
                                  2 * [(1, "skipped")])
         self.assertEqual(accepted(), before)
-        for peer in PEERS:
-            run("rping", "-c", "-C", 1, "-a", peer, "-p", RPING_PORT, timeout=30)
-        self.assertEqual(accepted(), before + 1)
+        run("rping", "-c", "-C", 1, "-a", RXE.peer, "-p", RPING_PORT, timeout=30)
+        with socket.create_connection((SIW.peer, RPING_PORT), 30):
+            wait_equal(accepted, before + 1)
+
+    def test_siw_is_not_waited_for_beyond_the_time_out(self):
+        """The probe's SYN passes, and the connection's does not. siw would wait for two minutes."""
+        self.serve()
+        with THERE.firewall("tcp flags syn numgen inc mod 1000 > 0 drop"):
+            (path,) = ping(SIW.peer, status=1)
+        self.assertEqual(verdicts([path]), [("data", "data-lost")])
+        self.assertIn("timed out", path["message"])
 
     def test_a_low_limit_on_locked_memory_is_named_at_its_end(self):
         limited = ("prlimit", "--memlock=8192", *AS_NOBODY)
@@ -144,16 +160,16 @@ class Server(PairTest):
 
 class Interruption(PairTest):
     def test_nothing_is_left_behind(self):
-        """siw waits in connect, rxe for a completion, and a third path for its neighbour."""
+        """siw waits for its accept, rxe for a completion, and a third path for its neighbour."""
         self.serve()
         with THERE.firewall("udp dport 4791 meta length gt 1500 drop"), \
                 HERE.firewall("ip daddr 10.0.1.2 tcp flags == ack drop", "output"):
             for number in (signal.SIGINT, signal.SIGKILL):
                 client = self.spawn(CTL, "ping", "--json", "--timeout", 60, *PEERS, "10.0.0.9", "192.0.2.1")
-                wait_equal(lambda: len(resources(HERE, "qp", client.pid)), 2)
+                wait_equal(lambda: len(resources(HERE, "qp")), 2)
                 client.popen.send_signal(number)
                 self.assertEqual(client.wait(), -number)
-                self.assertEqual([resources(HERE, kind, client.pid) for kind in ("qp", "cm_id", "mr")], [[], [], []])
+                self.assertEqual([resources(HERE, kind) for kind in ("qp", "cm_id", "mr")], [[], [], []])
                 if number == signal.SIGINT:
                     report = json.loads(client.popen.stdout.read())
                     self.assertEqual((pick(report["paths"], "peer"), report["unfinished"]), ([("192.0.2.1",)], 3))

@@ -14,6 +14,8 @@
 /* The unit of a queue pair's time-out, which is a power of two of it. */
 #define ACK_TIMEOUT_UNIT 4096
 #define MOST_ACK_TIMEOUT 31
+#define NUDGES 6
+#define FIRST_NUDGE (20 * MILLISECOND)
 #define BUSY_PAUSE (50 * MILLISECOND)
 
 struct test {
@@ -129,6 +131,24 @@ static int post(const struct test *test, enum ibv_wr_opcode opcode)
 	return abs(code ? code : ibv_post_send(pair->qp, &request, &bad));
 }
 
+/*
+ * siw leaves unread what reaches it while it finishes its accept, until more comes. So while we
+ * wait, an empty WRITE follows now and then.
+ */
+static bool wait_for_completion(const struct test *test)
+{
+	const int fd = test->pair.completions->fd;
+	struct ibv_send_wr *bad, empty = { .opcode = IBV_WR_RDMA_WRITE,
+					   .wr.rdma = { test->grant.address, test->grant.rkey } };
+
+	for (int32_t i = 0; path_is_iwarp(test->path) && i < NUDGES; i++) {
+		if (wait_readable(fd, MIN(clock_now() + (FIRST_NUDGE << i), test->deadline)))
+			return true;
+		ibv_post_send(test->pair.qp, &empty, &bad);
+	}
+	return wait_readable(fd, test->deadline);
+}
+
 static enum ping_data transfer(struct test *test, enum ibv_wr_opcode opcode)
 {
 	const char *name = opcode == IBV_WR_RDMA_READ ? "READ" : "WRITE";
@@ -141,8 +161,7 @@ static enum ping_data transfer(struct test *test, enum ibv_wr_opcode opcode)
 	if (code)
 		return end_with(test, DATA_LOST, "Cannot post an RDMA %s: %s.", name,
 				strerror(code));
-	if (wait_readable(pair->completions->fd, test->deadline) &&
-	    ibv_get_cq_event(pair->completions, &cq, &context) == 0)
+	if (wait_for_completion(test) && ibv_get_cq_event(pair->completions, &cq, &context) == 0)
 		ibv_ack_cq_events(cq, 1);
 	if (ibv_poll_cq(pair->cq, 1, &done) <= 0)
 		return end_with(test, DATA_LOST, "An RDMA %s of %d KiB did not complete.", name,

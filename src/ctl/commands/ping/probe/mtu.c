@@ -13,7 +13,7 @@
 #define IPOIB_HEADER 4
 #define LARGEST_RDMA_MTU 4096
 /* Each level of the search costs one reply. Linux sends six ICMP errors, then one a second. */
-#define SEARCH_RADIX 16
+#define SEARCH_RADIX 24
 #define SEARCH_MOST_TRIES 128
 
 struct search {
