@@ -303,7 +303,7 @@ class Files(PingTest):
     def test_the_sample_of_version_1(self):
         told = ctl_json("compare", SAMPLE, status=1)
         self.assertEqual([(each["id"], each["subject"]) for each in told["findings"]],
-                         [("port-unreachable", "node2 mlx5_1:1")])
+                         [("port-down", "node2 rxe0:1")])
 
     def test_documents_one_after_another(self):
         whole = "".join(self.texts)
