@@ -6,7 +6,7 @@
 #include "snapshot/reason.h"
 #include "util/text.h"
 
-struct planner {
+struct path_finder {
 	const struct invocation *invocation;
 	const struct snapshot *map;
 	struct rtnl rtnl;
@@ -16,17 +16,17 @@ struct planner {
 };
 
 /* A netdev that is down has no routes, so the kernel names none, or the default one. */
-static const struct rdmamap_answer *find_dead_rail(const struct planner *planner,
+static const struct rdmamap_answer *find_dead_rail(const struct path_finder *finder,
 						   const struct ip_address *peer)
 {
-	const struct invocation *invocation = planner->invocation;
+	const struct invocation *invocation = finder->invocation;
 	struct selection selection;
 
 	if (option_value(invocation, "--from") ||
-	    selector_resolve(&invocation->filters, planner->map, &selection,
+	    selector_resolve(&invocation->filters, finder->map, &selection,
 			     &(struct rdmamap_why){ 0 }))
 		return NULL;
-	LOOKUP_FOR_EACH(answer, planner->map, &selection.lookup)
+	LOOKUP_FOR_EACH(answer, finder->map, &selection.lookup)
 		if (answer_is_routable(answer) && answer_subnet_has(answer, peer))
 			return answer_is_active(answer) ? NULL : answer;
 	return NULL;
@@ -40,20 +40,20 @@ static bool has_ipoib(const struct snapshot *map)
 	return best && answer_is_routable(best);
 }
 
-static void explain_no_rail(const struct planner *planner, struct ping_path *path)
+static void explain_no_rail(const struct path_finder *finder, struct ping_path *path)
 {
-	const struct rdmamap_answer *dead = find_dead_rail(planner, &path->address);
+	const struct rdmamap_answer *dead = find_dead_rail(finder, &path->address);
 
 	if (dead) {
 		path->rail.answer = *dead;
 		why_of_answer(&path->why, dead);
-	} else if (planner->bare_ports.length && !has_ipoib(planner->map)) {
+	} else if (finder->bare_ports.length && !has_ipoib(finder->map)) {
 		const struct rdmamap_why route = path->why;
 
 		why_set(&path->why, REASON_NONE,
 			"No rail reaches %s (%s), and this host's InfiniBand has no IPoIB address, "
 			"which ping needs: %s.",
-			path->peer.text, route.reason, buffer_text(&planner->bare_ports));
+			path->peer.text, route.reason, buffer_text(&finder->bare_ports));
 		TEXT_COPY(path->why.reason, PING_NO_IPOIB);
 	}
 }
@@ -68,33 +68,33 @@ static bool is_first_of_its_address(const route_list *results, const struct rout
 	return true;
 }
 
-static int add_path(struct planner *planner, const struct ping_path *path)
+static int add_path(struct path_finder *finder, const struct ping_path *path)
 {
-	return ARRAY_APPEND(*planner->paths, *path) ? fail_out_of_memory() : STATUS_OK;
+	return ARRAY_APPEND(*finder->paths, *path) ? fail_out_of_memory() : STATUS_OK;
 }
 
-static int add_results(struct planner *planner, const struct ping_path *start)
+static int add_results(struct path_finder *finder, const struct ping_path *start)
 {
 	int status = STATUS_OK;
 
-	ARRAY_FOR_EACH(result, planner->results) {
+	ARRAY_FOR_EACH(result, finder->results) {
 		struct ping_path path = { .peer = start->peer,
 					  .address = start->address,
 					  .rail = *result };
 
 		if (!answer_is_active(&result->answer))
 			why_of_answer(&path.why, &result->answer);
-		if (!status && is_first_of_its_address(&planner->results, result))
-			status = add_path(planner, &path);
+		if (!status && is_first_of_its_address(&finder->results, result))
+			status = add_path(finder, &path);
 	}
 	return status;
 }
 
-static int check_address(const struct planner *planner, struct ping_path *path)
+static int check_address(const struct path_finder *finder, struct ping_path *path)
 {
 	int32_t scope;
-	const int err = target_resolve_address(path->peer.text, planner->map, &path->address,
-					       &scope, &path->why);
+	const int err = target_resolve_address(path->peer.text, finder->map, &path->address, &scope,
+					       &path->why);
 
 	if (err == -EINVAL)
 		return question_failure(err, &path->why);
@@ -106,29 +106,29 @@ static int check_address(const struct planner *planner, struct ping_path *path)
 }
 
 /* Adds the paths to one address: at least one, which may have failed already. */
-static int add_address(struct planner *planner, const struct ping_peer *peer)
+static int add_address(struct path_finder *finder, const struct ping_peer *peer)
 {
 	const struct route_request request = { .peer = peer->text,
-					       .from = option_value(planner->invocation, "--from"),
-					       .filters = &planner->invocation->filters,
-					       .all = option_value(planner->invocation, "--all") };
+					       .from = option_value(finder->invocation, "--from"),
+					       .filters = &finder->invocation->filters,
+					       .all = option_value(finder->invocation, "--all") };
 	struct ping_path path = { .peer = *peer };
-	const int status = check_address(planner, &path);
+	const int status = check_address(finder, &path);
 
 	if (status)
 		return status;
-	planner->results.count = 0;
+	finder->results.count = 0;
 
-	const int count = selector_route(&planner->rtnl, planner->map, &request, &planner->results,
-					 &path.why);
+	const int count =
+		selector_route(&finder->rtnl, finder->map, &request, &finder->results, &path.why);
 
 	if (count < 0)
 		return question_failure(count, &path.why);
 	if (count > 0)
-		return add_results(planner, &path);
+		return add_results(finder, &path);
 	answer_clear(&path.rail.answer);
-	explain_no_rail(planner, &path);
-	return add_path(planner, &path);
+	explain_no_rail(finder, &path);
+	return add_path(finder, &path);
 }
 
 static bool has_rail(const struct ping_path *path)
@@ -140,22 +140,22 @@ static bool has_rail(const struct ping_path *path)
  * The first of a rail's addresses that a port of ours leads to, or else the first of all. Advances
  * *@at to the next rail.
  */
-static int add_rail(struct planner *planner, const struct peer_host *host, size_t *at)
+static int add_rail(struct path_finder *finder, const struct peer_host *host, size_t *at)
 {
 	const struct peer_address *addresses = host->addresses.items;
-	const size_t first = *at, start = planner->paths->count;
+	const size_t first = *at, start = finder->paths->count;
 	bool found = false;
 	int status = STATUS_OK;
 
 	for (; *at < host->addresses.count && addresses[*at].rail == addresses[first].rail; ++*at) {
 		if (found || status)
 			continue;
-		status = add_address(planner, &addresses[*at].peer);
-		found = !status && has_rail(&planner->paths->items[start]);
+		status = add_address(finder, &addresses[*at].peer);
+		found = !status && has_rail(&finder->paths->items[start]);
 		if (!found)
-			planner->paths->count = start;
+			finder->paths->count = start;
 	}
-	return found || status ? status : add_address(planner, &addresses[first].peer);
+	return found || status ? status : add_address(finder, &addresses[first].peer);
 }
 
 /* Takes out the paths from @start on that pass @is_spare, unless all do. */
@@ -176,7 +176,7 @@ static bool lacks_rail(const struct ping_path *path)
 	return !has_rail(path);
 }
 
-static int add_unaddressed(struct planner *planner, const struct peer_host *host)
+static int add_unaddressed(struct path_finder *finder, const struct peer_host *host)
 {
 	struct ping_path path = { .peer.port = -1 };
 	const bool is_infiniband = host->bare_ports.length > 0;
@@ -191,10 +191,10 @@ static int add_unaddressed(struct planner *planner, const struct peer_host *host
 		why_set(&path.why, REASON_NONE,
 			"The recording of %s has no %s%saddress on an RDMA port, but link-local "
 			"ones.",
-			host->name, ip_family_name(planner->invocation->filters.family),
-			planner->invocation->filters.family ? " " : "");
+			host->name, ip_family_name(finder->invocation->filters.family),
+			finder->invocation->filters.family ? " " : "");
 	TEXT_COPY(path.why.reason, is_infiniband ? PING_NO_IPOIB : PING_NO_ADDRESS);
-	return add_path(planner, &path);
+	return add_path(finder, &path);
 }
 
 /* Some of a host's rails are then out of reach on purpose. */
@@ -207,17 +207,18 @@ static bool picks_rails(const struct invocation *invocation)
 	       filters->pkey || filters->min_rate || filters->exclude[0];
 }
 
-static int add_host(struct planner *planner, const struct peer_host *host, struct buffer *left_out)
+static int add_host(struct path_finder *finder, const struct peer_host *host,
+		    struct buffer *left_out)
 {
-	const size_t start = planner->paths->count;
+	const size_t start = finder->paths->count;
 	int status = STATUS_OK;
 
 	if (!host->addresses.count)
-		return add_unaddressed(planner, host);
+		return add_unaddressed(finder, host);
 	for (size_t at = 0; !status && at < host->addresses.count;)
-		status = add_rail(planner, host, &at);
-	if (host->origin == PEER_RESOLVED || picks_rails(planner->invocation))
-		drop_spare(planner->paths, start, lacks_rail);
+		status = add_rail(finder, host, &at);
+	if (host->origin == PEER_RESOLVED || picks_rails(finder->invocation))
+		drop_spare(finder->paths, start, lacks_rail);
 	if (host->bare_ports.length)
 		buffer_printf(left_out, "%s has no IPoIB address on %s\n", host->name,
 			      buffer_text(&host->bare_ports));
@@ -230,38 +231,38 @@ static bool is_own_recording(const struct ping_path *path)
 }
 
 /* Every argument is read, so that one run names all that are wrong. */
-static int add_arguments(struct planner *planner, struct buffer *left_out)
+static int add_arguments(struct path_finder *finder, struct buffer *left_out)
 {
 	int status = STATUS_OK;
 
-	ARRAY_FOR_EACH(argument, planner->invocation->arguments) {
+	ARRAY_FOR_EACH(argument, finder->invocation->arguments) {
 		struct peer_host host = { 0 };
-		int result = peer_host_read(&host, planner->invocation, *argument);
+		int result = peer_host_read(&host, finder->invocation, *argument);
 
 		if (!result)
-			result = add_host(planner, &host, left_out);
+			result = add_host(finder, &host, left_out);
 		peer_host_free(&host);
 		status = status ? status : result;
 	}
-	drop_spare(planner->paths, 0, is_own_recording);
+	drop_spare(finder->paths, 0, is_own_recording);
 	return status;
 }
 
 int routes_plan(struct ping_plan *plan, const struct invocation *invocation)
 {
-	struct planner planner = { .invocation = invocation,
-				   .map = &invocation->source.map,
-				   .paths = &plan->paths };
-	const int err = rtnl_open(&planner.rtnl);
+	struct path_finder finder = { .invocation = invocation,
+				      .map = &invocation->source.map,
+				      .paths = &plan->paths };
+	const int err = rtnl_open(&finder.rtnl);
 
 	if (err)
 		return fail(STATUS_NO_MAP, "cannot open rtnetlink: %s", strerror(-err));
-	peers_name_bare_ports(&planner.bare_ports, planner.map);
+	peers_name_bare_ports(&finder.bare_ports, finder.map);
 
-	const int status = add_arguments(&planner, &plan->left_out);
+	const int status = add_arguments(&finder, &plan->left_out);
 
-	buffer_free(&planner.bare_ports);
-	free(planner.results.items);
-	rtnl_close(&planner.rtnl);
+	buffer_free(&finder.bare_ports);
+	free(finder.results.items);
+	rtnl_close(&finder.rtnl);
 	return status;
 }

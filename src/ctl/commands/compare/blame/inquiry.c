@@ -65,12 +65,12 @@ void inquiry_convict(struct inquiry *inquiry, enum verdict_kind kind, size_t cul
 		     const struct charge *all, size_t count)
 {
 	struct mesh *mesh = inquiry->mesh;
-	struct verdict *verdict = ARRAY_ADD(inquiry->verdicts);
+	struct blame_verdict *verdict = ARRAY_ADD(inquiry->verdicts);
 
 	mesh->failed |= !verdict;
 	if (!verdict)
 		return;
-	*verdict = (struct verdict){ kind, culprit, culprit, .rail = MESH_NONE };
+	*verdict = (struct blame_verdict){ kind, culprit, culprit, .rail = MESH_NONE };
 	if (verdict_is_of_end(kind)) {
 		verdict->identity = mesh->ends.items[culprit].port_end;
 		verdict->rail = mesh->ends.items[culprit].rail;

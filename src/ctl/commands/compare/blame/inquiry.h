@@ -31,7 +31,7 @@ enum verdict_kind {
 	VERDICT_CROSS_RAIL,
 };
 
-struct verdict {
+struct blame_verdict {
 	enum verdict_kind kind;
 	size_t culprit;
 	size_t identity;  /* the culprit; for an end, its port */
@@ -52,7 +52,7 @@ struct inquiry {
 	struct mesh *mesh;
 	mesh_path_list open;
 	ARRAY(struct charge) charges;
-	ARRAY(struct verdict) verdicts;
+	ARRAY(struct blame_verdict) verdicts;
 };
 
 /* How far some paths extend. */

@@ -41,7 +41,7 @@ static size_t group_on(const struct mesh *mesh, size_t host, size_t rail)
 
 /* @numbers has room for each group. A failing path makes it MESH_NONE until it has its number. */
 static void add_split(struct grouping *grouping, const struct mesh *mesh,
-		      const struct verdict *verdict, size_t *numbers)
+		      const struct blame_verdict *verdict, size_t *numbers)
 {
 	const bool hosts = verdict->kind == VERDICT_HOSTS_SPLIT;
 	size_t last = 0;
@@ -107,7 +107,8 @@ static void write_key(struct buffer *value, const struct mesh *mesh,
 	}
 }
 
-static void add_sources(struct grouping *grouping, struct mesh *mesh, const struct verdict *verdict)
+static void add_sources(struct grouping *grouping, struct mesh *mesh,
+			const struct blame_verdict *verdict)
 {
 	ARRAY(struct mesh_listing) all = { 0 };
 
@@ -123,7 +124,7 @@ static void add_sources(struct grouping *grouping, struct mesh *mesh, const stru
 }
 
 void verdict_add_members(struct grouping *grouping, struct mesh *mesh,
-			 const struct verdict *verdict)
+			 const struct blame_verdict *verdict)
 {
 	if (verdict->kind == VERDICT_HOSTS_SPLIT || verdict->kind == VERDICT_RAIL_SPLIT) {
 		size_t *numbers = calloc(mesh->hosts.count + mesh->ends.count, sizeof(*numbers));

@@ -7,6 +7,6 @@
 #include "ctl/commands/compare/groups.h"
 
 void verdict_add_members(struct grouping *grouping, struct mesh *mesh,
-			 const struct verdict *verdict);
+			 const struct blame_verdict *verdict);
 
 #endif

@@ -11,7 +11,7 @@
 /* The identity of a verdict that such a finding has told. */
 #define TOLD (MESH_NONE - 1)
 
-static size_t host_of(const struct mesh *mesh, const struct verdict *verdict)
+static size_t host_of(const struct mesh *mesh, const struct blame_verdict *verdict)
 {
 	if (verdict_is_of_end(verdict->kind))
 		return mesh->ends.items[verdict->culprit].host;
@@ -26,7 +26,7 @@ static void write_pair(struct buffer *out, const char *one, const char *other)
 }
 
 static void write_subject(struct buffer *out, const struct mesh *mesh,
-			  const struct verdict *verdict)
+			  const struct blame_verdict *verdict)
 {
 	const size_t hosts = mesh->hosts.count;
 
@@ -63,7 +63,7 @@ static void add_other_way(struct buffer *evidence, const struct mesh_tally *tall
 		buffer_printf(evidence, " Nor does any path %s it.", way);
 }
 
-static void add_proof(struct buffer *evidence, const struct verdict *verdict)
+static void add_proof(struct buffer *evidence, const struct blame_verdict *verdict)
 {
 	if (verdict->is_unproven)
 		buffer_add_text(evidence, " Its peers were tried with no other here, so the "
@@ -84,7 +84,7 @@ static void add_address(struct buffer *evidence, const struct mesh *mesh,
 
 /* Which ends of a pair's paths are known to work, at that side, with some other partner. */
 static void add_doubt(struct finding *finding, const struct mesh *mesh,
-		      const struct verdict *verdict)
+		      const struct blame_verdict *verdict)
 {
 	size_t unproven = MESH_NONE;
 	bool both = false;
@@ -120,7 +120,8 @@ static void add_silence(struct buffer *evidence, const struct mesh_host *peer)
 		buffer_printf(evidence, " %s wrote no result, so it may be down.", peer->name);
 }
 
-static void add_common(struct buffer *evidence, struct mesh *mesh, const struct verdict *verdict)
+static void add_common(struct buffer *evidence, struct mesh *mesh,
+		       const struct blame_verdict *verdict)
 {
 	const struct spread spread = paths_spread(mesh, &verdict->paths);
 
@@ -137,7 +138,7 @@ static void add_common(struct buffer *evidence, struct mesh *mesh, const struct 
 }
 
 /* @all are of one culprit: several only for the addresses of a port. */
-static void add_details(struct finding *finding, struct mesh *mesh, const struct verdict *all,
+static void add_details(struct finding *finding, struct mesh *mesh, const struct blame_verdict *all,
 			size_t count)
 {
 	if (verdict_is_of_host(all->kind)) {
@@ -175,7 +176,7 @@ static struct finding *start(struct findings *findings, enum verdict_kind kind,
 	return finding;
 }
 
-static void add_causes(struct finding *finding, struct mesh *mesh, const struct verdict *all,
+static void add_causes(struct finding *finding, struct mesh *mesh, const struct blame_verdict *all,
 		       size_t count)
 {
 	mesh_path_list paths = { 0 };
@@ -187,8 +188,8 @@ static void add_causes(struct finding *finding, struct mesh *mesh, const struct 
 	free(paths.items);
 }
 
-static void report_one(struct findings *findings, struct mesh *mesh, const struct verdict *all,
-		       size_t count)
+static void report_one(struct findings *findings, struct mesh *mesh,
+		       const struct blame_verdict *all, size_t count)
 {
 	struct grouping grouping = { 0 };
 	struct buffer subject = { 0 };
@@ -204,8 +205,8 @@ static void report_one(struct findings *findings, struct mesh *mesh, const struc
 	grouping_finish(&grouping, findings, finding);
 }
 
-static void report_many(struct findings *findings, struct mesh *mesh, const struct verdict *all,
-			size_t count)
+static void report_many(struct findings *findings, struct mesh *mesh,
+			const struct blame_verdict *all, size_t count)
 {
 	struct grouping grouping = { 0 };
 	struct buffer subject = { 0 };
@@ -226,16 +227,16 @@ static void report_many(struct findings *findings, struct mesh *mesh, const stru
 
 static int compare_kinds(const void *left, const void *right)
 {
-	const struct verdict *a = left;
-	const struct verdict *b = right;
+	const struct blame_verdict *a = left;
+	const struct blame_verdict *b = right;
 
 	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->rail, b->rail);
 }
 
 static int compare_ports(const void *left, const void *right)
 {
-	const struct verdict *a = left;
-	const struct verdict *b = right;
+	const struct blame_verdict *a = left;
+	const struct blame_verdict *b = right;
 
 	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->identity, b->identity);
 }
@@ -256,7 +257,7 @@ static int compare_by_port(const void *left, const void *right)
 
 void inquiry_report(struct inquiry *inquiry, struct findings *findings)
 {
-	struct verdict *all = inquiry->verdicts.items;
+	struct blame_verdict *all = inquiry->verdicts.items;
 
 	SORT(inquiry->verdicts, compare_by_rail);
 	for (size_t first = 0, end; first < inquiry->verdicts.count; first = end) {

@@ -9,7 +9,7 @@
 #define MAGIC "RDMAPNG1"
 
 /* In network order. */
-struct wire_message {
+struct packed_message {
 	char magic[8];
 	uint8_t kind;
 	uint8_t gid_type;
@@ -20,16 +20,16 @@ struct wire_message {
 	uint8_t reserved[6];
 };
 
-_Static_assert(sizeof(struct wire_message) == MESSAGE_SIZE, "the format is fixed");
+_Static_assert(sizeof(struct packed_message) == MESSAGE_SIZE, "the format is fixed");
 
 void message_write(const struct message *message, uint8_t bytes[MESSAGE_SIZE])
 {
-	struct wire_message wire = { .kind = (uint8_t)message->kind,
-				     .gid_type = (uint8_t)message->gid_type,
-				     .path_mtu = htobe16((uint16_t)message->path_mtu),
-				     .rkey = htobe32(message->rkey),
-				     .address = htobe64(message->address),
-				     .error = htobe16((uint16_t)message->error) };
+	struct packed_message wire = { .kind = (uint8_t)message->kind,
+				       .gid_type = (uint8_t)message->gid_type,
+				       .path_mtu = htobe16((uint16_t)message->path_mtu),
+				       .rkey = htobe32(message->rkey),
+				       .address = htobe64(message->address),
+				       .error = htobe16((uint16_t)message->error) };
 
 	memcpy(wire.magic, MAGIC, sizeof(wire.magic));
 	memcpy(bytes, &wire, sizeof(wire));
@@ -42,7 +42,7 @@ static bool is_mtu_or_none(int32_t mtu)
 
 bool message_read(struct message *message, const uint8_t *bytes, size_t length)
 {
-	struct wire_message wire;
+	struct packed_message wire;
 
 	if (length < sizeof(wire))
 		return false;

@@ -12,7 +12,7 @@
 #include "util/clock.h"
 #include "util/fd.h"
 
-struct server {
+struct ping_server {
 	struct invocation *invocation;
 	struct ping_listens listens;
 	struct sessions sessions;
@@ -24,7 +24,7 @@ struct server {
 static const struct message welcome = { .kind = MESSAGE_WELCOME };
 
 /* A datagram service's request is only a question, and its reject carries the answer. */
-static void take_request(struct server *server, const struct ucma_event *event)
+static void take_request(struct ping_server *server, const struct ucma_event *event)
 {
 	const int channel = server->sessions.channel;
 	struct message message;
@@ -42,7 +42,7 @@ static void take_request(struct server *server, const struct ucma_event *event)
 	}
 }
 
-static void take_event(struct server *server)
+static void take_event(struct ping_server *server)
 {
 	struct ucma_event event;
 
@@ -69,14 +69,14 @@ static void answer_hello(int fd)
 	sendto(fd, bytes, sizeof(bytes), 0, (struct sockaddr *)&from, from_length);
 }
 
-static int follow_map(struct server *server)
+static int follow_map(struct ping_server *server)
 {
 	return listens_follow(&server->listens, &server->invocation->source.map,
 			      &server->invocation->filters);
 }
 
 /* While there is no map, the listens stay as they are. */
-static void take_change(struct server *server)
+static void take_change(struct ping_server *server)
 {
 	struct source *source = &server->invocation->source;
 
@@ -85,7 +85,7 @@ static void take_change(struct server *server)
 }
 
 /* Returns false once it is time to stop. */
-static bool serve_once(struct server *server)
+static bool serve_once(struct ping_server *server)
 {
 	const int64_t stop_at = server->last_request + server->idle;
 	const int64_t next = sessions_expire(&server->sessions, clock_now());
@@ -111,7 +111,7 @@ static bool serve_once(struct server *server)
 	return true;
 }
 
-static int open_descriptors(struct server *server)
+static int open_descriptors(struct ping_server *server)
 {
 	const int fds[] = { server->signals, server->sessions.channel,
 			    rdmamap_watch_fd(server->invocation->source.watch) };
@@ -127,7 +127,7 @@ static int open_descriptors(struct server *server)
 		   : STATUS_OK;
 }
 
-static int start(struct server *server)
+static int start(struct ping_server *server)
 {
 	const int failures = follow_map(server);
 	const size_t count = server->listens.list.count;
@@ -150,7 +150,7 @@ static int start(struct server *server)
 int ping_serve(struct invocation *invocation, uint16_t port, int64_t idle)
 {
 	const int channel = ucma_open();
-	struct server server = {
+	struct ping_server server = {
 		.invocation = invocation,
 		.listens = { .channel = channel,
 			     .epoll = epoll_create1(EPOLL_CLOEXEC),
