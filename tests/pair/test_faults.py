@@ -93,10 +93,10 @@ class Faults(PairTest):
                          2 * [("unknown", "rdma", "peer-silent")] + 2 * [("failed", "neighbour", "no-neighbour")])
 
     def test_roce_is_dropped(self):
-        for name, fault, cause in (("on the way there", THERE.dropping_roce(), "rdma-blocked"),
-                                   ("on the way back", HERE.dropping_roce(), "rdma-blocked"),
-                                   ("with an error", THERE.firewall("udp dport 4791 reject with icmpx admin-prohibited"),
-                                    "prohibited")):
+        for name, fault, cause in (
+                ("on the way there", THERE.dropping_roce(), "rdma-blocked"),
+                ("on the way back", HERE.dropping_roce(), "rdma-blocked"),
+                ("with an error", THERE.firewall("udp dport 4791 reject with icmpx admin-prohibited"), "prohibited")):
             with self.subTest(name), fault:
                 paths = ping(RXE.peer, RXE.peer6, SIW.peer, status=1)
                 self.assertEqual(verdicts(paths), 2 * [("rdma", cause)] + [FINE])
