@@ -17,6 +17,7 @@ RPING_PORT = 7174
 PEERS = [RXE.peer, SIW.peer]
 HELLO = b"RDMAPNG1\x01".ljust(32, b"\0")
 REQUEST = b"RDMAPNG1\x03".ljust(32, b"\0")
+LATER_SYNS = "tcp flags syn numgen inc mod 1000 > 0"
 CLIENT = BUILD / "tests/tools/ping_client"
 
 
@@ -100,7 +101,7 @@ class Data(PairTest):
     def test_siw_is_not_waited_for_beyond_the_time_out(self):
         """The probe's SYN passes, and the connection's does not. siw would wait for two minutes."""
         self.serve()
-        with THERE.firewall("tcp flags syn numgen inc mod 1000 > 0 drop"):
+        with THERE.firewall(f"{LATER_SYNS} drop"):
             (path,) = ping(SIW.peer, status=1)
         self.assertEqual(verdicts([path]), [("data", "data-lost")])
         self.assertIn("timed out", path["message"])
@@ -160,11 +161,10 @@ class Server(PairTest):
 
 class Interruption(PairTest):
     def test_nothing_is_left_behind(self):
-        """siw waits for its accept, rxe for a completion, and a third path for its neighbour."""
+        """siw waits in connect, rxe for a completion, and a third path for its neighbour."""
         self.serve()
-        with THERE.firewall("udp dport 4791 meta length gt 1500 drop"), \
-                HERE.firewall("ip daddr 10.0.1.2 tcp flags == ack drop", "output"):
-            for number in (signal.SIGINT, signal.SIGKILL):
+        for number in (signal.SIGINT, signal.SIGKILL):
+            with THERE.firewall(f"udp dport 4791 meta length gt 1500 drop; {LATER_SYNS} drop"):
                 client = self.spawn(CTL, "ping", "--json", "--timeout", 60, *PEERS, "10.0.0.9", "192.0.2.1")
                 wait_equal(lambda: len(resources(HERE, "qp")), 2)
                 client.popen.send_signal(number)
