@@ -231,6 +231,21 @@ int resources_read(resource_devices *devices, const struct resource_request *req
 	return err;
 }
 
+bool resources_gsi_has_failed(int32_t ibdev_index, int32_t port)
+{
+	struct resource_reader reader = { 0 };
+	resource_list qps = { 0 };
+	bool failed = false;
+
+	read_list(&reader, ibdev_index, &qp_type, &qps);
+	ARRAY_FOR_EACH(qp, qps)
+		failed |= qp->is_management && qp->port == port && qp->state == IBV_QPS_ERR;
+	netlink_close(&reader.socket);
+	free(reader.threads.items);
+	free(qps.items);
+	return failed;
+}
+
 void resources_free(resource_devices *devices)
 {
 	ARRAY_FOR_EACH(device, *devices) {

@@ -81,6 +81,12 @@ int resources_read(resource_devices *devices, const struct resource_request *req
 		   struct error *error);
 void resources_free(resource_devices *devices);
 
+/*
+ * Whether the port's GSI queue pair, which carries all of rdma_cm's messages, is in error. The
+ * kernel does not reset it.
+ */
+bool resources_gsi_has_failed(int32_t ibdev_index, int32_t port);
+
 /* "rping (pid 12)", "pid 12", "the kernel's nvmet_rdma" and so on; not escaped. */
 #define RESOURCE_OWNER_SIZE (PROCESS_NAME_SIZE + 32)
 const char *resource_owner_format(const struct resource_owner *owner,

@@ -62,6 +62,14 @@ int32_t sysfs_number(const char *format, ...)
 	return number < 0 || number > INT32_MAX ? -1 : (int32_t)number;
 }
 
+/* No other driver names its netdev in this file. */
+bool sysfs_is_soft_roce(const char *device)
+{
+	char netdev[32];
+
+	return sysfs_read(netdev, sizeof(netdev), SYSFS_DEVICES "/%s/parent", device) == 0;
+}
+
 /* Not strtod(), which follows the locale of a library's caller. */
 int32_t sysfs_thousandths(const char *text)
 {

@@ -27,7 +27,9 @@ class Dead(PairTest):
                 ("everything dropped, rxe", THERE.firewall("drop"), RXE.peer, "peer-silent"),
                 ("everything dropped, siw", THERE.firewall("drop"), SIW.peer, "peer-silent"),
                 ("a black hole, with --serve, rxe", THERE.black_hole(), RXE.peer, "mtu-black-hole"),
-                ("a black hole, with --serve, siw", THERE.black_hole(), SIW.peer, "mtu-black-hole")):
+                ("a black hole, with --serve, siw", THERE.black_hole(), SIW.peer, "mtu-black-hole"),
+                ("the same with ICMP filtered", THERE.firewall("meta length gt 1500 drop; icmp type echo-request drop"),
+                 SIW.peer, "data-lost")):
             ping(RXE.peer, SIW.peer)
             with fault:
                 times, causes = zip(*(timed(peer) for _ in range(2)))

@@ -35,6 +35,7 @@ class Arguments(NetworkTest):
         self.assertEqual(ctl("ping", "10.0.0.2", "::ffff:10.1.0.2", "-o", "peer,route_step,rdma_step,failed_step,cause",
                              status=1).stdout,
                          "10.0.0.2 failed skipped route no-rdma-device\n10.1.0.2 failed skipped route no-route\n")
+        self.assertIn("not the address of one host", ctl("ping", "10.0.0.255", status=2).stderr)
         ctl("ping", "--serve", status=1)
 
     def test_a_recording_stands_for_one_address_of_each_rdma_netdev(self):
@@ -43,7 +44,7 @@ class Arguments(NetworkTest):
                     ("10.0.1.1", "mlx5_1", "no-route")]
         self.assertCountEqual(peers(recording), expected)
         self.assertCountEqual(peers("-", stdin=recording.read_text()), expected)
-        self.assertEqual([cause for _, _, cause in peers(HOSTS / "efa.json")], ["peer-has-no-address"])
+        self.assertEqual(peers(HOSTS / "efa.json"), [(None, None, "peer-has-no-address")])
 
     def test_a_name_stays_text(self):
         host = json.loads((HOSTS / "mlx5-roce.json").read_text())

@@ -2,7 +2,8 @@
 
 import json
 
-from support.harness import AS_NOBODY, CTL, ctl, ctl_json, wait_equal
+from support.advice import cure
+from support.harness import AS_NOBODY, CTL, HOSTS, ctl, ctl_json, wait_equal
 from support.pair import HERE, PATIENT, PING_GROUPS, RAILS, RXE, SIW, THERE, PairTest, pick, ping, verdicts
 
 PEERS = [RXE.peer, RXE.peer6, SIW.peer, SIW.peer6]
@@ -103,11 +104,13 @@ class Faults(PairTest):
                 self.assertIn("4791", paths[0]["message"])
 
     def test_roce_may_not_leave(self):
-        """A send that the firewall refuses ends rxe's management queue pair, so the device is made again."""
+        """A send that the firewall refuses leaves rxe unable to connect, until doctor's commands are run."""
         with HERE.firewall("udp dport 4791 drop", "output"):
-            paths = ping(RXE.peer, RXE.peer6, status=1)
-            with HERE.without_device(RXE):
-                self.assertEqual(verdicts(paths), 2 * [("rdma", "blocked-here")])
+            blocked = ping(RXE.peer, RXE.peer6, "--timeout", 1, status=None)
+        afterwards = ping(RXE.peer, "--timeout", 1, status=None)
+        cure("gsi-failed")
+        self.assertEqual(verdicts(blocked + afterwards), 2 * [("rdma", "blocked-here")] + [("rdma", "gsi-failed")])
+        ping(*PATIENT, RXE.peer)
 
     def test_tcp_shows_that_the_peer_is_up(self):
         ping(*PATIENT, RXE.peer)
@@ -132,16 +135,46 @@ class Faults(PairTest):
                                                   ("udp", THERE, "1 0", AS_NOBODY, 1404)):
             with self.subTest(name), guest.black_hole(size), HERE.setting(PING_GROUPS, groups):
                 paths = ping(*PATIENT, *PEERS, status=1, prefix=prefix)
-                self.assertEqual(verdicts(paths), 4 * [("mtu", "mtu-black-hole")])
-                # The peer's limit on ICMP errors can end the search by UDP a level early.
-                slack = 400 if name == "udp" else 0
-                for path in paths:
-                    self.assertIn(path["passing_size"], range(size - slack, size + 1))
+                self.assertEqual(pick(paths, "failed_step cause passing_size"), 4 * [("mtu", "mtu-black-hole", size)])
 
-    def test_a_smaller_mtu_at_the_peer_harms_only_roce(self):
+    def test_without_icmp_it_claims_no_more_than_it_saw(self):
+        """UDP tests one direction, and the peer's limit on ICMP errors can end the search for a size."""
+        with HERE.setting(PING_GROUPS, "1 0"):
+            self.assertRegex(ctl("ping", *PATIENT, RXE.peer6, prefix=AS_NOBODY).stdout, "only towards the peer")
+            with THERE.firewall("meta length gt 1500 drop; udp dport 33434 numgen inc mod 1000 > 1 drop"):
+                (path,) = ping(SIW.peer6, status=1)
+        self.assertEqual(pick([path], "cause passing_size"), [("mtu-black-hole", None)])
+        self.assertNotIn("lower", path["check_here"])
+
+    def test_a_smaller_mtu_at_the_peer(self):
+        """TCP adapts to it. Where the peer's card drops larger frames, only its recording shows that."""
         with THERE.with_mtu(1500):
+            (recording := self.tmp / "peer.json").write_text(THERE.run(CTL, "record"))
             self.assertEqual(pick(ping(*PATIENT, *PEERS, status=1), "cause passing_size"),
                              [("peer-mtu", 1500), ("peer-mtu", 1496), FINE, FINE])
+            with THERE.black_hole():
+                self.assertEqual(dict(pick(ping(*PATIENT, recording, status=1), "device cause")),
+                                 {"rxe0": "mtu-black-hole", "siw1": None})
+
+    def test_a_narrow_route_stops_only_rxe(self):
+        with HERE.changed("route add 10.0.0.2 dev eth0 mtu 1500 ; route add 10.0.1.2 dev eth1 mtu 1500",
+                          "route del 10.0.0.2 ; route del 10.0.1.2"):
+            self.assertEqual(pick(ping(*PATIENT, RXE.peer, SIW.peer, status=1), "cause passing_size"),
+                             [("route-mtu", 1500), FINE])
+
+    def test_the_gateway_that_is_named_is_the_one_that_was_asked(self):
+        with HERE.changed("route add 10.8.0.0/24 nexthop via 10.0.0.77 nexthop via 10.0.0.2", "route del 10.8.0.0/24"):
+            paths = ping("--timeout", 0.5, *(f"10.8.0.{n}" for n in range(1, 13)), status=1)
+        self.assertEqual(set(pick(paths, "gateway cause")), {("10.0.0.77", "no-gateway")})
+
+    def test_a_recording_that_cannot_be_a_working_peer(self):
+        (recording := self.tmp / "peer.json").write_text(
+            THERE.run(CTL, "record").replace("10.0.0.2", "10.0.0.1").replace("a00:2", "a00:1"))
+        self.assertEqual(dict(pick(ping(*PATIENT, recording, status=1), "peer cause")),
+                         {"10.0.0.1": "duplicate-address", SIW.peer: None})
+        recording.write_text((HOSTS / "mlx5-roce.json").read_text().replace("10.0.1.1", "10.0.1.2"))
+        self.assertEqual(pick(ping(recording, "--device", "siw1", status=1), "peer cause"),
+                         [(SIW.peer, "transport-differs")])
 
     def test_what_a_router_says(self):
         with beyond_the_peer(1400), HERE.changed("route add 10.9.0.0/16 via 10.0.0.2", "route del 10.9.0.0/16"):

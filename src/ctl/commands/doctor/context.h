@@ -82,6 +82,7 @@ void check_gids(struct doctor *doctor);
 void check_bonds(struct doctor *doctor);
 void check_subnets(struct doctor *doctor);
 void check_listens(struct doctor *doctor);
+void check_soft_roce(struct doctor *doctor);
 void check_environment(struct doctor *doctor);
 
 #endif

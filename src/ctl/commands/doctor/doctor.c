@@ -5,7 +5,7 @@
 /* clang-format off */
 static const char *const ids[] = {
 	"no-rdma-device", "port-down", "roce-disabled", "no-active-port", "too-few-ports",
-	"mtu-lowers-rdma-mtu", "cm-roce-v1",
+	"mtu-lowers-rdma-mtu", "cm-roce-v1", "gsi-failed",
 	"zero-guid", "pcie-link-degraded", "rate-differs", "no-peer-memory",
 	"no-verbs-access", "no-rdma-cm", "memlock-low",
 	"netdev-down", "address-without-gid", "gid-ambiguous", "duplicate-address", "iwarp-stacked",
@@ -70,6 +70,7 @@ static void run_checks(struct doctor *doctor, int64_t expected)
 	check_subnets(doctor);
 	check_routes(doctor);
 	check_listens(doctor);
+	check_soft_roce(doctor);
 	check_environment(doctor);
 	findings_merge(&doctor->findings);
 }

@@ -66,6 +66,8 @@ static int add_netdev(struct peer_host *host, const struct snapshot *map, int32_
 			return fail_out_of_memory();
 		TEXT_COPY(peer->device, answer->device);
 		peer->port = answer->port;
+		peer->transport = answer->transport;
+		peer->mtu = answer->mtu;
 		TEXT_COPY(peer->vlans, FIELD_TEXT_OF(field_find("vlans"), answer));
 	}
 	return STATUS_OK;

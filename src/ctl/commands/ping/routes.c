@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/ping/routes.h"
 
+#include <unistd.h>
+
 #include "ctl/commands/ping/peers.h"
 #include "ctl/common/question.h"
+#include "kernel/fib.h"
 #include "snapshot/reason.h"
 #include "util/text.h"
 
@@ -73,6 +76,40 @@ static int add_path(struct path_finder *finder, const struct ping_path *path)
 	return ARRAY_APPEND(*finder->paths, *path) ? fail_out_of_memory() : STATUS_OK;
 }
 
+/* The probes bind their source, and of a route's several next hops that can choose another. */
+static void take_hop_of_source(struct path_finder *finder, struct ping_path *path)
+{
+	const struct route_request request = { .peer = path->peer.text,
+					       .from = path->rail.answer.address,
+					       .filters = &finder->invocation->filters,
+					       .all = true };
+	route_list results = { 0 };
+
+	selector_route(&finder->rtnl, finder->map, &request, &results, &(struct rdmamap_why){ 0 });
+	ARRAY_FOR_EACH(result, results)
+		if (result->answer.ifindex == path->rail.answer.ifindex)
+			path->rail.hop = result->hop;
+	free(results.items);
+}
+
+static void check_rail(struct path_finder *finder, struct ping_path *path)
+{
+	const struct rdmamap_answer *rail = &path->rail.answer;
+
+	if (!answer_is_active(rail)) {
+		why_of_answer(&path->why, rail);
+	} else if (path->peer.transport && path->peer.transport != rail->transport) {
+		why_set(&path->why, REASON_NONE,
+			"%s:%d speaks %s, and in the peer's recording %s is on a port that speaks "
+			"%s.",
+			rail->device, rail->port, rdmamap_transport_name(rail->transport),
+			path->peer.text, rdmamap_transport_name(path->peer.transport));
+		TEXT_COPY(path->why.reason, PING_OTHER_TRANSPORT);
+	} else if (path->rail.hop.gateway[0]) {
+		take_hop_of_source(finder, path);
+	}
+}
+
 static int add_results(struct path_finder *finder, const struct ping_path *start)
 {
 	int status = STATUS_OK;
@@ -82,15 +119,22 @@ static int add_results(struct path_finder *finder, const struct ping_path *start
 					  .address = start->address,
 					  .rail = *result };
 
-		if (!answer_is_active(&result->answer))
-			why_of_answer(&path.why, &result->answer);
+		check_rail(finder, &path);
 		if (!status && is_first_of_its_address(&finder->results, result))
 			status = add_path(finder, &path);
 	}
 	return status;
 }
 
-static int check_address(const struct path_finder *finder, struct ping_path *path)
+static bool is_broadcast(struct path_finder *finder, const struct ip_address *address)
+{
+	struct fib_route route;
+
+	return fib_ask(&finder->rtnl, &(struct fib_flow){ .peer = *address }, &route) == 0 &&
+	       route.type == RTN_BROADCAST;
+}
+
+static int check_address(struct path_finder *finder, struct ping_path *path)
 {
 	int32_t scope;
 	const int err = target_resolve_address(path->peer.text, finder->map, &path->address, &scope,
@@ -98,7 +142,8 @@ static int check_address(const struct path_finder *finder, struct ping_path *pat
 
 	if (err == -EINVAL)
 		return question_failure(err, &path->why);
-	if (ip_is_multicast(&path->address) || ip_is_unspecified(&path->address))
+	if (ip_is_multicast(&path->address) || ip_is_unspecified(&path->address) ||
+	    is_broadcast(finder, &path->address))
 		return fail(STATUS_BAD_INPUT, "%s is not the address of one host", path->peer.text);
 	if (!strchr(path->peer.text, '%'))
 		ip_format(&path->address, path->peer.text);
@@ -203,8 +248,36 @@ static bool picks_rails(const struct invocation *invocation)
 	const struct selector *filters = &invocation->filters;
 
 	return option_value(invocation, "--from") || filters->netdev[0] || filters->label[0] ||
-	       filters->device[0] || filters->has_gid || filters->transport || filters->function ||
-	       filters->pkey || filters->min_rate || filters->exclude[0];
+	       filters->device[0] || filters->has_gid || filters->gid_type || filters->transport ||
+	       filters->function || filters->pkey || filters->min_rate || filters->exclude[0];
+}
+
+/* A container has a host name of its own, and hosts that are cloned can share one. */
+static bool is_this_host(const struct path_finder *finder, const struct peer_host *host,
+			 size_t start)
+{
+	const size_t count = finder->paths->count - start;
+	char name[sizeof(host->name)] = "";
+	size_t local = 0;
+
+	gethostname(name, sizeof(name));
+	for (size_t i = start; i < finder->paths->count; i++)
+		local += finder->paths->items[i].rail.hop.local;
+	return strcmp(name, host->name) == 0 ? 2 * local > count : local == count && count > 1;
+}
+
+/* Another host's address that is ours too leads back here. */
+static void fail_duplicates(ping_path_list *paths, size_t start)
+{
+	for (struct ping_path *path = paths->items + start; path < paths->items + paths->count;
+	     path++)
+		if (path->rail.hop.local) {
+			path->rail.hop.local = false;
+			why_set(&path->why, REASON_DUPLICATE,
+				"%s is an address of this host, and in its recording one of %s "
+				"too.",
+				path->peer.text, path->peer.name);
+		}
 }
 
 static int add_host(struct path_finder *finder, const struct peer_host *host,
@@ -217,6 +290,8 @@ static int add_host(struct path_finder *finder, const struct peer_host *host,
 		return add_unaddressed(finder, host);
 	for (size_t at = 0; !status && at < host->addresses.count;)
 		status = add_rail(finder, host, &at);
+	if (host->origin == PEER_RECORDED && !is_this_host(finder, host, start))
+		fail_duplicates(finder->paths, start);
 	if (host->origin == PEER_RESOLVED || picks_rails(finder->invocation))
 		drop_spare(finder->paths, start, lacks_rail);
 	if (host->bare_ports.length)

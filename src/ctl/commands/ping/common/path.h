@@ -10,7 +10,7 @@
 #define ROCE_UDP_PORT 4791
 
 struct ping_settings {
-	int64_t timeout; /* for a path's verdict, and again for its data step */
+	int64_t timeout; /* for a path's verdict */
 	int64_t count;
 	int64_t port; /* of ping --serve */
 	int64_t parallel;
@@ -23,6 +23,8 @@ struct ping_peer {
 	/* These are known from a recording alone. */
 	char device[RDMAMAP_DEVICE_SIZE];
 	int32_t port;
+	int32_t transport;
+	int32_t mtu;
 	char vlans[64];
 };
 
@@ -47,7 +49,10 @@ struct ping_sizes {
 	int32_t fragment;   /* the largest piece of a reply that came back in pieces */
 	int32_t router_mtu; /* as an ICMP error gave it */
 	struct ip_address router;
-	bool full_is_lost; /* again and again, while small ones arrived */
+	int32_t route_mtu;     /* as this host's route has it */
+	bool full_is_lost;     /* again and again, while small ones arrived */
+	bool passing_is_exact; /* one byte more is lost */
+	bool is_one_way;       /* the answers were small */
 };
 
 enum ping_next_hop {
@@ -81,6 +86,9 @@ struct ping_evidence {
 	int64_t rtt_max;
 	int64_t rtt_sum;
 	enum ping_data data;
+	/* Of the port. */
+	bool is_soft_roce;
+	bool gsi_has_failed;
 };
 
 struct ping_path {
@@ -108,6 +116,7 @@ static inline bool path_is_infiniband(const struct ping_path *path)
 
 /* Reasons of a path's route step that `route` does not give. */
 #define PING_NO_IPOIB "no-ipoib"
+#define PING_OTHER_TRANSPORT "transport-differs"
 #define PING_NO_ADDRESS "peer-has-no-address"
 
 #endif

@@ -24,7 +24,7 @@ struct search {
 	size_t tries;
 };
 
-static int32_t full_size(const struct ping_path *path, const struct echo *echo)
+static int32_t full_size(const struct ping_path *path)
 {
 	const struct rdmamap_answer *rail = &path->rail.answer;
 	const int32_t payload =
@@ -32,7 +32,8 @@ static int32_t full_size(const struct ping_path *path, const struct echo *echo)
 	int32_t size = payload + ROCE_HEADERS + (rail->family == AF_INET ? 20 : 40);
 
 	if (path_is_iwarp(path))
-		size = echo_route_mtu(echo);
+		size = MIN(path->seen.sizes.route_mtu,
+			   path->peer.mtu > 0 ? path->peer.mtu : INT32_MAX);
 	else if (path_is_infiniband(path))
 		size = payload - IPOIB_HEADER;
 	return MAX(MIN(MIN(size, rail->mtu), UINT16_MAX), ECHO_SMALL + 1);
@@ -43,27 +44,32 @@ static bool full_has_arrived(const struct search *search)
 	return search->sizes->passing == search->sizes->full;
 }
 
-/* The large one goes first: a peer that limits its replies then never favours the small one. */
-static void send_pair(struct search *search, int64_t patience)
+/*
+ * Returns whether the small one alone was answered. The large one goes first: a peer that limits
+ * its replies then never favours the small one.
+ */
+static bool send_pair(struct search *search, int32_t large, int64_t patience)
 {
 	struct echo *echo = &search->echo;
 	const int32_t before = echo->small_replies;
 	const int64_t start = clock_now();
 
-	echo_send(echo, search->sizes->full);
+	echo_send(echo, large);
 	if (echo->is_udp)
 		echo_collect(echo, start + MIN(search->rtt, patience / 8));
-	if (full_has_arrived(search))
-		return;
+	if (search->sizes->passing >= large)
+		return false;
 
 	const int64_t sent = clock_now();
 
 	echo_send(echo, ECHO_SMALL);
 	while (echo_collect(echo, start + patience) && echo->small_replies == before &&
-	       !full_has_arrived(search))
+	       search->sizes->passing < large)
 		continue;
-	if (echo->small_replies > before)
-		search->rtt = MIN(search->rtt, clock_now() - sent);
+	if (echo->small_replies == before)
+		return false;
+	search->rtt = MIN(search->rtt, clock_now() - sent);
+	return search->sizes->passing < large;
 }
 
 /* Returns whether a larger size than before has arrived, this one or a late one. */
@@ -106,16 +112,24 @@ static bool narrow(struct search *search, int64_t deadline)
 	return true;
 }
 
-/* A last try of the full size gives it, and the search's late replies, more time. */
+/* What seemed lost may only have been late or unreported, so a last pair must confirm the result.
+ */
 static void find_passing_size(struct search *search, int64_t budget)
 {
-	const int64_t deadline = clock_now() + budget - budget / 8;
+	struct ping_sizes *sizes = search->sizes;
+	const int64_t deadline = clock_now() + budget;
 
-	do {
+	while (!sizes->passing_is_exact && !full_has_arrived(search) && clock_now() < deadline) {
 		while (narrow(search, deadline))
 			continue;
-	} while (!full_has_arrived(search) && search->tries < SEARCH_MOST_TRIES &&
-		 try_size(search, search->sizes->full, budget / 8) && clock_now() < deadline);
+
+		const int32_t found = sizes->passing;
+
+		sizes->passing_is_exact =
+			!full_has_arrived(search) && send_pair(search, found + 1, budget / 8);
+		if (sizes->passing > found)
+			search->tries = 0;
+	}
 }
 
 static bool has_proof_of_loss(const struct search *search)
@@ -131,10 +145,12 @@ void mtu_probe(struct ping_path *path, int64_t budget)
 
 	if (echo_open(&search.echo, path))
 		return;
-	sizes->full = full_size(path, &search.echo);
+	sizes->route_mtu = echo_route_mtu(&search.echo);
+	sizes->is_one_way = search.echo.is_udp;
+	sizes->full = full_size(path);
 	for (int32_t round = 0;
 	     round < ROUNDS && !full_has_arrived(&search) && !has_proof_of_loss(&search); round++) {
-		send_pair(&search, budget / ROUNDS);
+		send_pair(&search, sizes->full, budget / ROUNDS);
 		/* TCP does as the router says. */
 		if (path_is_iwarp(path) && sizes->router_mtu > ECHO_SMALL) {
 			sizes->full = MIN(sizes->full, sizes->router_mtu);

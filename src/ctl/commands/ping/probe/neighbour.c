@@ -4,9 +4,12 @@
 #include <sys/param.h>
 
 #include "ctl/commands/ping/common/cm.h"
+#include "ctl/commands/ping/common/sockets.h"
 #include "kernel/fib.h"
 #include "util/clock.h"
+#include "util/fd.h"
 
+#define DISCARD_PORT 9
 /* The kernel asks three times, a second apart, and then only for a new attempt. */
 #define ATTEMPT_LENGTH (3 * SECOND)
 /* Its verdict comes a little after the time that it was given. */
@@ -42,6 +45,17 @@ static enum cm_result resolve(struct ping_path *path, int64_t deadline)
 	return result;
 }
 
+/* Only with a socket that asks for errors does the kernel say that it could make no entry. */
+static bool table_is_full(const struct ping_path *path)
+{
+	const int fd = socket_to_peer(path, SOCK_DGRAM, 0, DISCARD_PORT);
+	const bool is_full =
+		fd >= 0 && send(fd, "", 0, 0) < 0 && (errno == ENOBUFS || errno == EINVAL);
+
+	fd_close(fd);
+	return is_full;
+}
+
 bool neighbour_probe(struct ping_path *path, int64_t deadline)
 {
 	enum cm_result result;
@@ -53,11 +67,11 @@ bool neighbour_probe(struct ping_path *path, int64_t deadline)
 	if (result == CM_REACHED || result == CM_BROKEN)
 		return result == CM_REACHED;
 
-	/* To ask makes an entry, unless the table has no room. */
 	const int err = read_entry(path);
 
 	if (err)
-		path->seen.next_hop = err == -ENOENT ? NEXT_HOP_TABLE_FULL : NEXT_HOP_SILENT;
+		path->seen.next_hop = err == -ENOENT && table_is_full(path) ? NEXT_HOP_TABLE_FULL
+									    : NEXT_HOP_SILENT;
 	return !err;
 }
 

@@ -34,16 +34,31 @@ struct pool {
 	pthread_t threads[];
 };
 
-static void test_data(struct pool *pool, struct ping_path *path)
+/* A path that has lost large packets has failed already, and does not wait long to prove that
+ * harmless. */
+static bool take_turn(struct pool *pool, const struct ping_path *path)
 {
-	const int64_t timeout = pool->settings->timeout;
+	const struct timespec limit =
+		clock_timespec(clock_read(CLOCK_REALTIME) + pool->settings->timeout / 4);
+	int result;
 
-	while (sem_wait(&pool->data_tests))
-		continue;
-	/* After a loss of large packets, this only gives the path a chance to prove that harmless.
-	 */
-	data_probe(path, (uint16_t)pool->settings->port,
-		   path->seen.sizes.full_is_lost ? timeout / 2 : timeout);
+	do
+		result = path->seen.sizes.full_is_lost ? sem_timedwait(&pool->data_tests, &limit)
+						       : sem_wait(&pool->data_tests);
+	while (result && errno == EINTR);
+	return result == 0;
+}
+
+static void test_data(struct pool *pool, struct ping_path *path, int64_t deadline)
+{
+	const int64_t least = pool->settings->timeout / 2;
+	const int64_t budget =
+		path->seen.sizes.full_is_lost ? least : MAX(clock_until(deadline), least);
+
+	path->seen.data = DATA_BUSY;
+	if (!take_turn(pool, path))
+		return;
+	data_probe(path, (uint16_t)pool->settings->port, budget);
 	sem_post(&pool->data_tests);
 }
 
@@ -58,7 +73,7 @@ static void probe_path(struct pool *pool, struct ping_path *path)
 	if (!path->rail.hop.local)
 		mtu_probe(path, MAX(clock_until(deadline) / 2, timeout / 4));
 	if (rdma_probe(path, pool->settings, MAX(deadline, clock_now() + timeout / 4)))
-		test_data(pool, path);
+		test_data(pool, path, deadline);
 	else if (!path->seen.received && !path->seen.cannot_probe && !path->rail.hop.local)
 		neighbour_check_again(path);
 }

@@ -113,8 +113,9 @@ static void probe_by_knock(struct ping_path *path, const struct ping_settings *s
 		count_answer(&path->seen, clock_now() - start);
 	if (result >= 0)
 		return;
-	why_set(&path->why, REASON_NONE, "Cannot start TCP from %s: %s.", path->rail.answer.address,
-		strerror(-result));
+	why_set(&path->why, REASON_NONE, "Cannot start TCP from %s: %s.%s",
+		path->rail.answer.address, strerror(-result),
+		result == -EADDRNOTAVAIL ? " If that is in a VRF, siw cannot either." : "");
 	path->seen.cannot_probe = true;
 }
 

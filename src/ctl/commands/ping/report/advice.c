@@ -56,6 +56,12 @@ static const struct advice common[CAUSE_COUNT] = {
 				 "takes @s. RoCE does not adapt to that.",
 				 "the MTU of that router's next link. Or lower that of @n to @S, "
 				 "for an RDMA MTU of @m" } },
+	[CAUSE_ROUTE_MTU] = { "route-mtu",
+			      { "This host's route to @p has an MTU of @S, and a full RDMA packet "
+				"takes @s bytes. Soft-RoCE does not send what is too large for its "
+				"route.",
+				"whether that MTU was set or learnt from a router: ip route get "
+				"@p" } },
 	[CAUSE_PEER_MTU] = { "peer-mtu",
 			     { "A packet of @s bytes, which a full RDMA packet takes, arrived, but "
 			       "the answer came in pieces of @S. The peer's MTU is smaller than "
@@ -71,7 +77,15 @@ static const struct advice common[CAUSE_COUNT] = {
 	[CAUSE_BLOCKED_HERE] = { "blocked-here",
 				 { "@p did not answer over RDMA, and this host's firewall does not "
 				   "let UDP port 4791, which RoCE v2 uses, out to it.",
-				   "the firewall's output rules: nft list ruleset" } },
+				   "the firewall's output rules: nft list ruleset. Then run "
+				   "rdma-mapctl doctor, as the device may have to be made "
+				   "again" } },
+	[CAUSE_GSI_FAILED] = { "gsi-failed",
+			       { "@d makes no connections any more: the queue pair for rdma_cm's "
+				 "messages is in error. Soft-RoCE does not recover from a packet "
+				 "that it could not send.",
+				 "rdma-mapctl doctor has the commands that make the device "
+				 "again" } },
 	[CAUSE_NO_RDMA_ON_PEER] = { "no-rdma-on-peer",
 				    { "@p is up, but says that nothing takes UDP port 4791, which "
 				      "RoCE v2 uses. It seems to have no RoCE device on that "
@@ -81,7 +95,10 @@ static const struct advice common[CAUSE_COUNT] = {
 				      "that no firewall rejects that port" } },
 	[CAUSE_PROHIBITED] = { "prohibited",
 			       { "A firewall at @f rejects UDP port 4791, which RoCE v2 uses.",
-				 NULL, "the rules of @f" } },
+				 NULL,
+				 "the rules of @f. If that is the peer, also that it has a RoCE "
+				 "card on the address, which would take the packets before its "
+				 "firewall" } },
 	[CAUSE_UNREACHABLE] = { "unreachable",
 				{ "The router @f says that it cannot reach @p.",
 				  "the address, and the routes of @f",
@@ -90,11 +107,12 @@ static const struct advice common[CAUSE_COUNT] = {
 				 { "@p is up, but does not answer over RDMA. UDP port 4791, which "
 				   "RoCE v2 uses, is dropped in one direction, or no RDMA device "
 				   "there takes it.",
-				   "that the firewall and the switches let UDP port 4791 in and "
-				   "out",
-				   "the same; that an active RoCE v2 port has the address "
-				   "(" EXPLAIN_THERE "); that the module ib_cm is loaded; and that "
-				   "the route to @a leaves by that port" } },
+				   "that the switches, and with soft-RoCE the firewall, let UDP "
+				   "port 4791 in and out",
+				   "the same; rdma-mapctl doctor; that an active RoCE v2 port has "
+				   "the address (" EXPLAIN_THERE
+				   "); that the module ib_cm is loaded; and that the route to @a "
+				   "leaves by that port" } },
 	[CAUSE_PEER_SILENT] = { "peer-silent",
 				{ "Nothing comes back from @p: not RDMA, ICMP or TCP. It is down "
 				  "or unplugged, or has no route back.",
@@ -127,7 +145,7 @@ static const struct advice common[CAUSE_COUNT] = {
 static const char *const on_iwarp[CAUSE_COUNT][ADVICE_PARTS] = {
 	[CAUSE_BLACK_HOLE] = { "Packets of @S bytes arrive, but those of @s, a full TCP segment, "
 			       "vanish. Large messages will hang, unless the peer's own MTU is @S: "
-			       "ping --serve there would tell.",
+			       "ping --serve there, or its recording as the peer, would tell.",
 			       "the MTU of each switch and router on the way. Or lower that of @n "
 			       "to @S",
 			       "the netdev's MTU: " EXPLAIN_THERE },
@@ -157,6 +175,14 @@ static const char *const on_roce_v1[ADVICE_PARTS] = {
 	"), and that the module ib_cm is loaded",
 };
 
+static const char *const of_unknown_size[ADVICE_PARTS] = {
+	"Packets of @s bytes, which a full RDMA packet takes, vanish. Those of @S arrive, and the "
+	"search for a larger size did not end: try one peer alone, or a longer --timeout.",
+	"the MTU of each switch and router on the way", "the netdev's MTU: " EXPLAIN_THERE
+};
+
+static const char *const at_both_ends[ADVICE_PARTS] = { "@w", "rdma-mapctl explain @a",
+							EXPLAIN_THERE };
 static const char *const without_ipoib[ADVICE_PARTS] = {
 	"@w", "ibping -L LID, with the peer's LID, tests a port without IPoIB",
 	"ibping -S must run, as root"
@@ -170,6 +196,8 @@ static const char *const *parts_of_route(const struct ping_path *path)
 		return without_ipoib;
 	if (strcmp(path->why.reason, PING_NO_ADDRESS) == 0)
 		return without_address;
+	if (answer_is_active(&path->rail.answer))
+		return at_both_ends;
 	return path->rail.answer.address[0] ? with_dead_rail : common[CAUSE_OF_ROUTE].parts;
 }
 
@@ -177,6 +205,8 @@ static const char *const *parts_of(const struct ping_path *path, enum cause caus
 {
 	if (cause == CAUSE_OF_ROUTE)
 		return parts_of_route(path);
+	if (cause == CAUSE_BLACK_HOLE && !path->seen.sizes.passing_is_exact)
+		return of_unknown_size;
 	if (path_is_iwarp(path) && on_iwarp[cause][ADVICE_MESSAGE])
 		return on_iwarp[cause];
 	if (path_is_infiniband(path) && on_infiniband[cause][ADVICE_MESSAGE])
@@ -195,7 +225,9 @@ int32_t advice_passing_size(const struct ping_path *path, enum cause cause)
 {
 	switch (cause) {
 	case CAUSE_BLACK_HOLE:
-		return path->seen.sizes.passing;
+		return path->seen.sizes.passing_is_exact ? path->seen.sizes.passing : 0;
+	case CAUSE_ROUTE_MTU:
+		return path->seen.sizes.route_mtu;
 	case CAUSE_ROUTER_MTU:
 		return path->seen.sizes.router_mtu;
 	case CAUSE_PEER_MTU:
@@ -227,7 +259,7 @@ static void expand(struct buffer *out, char code, const struct ping_path *path,
 	};
 	const int64_t numbers[128] = {
 		['s'] = seen->sizes.full,
-		['S'] = passing,
+		['S'] = passing ? passing : seen->sizes.passing,
 		['m'] = roce_mtu_within(passing, rail->rdma_mtu > 0 ? rail->rdma_mtu : 4096),
 		['P'] = settings->port,
 	};

@@ -19,7 +19,7 @@ const char *advice_cause_name(const struct ping_path *path, enum cause cause);
 void advice_add(struct buffer *out, const struct ping_path *path,
 		const struct ping_settings *settings, enum cause cause, enum advice_part part);
 
-/* The largest IP packet that gets there and back, after a failure of the mtu step; else 0. */
+/* The largest IP packet that gets there and back, if the mtu step failed and found it; else 0. */
 int32_t advice_passing_size(const struct ping_path *path, enum cause cause);
 
 #endif

@@ -63,6 +63,8 @@ static enum cause cause_of_mtu(const struct ping_path *path)
 		return CAUSE_ROUTER_MTU;
 	if (sizes->full_is_lost)
 		return CAUSE_BLACK_HOLE;
+	if (path->seen.is_soft_roce && sizes->route_mtu && sizes->route_mtu < sizes->full)
+		return CAUSE_ROUTE_MTU;
 	/* TCP keeps to the peer's MTU. */
 	return sizes->fragment && !path_is_iwarp(path) ? CAUSE_PEER_MTU : CAUSE_NONE;
 }
@@ -90,14 +92,19 @@ static enum cause cause_of_silence(const struct ping_path *path)
 		[REFUSAL_UNREACHABLE] = CAUSE_UNREACHABLE,
 		[REFUSAL_PROHIBITED] = CAUSE_PROHIBITED,
 		[REFUSAL_NO_LISTENER] = CAUSE_NO_RDMA_ON_PEER,
-		[REFUSAL_HERE] = CAUSE_BLOCKED_HERE,
+		[REFUSAL_HERE] = CAUSE_NONE,
 	};
 	const struct ping_evidence *seen = &path->seen;
 	const bool has_just_resolved = !path->rail.hop.next_hop_len && !path->rail.hop.gateway[0];
 
 	if (seen->no_path_record)
 		return CAUSE_NO_PATH_RECORD;
-	if (seen->refusal.kind)
+	/* A card's packets do not pass this host's firewall. */
+	if (seen->refusal.kind == REFUSAL_HERE && seen->is_soft_roce)
+		return CAUSE_BLOCKED_HERE;
+	if (seen->gsi_has_failed)
+		return CAUSE_GSI_FAILED;
+	if (of_refusal[seen->refusal.kind])
 		return of_refusal[seen->refusal.kind];
 	return peer_has_answered(seen) || has_just_resolved ? CAUSE_RDMA_BLOCKED
 							    : CAUSE_PEER_SILENT;

@@ -28,6 +28,7 @@ enum path_field {
 	PATH_ADVICE,
 	PATH_FULL_SIZE = PATH_ADVICE + ADVICE_PARTS,
 	PATH_PASSING_SIZE,
+	PATH_MTU_ONE_WAY,
 	PATH_SENT,
 	PATH_RECEIVED,
 	PATH_RTT,
@@ -56,6 +57,7 @@ static const struct row_field path_fields[PATH_FIELDS + 1] = {
 	[PATH_ADVICE + ADVICE_THERE] = { .name = "check_there" },
 	[PATH_FULL_SIZE] = { .name = "full_size", .type = CELL_NUMBER },
 	[PATH_PASSING_SIZE] = { .name = "passing_size", .type = CELL_NUMBER },
+	[PATH_MTU_ONE_WAY] = { .name = "mtu_one_way", .type = CELL_FLAG },
 	[PATH_SENT] = { .name = "sent", .type = CELL_NUMBER },
 	[PATH_RECEIVED] = { .name = "received", .type = CELL_NUMBER },
 	[PATH_RTT] = { .name = "rtt_us", .type = CELL_NUMBER },
@@ -101,7 +103,9 @@ static const char *text_of(const struct ping_result *result, size_t field)
 	case PATH_LOCAL:
 		return path->rail.hop.local ? "true" : "false";
 	case PATH_PEER:
-		return path->peer.text;
+		return path->address.family ? path->peer.text : "";
+	case PATH_MTU_ONE_WAY:
+		return mtu_is_one_way(result) ? "true" : "false";
 	case PATH_PEER_NAME:
 		return path->peer.name;
 	case PATH_PEER_DEVICE:

@@ -171,6 +171,9 @@ static void write_notes(struct buffer *out, const struct ping_results *results)
 	} notes[] = {
 		{ mtu_is_unknown,
 		  "mtu is unknown where ICMP did not tell whether full packets arrive." },
+		{ mtu_is_one_way,
+		  "mtu was tested only towards the peer, since net.ipv4.ping_group_range keeps "
+		  "this user from sending ICMP. Run ping from the other end too." },
 		{ rdma_is_unknown,
 		  "rdma is unknown on iWARP where only TCP answered, as it does on a "
 		  "host with no RDMA device too." },

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/ping/report/results.h"
 
+#include "kernel/resources.h"
+#include "kernel/sysfs.h"
 #include "snapshot/answer.h"
 
-static struct port_counters *find_port(const struct ping_results *results,
-				       const struct rdmamap_answer *rail)
+static struct probed_port *find_port(const struct ping_results *results,
+				     const struct rdmamap_answer *rail)
 {
 	ARRAY_FOR_EACH(port, results->ports)
 		if (answer_same_port(port->rail, rail))
@@ -23,11 +25,12 @@ int results_begin(struct ping_results *results, const ping_path_list *paths)
 		if (path->why.reason[0] || find_port(results, &path->rail.answer))
 			continue;
 
-		struct port_counters *port = ARRAY_ADD(results->ports);
+		struct probed_port *port = ARRAY_ADD(results->ports);
 
 		if (!port)
 			return -ENOMEM;
 		port->rail = &path->rail.answer;
+		port->is_soft_roce = sysfs_is_soft_roce(port->rail->device);
 		if (read_port(&port->before, port->rail))
 			return -ENOMEM;
 	}
@@ -36,7 +39,7 @@ int results_begin(struct ping_results *results, const ping_path_list *paths)
 
 static int add_counters(struct ping_results *results, struct ping_result *result)
 {
-	struct port_counters *port = find_port(results, &result->path->rail.answer);
+	struct probed_port *port = find_port(results, &result->path->rail.answer);
 
 	if (!port || result->diagnosis.failed == STEP_ROUTE)
 		return 0;
@@ -51,13 +54,26 @@ static int add_counters(struct ping_results *results, struct ping_result *result
 	return err;
 }
 
-int results_finish(struct ping_results *results, const ping_path_list *paths)
+static void add_port_evidence(const struct ping_results *results, struct ping_path *path)
 {
+	const struct probed_port *port = find_port(results, &path->rail.answer);
+
+	path->seen.is_soft_roce = port && port->is_soft_roce;
+	path->seen.gsi_has_failed = port && port->gsi_has_failed;
+}
+
+int results_finish(struct ping_results *results, ping_path_list *paths)
+{
+	ARRAY_FOR_EACH(port, results->ports)
+		port->gsi_has_failed =
+			port->is_soft_roce &&
+			resources_gsi_has_failed(port->rail->ibdev_index, port->rail->port);
 	ARRAY_FOR_EACH(path, *paths) {
 		if (!path->done) {
 			results->unfinished++;
 			continue;
 		}
+		add_port_evidence(results, path);
 
 		struct ping_result result = { path, diagnose(path, results->settings), NULL };
 		const bool failed = result.diagnosis.failed != STEP_COUNT;
@@ -78,4 +94,10 @@ void results_free(struct ping_results *results)
 	}
 	free(results->ports.items);
 	free(results->list.items);
+}
+
+bool mtu_is_one_way(const struct ping_result *result)
+{
+	return result->diagnosis.steps[STEP_MTU] == OUTCOME_OK &&
+	       result->path->seen.sizes.is_one_way && result->path->seen.data != DATA_PASSED;
 }

@@ -6,11 +6,13 @@
 #include "ctl/commands/ping/report/diagnosis.h"
 #include "kernel/counters.h"
 
-struct port_counters {
+struct probed_port {
 	const struct rdmamap_answer *rail;
 	counter_list before;
 	counter_list risen;
 	bool has_failure;
+	bool is_soft_roce;
+	bool gsi_has_failed;
 };
 
 struct ping_result {
@@ -22,7 +24,7 @@ struct ping_result {
 /* Start with the settings set and the rest zero. */
 struct ping_results {
 	const struct ping_settings *settings;
-	ARRAY(struct port_counters) ports;
+	ARRAY(struct probed_port) ports;
 	ARRAY(struct ping_result) list; /* of the paths that are done */
 	size_t failed;
 	size_t unfinished;
@@ -30,7 +32,10 @@ struct ping_results {
 
 /* Before the probes and after them. @paths must outlive the results. 0 or -ENOMEM. */
 int results_begin(struct ping_results *results, const ping_path_list *paths);
-int results_finish(struct ping_results *results, const ping_path_list *paths);
+int results_finish(struct ping_results *results, ping_path_list *paths);
 void results_free(struct ping_results *results);
+
+/* Whether the mtu step passed on the word of small answers alone. */
+bool mtu_is_one_way(const struct ping_result *result);
 
 #endif
