@@ -33,7 +33,11 @@ class Ports(DoctorTest):
         cure("link-local-only", fill={"ADDRESS/PREFIX": "10.0.1.1/24"})
         self.assertEqual(ctl("doctor", "--expect", "2", "--strict").stdout, "No findings.\n")
         ip("link set e0 down")
-        cure("port-down")
+        # On some kernels that has ended the port's GSI queue pair, which shows once it is up again.
+        broken = ["gsi-failed"] if "state ERR" in rdma("resource show qp link r0/1") else []
+        wait_equal(ids, ["port-down"])
+        follow(report()["findings"][0], {})
+        cure(*broken)
         ip("addr flush dev e1 ; link set e1p down")
         wait_equal(note_ids, ["port-down"])
         self.assertEqual((ids(), ids("--expect", "2")), ([], ["too-few-ports"]))

@@ -146,7 +146,7 @@ class Server(PairTest):
                          ["granted", "granted", "rejected 5"])
         self.assertEqual(pick(ping(RXE.peer, "--timeout", 1), "data_step"), [("unknown",)])
         wait_equal(lambda: resources(THERE, "qp", server.pid), [])
-        ping(*PATIENT, *4 * PEERS, "--data")
+        ping(*PATIENT, *20 * PEERS, "--data")
 
     def test_it_stops_when_idle_and_names_a_port_that_is_taken(self):
         server = self.serve("--device", "rxe0")

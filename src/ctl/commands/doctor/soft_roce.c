@@ -17,7 +17,7 @@ static void report(struct doctor *doctor, const struct host_device *device,
 	buffer_add_text(&finding->evidence,
 			"The port is active, but its queue pair for rdma_cm's messages is in "
 			"error, so no connection can be made. Soft-RoCE does not recover from a "
-			"packet that it could not send.");
+			"packet that it could not send, or from its netdev being set down.");
 	buffer_add_text(&finding->fix,
 			"Stop the programs that have the device open, and make it again.");
 	if (link)

@@ -67,6 +67,7 @@ enum ping_data {
 	DATA_BUSY,
 	DATA_PASSED,
 	DATA_LOST,
+	DATA_REFUSED, /* with no word from the server */
 	DATA_CORRUPT,
 	DATA_SERVER_FAILED,
 	DATA_CANNOT_PROBE,

@@ -100,7 +100,7 @@ static enum ping_data take_reply(struct test *test)
 	if (!cm_next_event(test->client.channel, test->deadline, &event))
 		return end_with(test, DATA_LOST, "The connect request got no answer.");
 	if (!message_read(&test->grant, event.params.private_data, event.params.private_data_len))
-		return end_with(test, DATA_LOST, "The connection failed: %s, status %d.",
+		return end_with(test, DATA_REFUSED, "The connection failed: %s, status %d.",
 				rdma_event_str(event.type), event.status);
 	if (test->grant.kind == MESSAGE_BUSY)
 		return DATA_BUSY;
@@ -243,12 +243,19 @@ static enum ping_data try_once(struct ping_path *path, uint16_t port, int64_t bu
 	return result;
 }
 
+/* On siw, the reset that follows a busy server's reject can overtake the reason. */
 void data_probe(struct ping_path *path, uint16_t port, int64_t budget)
 {
 	const int64_t deadline = clock_now() + budget;
 	const struct timespec pause = clock_timespec(BUSY_PAUSE);
+	bool was_busy = false;
+	enum ping_data result;
 
-	while ((path->seen.data = try_once(path, port, budget)) == DATA_BUSY &&
-	       clock_now() < deadline)
-		nanosleep(&pause, NULL);
+	for (;; nanosleep(&pause, NULL)) {
+		result = try_once(path, port, budget);
+		was_busy |= result == DATA_BUSY;
+		if ((result != DATA_BUSY && result != DATA_REFUSED) || clock_now() >= deadline)
+			break;
+	}
+	path->seen.data = result == DATA_REFUSED && was_busy ? DATA_BUSY : result;
 }

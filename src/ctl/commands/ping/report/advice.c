@@ -83,7 +83,7 @@ static const struct advice common[CAUSE_COUNT] = {
 	[CAUSE_GSI_FAILED] = { "gsi-failed",
 			       { "@d makes no connections any more: the queue pair for rdma_cm's "
 				 "messages is in error. Soft-RoCE does not recover from a packet "
-				 "that it could not send.",
+				 "that it could not send, or from its netdev being set down.",
 				 "rdma-mapctl doctor has the commands that make the device "
 				 "again" } },
 	[CAUSE_NO_RDMA_ON_PEER] = { "no-rdma-on-peer",

@@ -130,6 +130,7 @@ static void judge_data(struct diagnosis *diagnosis, const struct ping_path *path
 {
 	static const enum cause causes[] = {
 		[DATA_LOST] = CAUSE_DATA_LOST,
+		[DATA_REFUSED] = CAUSE_DATA_LOST,
 		[DATA_CORRUPT] = CAUSE_DATA_CORRUPT,
 		[DATA_SERVER_FAILED] = CAUSE_SERVER_FAILED,
 		[DATA_CANNOT_PROBE] = CAUSE_CANNOT_PROBE,
