@@ -5,7 +5,7 @@
 
 #include "ctl/commands/compare/coverage.h"
 #include "ctl/commands/compare/groups.h"
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 #include "ctl/commands/compare/match/match.h"
 #include "ctl/commands/compare/runs.h"
 #include "ctl/commands/compare/subnet.h"
@@ -124,7 +124,7 @@ static void check_duplicate(struct checker *checker, struct subnet *subnet)
 					      IP_TEXT(&subnet->any->address));
 
 	buffer_printf(&finding->evidence, "%zu hosts have this address, on these netdevs.",
-		      grouping.votes.count);
+		      grouping.entries.count);
 	buffer_add_text(&finding->fix, "Give each host an address of its own.");
 	grouping_finish(&grouping, findings, finding);
 }
@@ -159,12 +159,13 @@ static enum subnet_scope name_subnet(struct subnet *subnet)
 static void check_subnet(struct checker *checker, struct subnet *subnet)
 {
 	const enum subnet_scope scope = name_subnet(subnet);
-	const bool told = subnet_check_presence(checker->cluster, subnet, &checker->left_to_count);
+	const bool reported =
+		subnet_check_presence(checker->cluster, subnet, &checker->left_to_count);
 
 	subnet_check_fields(checker->cluster, subnet, scope);
 	ARRAY_FOR_EACH(host, subnet->hosts)
 		for (size_t i = 0; i < host->count; i++)
-			host->items[i].covered |= told || subnet->active_hosts > 1;
+			host->items[i].covered |= reported || subnet->active_hosts > 1;
 }
 
 static void check_link(struct checker *checker, struct subnet *subnet)

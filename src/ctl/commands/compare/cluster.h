@@ -14,8 +14,8 @@ struct node {
 	const char *name;
 	int32_t active_ports;
 	bool knows_routes;
-	bool lacks_rail;     /* a finding says so already */
-	bool has_stray_port; /* it may be any routed rail: no name matches it with one */
+	bool lacks_rail;	 /* a finding says so already */
+	bool has_unmatched_port; /* it may be any routed rail: no name matches it with one */
 };
 
 /* What the attachments that are compared with each other have in common. */

@@ -2,7 +2,7 @@
 #include "ctl/commands/compare/coverage.h"
 
 #include "ctl/commands/compare/groups.h"
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 #include "ctl/commands/compare/runs.h"
 
 static int compare_ports(const void *left, const void *right)
@@ -21,7 +21,7 @@ static int compare_ports(const void *left, const void *right)
 static bool add_uncompared(struct grouping *grouping, const struct node *node,
 			   const struct attachment *items, size_t count)
 {
-	const size_t before = grouping->votes.count;
+	const size_t before = grouping->entries.count;
 	bool any_covered = false;
 
 	for (size_t start = 0, end; start < count; start = end) {
@@ -38,7 +38,7 @@ static bool add_uncompared(struct grouping *grouping, const struct node *node,
 				      items[start].device, items[start].port);
 		any_covered |= covered;
 	}
-	return !any_covered && grouping->votes.count > before;
+	return !any_covered && grouping->entries.count > before;
 }
 
 static void report_no_rails(struct cluster *cluster)
@@ -85,7 +85,7 @@ void cluster_check_coverage(struct cluster *cluster)
 		whole_host |= add_uncompared(&grouping, &cluster->nodes.items[all[start].node],
 					     &all[start], end - start);
 	}
-	cluster->uncompared = grouping.votes.count;
+	cluster->uncompared = grouping.entries.count;
 	grouping_finish(&grouping, cluster->findings,
 			cluster->uncompared ? report_rails(cluster, whole_host) : NULL);
 }

@@ -5,8 +5,8 @@
 #include "ctl/commands/compare/runs.h"
 
 /* A host with several ports in the subnet has the set of their values. */
-static void vote(struct grouping *grouping, const struct property *property,
-		 const struct presence *host)
+static void add_values(struct grouping *grouping, const struct property *property,
+		       const struct presence *host)
 {
 	struct buffer *texts = calloc(host->count + 1, sizeof(*texts));
 	struct buffer *value = NULL;
@@ -52,11 +52,11 @@ static void check_property(struct cluster *cluster, const struct subnet *subnet,
 
 	ARRAY_FOR_EACH(host, subnet->hosts)
 		if (!property->whole_hosts || host->count >= subnet->usual)
-			vote(&grouping, property, host);
-	if ((grouping.votes.count || !property->often_unknown) && lacks_data(subnet, property))
+			add_values(&grouping, property, host);
+	if ((grouping.entries.count || !property->often_unknown) && lacks_data(subnet, property))
 		cluster_skip(cluster, property->id);
 	if (grouping_is_split(&grouping) &&
-	    (!property->judge || property->judge(cluster, subnet, &severity))) {
+	    (!property->assess || property->assess(cluster, subnet, &severity))) {
 		finding =
 			finding_add(cluster->findings, property->id, severity, "%s", subnet->name);
 		buffer_printf(&finding->evidence, "%s is not the same on all hosts.",

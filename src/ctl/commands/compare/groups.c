@@ -6,14 +6,14 @@
 
 struct buffer *grouping_add(struct grouping *grouping, const char *host)
 {
-	struct vote *vote = ARRAY_ADD(grouping->votes);
+	struct grouping_entry *entry = ARRAY_ADD(grouping->entries);
 
-	if (!vote) {
+	if (!entry) {
 		grouping->failed = true;
 		return &grouping->spare;
 	}
-	*vote = (struct vote){ .host = host, .position = grouping->votes.count };
-	return &vote->value;
+	*entry = (struct grouping_entry){ .host = host, .position = grouping->entries.count };
+	return &entry->value;
 }
 
 int grouping_compare(const void *left, const void *right)
@@ -23,16 +23,16 @@ int grouping_compare(const void *left, const void *right)
 
 bool grouping_is_split(const struct grouping *grouping)
 {
-	ARRAY_FOR_EACH(vote, grouping->votes)
-		if (grouping_compare(&vote->value, &grouping->votes.items[0].value))
+	ARRAY_FOR_EACH(entry, grouping->entries)
+		if (grouping_compare(&entry->value, &grouping->entries.items[0].value))
 			return true;
 	return false;
 }
 
-static int compare_votes(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-	const struct vote *a = left;
-	const struct vote *b = right;
+	const struct grouping_entry *a = left;
+	const struct grouping_entry *b = right;
 	const int order = grouping_compare(&a->value, &b->value);
 
 	return order ? order : COMPARE(a->position, b->position);
@@ -51,16 +51,16 @@ static bool make_groups(struct grouping *grouping, struct finding *finding)
 {
 	struct finding_group *group = NULL;
 
-	array_sort(grouping->votes.items, grouping->votes.count, sizeof(struct vote),
-		   compare_votes);
-	ARRAY_FOR_EACH(vote, grouping->votes) {
-		if (!group || grouping_compare(&group->value, &vote->value)) {
+	array_sort(grouping->entries.items, grouping->entries.count, sizeof(struct grouping_entry),
+		   compare_entries);
+	ARRAY_FOR_EACH(entry, grouping->entries) {
+		if (!group || grouping_compare(&group->value, &entry->value)) {
 			group = ARRAY_ADD(finding->groups);
 			if (!group)
 				return false;
-			buffer_add_text(&group->value, buffer_text(&vote->value));
+			buffer_add_text(&group->value, buffer_text(&entry->value));
 		}
-		if (ARRAY_APPEND(group->hosts, vote->host))
+		if (ARRAY_APPEND(group->hosts, entry->host))
 			return false;
 	}
 	array_sort(finding->groups.items, finding->groups.count, sizeof(*group), compare_groups);
@@ -70,12 +70,12 @@ static bool make_groups(struct grouping *grouping, struct finding *finding)
 void grouping_finish(struct grouping *grouping, struct findings *findings, struct finding *finding)
 {
 	findings->failed |= grouping->failed || (finding && !make_groups(grouping, finding));
-	ARRAY_FOR_EACH(vote, grouping->votes) {
-		findings->failed |= vote->value.failed;
-		buffer_free(&vote->value);
+	ARRAY_FOR_EACH(entry, grouping->entries) {
+		findings->failed |= entry->value.failed;
+		buffer_free(&entry->value);
 	}
 	buffer_free(&grouping->spare);
-	free(grouping->votes.items);
+	free(grouping->entries.items);
 	*grouping = (struct grouping){ 0 };
 }
 

@@ -5,7 +5,7 @@
 
 #include "diag/finding.h"
 
-struct vote {
+struct grouping_entry {
 	const char *host;
 	size_t position;
 	struct buffer value;
@@ -13,7 +13,7 @@ struct vote {
 
 /* All zeros is the empty grouping. */
 struct grouping {
-	ARRAY(struct vote) votes;
+	ARRAY(struct grouping_entry) entries;
 	struct buffer spare;
 	bool failed;
 };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Which hosts lack a rail. */
 #include "ctl/commands/compare/groups.h"
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 #include "ctl/commands/compare/subnet.h"
 #include "snapshot/reason.h"
 
@@ -69,7 +69,7 @@ static bool is_missed(const struct cluster *cluster, const struct subnet *subnet
 	ARRAY_FOR_EACH(node, cluster->nodes) {
 		const struct presence *host = next_presence(subnet, node, &next);
 
-		if ((host && host->count) || (!host && node->has_stray_port))
+		if ((host && host->count) || (!host && node->has_unmatched_port))
 			continue;
 		if (own_links && node->active_ports < cluster->usual_ports)
 			add_to_list(left_to_count, subnet, node, host);

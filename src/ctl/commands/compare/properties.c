@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/compare/properties.h"
 
-#include "ctl/commands/compare/judges.h"
+#include "ctl/commands/compare/severity.h"
 
 static void write_mtu(struct buffer *text, const struct attachment *rail)
 {
@@ -143,28 +143,28 @@ const struct property properties[] = {
 	  .whole_hosts = true },
 	{ "prefix-differs", "The prefix length", write_prefix,
 	  "Hosts disagree on which addresses are on the link. Give all of them one prefix length.",
-	  .scopes = TO_ADDRESSES, .judge = judge_prefixes },
+	  .scopes = TO_ADDRESSES, .assess = assess_prefixes },
 	{ "vlan-differs", "The VLAN", write_vlans,
 	  "Hosts on different VLANs cannot talk to each other, and untagged frames carry no VLAN "
 	  "priority. Put this subnet's addresses on one VLAN, and check the switches' ports.",
-	  .scopes = TO_LINKS, .judge = judge_vlans },
+	  .scopes = TO_LINKS, .assess = assess_vlans },
 	{ "rate-differs", "The link's rate", write_rate,
 	  "A job waits for its slowest link. Check the cables and the switches' ports of the "
 	  "slower "
 	  "hosts.",
 	  .scopes = TO_ADDRESSES | TO_FABRICS | TO_BARE_PORTS, .counted = true,
-	  .judge = judge_rates, .is_unknown = lacks_rate },
+	  .assess = assess_rates, .is_unknown = lacks_rate },
 	{ "firmware-differs", "The firmware of these like cards", write_firmware,
 	  "Install one version on all of them, and reset the cards or reboot.",
 	  .severity = SEVERITY_WARNING, .scopes = TO_MODELS, .is_unknown = lacks_firmware },
 	{ "traffic-class-differs", "The traffic class that the driver forces", write_forced_class,
 	  "Packets of another class may miss the lossless queue. Write the same class to "
 	  "/sys/class/infiniband/DEVICE/tc/PORT/traffic_class on all hosts.",
-	  .scopes = TO_ADDRESSES, .judge = judge_forced_classes, .is_unknown = lacks_class },
+	  .scopes = TO_ADDRESSES, .assess = assess_forced_classes, .is_unknown = lacks_class },
 	{ "traffic-class-differs", "The traffic class of rdma_cm", write_cm_class,
 	  "Packets of another class may miss the lossless queue. Set the same default_roce_tos in "
 	  "configfs on all hosts, as cma_roce_tos does.",
-	  .scopes = TO_ADDRESSES, .judge = judge_cm_classes, .is_unknown = lacks_cm_class,
+	  .scopes = TO_ADDRESSES, .assess = assess_cm_classes, .is_unknown = lacks_cm_class,
 	  .often_unknown = true },
 	{ 0 },
 };

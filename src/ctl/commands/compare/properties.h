@@ -13,8 +13,8 @@ struct property {
 	enum severity severity;
 	uint32_t scopes;
 	/* Where values differ: sets the severity, or returns false if that is as it should be. */
-	bool (*judge)(const struct cluster *cluster, const struct subnet *subnet,
-		      enum severity *severity);
+	bool (*assess)(const struct cluster *cluster, const struct subnet *subnet,
+		       enum severity *severity);
 	bool (*is_unknown)(const struct attachment *rail);
 	bool often_unknown; /* if no host has it, that is no skipped check */
 	bool whole_hosts;   /* a host that lacks a rail lacks its name too, and that is no news */

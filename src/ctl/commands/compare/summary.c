@@ -27,8 +27,8 @@ static void write_results(struct json_writer *json, const struct mesh *mesh)
 		json_begin_object(json, NULL);
 		json_add_text(json, "name", host->name);
 		json_add_text(json, "file", host->origin.path);
-		json_add_number(json, "paths", (int64_t)mesh_tried(&host->tally, MESH_FROM));
-		json_add_number(json, "failed", (int64_t)host->tally.failing[MESH_FROM]);
+		json_add_number(json, "paths", (int64_t)mesh_tried(&host->counts, MESH_FROM));
+		json_add_number(json, "failed", (int64_t)host->counts.failing[MESH_FROM]);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -3,7 +3,7 @@
 #ifndef CTL_COMMANDS_COMPARE_BLAME_CAUSES_H
 #define CTL_COMMANDS_COMPARE_BLAME_CAUSES_H
 
-#include "ctl/commands/compare/blame/inquiry.h"
+#include "ctl/commands/compare/blame/analysis.h"
 
 /*
  * Continues the evidence with the causes and a message of the commonest, and the fix with what that

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/compare/blame/chance.h"
 
-/* How many suspects may be expected to be blamed wrongly. */
+/* How many candidates may be expected to be blamed wrongly. */
 #define TOLERATED 0.1
 
 static void count_path(struct mesh_loss *loss, const struct mesh_path *path)
@@ -16,8 +16,8 @@ void chance_measure(struct mesh *mesh)
 		const struct mesh_end *from = mesh_end_of(mesh, path, MESH_FROM);
 		const struct mesh_end *to = mesh_end_of(mesh, path, MESH_TO);
 
-		if (path->crosses_rails || !from->tally.working[MESH_FROM] ||
-		    !to->tally.working[MESH_TO])
+		if (path->crosses_rails || !from->counts.working[MESH_FROM] ||
+		    !to->counts.working[MESH_TO])
 			continue;
 		count_path(&mesh->loss, path);
 		if (to->rail != MESH_NONE)
@@ -33,10 +33,10 @@ double chance_of_failure(const struct mesh *mesh, size_t rail)
 	return loss->paths ? (double)loss->failed / (double)loss->paths : 0;
 }
 
-bool chance_explains(const struct mesh *mesh, size_t rail, size_t paths, size_t suspects)
+bool chance_explains(const struct mesh *mesh, size_t rail, size_t paths, size_t candidates)
 {
 	const double each = chance_of_failure(mesh, rail);
-	double expected = (double)suspects;
+	double expected = (double)candidates;
 
 	while (paths-- && expected > TOLERATED)
 		expected *= each;

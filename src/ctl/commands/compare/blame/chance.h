@@ -9,7 +9,7 @@
 void chance_measure(struct mesh *mesh);
 /* The share of those that fail on @rail, or on all for MESH_NONE. */
 double chance_of_failure(const struct mesh *mesh, size_t rail);
-/* Whether it may well happen to one of @suspects that so many paths all fail. */
-bool chance_explains(const struct mesh *mesh, size_t rail, size_t paths, size_t suspects);
+/* Whether it may well happen to one of @candidates that so many paths all fail. */
+bool chance_explains(const struct mesh *mesh, size_t rail, size_t paths, size_t candidates);
 
 #endif

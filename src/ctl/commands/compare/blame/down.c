@@ -33,20 +33,20 @@ static size_t find_lost_source(const struct mesh *mesh, const struct mesh_path *
 		       : MESH_NONE;
 }
 
-static void restore_sources(struct inquiry *inquiry)
+static void restore_sources(struct analysis *analysis)
 {
-	ARRAY_FOR_EACH(path, inquiry->open) {
-		const size_t source = find_lost_source(inquiry->mesh, *path);
+	ARRAY_FOR_EACH(path, analysis->open) {
+		const size_t source = find_lost_source(analysis->mesh, *path);
 
 		if (source != MESH_NONE)
 			(*path)->ends[MESH_FROM] = source;
 	}
-	mesh_count(inquiry->mesh);
+	mesh_count(analysis->mesh);
 }
 
 static bool is_tried(const struct mesh_end *end)
 {
-	return mesh_tried(&end->tally, MESH_FROM) || mesh_tried(&end->tally, MESH_TO);
+	return mesh_tried(&end->counts, MESH_FROM) || mesh_tried(&end->counts, MESH_TO);
 }
 
 static bool port_works(const struct mesh *mesh, const struct mesh_end *end)
@@ -54,7 +54,7 @@ static bool port_works(const struct mesh *mesh, const struct mesh_end *end)
 	for (size_t i = mesh->hosts.items[end->host].first_end; i != MESH_NONE;
 	     i = mesh->ends.items[i].next)
 		if (mesh->ends.items[i].port_end == end->port_end &&
-		    mesh_working(&mesh->ends.items[i].tally))
+		    mesh_working(&mesh->ends.items[i].counts))
 			return true;
 	return false;
 }
@@ -73,8 +73,8 @@ static bool host_is_down(const struct mesh *mesh, const struct mesh_host *host)
 	return ports > 1;
 }
 
-/* Suspects are numbered: first the ends, then the hosts, then the rails. */
-static size_t suspect_for(const struct mesh *mesh, const struct rail_state *rails, size_t place)
+/* Candidates are numbered: first the ends, then the hosts, then the rails. */
+static size_t candidate_for(const struct mesh *mesh, const struct rail_state *rails, size_t place)
 {
 	const struct mesh_end *end = &mesh->ends.items[place];
 
@@ -85,74 +85,75 @@ static size_t suspect_for(const struct mesh *mesh, const struct rail_state *rail
 	return place;
 }
 
-static void judge_down(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void check_down(struct analysis *analysis, const struct observation *all, size_t count)
 {
-	const size_t ends = inquiry->mesh->ends.count;
-	const size_t hosts = inquiry->mesh->hosts.count;
+	const size_t ends = analysis->mesh->ends.count;
+	const size_t hosts = analysis->mesh->hosts.count;
 
-	if (all->suspect < ends)
-		inquiry_convict(inquiry, VERDICT_PORT_DOWN, all->suspect, all, count);
-	else if (all->suspect < ends + hosts)
-		inquiry_convict(inquiry, VERDICT_HOST_DOWN, all->suspect - ends, all, count);
+	if (all->candidate < ends)
+		analysis_add_fault(analysis, FAULT_PORT_DOWN, all->candidate, all, count);
+	else if (all->candidate < ends + hosts)
+		analysis_add_fault(analysis, FAULT_HOST_DOWN, all->candidate - ends, all, count);
 	else
-		inquiry_convict(inquiry, VERDICT_RAIL_DOWN, all->suspect - ends - hosts, all,
-				count);
+		analysis_add_fault(analysis, FAULT_RAIL_DOWN, all->candidate - ends - hosts, all,
+				   count);
 }
 
-static void charge_paths(struct inquiry *inquiry, const struct rail_state *rails)
+static void observe_paths(struct analysis *analysis, const struct rail_state *rails)
 {
-	const struct mesh *mesh = inquiry->mesh;
+	const struct mesh *mesh = analysis->mesh;
 
-	ARRAY_FOR_EACH(path, inquiry->open) {
+	ARRAY_FOR_EACH(path, analysis->open) {
 		size_t last = MESH_NONE;
 
 		for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++) {
 			if (!mesh_end_is_down(mesh_end_of(mesh, *path, side)))
 				continue;
 
-			const size_t suspect = suspect_for(mesh, rails, (*path)->ends[side]);
+			const size_t candidate = candidate_for(mesh, rails, (*path)->ends[side]);
 
-			if (suspect != last)
-				inquiry_charge(inquiry, (struct charge){ suspect, .path = *path });
-			last = suspect;
+			if (candidate != last)
+				analysis_observe(analysis,
+						 (struct observation){ candidate, .path = *path });
+			last = candidate;
 		}
 	}
 }
 
 /* No sample need have met a port: it is enough that others use its rail. */
-static void charge_untried(struct inquiry *inquiry, const struct rail_state *rails)
+static void observe_untried(struct analysis *analysis, const struct rail_state *rails)
 {
-	const struct mesh *mesh = inquiry->mesh;
+	const struct mesh *mesh = analysis->mesh;
 
 	for (size_t i = 0; i < mesh->ends.count; i++) {
 		const struct mesh_end *end = &mesh->ends.items[i];
 
 		if (mesh_end_is_down(end) && end->rail != MESH_NONE && rails[end->rail].is_tried &&
 		    !port_works(mesh, end))
-			inquiry_charge(inquiry,
-				       (struct charge){ .suspect = suspect_for(mesh, rails, i) });
+			analysis_observe(analysis, (struct observation){ .candidate = candidate_for(
+										 mesh, rails, i) });
 	}
 }
 
-void blame_down(struct inquiry *inquiry)
+void blame_down(struct analysis *analysis)
 {
-	struct mesh *mesh = inquiry->mesh;
+	struct mesh *mesh = analysis->mesh;
 	struct rail_state *rails = calloc(mesh->rails.count + 1, sizeof(*rails));
 
 	mesh->failed |= !rails;
 	if (!rails)
 		return;
-	restore_sources(inquiry);
+	restore_sources(analysis);
 	ARRAY_FOR_EACH(end, mesh->ends) {
 		if (end->rail == MESH_NONE)
 			continue;
 		rails[end->rail].down += mesh_end_is_down(end);
 		rails[end->rail].up +=
-			!mesh_end_is_down(end) && (end->state || mesh_working(&end->tally));
+			!mesh_end_is_down(end) && (end->state || mesh_working(&end->counts));
 		rails[end->rail].is_tried |= is_tried(end);
 	}
-	charge_paths(inquiry, rails);
-	charge_untried(inquiry, rails);
-	inquiry_judge(inquiry, judge_down);
+	observe_paths(analysis, rails);
+	observe_untried(analysis, rails);
+	analysis_evaluate(analysis, check_down);
 	free(rails);
 }

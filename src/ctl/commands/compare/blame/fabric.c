@@ -18,71 +18,73 @@ static bool crosses(const struct mesh *mesh, const struct mesh_path *path)
 	return from != MESH_NONE && to != MESH_NONE && from != to;
 }
 
-static void judge_crossing(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void check_crossing(struct analysis *analysis, const struct observation *all, size_t count)
 {
-	size_t firm = 0;
+	size_t working = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (!all[i].path->failed)
 			return;
-		firm += all[i].is_firm;
+		working += all[i].partner_works;
 	}
-	if (firm < SYSTEMATIC ||
-	    charges_spread(inquiry->mesh, all, count, true).common_end != MESH_NONE)
+	if (working < SYSTEMATIC ||
+	    observations_spread(analysis->mesh, all, count, true).common_end != MESH_NONE)
 		return;
 	for (size_t i = 0; i < count; i++)
 		all[i].path->crosses_rails = true;
 }
 
-/* Where no crossing works they are judged as one, and a port may have been tried by no other. */
-static void charge_crossing(struct inquiry *inquiry, struct mesh_path *path, bool any_works)
+/* Where no crossing works they are taken as one, and a port may have been tried by no other. */
+static void observe_crossing(struct analysis *analysis, struct mesh_path *path, bool any_works)
 {
-	const struct mesh *mesh = inquiry->mesh;
-	struct charge charge = { .path = path, .is_firm = true };
+	const struct mesh *mesh = analysis->mesh;
+	struct observation observation = { .path = path, .partner_works = true };
 
 	if (any_works)
-		charge.suspect = pair_number(rail_at(mesh, path, MESH_FROM),
-					     rail_at(mesh, path, MESH_TO), mesh->rails.count);
+		observation.candidate =
+			pair_number(rail_at(mesh, path, MESH_FROM), rail_at(mesh, path, MESH_TO),
+				    mesh->rails.count);
 	for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++)
-		charge.is_firm &=
-			mesh_working(any_works ? &mesh_end_of(mesh, path, side)->tally
-					       : &mesh_host_of(mesh, path, side)->tally) > 0;
-	inquiry_charge(inquiry, charge);
+		observation.partner_works &=
+			mesh_working(any_works ? &mesh_end_of(mesh, path, side)->counts
+					       : &mesh_host_of(mesh, path, side)->counts) > 0;
+	analysis_observe(analysis, observation);
 }
 
-static void convict_crossings(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void add_fault_of_crossings(struct analysis *analysis, const struct observation *all,
+				   size_t count)
 {
-	inquiry_convict(inquiry, VERDICT_CROSS_RAIL, MESH_NONE, all, count);
+	analysis_add_fault(analysis, FAULT_CROSS_RAIL, MESH_NONE, all, count);
 }
 
-void blame_crossings(struct inquiry *inquiry)
+void blame_crossings(struct analysis *analysis)
 {
-	struct mesh *mesh = inquiry->mesh;
+	struct mesh *mesh = analysis->mesh;
 	bool any_works = false;
 
 	ARRAY_FOR_EACH(path, mesh->paths)
 		any_works |= !path->failed && crosses(mesh, path);
 	ARRAY_FOR_EACH(path, mesh->paths)
-		if (inquiry->open.count && !path->explained && crosses(mesh, path))
-			charge_crossing(inquiry, path, any_works);
-	inquiry_judge(inquiry, judge_crossing);
-	ARRAY_FOR_EACH(path, inquiry->open)
+		if (analysis->open.count && !path->explained && crosses(mesh, path))
+			observe_crossing(analysis, path, any_works);
+	analysis_evaluate(analysis, check_crossing);
+	ARRAY_FOR_EACH(path, analysis->open)
 		if ((*path)->crosses_rails)
-			inquiry_charge(inquiry, (struct charge){ .path = *path });
-	inquiry_judge(inquiry, convict_crossings);
+			analysis_observe(analysis, (struct observation){ .path = *path });
+	analysis_evaluate(analysis, add_fault_of_crossings);
 	mesh_count(mesh);
 }
 
 /* If all its paths have one host in common, that host's port is enough to explain them. */
-static void judge_rail(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void check_rail(struct analysis *analysis, const struct observation *all, size_t count)
 {
-	if (charges_spread(inquiry->mesh, all, count, false).common_host == MESH_NONE)
-		inquiry_convict(inquiry, VERDICT_RAIL_FAILS, all->suspect, all, count);
+	if (observations_spread(analysis->mesh, all, count, false).common_host == MESH_NONE)
+		analysis_add_fault(analysis, FAULT_RAIL_FAILS, all->candidate, all, count);
 }
 
-void blame_rails(struct inquiry *inquiry)
+void blame_rails(struct analysis *analysis)
 {
-	struct mesh *mesh = inquiry->mesh;
+	struct mesh *mesh = analysis->mesh;
 	bool *works = calloc(mesh->rails.count + 1, sizeof(*works));
 
 	mesh->failed |= !works;
@@ -90,19 +92,19 @@ void blame_rails(struct inquiry *inquiry)
 		return;
 	ARRAY_FOR_EACH(end, mesh->ends)
 		if (end->rail != MESH_NONE)
-			works[end->rail] |= mesh_working(&end->tally) > 0;
-	ARRAY_FOR_EACH(path, inquiry->open) {
+			works[end->rail] |= mesh_working(&end->counts) > 0;
+	ARRAY_FOR_EACH(path, analysis->open) {
 		const size_t from = rail_at(mesh, *path, MESH_FROM);
 		const size_t to = rail_at(mesh, *path, MESH_TO);
 
 		if (from == MESH_NONE || mesh->failures == mesh->paths.count)
 			continue;
 		if (!works[from])
-			inquiry_charge(inquiry, (struct charge){ from, .path = *path });
+			analysis_observe(analysis, (struct observation){ from, .path = *path });
 		if (to != MESH_NONE && to != from && !works[to])
-			inquiry_charge(inquiry, (struct charge){ to, .path = *path });
+			analysis_observe(analysis, (struct observation){ to, .path = *path });
 	}
-	inquiry_judge(inquiry, judge_rail);
+	analysis_evaluate(analysis, check_rail);
 	free(works);
 }
 
@@ -148,43 +150,44 @@ static void form_groups(struct mesh *mesh, bool hosts)
 	}
 }
 
-static void judge_split(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void check_split(struct analysis *analysis, const struct observation *all, size_t count)
 {
-	const struct spread spread = charges_spread(inquiry->mesh, all, count, true);
+	const struct spread spread = observations_spread(analysis->mesh, all, count, true);
 
 	if (spread.host_pairs >= SYSTEMATIC && spread.common_host == MESH_NONE)
-		inquiry_convict(inquiry,
-				all->suspect == MESH_NONE ? VERDICT_HOSTS_SPLIT
-							  : VERDICT_RAIL_SPLIT,
-				all->suspect, all, count);
+		analysis_add_fault(analysis,
+				   all->candidate == MESH_NONE ? FAULT_HOSTS_SPLIT
+							       : FAULT_RAIL_SPLIT,
+				   all->candidate, all, count);
 }
 
-static void blame_split(struct inquiry *inquiry, bool hosts)
+static void blame_split(struct analysis *analysis, bool hosts)
 {
-	struct mesh *mesh = inquiry->mesh;
+	struct mesh *mesh = analysis->mesh;
 
-	if (!inquiry->open.count)
+	if (!analysis->open.count)
 		return;
 	form_groups(mesh, hosts);
-	ARRAY_FOR_EACH(path, inquiry->open) {
+	ARRAY_FOR_EACH(path, analysis->open) {
 		const size_t rail = rail_at(mesh, *path, MESH_FROM);
-		struct charge charge = { hosts ? MESH_NONE : rail, .path = *path, .is_firm = true };
+		struct observation observation = { hosts ? MESH_NONE : rail, .path = *path,
+						   .partner_works = true };
 
 		if (!hosts && (rail == MESH_NONE || crosses(mesh, *path)))
 			continue;
 		for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++)
-			charge.is_firm &=
-				mesh_working(hosts ? &mesh_host_of(mesh, *path, side)->tally
-						   : &mesh_end_of(mesh, *path, side)->tally) > 0;
-		if (charge.is_firm && group_at(mesh, *path, MESH_FROM, hosts) !=
-					      group_at(mesh, *path, MESH_TO, hosts))
-			inquiry_charge(inquiry, charge);
+			observation.partner_works &=
+				mesh_working(hosts ? &mesh_host_of(mesh, *path, side)->counts
+						   : &mesh_end_of(mesh, *path, side)->counts) > 0;
+		if (observation.partner_works && group_at(mesh, *path, MESH_FROM, hosts) !=
+							 group_at(mesh, *path, MESH_TO, hosts))
+			analysis_observe(analysis, observation);
 	}
-	inquiry_judge(inquiry, judge_split);
+	analysis_evaluate(analysis, check_split);
 }
 
-void blame_splits(struct inquiry *inquiry)
+void blame_splits(struct analysis *analysis)
 {
-	blame_split(inquiry, true);
-	blame_split(inquiry, false);
+	blame_split(analysis, true);
+	blame_split(analysis, false);
 }

@@ -16,7 +16,7 @@ static void report(struct findings *findings, struct grouping *grouping, struct 
 {
 	struct finding *finding = NULL;
 
-	if (grouping->votes.count) {
+	if (grouping->entries.count) {
 		finding = finding_add(findings, words.id, words.severity, "%s", words.subject);
 		buffer_add_text(&finding->evidence, words.evidence);
 		buffer_add_text(&finding->fix, words.fix);
@@ -53,14 +53,14 @@ static void report_unasked(const struct mesh *mesh, struct findings *findings)
 		       "Run rdma-mapctl doctor there, as the user that ran ping." });
 }
 
-static bool is_tried(const struct mesh_tally *tally)
+static bool is_tried(const struct mesh_counts *counts)
 {
-	return mesh_tried(tally, MESH_FROM) || mesh_tried(tally, MESH_TO);
+	return mesh_tried(counts, MESH_FROM) || mesh_tried(counts, MESH_TO);
 }
 
 static bool is_idle(const struct mesh_host *host)
 {
-	return host->has_result && !host->unasked && !mesh_tried(&host->tally, MESH_FROM);
+	return host->has_result && !host->unasked && !mesh_tried(&host->counts, MESH_FROM);
 }
 
 static void report_idle_hosts(const struct mesh *mesh, struct findings *findings)
@@ -72,8 +72,8 @@ static void report_idle_hosts(const struct mesh *mesh, struct findings *findings
 		if (!is_idle(host))
 			continue;
 		buffer_add_text(grouping_add(&grouping, host->name),
-				is_tried(&host->tally) ? "tried by others" : "not tried at all");
-		severity = is_tried(&host->tally) ? severity : SEVERITY_WARNING;
+				is_tried(&host->counts) ? "tried by others" : "not tried at all");
+		severity = is_tried(&host->counts) ? severity : SEVERITY_WARNING;
 	}
 	report(findings, &grouping,
 	       (struct gap_wording){ "not-tested", severity, "hosts",
@@ -90,7 +90,7 @@ static bool port_is_untried(const struct mesh *mesh, const struct mesh_host *hos
 
 		if (end->port_end != port)
 			continue;
-		if (is_tried(&end->tally))
+		if (is_tried(&end->counts))
 			return false;
 		active |=
 			end->state == RDMAMAP_STATE_ACTIVE || (!host->has_result && end->device[0]);
@@ -103,7 +103,7 @@ static void report_idle_ports(const struct mesh *mesh, struct findings *findings
 	struct grouping grouping = { 0 };
 
 	ARRAY_FOR_EACH(host, mesh->hosts) {
-		if (host->has_result && !is_tried(&host->tally))
+		if (host->has_result && !is_tried(&host->counts))
 			continue;
 		for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next)
 			if (mesh->ends.items[i].port_end == i && port_is_untried(mesh, host, i))
@@ -143,7 +143,7 @@ static void report_duplicate(const struct mesh *mesh, struct findings *findings,
 			buffer_add_text(
 				grouping_add(&grouping, mesh->hosts.items[all[i].host].name),
 				all[i].netdev);
-	if (grouping.votes.count < 2 || is_reported(findings, earlier, address))
+	if (grouping.entries.count < 2 || is_reported(findings, earlier, address))
 		grouping_finish(&grouping, findings, NULL);
 	report(findings, &grouping,
 	       (struct gap_wording){ "duplicate-address", SEVERITY_ERROR, address,

@@ -34,24 +34,24 @@ static size_t group_on(const struct mesh *mesh, size_t host, size_t rail)
 		return mesh->hosts.items[host].group;
 	for (size_t i = mesh->hosts.items[host].first_end; i != MESH_NONE;
 	     i = mesh->ends.items[i].next)
-		if (mesh->ends.items[i].rail == rail && mesh_working(&mesh->ends.items[i].tally))
+		if (mesh->ends.items[i].rail == rail && mesh_working(&mesh->ends.items[i].counts))
 			return mesh->ends.items[i].group;
 	return MESH_NONE;
 }
 
 /* @numbers has room for each group. A failing path makes it MESH_NONE until it has its number. */
 static void add_split(struct grouping *grouping, const struct mesh *mesh,
-		      const struct blame_verdict *verdict, size_t *numbers)
+		      const struct blame_fault *fault, size_t *numbers)
 {
-	const bool hosts = verdict->kind == VERDICT_HOSTS_SPLIT;
+	const bool hosts = fault->kind == FAULT_HOSTS_SPLIT;
 	size_t last = 0;
 
-	ARRAY_FOR_EACH(path, verdict->paths)
+	ARRAY_FOR_EACH(path, fault->paths)
 		for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++)
 			numbers[hosts ? mesh_host_of(mesh, *path, side)->group
 				      : mesh_end_of(mesh, *path, side)->group] = MESH_NONE;
 	for (size_t host = 0; host < mesh->hosts.count; host++) {
-		const size_t group = group_on(mesh, host, verdict->culprit);
+		const size_t group = group_on(mesh, host, fault->culprit);
 
 		if (group == MESH_NONE || !numbers[group])
 			continue;
@@ -76,13 +76,13 @@ static int compare_listings(const void *left, const void *right)
 	return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->host, b->host);
 }
 
-static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum verdict_kind kind)
+static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum fault_kind kind)
 {
 	switch (kind) {
-	case VERDICT_CROSS_RAIL:
+	case FAULT_CROSS_RAIL:
 		return pair_number(mesh_end_of(mesh, path, MESH_FROM)->rail,
 				   mesh_end_of(mesh, path, MESH_TO)->rail, mesh->rails.count);
-	case VERDICT_ALL_FAIL:
+	case FAULT_ALL_FAIL:
 		return mesh_end_of(mesh, path, MESH_TO)->host;
 	default:
 		return path->ends[MESH_TO];
@@ -90,15 +90,15 @@ static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum
 }
 
 static void write_key(struct buffer *value, const struct mesh *mesh,
-		      const struct mesh_listing *each, enum verdict_kind kind)
+		      const struct mesh_listing *each, enum fault_kind kind)
 {
 	switch (kind) {
-	case VERDICT_CROSS_RAIL:
+	case FAULT_CROSS_RAIL:
 		buffer_printf(value, "%s and %s",
 			      mesh->rails.items[each->key / mesh->rails.count].name,
 			      mesh->rails.items[each->key % mesh->rails.count].name);
 		break;
-	case VERDICT_ALL_FAIL:
+	case FAULT_ALL_FAIL:
 		buffer_printf(value, "cannot reach %s", mesh->hosts.items[each->key].name);
 		break;
 	default:
@@ -108,40 +108,40 @@ static void write_key(struct buffer *value, const struct mesh *mesh,
 }
 
 static void add_sources(struct grouping *grouping, struct mesh *mesh,
-			const struct blame_verdict *verdict)
+			const struct blame_fault *fault)
 {
 	ARRAY(struct mesh_listing) all = { 0 };
 
-	ARRAY_FOR_EACH(path, verdict->paths)
-		if (ARRAY_APPEND(all, { key_of(mesh, *path, verdict->kind),
+	ARRAY_FOR_EACH(path, fault->paths)
+		if (ARRAY_APPEND(all, { key_of(mesh, *path, fault->kind),
 					mesh_end_of(mesh, *path, MESH_FROM)->host, *path }))
 			mesh->failed = true;
 	SORT(all, compare_listings);
 	for (size_t i = 0; i < all.count; i = RUN_END(all, i, compare_listings))
 		write_key(add_host(grouping, mesh, all.items[i].host), mesh, &all.items[i],
-			  verdict->kind);
+			  fault->kind);
 	free(all.items);
 }
 
-void verdict_add_members(struct grouping *grouping, struct mesh *mesh,
-			 const struct blame_verdict *verdict)
+void fault_add_members(struct grouping *grouping, struct mesh *mesh,
+		       const struct blame_fault *fault)
 {
-	if (verdict->kind == VERDICT_HOSTS_SPLIT || verdict->kind == VERDICT_RAIL_SPLIT) {
+	if (fault->kind == FAULT_HOSTS_SPLIT || fault->kind == FAULT_RAIL_SPLIT) {
 		size_t *numbers = calloc(mesh->hosts.count + mesh->ends.count, sizeof(*numbers));
 
 		mesh->failed |= !numbers;
 		if (numbers)
-			add_split(grouping, mesh, verdict, numbers);
+			add_split(grouping, mesh, fault, numbers);
 		free(numbers);
-	} else if (verdict_is_of_rail(verdict->kind)) {
-		add_rail(grouping, mesh, verdict->culprit);
-	} else if (verdict_is_of_host(verdict->kind)) {
-		buffer_add_text(add_host(grouping, mesh, verdict->culprit),
-				mesh->hosts.items[verdict->culprit].has_result ? "wrote a result"
-									       : "wrote no result");
-	} else if (verdict_is_of_end(verdict->kind)) {
-		add_port(grouping, mesh, &mesh->ends.items[verdict->culprit]);
+	} else if (fault_is_of_rail(fault->kind)) {
+		add_rail(grouping, mesh, fault->culprit);
+	} else if (fault_is_of_host(fault->kind)) {
+		buffer_add_text(add_host(grouping, mesh, fault->culprit),
+				mesh->hosts.items[fault->culprit].has_result ? "wrote a result"
+									     : "wrote no result");
+	} else if (fault_is_of_end(fault->kind)) {
+		add_port(grouping, mesh, &mesh->ends.items[fault->culprit]);
 	} else {
-		add_sources(grouping, mesh, verdict);
+		add_sources(grouping, mesh, fault);
 	}
 }

@@ -4,44 +4,47 @@
 
 #define MAX_PAIRS_NAMED 5
 
-static void convict_routes(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void add_fault_of_routes(struct analysis *analysis, const struct observation *all,
+				size_t count)
 {
-	inquiry_convict(inquiry, VERDICT_NO_ROUTE, MESH_NONE, all, count);
+	analysis_add_fault(analysis, FAULT_NO_ROUTE, MESH_NONE, all, count);
 }
 
-void blame_routes(struct inquiry *inquiry)
+void blame_routes(struct analysis *analysis)
 {
-	ARRAY_FOR_EACH(path, inquiry->open)
+	ARRAY_FOR_EACH(path, analysis->open)
 		if ((*path)->lacks_route)
-			inquiry_charge(inquiry, (struct charge){ .path = *path });
-	inquiry_judge(inquiry, convict_routes);
+			analysis_observe(analysis, (struct observation){ .path = *path });
+	analysis_evaluate(analysis, add_fault_of_routes);
 }
 
-static void convict_pair(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void add_fault_of_pair(struct analysis *analysis, const struct observation *all,
+			      size_t count)
 {
-	inquiry_convict(inquiry, VERDICT_PAIR, all->suspect, all, count);
+	analysis_add_fault(analysis, FAULT_PAIR, all->candidate, all, count);
 }
 
-static void convict_rest(struct inquiry *inquiry, const struct charge *all, size_t count)
+static void add_fault_of_rest(struct analysis *analysis, const struct observation *all,
+			      size_t count)
 {
-	const bool none_works = inquiry->mesh->failures == inquiry->mesh->paths.count;
+	const bool none_works = analysis->mesh->failures == analysis->mesh->paths.count;
 
-	inquiry_convict(inquiry, none_works ? VERDICT_ALL_FAIL : VERDICT_REST, MESH_NONE, all,
-			count);
+	analysis_add_fault(analysis, none_works ? FAULT_ALL_FAIL : FAULT_REST, MESH_NONE, all,
+			   count);
 }
 
-void blame_rest(struct inquiry *inquiry)
+void blame_rest(struct analysis *analysis)
 {
-	struct mesh *mesh = inquiry->mesh;
-	const size_t pairs = paths_spread(mesh, &inquiry->open).host_pairs;
+	struct mesh *mesh = analysis->mesh;
+	const size_t pairs = paths_spread(mesh, &analysis->open).host_pairs;
 	const bool named = pairs <= (mesh->failures == mesh->paths.count ? 1 : MAX_PAIRS_NAMED);
 
-	ARRAY_FOR_EACH(path, inquiry->open) {
+	ARRAY_FOR_EACH(path, analysis->open) {
 		const size_t pair =
 			pair_number(mesh_end_of(mesh, *path, MESH_FROM)->host,
 				    mesh_end_of(mesh, *path, MESH_TO)->host, mesh->hosts.count);
 
-		inquiry_charge(inquiry, (struct charge){ named ? pair : 0, .path = *path });
+		analysis_observe(analysis, (struct observation){ named ? pair : 0, .path = *path });
 	}
-	inquiry_judge(inquiry, named ? convict_pair : convict_rest);
+	analysis_evaluate(analysis, named ? add_fault_of_pair : add_fault_of_rest);
 }

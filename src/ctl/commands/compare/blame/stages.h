@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The stages of an inquiry. Each explains some of the open failures. */
+/* The stages of an analysis. Each explains some of the open failures. */
 #ifndef CTL_COMMANDS_COMPARE_BLAME_STAGES_H
 #define CTL_COMMANDS_COMPARE_BLAME_STAGES_H
 
-#include "ctl/commands/compare/blame/inquiry.h"
+#include "ctl/commands/compare/blame/analysis.h"
 
 /* down.c: what the hosts say themselves is down. */
-void blame_down(struct inquiry *inquiry);
+void blame_down(struct analysis *analysis);
 
 /* fabric.c */
-void blame_crossings(struct inquiry *inquiry);
-void blame_rails(struct inquiry *inquiry);
-void blame_splits(struct inquiry *inquiry);
+void blame_crossings(struct analysis *analysis);
+void blame_rails(struct analysis *analysis);
+void blame_splits(struct analysis *analysis);
 
 /* ends.c */
-void blame_hosts(struct inquiry *inquiry);
-void blame_ports(struct inquiry *inquiry);
+void blame_hosts(struct analysis *analysis);
+void blame_ports(struct analysis *analysis);
 /* The one partner of all its partners, as the server that many clients ping. */
-void blame_hubs(struct inquiry *inquiry);
-void blame_unreliable_ports(struct inquiry *inquiry);
+void blame_hubs(struct analysis *analysis);
+void blame_unreliable_ports(struct analysis *analysis);
 
 /* rest.c; the second leaves nothing open. */
-void blame_routes(struct inquiry *inquiry);
-void blame_rest(struct inquiry *inquiry);
+void blame_routes(struct analysis *analysis);
+void blame_rest(struct analysis *analysis);
 
 #endif

@@ -1,72 +1,71 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/compare/blame/wording.h"
 
-const struct verdict_wording verdict_wordings[] = {
-	[VERDICT_ALL_FAIL] = { "all-paths-fail", "No path works, so no culprit can be told.",
-			       .fix = "Look for what the hosts share: the switches, a firewall, "
-				      "the addresses that ping was given." },
-	[VERDICT_HOSTS_SPLIT] = { "fabric-split",
-				  "Paths work within each of these groups, and none between them.",
-				  .fix = "Check the links, routes, VLANs and partitions between "
-					 "the groups' switches." },
-	[VERDICT_RAIL_DOWN] = { "rail-fails",
-				"This rail is down on every host that wrote a result.",
-				.fix = "Check the rail's switches, and run rdma-mapctl doctor on "
-				       "one of the hosts." },
-	[VERDICT_RAIL_FAILS] = { "rail-fails", "No path on this rail works, while other rails do.",
-				 .fix = "Check the rail's switches: their VLANs, routes, MTU and "
-					"access lists." },
-	[VERDICT_RAIL_SPLIT] = { "fabric-split",
-				 "On this rail, paths work within each of these groups, and none "
-				 "between them.",
-				 .fix = "Check the links, routes, VLANs and partitions between the "
-					"groups' switches." },
-	[VERDICT_HOST_DOWN] = { "host-unreachable",
-				"By its own result, all its ports are down or unusable.",
-				"Run rdma-mapctl doctor there.",
-				"By their own results, all ports of these hosts are down or "
-				"unusable." },
-	[VERDICT_HOST_UNREACHABLE] = { "host-unreachable", "No path to this host works.",
-				       "Check that the host is up, then its firewall, and run "
-				       "rdma-mapctl doctor there.",
-				       "No path to these hosts works." },
-	[VERDICT_HOST_REACHES_NONE] = { "host-reaches-none", "No path from this host works.",
-					"Check the host's routes and firewall, and run rdma-mapctl "
-					"doctor there.",
-					"No path from these hosts works." },
-	[VERDICT_PORT_DOWN] = { "port-down", "By its host's own result, it is down or unusable.",
-				"Run rdma-mapctl doctor there, and check the cable and the "
-				"switch's port.",
-				"By their hosts' own results, these ports are down or unusable." },
-	[VERDICT_PORT_UNREACHABLE] = { "port-unreachable", "No path to this port works.",
-				       "Check the cable and the switch's port, with its VLAN and "
-				       "MTU, and run rdma-mapctl doctor there.",
-				       "No path to these ports works." },
-	[VERDICT_PORT_REACHES_NONE] = { "port-reaches-none", "No path from this port works.",
-					"Check the port's routes, its MTU and the switch's port, "
-					"and run rdma-mapctl doctor there.",
-					"No path from these ports works." },
-	[VERDICT_PORT_UNRELIABLE] = { "port-unreliable",
-				      "Many of this port's paths fail, with peers that otherwise "
-				      "work.",
-				      "Check the error counters of the port and of the switch's "
-				      "port, the cable, and the port's routes.",
-				      "Many paths of these ports fail, with peers that otherwise "
-				      "work." },
-	[VERDICT_NO_ROUTE] = { "no-route",
-			       "These hosts have no active rail that reaches these peers.",
-			       .fix = "Run rdma-mapctl route PEER on one of them, and check that "
-				      "the peers are addresses of RDMA ports." },
-	[VERDICT_PAIR] = { "pair-fails", "Paths between these two hosts fail.",
-			   .fix = "Check both ends, and the switches and links between them." },
-	[VERDICT_REST] = { "paths-fail", "No one port, host or rail explains these failures.",
-			   .fix = "Run ping again, with more peers. If other paths fail then, look "
-				  "for loss: the error counters of the links between switches, and "
-				  "flow control." },
-	[VERDICT_CROSS_RAIL] = { "cross-rail-fails",
-				 "No path between these different rails works, as on a fabric "
-				 "whose rails are not joined.",
-				 .fix = "If it is built so, keep jobs on their rail, as "
-					"NCCL_CROSS_NIC=0 does, and leave out ping's --all. If "
-					"not, check the routes between the rails." },
+const struct fault_wording fault_wordings[] = {
+	[FAULT_ALL_FAIL] = { "all-paths-fail", "No path works, so no culprit can be told.",
+			     .fix = "Look for what the hosts share: the switches, a firewall, "
+				    "the addresses that ping was given." },
+	[FAULT_HOSTS_SPLIT] = { "fabric-split",
+				"Paths work within each of these groups, and none between them.",
+				.fix = "Check the links, routes, VLANs and partitions between "
+				       "the groups' switches." },
+	[FAULT_RAIL_DOWN] = { "rail-fails", "This rail is down on every host that wrote a result.",
+			      .fix = "Check the rail's switches, and run rdma-mapctl doctor on "
+				     "one of the hosts." },
+	[FAULT_RAIL_FAILS] = { "rail-fails", "No path on this rail works, while other rails do.",
+			       .fix = "Check the rail's switches: their VLANs, routes, MTU and "
+				      "access lists." },
+	[FAULT_RAIL_SPLIT] = { "fabric-split",
+			       "On this rail, paths work within each of these groups, and none "
+			       "between them.",
+			       .fix = "Check the links, routes, VLANs and partitions between the "
+				      "groups' switches." },
+	[FAULT_HOST_DOWN] = { "host-unreachable",
+			      "By its own result, all its ports are down or unusable.",
+			      "Run rdma-mapctl doctor there.",
+			      "By their own results, all ports of these hosts are down or "
+			      "unusable." },
+	[FAULT_HOST_UNREACHABLE] = { "host-unreachable", "No path to this host works.",
+				     "Check that the host is up, then its firewall, and run "
+				     "rdma-mapctl doctor there.",
+				     "No path to these hosts works." },
+	[FAULT_HOST_REACHES_NONE] = { "host-reaches-none", "No path from this host works.",
+				      "Check the host's routes and firewall, and run rdma-mapctl "
+				      "doctor there.",
+				      "No path from these hosts works." },
+	[FAULT_PORT_DOWN] = { "port-down", "By its host's own result, it is down or unusable.",
+			      "Run rdma-mapctl doctor there, and check the cable and the "
+			      "switch's port.",
+			      "By their hosts' own results, these ports are down or unusable." },
+	[FAULT_PORT_UNREACHABLE] = { "port-unreachable", "No path to this port works.",
+				     "Check the cable and the switch's port, with its VLAN and "
+				     "MTU, and run rdma-mapctl doctor there.",
+				     "No path to these ports works." },
+	[FAULT_PORT_REACHES_NONE] = { "port-reaches-none", "No path from this port works.",
+				      "Check the port's routes, its MTU and the switch's port, "
+				      "and run rdma-mapctl doctor there.",
+				      "No path from these ports works." },
+	[FAULT_PORT_UNRELIABLE] = { "port-unreliable",
+				    "Many of this port's paths fail, with peers that otherwise "
+				    "work.",
+				    "Check the error counters of the port and of the switch's "
+				    "port, the cable, and the port's routes.",
+				    "Many paths of these ports fail, with peers that otherwise "
+				    "work." },
+	[FAULT_NO_ROUTE] = { "no-route",
+			     "These hosts have no active rail that reaches these peers.",
+			     .fix = "Run rdma-mapctl route PEER on one of them, and check that "
+				    "the peers are addresses of RDMA ports." },
+	[FAULT_PAIR] = { "pair-fails", "Paths between these two hosts fail.",
+			 .fix = "Check both ends, and the switches and links between them." },
+	[FAULT_REST] = { "paths-fail", "No one port, host or rail explains these failures.",
+			 .fix = "Run ping again, with more peers. If other paths fail then, look "
+				"for loss: the error counters of the links between switches, and "
+				"flow control." },
+	[FAULT_CROSS_RAIL] = { "cross-rail-fails",
+			       "No path between these different rails works, as on a fabric "
+			       "whose rails are not joined.",
+			       .fix = "If it is built so, keep jobs on their rail, as "
+				      "NCCL_CROSS_NIC=0 does, and leave out ping's --all. If "
+				      "not, check the routes between the rails." },
 };

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* One subnet that hosts have with different prefix lengths. */
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 #include "ctl/commands/compare/match/match.h"
 #include "ctl/commands/compare/runs.h"
 
 #define MAX_PREFIX_LEN 128
 
 struct prefix_search {
-	census links;
+	link_list links;
 	bool in_use[MAX_PREFIX_LEN + 1];
 	size_t hosts;
 	const struct attachment *first; /* of the host at hand */
@@ -15,7 +15,7 @@ struct prefix_search {
 };
 
 /* A host that has its share of a subnet means another one by an address that overlaps it. */
-static bool lacks_share(const struct prefix_search *search, const struct census_entry *other)
+static bool lacks_share(const struct prefix_search *search, const struct link_usage *other)
 {
 	const size_t share = (2 * other->netdevs + other->hosts) / (2 * other->hosts);
 	size_t netdevs = 0;
@@ -27,7 +27,7 @@ static bool lacks_share(const struct prefix_search *search, const struct census_
 }
 
 /* On a tie the wider one holds both, but it must not swallow the links of a routed fabric. */
-static bool is_likelier(const struct census_entry *other, const struct census_entry *best)
+static bool is_likelier(const struct link_usage *other, const struct link_usage *best)
 {
 	if (other->hosts != best->hosts)
 		return other->hosts > best->hosts;
@@ -37,7 +37,7 @@ static bool is_likelier(const struct census_entry *other, const struct census_en
 
 static void find_link(const struct prefix_search *search, struct attachment *each)
 {
-	const struct census_entry *best = census_find(&search->links, &each->link);
+	const struct link_usage *best = links_find(&search->links, &each->link);
 
 	if (!each->device[0] || !best || 2 * best->hosts > search->hosts)
 		return;
@@ -46,7 +46,7 @@ static void find_link(const struct prefix_search *search, struct attachment *eac
 			continue;
 
 		const struct range around = range_around(&each->address, length);
-		const struct census_entry *other = census_find(&search->links, &around);
+		const struct link_usage *other = links_find(&search->links, &around);
 
 		if (other && is_likelier(other, best) && lacks_share(search, other))
 			best = other;
@@ -58,7 +58,7 @@ static void find_link(const struct prefix_search *search, struct attachment *eac
 
 void match_prefixes(struct cluster *cluster)
 {
-	struct prefix_search search = { census_take(cluster), .hosts = cluster->nodes.count };
+	struct prefix_search search = { links_count(cluster), .hosts = cluster->nodes.count };
 	struct attachment *all = cluster->attachments.items;
 
 	ARRAY_FOR_EACH(entry, search.links)

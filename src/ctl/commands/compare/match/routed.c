@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "ctl/commands/compare/groups.h"
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 #include "ctl/commands/compare/match/match.h"
 #include "ctl/commands/compare/runs.h"
 
@@ -20,7 +20,7 @@ enum routed_key {
 /* A netdev whose subnet may be routed. */
 struct routed_port {
 	const struct attachment *best;
-	const struct census_entry *link;
+	const struct link_usage *link;
 	size_t first; /* the attachments of its host */
 	size_t end;
 	size_t layer; /* how many such netdevs of its port come before it */
@@ -33,19 +33,19 @@ struct routed_port {
 
 struct routed_search {
 	struct cluster *cluster;
-	census links;
+	link_list links;
 	ARRAY(struct routed_port) ports; /* node by node */
 	ARRAY(struct routed_port *) sorted;
 };
 
-static bool is_small(const struct routed_search *search, const struct census_entry *link)
+static bool is_small(const struct routed_search *search, const struct link_usage *link)
 {
 	return 2 * link->hosts <= search->cluster->nodes.count;
 }
 
 /* The subnet of a netdev's best address of a family; NULL for any other attachment. */
-static const struct census_entry *main_link(const struct routed_search *search, size_t first,
-					    size_t position)
+static const struct link_usage *main_link(const struct routed_search *search, size_t first,
+					  size_t position)
 {
 	const struct attachment *all = search->cluster->attachments.items;
 	const struct attachment *each = &all[position];
@@ -56,7 +56,7 @@ static const struct census_entry *main_link(const struct routed_search *search, 
 		if (all[i].leads && all[i].ifindex == each->ifindex &&
 		    all[i].address.family == each->address.family)
 			return NULL;
-	return census_find(&search->links, &each->link);
+	return links_find(&search->links, &each->link);
 }
 
 /* One subnet that few hosts share is a slip; that most of a host's are so is a plan. */
@@ -67,7 +67,7 @@ static bool is_apart(const struct routed_search *search, size_t first, size_t en
 	bool tiny = false;
 
 	for (size_t i = first; i < end; i++) {
-		const struct census_entry *link = main_link(search, first, i);
+		const struct link_usage *link = main_link(search, first, i);
 
 		if (!link)
 			continue;
@@ -77,7 +77,7 @@ static bool is_apart(const struct routed_search *search, size_t first, size_t en
 	return small > large && (small > 1 || tiny);
 }
 
-static bool may_be_routed(const struct routed_search *search, const struct census_entry *link,
+static bool may_be_routed(const struct routed_search *search, const struct link_usage *link,
 			  bool host_is_apart)
 {
 	const size_t hosts = search->cluster->nodes.count;
@@ -111,7 +111,7 @@ static void collect_host(struct routed_search *search, size_t first, size_t end)
 
 	for (size_t i = first; i < end; i++) {
 		const struct attachment *best = &cluster->attachments.items[i];
-		const struct census_entry *link = main_link(search, first, i);
+		const struct link_usage *link = main_link(search, first, i);
 
 		if (link && may_be_routed(search, link, apart))
 			cluster->findings->failed |=
@@ -119,7 +119,7 @@ static void collect_host(struct routed_search *search, size_t first, size_t end)
 					     { best, link, first, end, count_layers(search, best),
 					       .size = 1 }) != 0;
 		else if (link && range_is_point_to_point(&link->link))
-			cluster->nodes.items[best->node].has_stray_port = true;
+			cluster->nodes.items[best->node].has_unmatched_port = true;
 	}
 }
 
@@ -238,7 +238,7 @@ static void assign(const struct routed_search *search, const struct routed_port 
 	struct cluster *cluster = search->cluster;
 
 	if (port->rail->size == 1)
-		cluster->nodes.items[port->best->node].has_stray_port = true;
+		cluster->nodes.items[port->best->node].has_unmatched_port = true;
 	for (size_t i = port->first; is_routed(port) && i < port->end; i++) {
 		struct attachment *each = &cluster->attachments.items[i];
 
@@ -263,7 +263,7 @@ static void note_assumptions(const struct routed_search *search)
 			buffer_add_text(grouping_add(&grouping,
 						     cluster->nodes.items[port->best->node].name),
 					port->best->netdev);
-	if (grouping.votes.count) {
+	if (grouping.entries.count) {
 		finding = finding_add(cluster->findings, "routing-assumed", SEVERITY_NOTE,
 				      "routed rails");
 		buffer_add_text(&finding->evidence,
@@ -278,7 +278,7 @@ static void note_assumptions(const struct routed_search *search)
 
 void match_routed_rails(struct cluster *cluster)
 {
-	struct routed_search search = { cluster, .links = census_take(cluster) };
+	struct routed_search search = { cluster, .links = links_count(cluster) };
 
 	for (size_t start = 0, end; start < cluster->attachments.count; start = end) {
 		end = RUN_END(cluster->attachments, start, compare_attached_nodes);

@@ -33,7 +33,7 @@ static bool choose_hosts(struct matrix *matrix, const struct mesh *mesh)
 	size_t width = 0;
 
 	ARRAY_FOR_EACH(host, mesh->hosts) {
-		if (!host->has_result && !mesh_tried(&host->tally, MESH_TO))
+		if (!host->has_result && !mesh_tried(&host->counts, MESH_TO))
 			continue;
 		if (matrix->count == MAX_HOSTS)
 			return false;

@@ -56,34 +56,35 @@ bool mesh_end_is_down(const struct mesh_end *end)
 	return end->state == RDMAMAP_STATE_DOWN || end->state == RDMAMAP_STATE_UNUSABLE;
 }
 
-static void count_path(struct mesh_tally *tally, const struct mesh_path *path, enum mesh_side side)
+static void count_path(struct mesh_counts *counts, const struct mesh_path *path,
+		       enum mesh_side side)
 {
-	tally->working[side] += !path->failed;
-	tally->failing[side] += path->failed;
+	counts->working[side] += !path->failed;
+	counts->failing[side] += path->failed;
 }
 
 void mesh_count(struct mesh *mesh)
 {
 	ARRAY_FOR_EACH(host, mesh->hosts)
-		host->tally = (struct mesh_tally){ 0 };
+		host->counts = (struct mesh_counts){ 0 };
 	ARRAY_FOR_EACH(end, mesh->ends)
-		end->tally = (struct mesh_tally){ 0 };
+		end->counts = (struct mesh_counts){ 0 };
 	ARRAY_FOR_EACH(path, mesh->paths)
 		for (enum mesh_side side = MESH_FROM; !path->crosses_rails && side <= MESH_TO;
 		     side++) {
-			count_path(&mesh_end_of(mesh, path, side)->tally, path, side);
-			count_path(&mesh_host_of(mesh, path, side)->tally, path, side);
+			count_path(&mesh_end_of(mesh, path, side)->counts, path, side);
+			count_path(&mesh_host_of(mesh, path, side)->counts, path, side);
 		}
 }
 
-size_t mesh_working(const struct mesh_tally *tally)
+size_t mesh_working(const struct mesh_counts *counts)
 {
-	return tally->working[MESH_FROM] + tally->working[MESH_TO];
+	return counts->working[MESH_FROM] + counts->working[MESH_TO];
 }
 
-size_t mesh_tried(const struct mesh_tally *tally, enum mesh_side side)
+size_t mesh_tried(const struct mesh_counts *counts, enum mesh_side side)
 {
-	return tally->working[side] + tally->failing[side];
+	return counts->working[side] + counts->failing[side];
 }
 
 void mesh_write_port(struct buffer *out, const struct mesh_end *end)

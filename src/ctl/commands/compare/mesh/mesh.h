@@ -14,7 +14,7 @@ enum mesh_side {
 };
 
 /* How many paths have something at each side. */
-struct mesh_tally {
+struct mesh_counts {
 	size_t working[2];
 	size_t failing[2];
 };
@@ -29,7 +29,7 @@ struct mesh_host {
 	size_t unasked;	    /* paths that it could not probe */
 	size_t why_unasked; /* a text */
 	size_t group;	    /* it leads to the one that stands for all that working paths join */
-	struct mesh_tally tally;
+	struct mesh_counts counts;
 };
 
 /* An address of a host. With no address, it is the source of the paths that no rail takes. */
@@ -46,7 +46,7 @@ struct mesh_end {
 	size_t port_end; /* the one that stands for all addresses of its port */
 	size_t rail;
 	size_t group; /* as that of a host, within a rail */
-	struct mesh_tally tally;
+	struct mesh_counts counts;
 };
 
 struct mesh_path {
@@ -106,8 +106,8 @@ bool mesh_end_is_down(const struct mesh_end *end);
 
 /* Counts anew, without the paths that cross rails. */
 void mesh_count(struct mesh *mesh);
-size_t mesh_working(const struct mesh_tally *tally);
-size_t mesh_tried(const struct mesh_tally *tally, enum mesh_side side);
+size_t mesh_working(const struct mesh_counts *counts);
+size_t mesh_tried(const struct mesh_counts *counts, enum mesh_side side);
 
 /* "mlx5_0:1", or else the address. */
 void mesh_write_port(struct buffer *out, const struct mesh_end *end);

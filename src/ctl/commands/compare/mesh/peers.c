@@ -5,12 +5,12 @@
 #include "util/text.h"
 
 /* A path to an address that no document has. */
-struct mesh_stranger {
+struct unknown_peer {
 	struct mesh_path *path;
 	const char *name;
 };
 
-/* A host that is known, or the end of a stranger. */
+/* A host that is known, or the end of an unknown peer. */
 struct mesh_named {
 	const char *name;
 	size_t host;
@@ -43,18 +43,18 @@ static size_t find_end(const struct mesh *mesh, const struct ip_address *address
 
 static int compare_peers(const void *left, const void *right)
 {
-	const struct mesh_stranger *a = left;
-	const struct mesh_stranger *b = right;
+	const struct unknown_peer *a = left;
+	const struct unknown_peer *b = right;
 	const int order = memcmp(&a->path->peer, &b->path->peer, sizeof(a->path->peer));
 
 	return order || a->path->peer.family ? order : strcmp(a->name, b->name);
 }
 
 /* What knows most of a peer comes first. */
-static int compare_knowledge(const void *left, const void *right)
+static int compare_details(const void *left, const void *right)
 {
-	const struct mesh_stranger *a = left;
-	const struct mesh_stranger *b = right;
+	const struct unknown_peer *a = left;
+	const struct unknown_peer *b = right;
 	const int order = compare_peers(left, right);
 
 	if (order)
@@ -64,8 +64,8 @@ static int compare_knowledge(const void *left, const void *right)
 	return strcmp(b->name, a->name);
 }
 
-static void add_stranger(struct mesh *mesh, const struct mesh_stranger *all, size_t count,
-			 mesh_names *names)
+static void add_unknown_peer(struct mesh *mesh, const struct unknown_peer *all, size_t count,
+			     mesh_names *names)
 {
 	struct mesh_end *end = mesh_add_end(mesh, MESH_NONE, &all->path->peer);
 	const size_t place = mesh->ends.count - 1;
@@ -133,22 +133,22 @@ static void find_hosts(struct mesh *mesh, mesh_names *names)
 
 void mesh_find_peers(struct mesh *mesh)
 {
-	ARRAY(struct mesh_stranger) strangers = { 0 };
+	ARRAY(struct unknown_peer) unknown = { 0 };
 	mesh_names names = { 0 };
 
 	ARRAY_FOR_EACH(path, mesh->paths) {
 		path->ends[MESH_TO] = find_end(mesh, &path->peer);
 		if (path->ends[MESH_TO] == MESH_NONE)
 			mesh->failed |=
-				ARRAY_APPEND(strangers,
-					     { path, mesh_text(mesh, path->peer_name) }) != 0;
+				ARRAY_APPEND(unknown, { path, mesh_text(mesh, path->peer_name) }) !=
+				0;
 	}
-	SORT(strangers, compare_knowledge);
-	for (size_t start = 0, end; start < strangers.count; start = end) {
-		end = RUN_END(strangers, start, compare_peers);
-		add_stranger(mesh, &strangers.items[start], end - start, &names);
+	SORT(unknown, compare_details);
+	for (size_t start = 0, end; start < unknown.count; start = end) {
+		end = RUN_END(unknown, start, compare_peers);
+		add_unknown_peer(mesh, &unknown.items[start], end - start, &names);
 	}
 	find_hosts(mesh, &names);
 	free(names.items);
-	free(strangers.items);
+	free(unknown.items);
 }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 #include "ctl/commands/compare/runs.h"
 #include "util/text.h"
 
@@ -15,7 +15,7 @@ struct mesh_label {
 
 typedef ARRAY(struct mesh_label) mesh_labels;
 
-struct rail_census {
+struct rail_usage {
 	size_t host; /* any that is on it */
 	bool is_shared;
 	size_t subnets;
@@ -98,7 +98,7 @@ static size_t rail_of_subnet(const struct mesh_label *all, size_t count)
 	return rail;
 }
 
-static void place_in_subnet(const struct mesh_label *all, size_t count, struct rail_census *rails)
+static void place_in_subnet(const struct mesh_label *all, size_t count, struct rail_usage *rails)
 {
 	const size_t rail = rail_of_subnet(all, count);
 
@@ -107,7 +107,7 @@ static void place_in_subnet(const struct mesh_label *all, size_t count, struct r
 
 		end->rail = rail == MESH_NONE ? end->rail : rail;
 
-		struct rail_census *sum = &rails[end->rail];
+		struct rail_usage *sum = &rails[end->rail];
 
 		sum->is_shared |= sum->subnets && sum->host != end->host;
 		sum->subnets += !sum->subnets || compare_ranges(&sum->subnet, &all->subnet);
@@ -117,13 +117,12 @@ static void place_in_subnet(const struct mesh_label *all, size_t count, struct r
 	}
 }
 
-static bool is_placed(const struct mesh_end *end, const struct rail_census *rails)
+static bool is_placed(const struct mesh_end *end, const struct rail_usage *rails)
 {
 	return end->rail != MESH_NONE && rails[end->rail].is_shared;
 }
 
-static void place_by_path(struct mesh *mesh, const struct mesh_path *path,
-			  struct rail_census *rails)
+static void place_by_path(struct mesh *mesh, const struct mesh_path *path, struct rail_usage *rails)
 {
 	struct mesh_end *from = mesh_end_of(mesh, path, MESH_FROM);
 	struct mesh_end *to = mesh_end_of(mesh, path, MESH_TO);
@@ -132,12 +131,12 @@ static void place_by_path(struct mesh *mesh, const struct mesh_path *path,
 		to->rail = from->rail;
 		rails[to->rail].is_shared = true;
 	} else if (from->rail != MESH_NONE && !is_placed(from, rails) &&
-		   (!path->failed || !mesh_working(&from->tally))) {
+		   (!path->failed || !mesh_working(&from->counts))) {
 		from->rail = to->rail;
 	}
 }
 
-static void place(struct mesh *mesh, mesh_labels *labels, struct rail_census *rails)
+static void place(struct mesh *mesh, mesh_labels *labels, struct rail_usage *rails)
 {
 	SORT(*labels, compare_label_hosts);
 	for (size_t start = 0, end; start < labels->count; start = end) {
@@ -169,7 +168,7 @@ void mesh_find_rails(struct mesh *mesh)
 			mesh->failed = true;
 	place_by_name(mesh, &labels);
 
-	struct rail_census *rails = calloc(mesh->rails.count + 1, sizeof(*rails));
+	struct rail_usage *rails = calloc(mesh->rails.count + 1, sizeof(*rails));
 
 	mesh->failed |= !rails;
 	if (!mesh->failed)

@@ -131,24 +131,24 @@ static int read_source(const struct result_reader *reader, struct json_object *j
 	return add_rail(reader, &rail);
 }
 
-static int read_peer(const struct result_reader *reader, struct result_path *told,
+static int read_peer(const struct result_reader *reader, struct result_path *parsed,
 		     struct mesh_path *path)
 {
-	told->peer[strcspn(told->peer, "%")] = '\0';
-	if (!told->peer[0] && !told->peer_name[0])
+	parsed->peer[strcspn(parsed->peer, "%")] = '\0';
+	if (!parsed->peer[0] && !parsed->peer_name[0])
 		return error_set(reader->error, -EINVAL, ".peer: is missing");
-	if (told->peer[0] && !ip_parse(&path->peer, told->peer))
+	if (parsed->peer[0] && !ip_parse(&path->peer, parsed->peer))
 		return error_set(reader->error, -EINVAL, ".peer: \"%.60s\" is not an IP address",
-				 told->peer);
+				 parsed->peer);
 	ip_unmap(&path->peer);
-	path->peer_name = mesh_keep_text(reader->mesh, told->peer_name);
-	path->peer_device = mesh_keep_text(reader->mesh, told->peer_device);
-	path->peer_port = told->peer_port;
+	path->peer_name = mesh_keep_text(reader->mesh, parsed->peer_name);
+	path->peer_device = mesh_keep_text(reader->mesh, parsed->peer_device);
+	path->peer_port = parsed->peer_port;
 	return 0;
 }
 
 static int read_failure(const struct result_reader *reader, struct json_object *json,
-			const struct result_path *told, struct mesh_path *path)
+			const struct result_path *parsed, struct mesh_path *path)
 {
 	struct mesh *mesh = reader->mesh;
 	struct result_words words = { 0 };
@@ -157,8 +157,8 @@ static int read_failure(const struct result_reader *reader, struct json_object *
 	if (err)
 		return err;
 	path->failed = true;
-	path->lacks_route = strcmp(told->failed_step, "route") == 0;
-	path->cause = mesh_keep_text(mesh, told->cause[0] ? told->cause : told->failed_step);
+	path->lacks_route = strcmp(parsed->failed_step, "route") == 0;
+	path->cause = mesh_keep_text(mesh, parsed->cause[0] ? parsed->cause : parsed->failed_step);
 	path->message = mesh_keep_text(mesh, words.message);
 	path->checks[MESH_FROM] = mesh_keep_text(mesh, words.check_here);
 	path->checks[MESH_TO] = mesh_keep_text(mesh, words.check_there);
@@ -166,7 +166,7 @@ static int read_failure(const struct result_reader *reader, struct json_object *
 }
 
 static int read_unasked(const struct result_reader *reader, struct json_object *json,
-			const struct result_path *told)
+			const struct result_path *parsed)
 {
 	struct mesh_host *host = &reader->mesh->hosts.items[reader->host];
 	struct mesh_path path = { 0 };
@@ -174,7 +174,7 @@ static int read_unasked(const struct result_reader *reader, struct json_object *
 	if (host->unasked++)
 		return 0;
 
-	const int err = read_failure(reader, json, told, &path);
+	const int err = read_failure(reader, json, parsed, &path);
 
 	host->why_unasked = path.message ? path.message : path.cause;
 	return err;
@@ -182,21 +182,21 @@ static int read_unasked(const struct result_reader *reader, struct json_object *
 
 static int read_path(const struct result_reader *reader, struct json_object *json)
 {
-	struct result_path told = { 0 };
+	struct result_path parsed = { 0 };
 	struct mesh_path path = { 0 };
-	int err = schema_read(path_members, json, &told, reader->error);
+	int err = schema_read(path_members, json, &parsed, reader->error);
 
-	if (err || told.local)
+	if (err || parsed.local)
 		return err;
 	if (!json_object_object_get_ex(json, "failed_step", NULL))
 		return error_set(reader->error, -EINVAL, ".failed_step: is missing");
-	if (strcmp(told.cause, "cannot-probe") == 0)
-		return read_unasked(reader, json, &told);
-	err = read_peer(reader, &told, &path);
+	if (strcmp(parsed.cause, "cannot-probe") == 0)
+		return read_unasked(reader, json, &parsed);
+	err = read_peer(reader, &parsed, &path);
 	if (!err)
 		err = read_source(reader, json, &path.ends[MESH_FROM]);
-	if (!err && told.failed_step[0])
-		err = read_failure(reader, json, &told, &path);
+	if (!err && parsed.failed_step[0])
+		err = read_failure(reader, json, &parsed, &path);
 	if (!err && ARRAY_APPEND(reader->mesh->paths, path))
 		return error_set(reader->error, -ENOMEM, ": out of memory");
 	reader->mesh->failures += path.failed;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 
 #include "ctl/commands/compare/runs.h"
 
@@ -29,14 +29,14 @@ int compare_attached_nodes(const void *left, const void *right)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct census_entry *a = left;
-	const struct census_entry *b = right;
+	const struct link_usage *a = left;
+	const struct link_usage *b = right;
 	const int order = compare_ranges(&a->link, &b->link);
 
 	return order ? order : COMPARE(a->node, b->node);
 }
 
-static void add_up(census *all)
+static void add_up(link_list *all)
 {
 	size_t kept = 0;
 
@@ -47,7 +47,7 @@ static void add_up(census *all)
 			continue;
 		}
 
-		struct census_entry *sum = &all->items[kept - 1];
+		struct link_usage *sum = &all->items[kept - 1];
 
 		sum->hosts += sum->node != entry->node;
 		sum->node = entry->node;
@@ -58,12 +58,12 @@ static void add_up(census *all)
 	all->count = kept;
 }
 
-census census_take(const struct cluster *cluster)
+link_list links_count(const struct cluster *cluster)
 {
-	census all = { 0 };
+	link_list all = { 0 };
 
 	ARRAY_FOR_EACH(each, cluster->attachments) {
-		const struct census_entry entry = {
+		const struct link_usage entry = {
 			.link = each->link,
 			.node = each->node,
 			.hosts = 1,
@@ -79,7 +79,7 @@ census census_take(const struct cluster *cluster)
 	return all;
 }
 
-const struct census_entry *census_find(const census *all, const struct range *link)
+const struct link_usage *links_find(const link_list *all, const struct range *link)
 {
 	if (!all->count)
 		return NULL;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* How many hosts have an RDMA port in each subnet. */
-#ifndef CTL_COMMANDS_COMPARE_MATCH_CENSUS_H
-#define CTL_COMMANDS_COMPARE_MATCH_CENSUS_H
+#ifndef CTL_COMMANDS_COMPARE_MATCH_LINKS_H
+#define CTL_COMMANDS_COMPARE_MATCH_LINKS_H
 
 #include "ctl/commands/compare/cluster.h"
 
-struct census_entry {
+struct link_usage {
 	struct range link;
 	size_t node; /* the last that was counted */
 	size_t hosts;
@@ -14,12 +14,12 @@ struct census_entry {
 	bool knows_routes;
 };
 
-typedef ARRAY(struct census_entry) census;
+typedef ARRAY(struct link_usage) link_list;
 
 /* Free its items. */
-census census_take(const struct cluster *cluster);
+link_list links_count(const struct cluster *cluster);
 /* NULL if no host has a port in it. */
-const struct census_entry *census_find(const census *all, const struct range *link);
+const struct link_usage *links_find(const link_list *all, const struct range *link);
 
 /* By address, and the wider first. */
 int compare_ranges(const void *left, const void *right);

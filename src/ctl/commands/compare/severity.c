@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/judges.h"
+#include "ctl/commands/compare/severity.h"
 
-#include "ctl/commands/compare/match/census.h"
+#include "ctl/commands/compare/match/links.h"
 #include "ctl/commands/compare/runs.h"
 #include "snapshot/hash.h"
 
@@ -18,7 +18,7 @@ static bool holds(const struct range *range, const struct ip_address *address)
 }
 
 /* The first of @items has a subnet that holds those of all the others. */
-static enum severity judge_overlap(const struct prefixed *items, size_t count)
+static enum severity assess_overlap(const struct prefixed *items, size_t count)
 {
 	const struct range *narrowest = &items->own;
 
@@ -31,8 +31,8 @@ static enum severity judge_overlap(const struct prefixed *items, size_t count)
 	return narrowest == &items->own ? SEVERITY_NOTE : SEVERITY_WARNING;
 }
 
-bool judge_prefixes(const struct cluster *cluster, const struct subnet *subnet,
-		    enum severity *severity)
+bool assess_prefixes(const struct cluster *cluster, const struct subnet *subnet,
+		     enum severity *severity)
 {
 	ARRAY(struct prefixed) all = { 0 };
 
@@ -48,7 +48,7 @@ bool judge_prefixes(const struct cluster *cluster, const struct subnet *subnet,
 		while (end < all.count && holds(&all.items[start].own, &all.items[end].own.network))
 			end++;
 
-		const enum severity here = judge_overlap(&all.items[start], end - start);
+		const enum severity here = assess_overlap(&all.items[start], end - start);
 
 		*severity = here < *severity ? here : *severity;
 	}
@@ -81,8 +81,8 @@ static int64_t tags_of(const struct attachment *rail, size_t unused)
 	return (int64_t)(hash_bytes(rail->vlans, rail->vlan_count * sizeof(*rail->vlans)) >> 1);
 }
 
-bool judge_vlans(const struct cluster *cluster, const struct subnet *subnet,
-		 enum severity *severity)
+bool assess_vlans(const struct cluster *cluster, const struct subnet *subnet,
+		  enum severity *severity)
 {
 	(void)cluster;
 	*severity = values_differ(subnet, tags_of, 0) ? SEVERITY_ERROR : SEVERITY_WARNING;
@@ -97,8 +97,8 @@ static int64_t rate_of(const struct attachment *rail, size_t model)
 	return like && rail->rate_mbps > 0 ? rail->rate_mbps : NO_VALUE;
 }
 
-bool judge_rates(const struct cluster *cluster, const struct subnet *subnet,
-		 enum severity *severity)
+bool assess_rates(const struct cluster *cluster, const struct subnet *subnet,
+		  enum severity *severity)
 {
 	*severity = SEVERITY_NOTE;
 	for (size_t model = 0; model < cluster->models; model++)
@@ -117,8 +117,8 @@ static int64_t forced_dscp_of(const struct attachment *rail, size_t unused)
 	return CLASS_NOT_FORCED;
 }
 
-bool judge_forced_classes(const struct cluster *cluster, const struct subnet *subnet,
-			  enum severity *severity)
+bool assess_forced_classes(const struct cluster *cluster, const struct subnet *subnet,
+			   enum severity *severity)
 {
 	(void)cluster;
 	*severity = values_differ(subnet, forced_dscp_of, 0) ? SEVERITY_WARNING : SEVERITY_NOTE;
@@ -131,8 +131,8 @@ static int64_t cm_dscp_of(const struct attachment *rail, size_t unused)
 	return rail->traffic_class < 0 && rail->cm_tos >= 0 ? rail->cm_tos >> ECN_BITS : NO_VALUE;
 }
 
-bool judge_cm_classes(const struct cluster *cluster, const struct subnet *subnet,
-		      enum severity *severity)
+bool assess_cm_classes(const struct cluster *cluster, const struct subnet *subnet,
+		       enum severity *severity)
 {
 	(void)cluster;
 	*severity = values_differ(subnet, cm_dscp_of, 0) ? SEVERITY_WARNING : SEVERITY_NOTE;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/commands/compare/blame/inquiry.h"
+#include "ctl/commands/compare/blame/analysis.h"
 
 #include <sys/param.h>
 
@@ -7,98 +7,99 @@
 
 typedef ARRAY(size_t) number_list;
 
-bool verdict_is_of_rail(enum verdict_kind kind)
+bool fault_is_of_rail(enum fault_kind kind)
 {
-	return kind >= VERDICT_RAIL_DOWN && kind <= VERDICT_RAIL_SPLIT;
+	return kind >= FAULT_RAIL_DOWN && kind <= FAULT_RAIL_SPLIT;
 }
 
-bool verdict_is_of_host(enum verdict_kind kind)
+bool fault_is_of_host(enum fault_kind kind)
 {
-	return kind >= VERDICT_HOST_DOWN && kind <= VERDICT_HOST_REACHES_NONE;
+	return kind >= FAULT_HOST_DOWN && kind <= FAULT_HOST_REACHES_NONE;
 }
 
-bool verdict_is_of_end(enum verdict_kind kind)
+bool fault_is_of_end(enum fault_kind kind)
 {
-	return kind >= VERDICT_PORT_DOWN && kind <= VERDICT_PORT_UNRELIABLE;
+	return kind >= FAULT_PORT_DOWN && kind <= FAULT_PORT_UNRELIABLE;
 }
 
-void inquiry_charge(struct inquiry *inquiry, struct charge charge)
+void analysis_observe(struct analysis *analysis, struct observation observation)
 {
-	inquiry->mesh->failed |= ARRAY_APPEND(inquiry->charges, charge) != 0;
+	analysis->mesh->failed |= ARRAY_APPEND(analysis->observations, observation) != 0;
 }
 
-static int compare_suspects(const void *left, const void *right)
+static int compare_candidates(const void *left, const void *right)
 {
-	return COMPARE(((const struct charge *)left)->suspect,
-		       ((const struct charge *)right)->suspect);
+	return COMPARE(((const struct observation *)left)->candidate,
+		       ((const struct observation *)right)->candidate);
 }
 
-static int compare_charges(const void *left, const void *right)
+static int compare_observations(const void *left, const void *right)
 {
-	const struct charge *a = left;
-	const struct charge *b = right;
+	const struct observation *a = left;
+	const struct observation *b = right;
 
-	if (a->suspect != b->suspect)
-		return COMPARE(a->suspect, b->suspect);
+	if (a->candidate != b->candidate)
+		return COMPARE(a->candidate, b->candidate);
 	return a->partner != b->partner ? COMPARE(a->partner, b->partner)
 					: COMPARE(a->path, b->path);
 }
 
-void inquiry_judge(struct inquiry *inquiry,
-		   void (*judge)(struct inquiry *inquiry, const struct charge *all, size_t count))
+void analysis_evaluate(struct analysis *analysis,
+		       void (*check)(struct analysis *analysis, const struct observation *all,
+				     size_t count))
 {
 	size_t kept = 0;
 
-	SORT(inquiry->charges, compare_charges);
-	for (size_t start = 0, end; start < inquiry->charges.count; start = end) {
-		end = RUN_END(inquiry->charges, start, compare_suspects);
-		judge(inquiry, &inquiry->charges.items[start], end - start);
+	SORT(analysis->observations, compare_observations);
+	for (size_t start = 0, end; start < analysis->observations.count; start = end) {
+		end = RUN_END(analysis->observations, start, compare_candidates);
+		check(analysis, &analysis->observations.items[start], end - start);
 	}
-	inquiry->charges.count = 0;
-	ARRAY_FOR_EACH(path, inquiry->open)
+	analysis->observations.count = 0;
+	ARRAY_FOR_EACH(path, analysis->open)
 		if (!(*path)->explained)
-			inquiry->open.items[kept++] = *path;
-	inquiry->open.count = kept;
+			analysis->open.items[kept++] = *path;
+	analysis->open.count = kept;
 }
 
-void inquiry_convict(struct inquiry *inquiry, enum verdict_kind kind, size_t culprit,
-		     const struct charge *all, size_t count)
+void analysis_add_fault(struct analysis *analysis, enum fault_kind kind, size_t culprit,
+			const struct observation *all, size_t count)
 {
-	struct mesh *mesh = inquiry->mesh;
-	struct blame_verdict *verdict = ARRAY_ADD(inquiry->verdicts);
+	struct mesh *mesh = analysis->mesh;
+	struct blame_fault *fault = ARRAY_ADD(analysis->faults);
 
-	mesh->failed |= !verdict;
-	if (!verdict)
+	mesh->failed |= !fault;
+	if (!fault)
 		return;
-	*verdict = (struct blame_verdict){ kind, culprit, culprit, .rail = MESH_NONE };
-	if (verdict_is_of_end(kind)) {
-		verdict->identity = mesh->ends.items[culprit].port_end;
-		verdict->rail = mesh->ends.items[culprit].rail;
+	*fault = (struct blame_fault){ kind, culprit, culprit, .rail = MESH_NONE };
+	if (fault_is_of_end(kind)) {
+		fault->identity = mesh->ends.items[culprit].port_end;
+		fault->rail = mesh->ends.items[culprit].rail;
 	}
 	for (size_t i = 0; i < count; i++) {
 		if (!all[i].path || !all[i].path->failed)
 			continue;
 		all[i].path->explained = true;
-		mesh->failed |= ARRAY_APPEND(verdict->paths, all[i].path) != 0;
+		mesh->failed |= ARRAY_APPEND(fault->paths, all[i].path) != 0;
 	}
 }
 
-void inquiry_free(struct inquiry *inquiry)
+void analysis_free(struct analysis *analysis)
 {
-	ARRAY_FOR_EACH(verdict, inquiry->verdicts)
-		free(verdict->paths.items);
-	free(inquiry->verdicts.items);
-	free(inquiry->charges.items);
-	free(inquiry->open.items);
+	ARRAY_FOR_EACH(fault, analysis->faults)
+		free(fault->paths.items);
+	free(analysis->faults.items);
+	free(analysis->observations.items);
+	free(analysis->open.items);
 }
 
-size_t charges_count_partners(const struct charge *all, size_t count, bool firm)
+size_t observations_count_partners(const struct observation *all, size_t count, bool working)
 {
 	size_t partners = 0;
 	size_t last = MESH_NONE;
 
 	for (size_t i = 0; i < count; i++)
-		if (all[i].partner != last && (!firm || all[i].is_firm)) {
+		if (all[i].partner != last && (!working || all[i].partner_works)) {
 			last = all[i].partner;
 			partners++;
 		}
@@ -165,12 +166,13 @@ struct spread paths_spread(struct mesh *mesh, const mesh_path_list *paths)
 				find_common(mesh, paths, true), find_common(mesh, paths, false) };
 }
 
-struct spread charges_spread(struct mesh *mesh, const struct charge *all, size_t count, bool firm)
+struct spread observations_spread(struct mesh *mesh, const struct observation *all, size_t count,
+				  bool working)
 {
 	mesh_path_list paths = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		if (!firm || all[i].is_firm)
+		if (!working || all[i].partner_works)
 			mesh->failed |= ARRAY_APPEND(paths, all[i].path) != 0;
 
 	const struct spread spread = paths_spread(mesh, &paths);
