@@ -44,11 +44,6 @@ static void restore_sources(struct analysis *analysis)
 	mesh_count(analysis->mesh);
 }
 
-static bool is_tried(const struct mesh_end *end)
-{
-	return mesh_tried(&end->counts, MESH_FROM) || mesh_tried(&end->counts, MESH_TO);
-}
-
 static bool port_works(const struct mesh *mesh, const struct mesh_end *end)
 {
 	for (size_t i = mesh->hosts.items[end->host].first_end; i != MESH_NONE;
@@ -150,7 +145,7 @@ void blame_down(struct analysis *analysis)
 		rails[end->rail].down += mesh_end_is_down(end);
 		rails[end->rail].up +=
 			!mesh_end_is_down(end) && (end->state || mesh_working(&end->counts));
-		rails[end->rail].is_tried |= is_tried(end);
+		rails[end->rail].is_tried |= mesh_is_tried(&end->counts);
 	}
 	observe_paths(analysis, rails);
 	observe_untried(analysis, rails);

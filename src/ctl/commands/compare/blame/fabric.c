@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Faults between the hosts: of rails, of the ways between rails, and between groups. */
 #include "ctl/commands/compare/blame/stages.h"
+#include "ctl/commands/compare/mesh/sets.h"
 
 /* Fewer failures than this may be chance in a sparse sample. */
 #define SYSTEMATIC 3
@@ -113,41 +114,33 @@ static size_t *group_of(struct mesh *mesh, size_t member, bool hosts)
 	return hosts ? &mesh->hosts.items[member].group : &mesh->ends.items[member].group;
 }
 
-static size_t find_group(struct mesh *mesh, size_t member, bool hosts)
+static size_t member_at(const struct mesh *mesh, const struct mesh_path *path, enum mesh_side side,
+			bool hosts)
 {
-	for (size_t *group; *(group = group_of(mesh, member, hosts)) != member; member = *group)
-		*group = *group_of(mesh, *group, hosts);
-	return member;
+	return hosts ? mesh_end_of(mesh, path, side)->host : path->ends[side];
 }
 
 static size_t group_at(struct mesh *mesh, const struct mesh_path *path, enum mesh_side side,
 		       bool hosts)
 {
-	return find_group(mesh, hosts ? mesh_end_of(mesh, path, side)->host : path->ends[side],
-			  hosts);
+	return *group_of(mesh, member_at(mesh, path, side, hosts), hosts);
 }
 
-/* Afterwards each member's group is the one that stands for it. */
 static void form_groups(struct mesh *mesh, bool hosts)
 {
 	const size_t count = hosts ? mesh->hosts.count : mesh->ends.count;
+	size_t *joined = sets_new(count);
 
+	mesh->failed |= !joined;
+	if (!joined)
+		return;
+	ARRAY_FOR_EACH(path, mesh->paths)
+		if (!path->failed && (hosts || !crosses(mesh, path)))
+			sets_join(joined, member_at(mesh, path, MESH_FROM, hosts),
+				  member_at(mesh, path, MESH_TO, hosts));
 	for (size_t i = 0; i < count; i++)
-		*group_of(mesh, i, hosts) = i;
-	ARRAY_FOR_EACH(path, mesh->paths) {
-		if (path->failed || (!hosts && crosses(mesh, path)))
-			continue;
-
-		const size_t from = group_at(mesh, path, MESH_FROM, hosts);
-		const size_t to = group_at(mesh, path, MESH_TO, hosts);
-
-		*group_of(mesh, to, hosts) = from;
-	}
-	for (size_t i = 0; i < count; i++) {
-		const size_t group = find_group(mesh, i, hosts);
-
-		*group_of(mesh, i, hosts) = group;
-	}
+		*group_of(mesh, i, hosts) = sets_find(joined, i);
+	free(joined);
 }
 
 static void check_split(struct analysis *analysis, const struct observation *all, size_t count)

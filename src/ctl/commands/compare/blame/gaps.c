@@ -53,11 +53,6 @@ static void report_unasked(const struct mesh *mesh, struct findings *findings)
 		       "Run rdma-mapctl doctor there, as the user that ran ping." });
 }
 
-static bool is_tried(const struct mesh_counts *counts)
-{
-	return mesh_tried(counts, MESH_FROM) || mesh_tried(counts, MESH_TO);
-}
-
 static bool is_idle(const struct mesh_host *host)
 {
 	return host->has_result && !host->unasked && !mesh_tried(&host->counts, MESH_FROM);
@@ -71,9 +66,10 @@ static void report_idle_hosts(const struct mesh *mesh, struct findings *findings
 	ARRAY_FOR_EACH(host, mesh->hosts) {
 		if (!is_idle(host))
 			continue;
-		buffer_add_text(grouping_add(&grouping, host->name),
-				is_tried(&host->counts) ? "tried by others" : "not tried at all");
-		severity = is_tried(&host->counts) ? severity : SEVERITY_WARNING;
+		buffer_add_text(grouping_add(&grouping, host->name), mesh_is_tried(&host->counts)
+									     ? "tried by others"
+									     : "not tried at all");
+		severity = mesh_is_tried(&host->counts) ? severity : SEVERITY_WARNING;
 	}
 	report(findings, &grouping,
 	       (struct gap_wording){ "not-tested", severity, "hosts",
@@ -90,7 +86,7 @@ static bool port_is_untried(const struct mesh *mesh, const struct mesh_host *hos
 
 		if (end->port_end != port)
 			continue;
-		if (is_tried(&end->counts))
+		if (mesh_is_tried(&end->counts))
 			return false;
 		active |=
 			end->state == RDMAMAP_STATE_ACTIVE || (!host->has_result && end->device[0]);
@@ -103,7 +99,7 @@ static void report_idle_ports(const struct mesh *mesh, struct findings *findings
 	struct grouping grouping = { 0 };
 
 	ARRAY_FOR_EACH(host, mesh->hosts) {
-		if (host->has_result && !is_tried(&host->counts))
+		if (host->has_result && !mesh_is_tried(&host->counts))
 			continue;
 		for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next)
 			if (mesh->ends.items[i].port_end == i && port_is_untried(mesh, host, i))

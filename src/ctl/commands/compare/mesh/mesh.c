@@ -23,8 +23,7 @@ struct mesh_host *mesh_add_host(struct mesh *mesh, struct origin *origin, const 
 
 	mesh->failed |= !host;
 	if (host)
-		*host = (struct mesh_host){ origin_take(origin, hostname),
-					    .same = mesh->hosts.count - 1, .first_end = MESH_NONE };
+		*host = (struct mesh_host){ origin_take(origin, hostname), .first_end = MESH_NONE };
 	return host;
 }
 
@@ -85,6 +84,11 @@ size_t mesh_working(const struct mesh_counts *counts)
 size_t mesh_tried(const struct mesh_counts *counts, enum mesh_side side)
 {
 	return counts->working[side] + counts->failing[side];
+}
+
+bool mesh_is_tried(const struct mesh_counts *counts)
+{
+	return mesh_tried(counts, MESH_FROM) || mesh_tried(counts, MESH_TO);
 }
 
 void mesh_write_port(struct buffer *out, const struct mesh_end *end)

@@ -24,11 +24,10 @@ struct mesh_host {
 	const char *name;
 	bool has_result;
 	bool is_nameless;   /* a peer of which only an address is known */
-	size_t same;	    /* the host that stands for all of its documents */
 	size_t first_end;   /* a list, through next */
 	size_t unasked;	    /* paths that it could not probe */
 	size_t why_unasked; /* a text */
-	size_t group;	    /* it leads to the one that stands for all that working paths join */
+	size_t group;	    /* the first of the hosts that working paths join it to */
 	struct mesh_counts counts;
 };
 
@@ -108,6 +107,7 @@ bool mesh_end_is_down(const struct mesh_end *end);
 void mesh_count(struct mesh *mesh);
 size_t mesh_working(const struct mesh_counts *counts);
 size_t mesh_tried(const struct mesh_counts *counts, enum mesh_side side);
+bool mesh_is_tried(const struct mesh_counts *counts);
 
 /* "mlx5_0:1", or else the address. */
 void mesh_write_port(struct buffer *out, const struct mesh_end *end);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/compare/mesh/resolve.h"
 
-#include <sys/param.h>
-
 #include "ctl/commands/compare/mesh/peers.h"
+#include "ctl/commands/compare/mesh/sets.h"
 #include "util/text.h"
 
 static void add_recordings(struct mesh *mesh, const struct cluster *cluster)
@@ -45,17 +44,8 @@ static int compare_mentions(const void *left, const void *right, void *hosts)
 	return order ? order : COMPARE(a->next, b->next);
 }
 
-static size_t find_same(struct mesh *mesh, size_t host)
-{
-	struct mesh_host *all = mesh->hosts.items;
-
-	while (all[host].same != host)
-		host = all[host].same = all[all[host].same].same;
-	return host;
-}
-
 /* Documents are of one host if they share an address, and do not differ in the hostname. */
-static void join_documents(struct mesh *mesh)
+static void join_documents(const struct mesh *mesh, size_t *same)
 {
 	for (size_t i = 1; i < mesh->ends.count; i++) {
 		const struct mesh_end *a = &mesh->ends.items[i - 1];
@@ -65,27 +55,25 @@ static void join_documents(struct mesh *mesh)
 		if (a->is_no_rail || !ip_equal(&a->address, &b->address) ||
 		    (*name && strcmp(name, mesh->hosts.items[b->host].origin.hostname) != 0))
 			continue;
-
-		const size_t one = find_same(mesh, a->host);
-		const size_t other = find_same(mesh, b->host);
-
-		mesh->hosts.items[MAX(one, other)].same = MIN(one, other);
+		sets_join(same, a->host, b->host);
 	}
 }
 
 /* Leaves the first document of each host, and sets @moved to where each one's host is now. */
-static void merge_hosts(struct mesh *mesh, size_t *moved)
+static void merge_hosts(struct mesh *mesh, size_t *same, size_t *moved)
 {
 	struct mesh_host *all = mesh->hosts.items;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < mesh->hosts.count; i++) {
-		if (all[i].same == i) {
+		const size_t first = sets_find(same, i);
+
+		if (first == i) {
 			moved[i] = kept;
 			all[kept++] = all[i];
 			continue;
 		}
-		moved[i] = moved[all[i].same];
+		moved[i] = moved[first];
 		if (!all[moved[i]].unasked)
 			all[moved[i]].why_unasked = all[i].why_unasked;
 		all[moved[i]].unasked += all[i].unasked;
@@ -118,9 +106,12 @@ static void merge_ends(struct mesh *mesh, const size_t *moved_hosts, size_t *mov
 static void merge(struct mesh *mesh)
 {
 	size_t *moved = calloc(mesh->hosts.count + mesh->ends.count + 1, sizeof(*moved));
+	size_t *same = sets_new(mesh->hosts.count);
 
-	if (!moved) {
+	if (!moved || !same) {
 		mesh->failed = true;
+		free(moved);
+		free(same);
 		return;
 	}
 
@@ -131,9 +122,10 @@ static void merge(struct mesh *mesh)
 	if (mesh->ends.count)
 		qsort_r(mesh->ends.items, mesh->ends.count, sizeof(struct mesh_end),
 			compare_mentions, mesh->hosts.items);
-	join_documents(mesh);
-	merge_hosts(mesh, moved);
+	join_documents(mesh, same);
+	merge_hosts(mesh, same, moved);
 	merge_ends(mesh, moved, moved_ends);
+	free(same);
 	free(moved);
 }
 
