@@ -1,10 +1,11 @@
 """rdma-mapctl compare on the results of ping from made-up clusters."""
 
+import itertools
 import json
 import random
 
 from support.harness import ROOT, TestCase, ctl, ctl_json
-from support.pings import LAYOUTS, Fabric, Port, save_results
+from support.pings import DOWN_REASONS, LAYOUTS, STEP_OF, Fabric, Port, save_results
 from support.recorded import ODD_NAMES, gpu_node
 
 SAMPLE = ROOT / "tests/formats/ping-1.json"
@@ -28,6 +29,20 @@ class PingTest(TestCase):
 
     def assert_says(self, words, key="evidence"):
         self.assertIn(words, self.told["findings"][0][key])
+
+
+class Simulator(TestCase):
+    def test_it_writes_the_keys_that_ping_does(self):
+        real = json.JSONDecoder().raw_decode(SAMPLE.read_text())[0]
+        for cause in (None, *STEP_OF):
+            made = Fabric(2).fail(lambda a, b: True, cause).result(0)
+            self.assertEqual(set(made), set(real))
+            for key in ("rails", "paths"):
+                self.assertEqual(set(made[key][0]), set(real[key][0]))
+
+    def test_its_causes_are_documented(self):
+        words = "".join((ROOT / f"man/rdma-mapctl{page}.8").read_text() for page in ("", "-ping")).split()
+        self.assertEqual(set(STEP_OF) - set(words), set())
 
 
 class Culprits(PingTest):
@@ -54,8 +69,9 @@ class Culprits(PingTest):
             self.assert_says("it do work")
 
     def test_a_port_that_is_down_is_known_from_two_hosts(self):
-        for layout in LAYOUTS:
+        for layout, reason in itertools.product(LAYOUTS, DOWN_REASONS):
             fabric = Fabric(2, layout=layout)
+            fabric.down_reason = reason
             fabric.down.add(Port(1, 3))
             self.assertEqual(self.compare(fabric), [("port-down", "node1 mlx5_3:1")])
 

@@ -17,8 +17,10 @@ class Port(NamedTuple):
 Fault = Callable[[Port, Port], bool]
 
 STEPS = ("route", "neighbour", "mtu", "rdma", "data")
-STEP_OF = {"no-route": "route", "rail-down": "route", "no-neighbour": "neighbour", "mtu-black-hole": "mtu",
-           "rdma-blocked": "rdma", "cannot-probe": "rdma"}
+DOWN_REASONS = ("netdev-down", "no-carrier", "port-down")
+STEP_OF = {**dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
+           "no-neighbour": "neighbour", "mtu-black-hole": "mtu", "rdma-blocked": "rdma", "cannot-probe": "rdma",
+           "no-server": "data", "server-failed": "data"}
 # The rest of an answer, which compare must pass over.
 ANSWER = {"ifindex": 10, "label": "rail", "lower_netdev": "rail", "vlans": [], "mac": "02:00:00:08:01:00",
           "mtu": 9000, "carrier": True, "ibdev_index": 0, "transport": "roce", "port_state": "active",
@@ -46,6 +48,8 @@ class Fabric:
             self.peers = {host: chance.sample(others, sample) for host, others in self.peers.items()}
         self.faults: list[tuple[Fault, str]] = []
         self.down: set[Port] = set()
+        self.down_reason = "no-carrier"
+        self.unknown: set[str] = set()  # steps
         self.silent: set[int] = set()
         self.names_peers = True
 
@@ -67,25 +71,41 @@ class Fabric:
 
     def cause(self, source: Port, target: Port) -> Optional[str]:
         if source in self.down:
-            return "no-route"
+            # A netdev that is down loses its routes, and ping finds its rail by the subnet alone.
+            lost = self.down_reason == "netdev-down" and self.layout is LAYOUTS["routed"]
+            return "no-route" if lost else self.down_reason
         if target in self.down:
             return "no-neighbour"
         return next((cause for fault, cause in self.faults if fault(source, target)), None)
 
+    def answer(self, source: Port, cause: Optional[str]) -> dict[str, Any]:
+        answer = {**self.rail(source), **ANSWER}
+        if cause in DOWN_REASONS:
+            return {**answer, "carrier": False, "port_state": "down", "reason": cause}
+        if cause and STEP_OF[cause] == "route":
+            return {**dict.fromkeys(answer), "vlans": [], "ambiguous": False}
+        return answer
+
+    def steps(self, cause: Optional[str]) -> dict[str, str]:
+        steps = {**dict.fromkeys(STEPS, "ok"), "data": "skipped", **dict.fromkeys(self.unknown, "unknown")}
+        if cause:
+            steps.update(dict.fromkeys(STEPS[STEPS.index(STEP_OF[cause]):], "skipped"))
+            steps[STEP_OF[cause]] = "failed"
+        return steps
+
     def path(self, source: Port, target: Port) -> dict[str, Any]:
         cause = self.cause(source, target)
-        failed = STEPS.index(STEP_OF[cause]) if cause else len(STEPS)
-        answer = {**self.rail(source), **ANSWER}
-        return {**(dict.fromkeys(answer) if cause == "no-route" else answer), "local": False,
+        steps = self.steps(cause)
+        answered = steps["rdma"] in ("ok", "unknown")
+        return {**self.answer(source, cause), "local": False,
                 "peer": self.layout(target)[0], "peer_name": f"node{target.host}" if self.names_peers else None,
-                "peer_device": None, "peer_port": None,
-                **{f"{step}_step": "ok" if i < failed else "failed" if i == failed else "skipped"
-                   for i, step in enumerate(STEPS)},
-                "failed_step": cause and STEPS[failed], "cause": cause,
+                "peer_device": None, "peer_port": None, **{f"{step}_step": steps[step] for step in STEPS},
+                "failed_step": cause and STEP_OF[cause], "cause": cause,
                 "message": cause and f"The probe ended with {cause}.",
                 "check_here": cause and "Look at the source.", "check_there": cause and "Look at the target.",
-                "passing_size": None, "sent": 1, "received": 0 if cause else 1,
-                "rtt_us": None if cause else 4100, "counters": {}}
+                "full_size": 4156 if steps["route"] == "ok" else None, "passing_size": None,
+                "sent": int(steps["rdma"] != "skipped"), "received": int(answered),
+                **dict.fromkeys(("rtt_us", "rtt_min_us", "rtt_max_us"), 4100 if answered else None), "counters": {}}
 
     def pairs(self, host: int) -> Iterator[tuple[Port, Port]]:
         for peer in self.peers[host]:
@@ -97,7 +117,7 @@ class Fabric:
     def result(self, host: int) -> dict[str, Any]:
         return {"ping": 1, "hostname": f"node{host}",
                 "rails": [self.rail(Port(host, rail)) for rail in range(self.rails)],
-                "paths": [self.path(*pair) for pair in self.pairs(host)]}
+                "paths": [self.path(*pair) for pair in self.pairs(host)], "unfinished": 0, "left_out": []}
 
     def results(self) -> list[dict[str, Any]]:
         return [self.result(host) for host in self.peers if host not in self.silent]

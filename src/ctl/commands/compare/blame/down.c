@@ -1,12 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Ports that are down by their host's own word, be that a whole rail or a whole host. */
 #include "ctl/commands/compare/blame/stages.h"
+#include "snapshot/reason.h"
 
 struct rail_state {
 	size_t down;
 	size_t up;
 	bool is_tried;
 };
+
+/* A failed route step has the reason of the route as its cause. */
+static bool is_down_reason(const char *cause)
+{
+	static const enum reason reasons[] = { REASON_NETDEV_DOWN, REASON_NO_CARRIER,
+					       REASON_PORT_DOWN };
+
+	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
+		if (strcmp(cause, reason_name(reasons[i])) == 0)
+			return true;
+	return false;
+}
 
 /* The port that would have reached the peer, if that is down; else MESH_NONE. */
 static size_t find_lost_source(const struct mesh *mesh, const struct mesh_path *path)
@@ -28,9 +41,7 @@ static size_t find_lost_source(const struct mesh *mesh, const struct mesh_path *
 			return i;
 		any = i;
 	}
-	return from->is_no_rail && strcmp(mesh_text(mesh, path->cause), "rail-down") == 0
-		       ? any
-		       : MESH_NONE;
+	return from->is_no_rail && is_down_reason(mesh_text(mesh, path->cause)) ? any : MESH_NONE;
 }
 
 static void restore_sources(struct analysis *analysis)
