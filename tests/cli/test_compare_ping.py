@@ -252,6 +252,15 @@ class Gaps(PingTest):
         self.assertEqual(self.compare(fabric), [("cannot-probe", "hosts")])
         self.assertEqual(self.groups(), {"The probe ended with cannot-probe.": ["node1"]})
 
+    def test_a_run_that_was_interrupted(self):
+        results = Fabric(3).cut(Port(2, 1)).results()
+        for result in results:
+            done = [path for path in result["paths"] if not path["cause"]]
+            result.update(unfinished=len(result["paths"]) - len(done), paths=done)
+        for more in ([], Fabric(3).results()):
+            self.assertEqual(self.compare(more + results), [("unfinished", "hosts")])
+            self.assertEqual(self.groups(), {"1 path unfinished": ["node0", "node1"], "2 paths unfinished": ["node2"]})
+
     def test_results_with_no_paths(self):
         fabric = Fabric(3)
         fabric.peers[2] = []

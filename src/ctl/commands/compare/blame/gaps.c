@@ -53,9 +53,26 @@ static void report_unasked(const struct mesh *mesh, struct findings *findings)
 		       "Run rdma-mapctl doctor there, as the user that ran ping." });
 }
 
+static void report_unfinished(const struct mesh *mesh, struct findings *findings)
+{
+	struct grouping grouping = { 0 };
+
+	ARRAY_FOR_EACH(host, mesh->hosts)
+		if (host->unfinished)
+			buffer_printf(grouping_add(&grouping, host->name), "%zu path%s unfinished",
+				      host->unfinished, plural(host->unfinished));
+	report(findings, &grouping,
+	       (struct gap_wording){
+		       "unfinished", SEVERITY_WARNING, "hosts",
+		       "On these hosts ping was interrupted. Dead paths take longest, so those "
+		       "that it did not finish are the likeliest to fail.",
+		       "Run ping again, and give it time to end." });
+}
+
 static bool is_idle(const struct mesh_host *host)
 {
-	return host->has_result && !host->unasked && !mesh_tried(&host->counts, MESH_FROM);
+	return host->has_result && !host->unasked && !host->unfinished &&
+	       !mesh_tried(&host->counts, MESH_FROM);
 }
 
 static void report_idle_hosts(const struct mesh *mesh, struct findings *findings)
@@ -161,6 +178,7 @@ void mesh_report_gaps(const struct mesh *mesh, struct findings *findings)
 	}
 	report_empty_files(mesh, findings);
 	report_unasked(mesh, findings);
+	report_unfinished(mesh, findings);
 	report_idle_hosts(mesh, findings);
 	report_idle_ports(mesh, findings);
 }

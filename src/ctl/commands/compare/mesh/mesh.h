@@ -27,6 +27,7 @@ struct mesh_host {
 	size_t first_end;   /* a list, through next */
 	size_t unasked;	    /* paths that it could not probe */
 	size_t why_unasked; /* a text */
+	size_t unfinished;  /* paths that an interruption cut off */
 	size_t group;	    /* the first of the hosts that working paths join it to */
 	struct mesh_counts counts;
 };

@@ -36,6 +36,7 @@ struct result_words {
 
 struct result_head {
 	int32_t ping;
+	int32_t unfinished;
 	char hostname[sizeof(((struct origin *)0)->hostname)];
 };
 
@@ -73,6 +74,7 @@ static const struct schema_member word_members[] = {
 static const struct schema_member head_members[] = {
 	{ NUMBER(ping, 1, INT32_MAX), .required = true },
 	{ TEXT(hostname) },
+	{ NUMBER(unfinished, 0, INT32_MAX) },
 	{ 0 },
 };
 #undef OWNER
@@ -241,6 +243,7 @@ int mesh_read(struct mesh *mesh, struct origin *origin, struct json_object *root
 	if (!host)
 		return error_set(error, -ENOMEM, "out of memory");
 	host->has_result = true;
+	host->unfinished = (size_t)head.unfinished;
 	mesh->results++;
 	err = read_each(&reader, root, "rails", read_rail);
 	return err ? err : read_each(&reader, root, "paths", read_path);

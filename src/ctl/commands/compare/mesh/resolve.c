@@ -77,6 +77,7 @@ static void merge_hosts(struct mesh *mesh, size_t *same, size_t *moved)
 		if (!all[moved[i]].unasked)
 			all[moved[i]].why_unasked = all[i].why_unasked;
 		all[moved[i]].unasked += all[i].unasked;
+		all[moved[i]].unfinished += all[i].unfinished;
 		origin_free(&all[i].origin);
 	}
 	mesh->hosts.count = kept;
