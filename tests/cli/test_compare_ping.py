@@ -261,6 +261,19 @@ class Gaps(PingTest):
             self.assertEqual(self.compare(more + results), [("unfinished", "hosts")])
             self.assertEqual(self.groups(), {"1 path unfinished": ["node0", "node1"], "2 paths unfinished": ["node2"]})
 
+    def test_steps_that_ping_could_not_judge(self):
+        fabric = Fabric(2)
+        for step in ("mtu", "data", "rdma"):
+            fabric.unknown = {step}
+            self.assertEqual(self.compare(fabric), [])
+            self.assertEqual([(each["id"], each["subject"]) for each in self.told["notes"]], [("step-unknown", step)])
+            self.assertEqual(self.groups("notes"), {"4 paths": ["node0", "node1"]})
+            self.assertRegex(self.told["notes"][0]["fix"], "--serve.*--data")
+        text = ctl("compare", *self.files(fabric)).stdout
+        self.assertIn("node0    -      ok?\n", text)
+        self.assertIn("\nNothing failed in 8 paths from 2 hosts; 8 paths not tested over RDMA; 1 note.\n", text)
+        self.assertIn("node0    -      3/4?\n", ctl("compare", *self.files(fabric.cut(Port(1, 1))), status=1).stdout)
+
     def test_results_with_no_paths(self):
         fabric = Fabric(3)
         fabric.peers[2] = []

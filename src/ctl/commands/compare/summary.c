@@ -63,16 +63,21 @@ static void write_scope(struct buffer *scope, const struct cluster *cluster,
 	if (probing)
 		buffer_printf(scope, " in %zu path%s from %zu host%s", mesh->paths.count,
 			      plural(mesh->paths.count), probing, plural(probing));
+	if (mesh->unconfirmed)
+		buffer_printf(scope, "; %zu path%s not tested over RDMA", mesh->unconfirmed,
+			      plural(mesh->unconfirmed));
 	if (cluster->uncompared)
 		buffer_printf(scope, "; %zu rail%s not compared", cluster->uncompared,
 			      plural(cluster->uncompared));
 }
 
-/* "No findings" is only for rails that were all compared. */
+/* "No findings" is only for rails that were all compared or tested. */
 static const char *describe_success(const struct cluster *cluster, const struct mesh *mesh)
 {
 	if (cluster->nodes.count == 1 && !mesh->results)
 		return "Nothing to compare";
+	if (mesh->unconfirmed)
+		return "Nothing failed";
 	return cluster->uncompared ? "No differences in what was compared" : "No findings";
 }
 

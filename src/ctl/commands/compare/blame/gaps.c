@@ -69,6 +69,40 @@ static void report_unfinished(const struct mesh *mesh, struct findings *findings
 		       "Run ping again, and give it time to end." });
 }
 
+static const struct gap_wording unknown_steps[MESH_STEPS] = {
+	[MESH_STEP_MTU] = { "step-unknown", SEVERITY_NOTE, "mtu",
+			    "ICMP did not tell whether full packets arrive on these hosts' paths.",
+			    "Run rdma-mapctl ping --serve on the peers, and ping with --data." },
+	[MESH_STEP_RDMA] = { "step-unknown", SEVERITY_NOTE, "rdma",
+			     "On these hosts' iWARP paths only TCP answered, as it does on a peer "
+			     "with no RDMA device.",
+			     "Run rdma-mapctl ping --serve on the peers, and ping with --data." },
+	[MESH_STEP_DATA] = { "step-unknown", SEVERITY_NOTE, "data",
+			     "No data was tested on these hosts' paths: ping --serve stayed busy, "
+			     "or its port gave no answer.",
+			     "Check that ping --serve runs on the peers, and ping with --data and "
+			     "a lower --parallel." },
+};
+
+static void report_unknown_step(const struct mesh *mesh, struct findings *findings,
+				enum mesh_step step)
+{
+	size_t *paths = calloc(mesh->hosts.count + 1, sizeof(*paths));
+	struct grouping grouping = { 0 };
+
+	findings->failed |= !paths;
+	if (!paths)
+		return;
+	ARRAY_FOR_EACH(path, mesh->paths)
+		paths[mesh_end_of(mesh, path, MESH_FROM)->host] += path->is_unknown[step];
+	for (size_t i = 0; i < mesh->hosts.count; i++)
+		if (paths[i])
+			buffer_printf(grouping_add(&grouping, mesh->hosts.items[i].name),
+				      "%zu path%s", paths[i], plural(paths[i]));
+	report(findings, &grouping, unknown_steps[step]);
+	free(paths);
+}
+
 static bool is_idle(const struct mesh_host *host)
 {
 	return host->has_result && !host->unasked && !host->unfinished &&
@@ -181,4 +215,6 @@ void mesh_report_gaps(const struct mesh *mesh, struct findings *findings)
 	report_unfinished(mesh, findings);
 	report_idle_hosts(mesh, findings);
 	report_idle_ports(mesh, findings);
+	for (enum mesh_step step = 0; step < MESH_STEPS; step++)
+		report_unknown_step(mesh, findings, step);
 }

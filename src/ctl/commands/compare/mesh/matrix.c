@@ -10,6 +10,7 @@
 struct matrix_cell {
 	size_t paths;
 	size_t failed;
+	bool is_unconfirmed;
 };
 
 struct matrix {
@@ -17,6 +18,7 @@ struct matrix {
 	size_t count;
 	bool numbered;
 	bool leaves_out_crossings;
+	bool has_unconfirmed;
 	struct matrix_cell cells[MAX_HOSTS][MAX_HOSTS];
 };
 
@@ -55,6 +57,11 @@ static size_t place_of(const struct matrix *matrix, const struct mesh_host *host
 	return place;
 }
 
+static bool is_unconfirmed(const struct mesh_path *path)
+{
+	return path->is_unknown[MESH_STEP_RDMA];
+}
+
 static void count_paths(struct matrix *matrix, const struct mesh *mesh)
 {
 	ARRAY_FOR_EACH(path, mesh->paths) {
@@ -62,6 +69,8 @@ static void count_paths(struct matrix *matrix, const struct mesh *mesh)
 		const size_t to = place_of(matrix, mesh_host_of(mesh, path, MESH_TO));
 
 		matrix->leaves_out_crossings |= path->crosses_rails;
+		matrix->has_unconfirmed |= is_unconfirmed(path);
+		matrix->cells[from][to].is_unconfirmed |= is_unconfirmed(path);
 		matrix->cells[from][to].paths += !path->crosses_rails;
 		matrix->cells[from][to].failed += !path->crosses_rails && path->failed;
 	}
@@ -69,13 +78,15 @@ static void count_paths(struct matrix *matrix, const struct mesh *mesh)
 
 static void add_cell(struct table *table, const struct matrix_cell *cell)
 {
+	const char *mark = cell->is_unconfirmed ? "?" : "";
+
 	if (!cell->paths)
 		table_add(table, COLOUR_DIM, "-");
 	else if (!cell->failed)
-		table_add(table, COLOUR_GREEN, "ok");
+		table_add(table, cell->is_unconfirmed ? COLOUR_YELLOW : COLOUR_GREEN, "ok%s", mark);
 	else
 		table_add(table, cell->failed == cell->paths ? COLOUR_RED : COLOUR_YELLOW,
-			  "%zu/%zu", cell->paths - cell->failed, cell->paths);
+			  "%zu/%zu%s", cell->paths - cell->failed, cell->paths, mark);
 }
 
 static void add_row(struct table *table, const struct matrix *matrix, size_t row)
@@ -112,5 +123,7 @@ void mesh_write_matrix(struct buffer *out, const struct mesh *mesh)
 			      matrix.leaves_out_crossings
 				      ? " Paths between unjoined rails are left out."
 				      : "");
+	if (matrix.has_unconfirmed)
+		buffer_add_text(out, "?: some of these paths were not fully tested; see below.\n");
 	buffer_add_text(out, "\n");
 }

@@ -13,6 +13,14 @@ enum mesh_side {
 	MESH_TO
 };
 
+/* The steps that ping may be unable to judge on a path that does not fail. */
+enum mesh_step {
+	MESH_STEP_MTU,
+	MESH_STEP_RDMA,
+	MESH_STEP_DATA,
+	MESH_STEPS
+};
+
 /* How many paths have something at each side. */
 struct mesh_counts {
 	size_t working[2];
@@ -60,6 +68,7 @@ struct mesh_path {
 	size_t message;
 	size_t checks[2];
 	bool failed;
+	bool is_unknown[MESH_STEPS];
 	bool lacks_route;
 	bool crosses_rails; /* and so cannot work on this fabric */
 	bool explained;
@@ -86,6 +95,7 @@ struct mesh {
 	struct buffer texts;
 	size_t results;
 	size_t failures;
+	size_t unconfirmed; /* paths that did not fail, and on which only TCP answered */
 	struct mesh_loss loss;
 	bool failed; /* memory ran out */
 };

@@ -24,6 +24,9 @@ struct result_path {
 	char peer_device[RDMAMAP_DEVICE_SIZE];
 	int32_t peer_port;
 	bool local;
+	char mtu_step[32];
+	char rdma_step[32];
+	char data_step[32];
 	char failed_step[32];
 	char cause[64];
 };
@@ -54,10 +57,17 @@ static const struct schema_member rail_members[] = {
 
 #define OWNER struct result_path
 static const struct schema_member path_members[] = {
-	{ TEXT(peer) },	       { TEXT(peer_name) },
-	{ TEXT(peer_device) }, { UNKNOWN_OR(peer_port, INT32_MAX) },
-	{ FLAG(local) },       { TEXT(failed_step) },
-	{ TEXT(cause) },       { 0 },
+	{ TEXT(peer) },
+	{ TEXT(peer_name) },
+	{ TEXT(peer_device) },
+	{ UNKNOWN_OR(peer_port, INT32_MAX) },
+	{ FLAG(local) },
+	{ TEXT(failed_step) },
+	{ TEXT(cause) },
+	{ TEXT(mtu_step) },
+	{ TEXT(rdma_step) },
+	{ TEXT(data_step) },
+	{ 0 },
 };
 #undef OWNER
 
@@ -182,6 +192,13 @@ static int read_unasked(const struct result_reader *reader, struct json_object *
 	return err;
 }
 
+static void read_unknown_steps(const struct result_path *parsed, struct mesh_path *path)
+{
+	path->is_unknown[MESH_STEP_MTU] = strcmp(parsed->mtu_step, "unknown") == 0;
+	path->is_unknown[MESH_STEP_RDMA] = strcmp(parsed->rdma_step, "unknown") == 0;
+	path->is_unknown[MESH_STEP_DATA] = strcmp(parsed->data_step, "unknown") == 0;
+}
+
 static int read_path(const struct result_reader *reader, struct json_object *json)
 {
 	struct result_path parsed = { 0 };
@@ -199,9 +216,12 @@ static int read_path(const struct result_reader *reader, struct json_object *jso
 		err = read_source(reader, json, &path.ends[MESH_FROM]);
 	if (!err && parsed.failed_step[0])
 		err = read_failure(reader, json, &parsed, &path);
+	if (!path.failed)
+		read_unknown_steps(&parsed, &path);
 	if (!err && ARRAY_APPEND(reader->mesh->paths, path))
 		return error_set(reader->error, -ENOMEM, ": out of memory");
 	reader->mesh->failures += path.failed;
+	reader->mesh->unconfirmed += path.is_unknown[MESH_STEP_RDMA];
 	return err;
 }
 
