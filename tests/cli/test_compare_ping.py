@@ -274,6 +274,14 @@ class Gaps(PingTest):
         self.assertIn("\nNothing failed in 8 paths from 2 hosts; 8 paths not tested over RDMA; 1 note.\n", text)
         self.assertIn("node0    -      3/4?\n", ctl("compare", *self.files(fabric.cut(Port(1, 1))), status=1).stdout)
 
+    def test_ports_that_ping_left_out(self):
+        lines = [f"node{host} has no IPoIB address on mlx5_7:1 (LID {host})" for host in range(40)]
+        results = [{**result, "left_out": lines} for result in Fabric(2).results()]
+        self.assertEqual(self.compare(results * 2), [])
+        self.assertEqual(self.groups("notes"), dict.fromkeys(lines, ["node0", "node1"]))
+        text = ctl("compare", *self.files(results)).stdout
+        self.assertEqual((text.count("no IPoIB"), text.count("No findings")), (8, 0))
+
     def test_results_with_no_paths(self):
         fabric = Fabric(3)
         fabric.peers[2] = []

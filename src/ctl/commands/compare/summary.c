@@ -76,7 +76,7 @@ static const char *describe_success(const struct cluster *cluster, const struct 
 {
 	if (cluster->nodes.count == 1 && !mesh->results)
 		return "Nothing to compare";
-	if (mesh->unconfirmed)
+	if (mesh->unconfirmed || mesh->left_out.count)
 		return "Nothing failed";
 	return cluster->uncompared ? "No differences in what was compared" : "No findings";
 }

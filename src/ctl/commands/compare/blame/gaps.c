@@ -103,6 +103,40 @@ static void report_unknown_step(const struct mesh *mesh, struct findings *findin
 	free(paths);
 }
 
+struct left_out_line {
+	const char *text;
+	const struct mesh_host *host;
+};
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct left_out_line *a = left;
+	const struct left_out_line *b = right;
+
+	return a->host != b->host ? COMPARE(a->host, b->host) : strcmp(a->text, b->text);
+}
+
+static void report_left_out(const struct mesh *mesh, struct findings *findings)
+{
+	ARRAY(struct left_out_line) lines = { 0 };
+	struct grouping grouping = { 0 };
+
+	ARRAY_FOR_EACH(each, mesh->left_out)
+		if (ARRAY_APPEND(lines,
+				 { mesh_text(mesh, each->text), &mesh->hosts.items[each->host] }))
+			findings->failed = true;
+	SORT(lines, compare_lines);
+	for (size_t i = 0; i < lines.count; i = RUN_END(lines, i, compare_lines))
+		buffer_add_text(grouping_add(&grouping, lines.items[i].host->name),
+				lines.items[i].text);
+	report(findings, &grouping,
+	       (struct gap_wording){ "left-out", SEVERITY_NOTE, "ports",
+				     "These ports were never probed. Each line ends with the hosts "
+				     "whose ping left them out.",
+				     "Test them with ibping, or give them IPoIB addresses." });
+	free(lines.items);
+}
+
 static bool is_idle(const struct mesh_host *host)
 {
 	return host->has_result && !host->unasked && !host->unfinished &&
@@ -215,6 +249,7 @@ void mesh_report_gaps(const struct mesh *mesh, struct findings *findings)
 	report_unfinished(mesh, findings);
 	report_idle_hosts(mesh, findings);
 	report_idle_ports(mesh, findings);
+	report_left_out(mesh, findings);
 	for (enum mesh_step step = 0; step < MESH_STEPS; step++)
 		report_unknown_step(mesh, findings, step);
 }

@@ -120,6 +120,7 @@ void mesh_free(struct mesh *mesh)
 	free(mesh->ends.items);
 	free(mesh->paths.items);
 	free(mesh->rails.items);
+	free(mesh->left_out.items);
 	free(mesh->empty_files.items);
 	buffer_free(&mesh->texts);
 	*mesh = (struct mesh){ 0 };

@@ -84,6 +84,12 @@ struct mesh_rail {
 	struct mesh_loss loss;
 };
 
+/* A line of a result about ports that ping could not probe. */
+struct mesh_left_out {
+	size_t host;
+	size_t text;
+};
+
 /* All zeros is the empty one. */
 struct mesh {
 	/* A host for each document and an end for each mention, until mesh_resolve(). */
@@ -91,6 +97,7 @@ struct mesh {
 	ARRAY(struct mesh_end) ends;
 	ARRAY(struct mesh_path) paths;
 	ARRAY(struct mesh_rail) rails;
+	ARRAY(struct mesh_left_out) left_out;
 	ARRAY(const char *) empty_files;
 	struct buffer texts;
 	size_t results;

@@ -7,6 +7,7 @@
 
 #define RESULT_VERSION 1
 #define SENTENCES_SIZE 2048
+#define LEFT_OUT_SIZE 512
 
 /* An item of "rails", and the source of a path. */
 struct result_rail {
@@ -225,6 +226,20 @@ static int read_path(const struct result_reader *reader, struct json_object *jso
 	return err;
 }
 
+/* A longer line is cut short. */
+static int read_left_out(const struct result_reader *reader, struct json_object *json)
+{
+	char line[LEFT_OUT_SIZE];
+
+	if (!json_object_is_type(json, json_type_string))
+		return error_set(reader->error, -EINVAL, ": expected a string");
+	text_unescape(line, sizeof(line), json_object_get_string(json));
+	if (ARRAY_APPEND(reader->mesh->left_out,
+			 { reader->host, mesh_keep_text(reader->mesh, line) }))
+		return error_set(reader->error, -ENOMEM, ": out of memory");
+	return 0;
+}
+
 static int read_each(const struct result_reader *reader, struct json_object *root, const char *key,
 		     int (*read)(const struct result_reader *, struct json_object *))
 {
@@ -266,5 +281,7 @@ int mesh_read(struct mesh *mesh, struct origin *origin, struct json_object *root
 	host->unfinished = (size_t)head.unfinished;
 	mesh->results++;
 	err = read_each(&reader, root, "rails", read_rail);
+	if (!err && json_object_object_get(root, "left_out"))
+		err = read_each(&reader, root, "left_out", read_left_out);
 	return err ? err : read_each(&reader, root, "paths", read_path);
 }

@@ -81,6 +81,8 @@ static void merge_hosts(struct mesh *mesh, size_t *same, size_t *moved)
 		origin_free(&all[i].origin);
 	}
 	mesh->hosts.count = kept;
+	ARRAY_FOR_EACH(line, mesh->left_out)
+		line->host = moved[line->host];
 }
 
 static void merge_ends(struct mesh *mesh, const size_t *moved_hosts, size_t *moved)
