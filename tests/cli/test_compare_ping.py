@@ -6,7 +6,7 @@ import random
 
 from support.harness import ROOT, TestCase, ctl, ctl_json
 from support.pings import DOWN_REASONS, LAYOUTS, STEP_OF, Fabric, Port, save_results
-from support.recorded import ODD_NAMES, gpu_node
+from support.recorded import ODD_NAMES, Recording, gpu_node
 
 SAMPLE = ROOT / "tests/formats/ping-1.json"
 
@@ -185,6 +185,19 @@ class Culprits(PingTest):
     def test_everything_fails(self):
         self.assertEqual(self.compare(Fabric(5).fail(lambda a, b: True)), [("all-paths-fail", "all rails")])
         self.assertEqual(self.compare(Fabric(5).fail(lambda a, b: True, "no-route")), [("no-route", "all rails")])
+
+    def test_a_recorded_peer_without_an_address(self):
+        bare = Recording("infiniband")
+        bare.host["hostname"] = "node3"
+        recording = bare.save(self.tmp / "bare.json")
+        for cause, own in (("no-ipoib", "no-ipoib"), ("peer-has-no-address", "no-route")):
+            fabric = Fabric(4, 1).fail(lambda a, b: b.host == 3, cause).fail(lambda a, b: a.host == 3, own)
+            results = fabric.results()
+            results[3]["rails"] = []
+            for result in results[:3]:
+                result["paths"][-1]["peer"] = None
+            for given, more in ((results[:1], []), (results[:3], []), (results, []), (results, [recording])):
+                self.assertEqual(self.compare(given, *more), [("no-address", "node3")])
 
     def test_a_host_that_lacks_a_route(self):
         fabric = Fabric(4).fail(lambda source, target: source == Port(2, 1), "no-route")

@@ -12,7 +12,7 @@ const char *const compare_ids[] = {
 	"traffic-class-differs", "not-compared", "routing-assumed",
 	"port-down", "port-unreachable", "port-reaches-none", "port-unreliable",
 	"host-unreachable", "host-reaches-none", "rail-fails", "cross-rail-fails", "fabric-split",
-	"no-route", "pair-fails", "paths-fail", "all-paths-fail",
+	"no-address", "no-route", "pair-fails", "paths-fail", "all-paths-fail",
 	"no-result", "cannot-probe", "not-tested", "unfinished", "step-unknown", "left-out",
 	NULL,
 };

@@ -14,7 +14,7 @@ bool fault_is_of_rail(enum fault_kind kind)
 
 bool fault_is_of_host(enum fault_kind kind)
 {
-	return kind >= FAULT_HOST_DOWN && kind <= FAULT_HOST_REACHES_NONE;
+	return kind >= FAULT_NO_ADDRESS && kind <= FAULT_HOST_REACHES_NONE;
 }
 
 bool fault_is_of_end(enum fault_kind kind)

@@ -50,7 +50,7 @@ static void add_other_way(struct buffer *evidence, const struct mesh_counts *cou
 	const enum mesh_side side = unreachable ? MESH_FROM : MESH_TO;
 	const char *way = unreachable ? "from" : "to";
 
-	if (kind == FAULT_HOST_DOWN || kind == FAULT_PORT_DOWN)
+	if (kind == FAULT_PORT_DOWN)
 		return;
 	if (kind == FAULT_PORT_UNRELIABLE)
 		buffer_printf(evidence, " Of its %zu paths, %zu work.",
@@ -67,8 +67,7 @@ static void add_peer_state(struct buffer *evidence, const struct blame_fault *fa
 	if (fault->is_only_partner)
 		buffer_add_text(evidence, " Its peers were tried with no other here, so the "
 					  "switches may be at fault instead.");
-	else if (fault->kind != FAULT_HOST_DOWN && fault->kind != FAULT_PORT_DOWN &&
-		 fault->kind != FAULT_PORT_UNRELIABLE)
+	else if (fault->kind != FAULT_PORT_DOWN && fault->kind != FAULT_PORT_UNRELIABLE)
 		buffer_add_text(evidence, " Its peers work with others.");
 }
 
@@ -135,11 +134,17 @@ static void add_common(struct buffer *evidence, struct mesh *mesh, const struct 
 	buffer_add_text(evidence, ", which may be the culprit.");
 }
 
+/* The other faults of a host are stated by a result, and need no argument. */
+static bool is_inferred_of_host(enum fault_kind kind)
+{
+	return kind == FAULT_HOST_UNREACHABLE || kind == FAULT_HOST_REACHES_NONE;
+}
+
 /* @all are of one culprit: several only for the addresses of a port. */
 static void add_details(struct finding *finding, struct mesh *mesh, const struct blame_fault *all,
 			size_t count)
 {
-	if (fault_is_of_host(all->kind)) {
+	if (is_inferred_of_host(all->kind)) {
 		add_other_way(&finding->evidence, &mesh->hosts.items[all->culprit].counts,
 			      all->kind);
 		add_peer_state(&finding->evidence, all);

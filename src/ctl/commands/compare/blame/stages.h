@@ -5,6 +5,9 @@
 
 #include "ctl/commands/compare/blame/analysis.h"
 
+/* peers.c */
+void blame_addresses(struct analysis *analysis);
+
 /* down.c: what the hosts say themselves is down. */
 void blame_down(struct analysis *analysis);
 

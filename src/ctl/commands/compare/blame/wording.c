@@ -20,6 +20,13 @@ const struct fault_wording fault_wordings[] = {
 			       "between them.",
 			       .fix = "Check the links, routes, VLANs and partitions between the "
 				      "groups' switches." },
+	[FAULT_NO_ADDRESS] = { "no-address",
+			       "By its recording, this host has no address on an RDMA port, so no "
+			       "path to it was probed.",
+			       "Give its RDMA netdevs addresses and record it again. Without "
+			       "IPoIB, use ibping.",
+			       "By their recordings, these hosts have no address on an RDMA port, "
+			       "so no path to them was probed." },
 	[FAULT_HOST_DOWN] = { "host-unreachable",
 			      "By its own result, all its ports are down or unusable.",
 			      "Run rdma-mapctl doctor there.",

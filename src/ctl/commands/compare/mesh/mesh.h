@@ -32,6 +32,7 @@ struct mesh_host {
 	const char *name;
 	bool has_result;
 	bool is_nameless;   /* a peer of which only an address is known */
+	bool lacks_address; /* by the recording that ping was given */
 	size_t first_end;   /* a list, through next */
 	size_t unasked;	    /* paths that it could not probe */
 	size_t why_unasked; /* a text */

@@ -5,17 +5,28 @@
 #include "ctl/commands/compare/mesh/sets.h"
 #include "util/text.h"
 
+static bool names_an_end(const struct attachment *each)
+{
+	return each->address.family && each->device[0];
+}
+
+/* A recording without addresses could not be joined with its host's result, and adds nothing. */
 static void add_recordings(struct mesh *mesh, const struct cluster *cluster)
 {
-	const size_t first = mesh->hosts.count;
+	size_t last = MESH_NONE;
 
-	ARRAY_FOR_EACH(node, cluster->nodes)
-		mesh_add_host(mesh, &(struct origin){ .path = node->name }, node->origin.hostname);
 	ARRAY_FOR_EACH(each, cluster->attachments) {
-		struct mesh_end *end =
-			each->address.family && each->device[0]
-				? mesh_add_end(mesh, first + each->node, &each->address)
-				: NULL;
+		const struct node *node = &cluster->nodes.items[each->node];
+
+		if (!names_an_end(each))
+			continue;
+		if (each->node != last &&
+		    !mesh_add_host(mesh, &(struct origin){ .path = node->name },
+				   node->origin.hostname))
+			return;
+		last = each->node;
+
+		struct mesh_end *end = mesh_add_end(mesh, mesh->hosts.count - 1, &each->address);
 
 		if (!end)
 			continue;
