@@ -295,6 +295,15 @@ class Gaps(PingTest):
         text = ctl("compare", *self.files(results)).stdout
         self.assertEqual((text.count("no IPoIB"), text.count("No findings")), (8, 0))
 
+    def test_a_server_is_no_fault_of_the_path(self):
+        for cause in ("no-server", "server-failed"):
+            fabric = Fabric(4).fail(lambda a, b: b.host == 2, cause)
+            self.assertEqual(self.compare(fabric), [(cause, "node2")])
+            self.assertIn("node0    -      ok     ok?    ok\n", ctl("compare", *self.files(fabric), status=1).stdout)
+            self.assertEqual(self.compare(Fabric(3).cut(Port(1, 1)).fail(lambda a, b: True, cause)),
+                             sorted([("port-unreachable", "node1 mlx5_1:1"), *((cause, f"node{n}") for n in range(3))]))
+            self.assertEqual(self.compare(Fabric(9, 1).fail(lambda a, b: True, cause)), [(cause, "all rails")])
+
     def test_results_with_no_paths(self):
         fabric = Fabric(3)
         fabric.peers[2] = []

@@ -13,6 +13,7 @@ const char *const compare_ids[] = {
 	"port-down", "port-unreachable", "port-reaches-none", "port-unreliable",
 	"host-unreachable", "host-reaches-none", "rail-fails", "cross-rail-fails", "fabric-split",
 	"no-address", "no-route", "pair-fails", "paths-fail", "all-paths-fail",
+	"no-server", "server-failed",
 	"no-result", "cannot-probe", "not-tested", "unfinished", "step-unknown", "left-out",
 	NULL,
 };

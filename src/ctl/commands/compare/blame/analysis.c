@@ -77,9 +77,9 @@ void analysis_add_fault(struct analysis *analysis, enum fault_kind kind, size_t 
 		fault->rail = mesh->ends.items[culprit].rail;
 	}
 	for (size_t i = 0; i < count; i++) {
-		if (!all[i].path || !all[i].path->failed)
+		if (!all[i].path)
 			continue;
-		all[i].path->explained = true;
+		all[i].path->explained = all[i].path->failed;
 		mesh->failed |= ARRAY_APPEND(fault->paths, all[i].path) != 0;
 	}
 }

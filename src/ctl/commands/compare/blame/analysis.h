@@ -17,6 +17,8 @@ enum fault_kind {
 	FAULT_RAIL_SPLIT,
 	/* Of a host. */
 	FAULT_NO_ADDRESS,
+	FAULT_NO_SERVER,
+	FAULT_SERVER_FAILED,
 	FAULT_HOST_DOWN,
 	FAULT_HOST_UNREACHABLE,
 	FAULT_HOST_REACHES_NONE,
@@ -76,7 +78,7 @@ void analysis_observe(struct analysis *analysis, struct observation observation)
 void analysis_evaluate(struct analysis *analysis,
 		       void (*check)(struct analysis *analysis, const struct observation *all,
 				     size_t count));
-/* Explains the failing paths among the observations. */
+/* The fault gets the paths of the observations, and explains those that failed. */
 void analysis_add_fault(struct analysis *analysis, enum fault_kind kind, size_t culprit,
 			const struct observation *all, size_t count);
 void analysis_free(struct analysis *analysis);

@@ -14,9 +14,9 @@ static void measure_chance(struct analysis *analysis)
 
 /* What is known goes before what is inferred, and a wide cause before the many that it mimics. */
 static void (*const stages[])(struct analysis *analysis) = {
-	blame_addresses,	blame_down,  blame_crossings, blame_rails,  blame_splits,
-	measure_chance,		blame_hosts, blame_ports,     blame_routes, blame_hubs,
-	blame_unreliable_ports, blame_rest,
+	blame_addresses, blame_servers,		 blame_down,  blame_crossings, blame_rails,
+	blame_splits,	 measure_chance,	 blame_hosts, blame_ports,     blame_routes,
+	blame_hubs,	 blame_unreliable_ports, blame_rest,
 };
 
 void mesh_diagnose(struct mesh *mesh, struct findings *findings)

@@ -33,3 +33,27 @@ void blame_addresses(struct analysis *analysis)
 	}
 	analysis_evaluate(analysis, add_fault_of_address);
 }
+
+static void add_fault_of_server(struct analysis *analysis, const struct observation *all,
+				size_t count)
+{
+	analysis_add_fault(analysis,
+			   all->path->server == MESH_SERVER_ABSENT ? FAULT_NO_SERVER
+								   : FAULT_SERVER_FAILED,
+			   all->candidate, all, count);
+}
+
+void blame_servers(struct analysis *analysis)
+{
+	const struct mesh *mesh = analysis->mesh;
+
+	for (enum mesh_server server = MESH_SERVER_ABSENT; server <= MESH_SERVER_FAILED; server++) {
+		ARRAY_FOR_EACH(path, mesh->paths)
+			if (path->server == server)
+				analysis_observe(analysis,
+						 (struct observation){
+							 mesh_end_of(mesh, path, MESH_TO)->host,
+							 .path = path });
+		analysis_evaluate(analysis, add_fault_of_server);
+	}
+}

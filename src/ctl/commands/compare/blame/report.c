@@ -171,8 +171,8 @@ static struct finding *start(struct findings *findings, enum fault_kind kind,
 {
 	struct finding *finding =
 		finding_add(findings, fault_wordings[kind].id,
-			    kind == FAULT_CROSS_RAIL ? SEVERITY_WARNING : SEVERITY_ERROR, "%s",
-			    buffer_text(subject));
+			    fault_wordings[kind].is_warning ? SEVERITY_WARNING : SEVERITY_ERROR,
+			    "%s", buffer_text(subject));
 
 	findings->failed |= subject->failed;
 	buffer_free(subject);
@@ -210,6 +210,11 @@ static void report_one(struct findings *findings, struct mesh *mesh, const struc
 	grouping_finish(&grouping, findings, finding);
 }
 
+static bool is_of_setup(enum fault_kind kind)
+{
+	return kind == FAULT_NO_ADDRESS || kind == FAULT_NO_SERVER || kind == FAULT_SERVER_FAILED;
+}
+
 static void report_many(struct findings *findings, struct mesh *mesh, const struct blame_fault *all,
 			size_t count)
 {
@@ -222,8 +227,8 @@ static void report_many(struct findings *findings, struct mesh *mesh, const stru
 	struct finding *finding =
 		start(findings, all->kind, &subject, fault_wordings[all->kind].of_many);
 
-	buffer_printf(&finding->evidence, " They are %zu, so they may share a switch or a setting.",
-		      count);
+	buffer_printf(&finding->evidence, " They are %zu, so they may share a %s.", count,
+		      is_of_setup(all->kind) ? "setting" : "switch or a setting");
 	add_causes(finding, mesh, all, count);
 	for (size_t i = 0; i < count; i++)
 		fault_add_members(&grouping, mesh, &all[i]);

@@ -7,6 +7,7 @@
 
 /* peers.c */
 void blame_addresses(struct analysis *analysis);
+void blame_servers(struct analysis *analysis);
 
 /* down.c: what the hosts say themselves is down. */
 void blame_down(struct analysis *analysis);

@@ -27,6 +27,20 @@ const struct fault_wording fault_wordings[] = {
 			       "IPoIB, use ibping.",
 			       "By their recordings, these hosts have no address on an RDMA port, "
 			       "so no path to them was probed." },
+	[FAULT_NO_SERVER] = { "no-server",
+			      "This host answers probes, but no ping --serve there took the test "
+			      "of data.",
+			      "Start the server before ping --data.",
+			      "These hosts answer probes, but no ping --serve there took the test "
+			      "of data.",
+			      .is_warning = true },
+	[FAULT_SERVER_FAILED] = { "server-failed",
+				  "This host answers over RDMA, but its ping --serve could not set "
+				  "up the test of data.",
+				  "Check the server's limit on locked memory and its access to the "
+				  "device.",
+				  "These hosts answer over RDMA, but their ping --serve could not "
+				  "set up the test of data." },
 	[FAULT_HOST_DOWN] = { "host-unreachable",
 			      "By its own result, all its ports are down or unusable.",
 			      "Run rdma-mapctl doctor there.",
@@ -74,5 +88,6 @@ const struct fault_wording fault_wordings[] = {
 			       "whose rails are not joined.",
 			       .fix = "If it is built so, keep jobs on their rail, as "
 				      "NCCL_CROSS_NIC=0 does, and leave out ping's --all. If "
-				      "not, check the routes between the rails." },
+				      "not, check the routes between the rails.",
+			       .is_warning = true },
 };

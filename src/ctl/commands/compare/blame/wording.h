@@ -10,6 +10,7 @@ struct fault_wording {
 	const char *evidence;
 	const char *fix;
 	const char *of_many; /* the evidence where one finding holds many culprits */
+	bool is_warning;
 };
 
 /* By enum fault_kind. */

@@ -59,7 +59,7 @@ static size_t place_of(const struct matrix *matrix, const struct mesh_host *host
 
 static bool is_unconfirmed(const struct mesh_path *path)
 {
-	return path->is_unknown[MESH_STEP_RDMA];
+	return path->is_unknown[MESH_STEP_RDMA] || path->server != MESH_SERVER_FINE;
 }
 
 static void count_paths(struct matrix *matrix, const struct mesh *mesh)

@@ -21,6 +21,13 @@ enum mesh_step {
 	MESH_STEPS
 };
 
+/* Why the peer's ping --serve took no part in a test that asked for it. */
+enum mesh_server {
+	MESH_SERVER_FINE,
+	MESH_SERVER_ABSENT,
+	MESH_SERVER_FAILED,
+};
+
 /* How many paths have something at each side. */
 struct mesh_counts {
 	size_t working[2];
@@ -68,6 +75,7 @@ struct mesh_path {
 	size_t cause; /* or else the step that failed */
 	size_t message;
 	size_t checks[2];
+	enum mesh_server server; /* if that is the cause, the path has not failed */
 	bool failed;
 	bool is_unknown[MESH_STEPS];
 	bool lacks_route;

@@ -160,6 +160,13 @@ static int read_peer(const struct result_reader *reader, struct result_path *par
 	return 0;
 }
 
+static enum mesh_server server_of(const char *cause)
+{
+	if (strcmp(cause, "no-server") == 0)
+		return MESH_SERVER_ABSENT;
+	return strcmp(cause, "server-failed") == 0 ? MESH_SERVER_FAILED : MESH_SERVER_FINE;
+}
+
 static int read_failure(const struct result_reader *reader, struct json_object *json,
 			const struct result_path *parsed, struct mesh_path *path)
 {
@@ -169,7 +176,8 @@ static int read_failure(const struct result_reader *reader, struct json_object *
 
 	if (err)
 		return err;
-	path->failed = true;
+	path->server = server_of(parsed->cause);
+	path->failed = path->server == MESH_SERVER_FINE;
 	path->lacks_route = strcmp(parsed->failed_step, "route") == 0;
 	path->cause = mesh_keep_text(mesh, parsed->cause[0] ? parsed->cause : parsed->failed_step);
 	path->message = mesh_keep_text(mesh, words.message);
