@@ -201,8 +201,19 @@ class Culprits(PingTest):
 
     def test_a_host_that_lacks_a_route(self):
         fabric = Fabric(4).fail(lambda source, target: source == Port(2, 1), "no-route")
-        self.assertEqual(self.compare(fabric), [("no-route", "all rails")])
-        self.assertEqual(list(self.groups().values()), [["node2"]] * 3)
+        self.assertEqual(self.compare(fabric), [("no-route", "node2")])
+        self.assertEqual(self.groups(), {"no route for 3 paths on 10.1.0.0/16": ["node2"]})
+
+    def test_hosts_that_lost_a_card(self):
+        for lost, subjects in (({Port(2, 3)}, ["node2"]), ({Port(2, 3), Port(2, 1)}, ["node2"]),
+                               ({Port(2, 3), Port(4, 3)}, ["10.3.0.0/16"]),
+                               ({Port(2, 3), Port(4, 1)}, ["node2", "node4"])):
+            fabric = Fabric(6).fail(lambda source, target: source in lost, "no-route")
+            results, gone = fabric.results(), {fabric.layout(port)[0] for port in lost}
+            for result in results:
+                result["rails"] = [rail for rail in result["rails"] if rail["address"] not in gone]
+                result["paths"] = [path for path in result["paths"] if path["peer"] not in gone]
+            self.assertEqual(self.compare(results), [("no-route", subject) for subject in subjects])
 
     def test_a_port_that_fails_with_half_its_peers(self):
         fabric = Fabric(10).fail(lambda a, b: Port(0, 1) in (a, b) and (a.host + b.host) % 2 == 1)

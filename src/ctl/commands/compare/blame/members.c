@@ -76,8 +76,18 @@ static int compare_listings(const void *left, const void *right)
 	return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->host, b->host);
 }
 
+static bool is_listed_by_rail(enum fault_kind kind)
+{
+	return kind == FAULT_HOST_NO_ROUTE || kind == FAULT_RAIL_NO_ROUTE;
+}
+
+/* Rails are numbered after the ends. */
 static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum fault_kind kind)
 {
+	const size_t rail = mesh_end_of(mesh, path, MESH_TO)->rail;
+
+	if (is_listed_by_rail(kind) && rail != MESH_NONE)
+		return mesh->ends.count + rail;
 	switch (kind) {
 	case FAULT_CROSS_RAIL:
 		return pair_number(mesh_end_of(mesh, path, MESH_FROM)->rail,
@@ -90,8 +100,13 @@ static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum
 }
 
 static void write_key(struct buffer *value, const struct mesh *mesh,
-		      const struct mesh_listing *each, enum fault_kind kind)
+		      const struct mesh_listing *each, size_t paths, enum fault_kind kind)
 {
+	if (is_listed_by_rail(kind) && each->key >= mesh->ends.count && paths > 1) {
+		buffer_printf(value, "no route for %zu paths on %s", paths,
+			      mesh->rails.items[each->key - mesh->ends.count].name);
+		return;
+	}
 	switch (kind) {
 	case FAULT_CROSS_RAIL:
 		buffer_printf(value, "%s and %s",
@@ -117,9 +132,11 @@ static void add_sources(struct grouping *grouping, struct mesh *mesh,
 					mesh_end_of(mesh, *path, MESH_FROM)->host, *path }))
 			mesh->failed = true;
 	SORT(all, compare_listings);
-	for (size_t i = 0; i < all.count; i = RUN_END(all, i, compare_listings))
-		write_key(add_host(grouping, mesh, all.items[i].host), mesh, &all.items[i],
-			  fault->kind);
+	for (size_t start = 0, end; start < all.count; start = end) {
+		end = RUN_END(all, start, compare_listings);
+		write_key(add_host(grouping, mesh, all.items[start].host), mesh, &all.items[start],
+			  end - start, fault->kind);
+	}
 	free(all.items);
 }
 
@@ -133,9 +150,9 @@ void fault_add_members(struct grouping *grouping, struct mesh *mesh,
 		if (numbers)
 			add_split(grouping, mesh, fault, numbers);
 		free(numbers);
-	} else if (fault_is_of_rail(fault->kind)) {
+	} else if (fault_is_of_rail(fault->kind) && !is_listed_by_rail(fault->kind)) {
 		add_rail(grouping, mesh, fault->culprit);
-	} else if (fault_is_of_host(fault->kind)) {
+	} else if (fault_is_of_host(fault->kind) && !is_listed_by_rail(fault->kind)) {
 		buffer_add_text(add_host(grouping, mesh, fault->culprit),
 				mesh->hosts.items[fault->culprit].has_result ? "wrote a result"
 									     : "wrote no result");

@@ -4,20 +4,6 @@
 
 #define MAX_PAIRS_NAMED 5
 
-static void add_fault_of_routes(struct analysis *analysis, const struct observation *all,
-				size_t count)
-{
-	analysis_add_fault(analysis, FAULT_NO_ROUTE, MESH_NONE, all, count);
-}
-
-void blame_routes(struct analysis *analysis)
-{
-	ARRAY_FOR_EACH(path, analysis->open)
-		if ((*path)->lacks_route)
-			analysis_observe(analysis, (struct observation){ .path = *path });
-	analysis_evaluate(analysis, add_fault_of_routes);
-}
-
 static void add_fault_of_pair(struct analysis *analysis, const struct observation *all,
 			      size_t count)
 {

@@ -24,8 +24,10 @@ void blame_ports(struct analysis *analysis);
 void blame_hubs(struct analysis *analysis);
 void blame_unreliable_ports(struct analysis *analysis);
 
-/* rest.c; the second leaves nothing open. */
+/* routes.c */
 void blame_routes(struct analysis *analysis);
+
+/* rest.c: leaves nothing open. */
 void blame_rest(struct analysis *analysis);
 
 #endif

@@ -15,6 +15,10 @@ const struct fault_wording fault_wordings[] = {
 	[FAULT_RAIL_FAILS] = { "rail-fails", "No path on this rail works, while other rails do.",
 			       .fix = "Check the rail's switches: their VLANs, routes, MTU and "
 				      "access lists." },
+	[FAULT_RAIL_NO_ROUTE] = { "no-route",
+				  "These hosts have no active rail that reaches peers on this one.",
+				  .fix = "Run rdma-mapctl route PEER and rdma-mapctl doctor on one "
+					 "of them: a card, an address or a route may be missing." },
 	[FAULT_RAIL_SPLIT] = { "fabric-split",
 			       "On this rail, paths work within each of these groups, and none "
 			       "between them.",
@@ -41,6 +45,11 @@ const struct fault_wording fault_wordings[] = {
 				  "device.",
 				  "These hosts answer over RDMA, but their ping --serve could not "
 				  "set up the test of data." },
+	[FAULT_HOST_NO_ROUTE] = { "no-route",
+				  "This host has no active rail that reaches these peers.",
+				  "Run rdma-mapctl route PEER and rdma-mapctl doctor there: a "
+				  "card, an address or a route may be missing.",
+				  "These hosts have no active rail that reaches these peers." },
 	[FAULT_HOST_DOWN] = { "host-unreachable",
 			      "By its own result, all its ports are down or unusable.",
 			      "Run rdma-mapctl doctor there.",
