@@ -201,7 +201,16 @@ static bool is_selected(const struct user_row *user, const struct lookup *target
 	return false;
 }
 
-int users_select(user_list *users, const struct snapshot *map, const struct lookup *target)
+/* A wildcard listen is on every port that there is. */
+static bool lacks_port(const struct host *host, const struct user_row *user, int32_t port)
+{
+	const struct host_device *device = host_find_device(host, user->device->index);
+
+	return port && !user->resource->port && device && !host_find_port(device, port);
+}
+
+int users_select(user_list *users, const struct host *host, const struct snapshot *map,
+		 const struct lookup *target)
 {
 	struct lookup lookup = *target;
 	answer_list answers = { 0 };
@@ -212,7 +221,8 @@ int users_select(user_list *users, const struct snapshot *map, const struct look
 	const int count = lookup_collect(map, &lookup, &answers);
 
 	ARRAY_FOR_EACH(user, *users)
-		if (is_selected(user, target, &answers))
+		if (is_selected(user, target, &answers) &&
+		    !lacks_port(host, user, target->filter.port))
 			users->items[kept++] = *user;
 	users->count = kept;
 	free(answers.items);

@@ -29,7 +29,8 @@ int users_collect(user_list *users, const resource_devices *devices, const struc
 		  const struct snapshot *map);
 
 /* Keeps those that use, or may use, what @target asks for. Returns 0 or -ENOMEM. */
-int users_select(user_list *users, const struct snapshot *map, const struct lookup *target);
+int users_select(user_list *users, const struct host *host, const struct snapshot *map,
+		 const struct lookup *target);
 
 const char *user_kind_name(enum user_kind kind);
 

@@ -77,6 +77,8 @@ class Users(ListeningTest, LabTest):
                          r"\APID +COMMAND +KIND +DEVICE +PORT +LOCAL +PEER +STATE +COUNT +PROBLEM\n"
                          r'- +ib_core +qp .*\n\d+ +a "b\\x1b.*\n\d+ +ibv_rc_pingpong +qp +r0 .*\n\Z')
         self.assertEqual(ctl_json("users", "10.9.9.9", status=1)["reason"], "not-local")
+        told = ctl_json("users", "r0:7", status=1)
+        self.assertEqual((told["reason"], told["users"]), ("not-found", []))
         self.assertEqual(ctl_json("explain", "10.0.1.1")["candidates"], [])
 
         ip("addr del 10.0.0.1/24 dev e0")

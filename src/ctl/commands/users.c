@@ -129,7 +129,7 @@ static int find(struct users_report *report)
 	resources_read(&report->devices, &request, &report->failure);
 	err = users_collect(&report->users, &report->devices, &report->source->host, map);
 	if (!err && report->selector.is_set)
-		err = users_select(&report->users, map, target);
+		err = users_select(&report->users, &report->source->host, map, target);
 	if (report->selector.is_set && !report->users.count && !lookup_anything(map, target))
 		why_of_lookup(&report->why, map, target);
 	return err ? fail_out_of_memory() : STATUS_OK;
