@@ -128,12 +128,58 @@ static int compare_users(const void *left, const void *right)
 	return COMPARE(a->resource->number, b->resource->number);
 }
 
+/* An id that holds a port number and has no peer. */
+static bool is_bind(const struct user_row *user)
+{
+	return user->kind != USER_QP && user->resource->local.port &&
+	       !user->resource->peer.address.family;
+}
+
+static int compare_binds(const void *left, const void *right)
+{
+	const struct user_row *a = left;
+	const struct user_row *b = right;
+	const struct resource *one = a->resource;
+	const struct resource *other = b->resource;
+	const int64_t keys[][2] = { { a->device->index, b->device->index },
+				    { one->port, other->port },
+				    { one->state, other->state },
+				    { one->local.port, other->local.port },
+				    { one->local.scope, other->local.scope },
+				    { is_bind(a), is_bind(b) } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (keys[i][0] != keys[i][1])
+			return COMPARE(keys[i][0], keys[i][1]);
+
+	const int order = resource_owner_compare(a->owner, b->owner);
+
+	return order ? order
+		     : memcmp(&one->local.address, &other->local.address,
+			      sizeof(one->local.address));
+}
+
+/* Each port space has its own port numbers, so one address and port can have several ids. */
+static void merge_binds(user_list *users)
+{
+	size_t kept = 0;
+
+	array_sort(users->items, users->count, sizeof(*users->items), compare_binds);
+	ARRAY_FOR_EACH(user, *users)
+		if (kept && is_bind(user) && !compare_binds(&users->items[kept - 1], user))
+			users->items[kept - 1].count++;
+		else
+			users->items[kept++] = *user;
+	users->count = kept;
+}
+
 int users_collect(user_list *users, const resource_devices *devices, const struct host *host,
 		  const struct snapshot *map)
 {
 	ARRAY_FOR_EACH(device, *devices)
 		if (add_device(users, device))
 			return -ENOMEM;
+	merge_binds(users);
 	ARRAY_FOR_EACH(user, *users)
 		if (user->kind != USER_QP)
 			user->verdict =

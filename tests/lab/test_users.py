@@ -90,6 +90,13 @@ class Users(ListeningTest, LabTest):
         self.assertEqual((told["answer"]["gid_index"], told["steps"][-1]["step"]), (3, "drift"))
         self.assertRegex(told["steps"][-1]["text"], rf"^entry 1 is empty.*ibv_rc_pingpong \(pid {verbs.pid}\)")
 
+    def test_a_connected_and_a_datagram_listen_share_a_row(self):
+        ip(veth("e0", "10.0.0.1/24"))
+        rdma("link add r0 type rxe netdev e0")
+        self.spawn(CTL, "ping", "--serve")
+        wait_equal(lambda: [row for row in users("kind local count") if row[1] == "10.0.0.1:14791"],
+                   [("listen", "10.0.0.1:14791", 2)])
+
     def test_a_failover_strands_a_program_and_nvmet(self):
         ip(veth("m0") + veth("m1") + """link add b0 type bond mode active-backup
            link set m0 down ; link set m0 master b0 ; link set m1 down ; link set m1 master b0
