@@ -83,11 +83,20 @@ static void add_sockets(holder_list *list, uint16_t port)
 	free(listeners.items);
 }
 
-static bool is_in_the_way(const struct holder *holder, const struct plan_target *wanted)
+/*
+ * A listen on :: may be for IPv4 too. To rdma_cm so may an id on any IPv6 address, which then
+ * keeps the IPv4 wildcard from the port.
+ */
+static bool is_in_the_way(const struct holder *holder, const struct listen_set *set,
+			  const struct kernel_listen *listen)
 {
-	/* A listen on :: may be for IPv4 too. */
-	return plan_overlaps(&holder->where, wanted) ||
-	       (holder->where.address.family == AF_INET6 && plan_is_wildcard(&holder->where));
+	const struct plan_target *wanted = &listen->item.target;
+
+	if (plan_overlaps(&holder->where, wanted))
+		return true;
+	return holder->where.address.family == AF_INET6 &&
+	       (plan_is_wildcard(&holder->where) ||
+		(plan_is_wildcard(wanted) && !holder->inode && !set->tcp));
 }
 
 /* siw has a socket for each of our own listens, and to look for a process is slow. */
@@ -156,12 +165,12 @@ static bool is_named(const struct holder *const *named, size_t count, const stru
 
 /* Returns how many. */
 static size_t choose(const struct holder *named[MAX_NAMED], const struct holders *holders,
-		     const struct kernel_listen *listen)
+		     const struct listen_set *set, const struct kernel_listen *listen)
 {
 	size_t count = 0;
 
 	ARRAY_FOR_EACH(holder, holders->list) {
-		if (!is_in_the_way(holder, &listen->item.target) ||
+		if (!is_in_the_way(holder, set, listen) ||
 		    (holder->inode && listen->status != -EADDRINUSE))
 			continue;
 		if (count && holder->doubt < named[0]->doubt)
@@ -193,7 +202,8 @@ const char *holders_advice(const struct holders *holders, const struct listen_se
 			   const struct kernel_listen *listen, char room[PLANNER_ADVICE_SIZE])
 {
 	const struct holder *named[MAX_NAMED];
-	const size_t count = may_be_taken(set, listen->status) ? choose(named, holders, listen) : 0;
+	const size_t count =
+		may_be_taken(set, listen->status) ? choose(named, holders, set, listen) : 0;
 	struct buffer text = { 0 };
 
 	if (!count && listen->status == -EADDRINUSE)

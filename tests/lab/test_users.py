@@ -191,6 +191,14 @@ class Users(ListeningTest, LabTest):
         self.assertEqual([row for row in users("pid kind") if row[1] != "listen"],
                          [(worker.pid, "connection"), (client.pid, "connection")])
 
+    def test_listend_names_an_ipv6_id_that_blocks_the_ipv4_wildcard(self):
+        ip(veth("e0", "10.0.0.1/24", "fd00::1/64"))
+        rdma("link add r0 type rxe netdev e0")
+        self.start_daemon().wait_active("fd00::1")
+        server = self.listen("fd00::1", PORT)
+        wait_log(self.start_listend("--port", PORT), "Cannot listen on 0.0.0.0:4420 (rdma_cm) yet: another program "
+                 f"has the port: rping (pid {server.pid}), on [fd00::1]:4420 (rdma_cm)")
+
     def write_config(self, *ports: int) -> Path:
         (path := self.tmp / "ports.conf").write_text(
             "".join(f"[p{port}]\nport = {port}\naddress = 10.0.0.1\n" for port in ports))
