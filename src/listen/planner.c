@@ -147,6 +147,19 @@ static int open_listen(const struct planner *planner, struct listen_set *set,
 	return -EHOSTDOWN;
 }
 
+bool planner_holds_back(const struct kernel_listen *listen)
+{
+	return !listen->item.usable && plan_is_wildcard(&listen->item.target);
+}
+
+static int try_listen(const struct planner *planner, struct listen_set *set,
+		      struct kernel_listen *listen)
+{
+	if (planner_holds_back(listen))
+		return -EADDRINUSE;
+	return listen->item.usable ? open_listen(planner, set, listen) : -ENXIO;
+}
+
 static void open_missing(struct planner *planner, struct listen_set *set)
 {
 	ARRAY_FOR_EACH(listen, set->listens) {
@@ -154,10 +167,10 @@ static void open_missing(struct planner *planner, struct listen_set *set)
 
 		if (!before)
 			continue;
-		listen->status = listen->item.usable ? open_listen(planner, set, listen) : -ENXIO;
+		listen->status = try_listen(planner, set, listen);
 		if (listen->status != before)
 			report_status(planner, set, listen);
-		if (listen->status && listen->item.usable)
+		if (listen->status && (listen->item.usable || planner_holds_back(listen)))
 			update_within(planner, planner->retry_delay);
 	}
 }
@@ -228,10 +241,36 @@ static int adopt_plan(const struct planner *planner, struct listen_set *set,
 	return 0;
 }
 
+static bool is_listening(const struct listen_set *set)
+{
+	ARRAY_FOR_EACH(listen, set->listens)
+		if (!listen->status)
+			return true;
+	return false;
+}
+
+/*
+ * Without a map no address can take the wildcard's place, so that stays in the plan, held back.
+ * Once it is up, the TCP socket is the one that siw has for it.
+ */
+static int make_plan(struct plan *plan, const struct planner *planner, const struct listen_set *set)
+{
+	const enum plan_mode mode = choose_mode(planner, set);
+
+	if (mode != PLAN_EACH_ADDRESS || planner->copy.loaded)
+		return plan_make(plan, &planner->copy, &set->wanted, mode);
+
+	const int err = plan_make(plan, &planner->copy, &set->wanted, PLAN_AS_GIVEN);
+
+	ARRAY_FOR_EACH(item, plan->listens)
+		item->usable = is_listening(set);
+	return err;
+}
+
 static void update_set(struct planner *planner, struct listen_set *set)
 {
 	struct plan plan = { 0 };
-	const int err = plan_make(&plan, &planner->copy, &set->wanted, choose_mode(planner, set));
+	const int err = make_plan(&plan, planner, set);
 
 	set->digest = planner->copy.digest;
 	if (!err && must_wait_for_drain(set, &plan))

@@ -76,6 +76,9 @@ bool planner_read_watch(struct planner *planner);
 void planner_mark_broken(struct planner *planner, struct kernel_listen *listen);
 void planner_update(struct planner *planner);
 
+/* A wildcard listen that is not tried, since a TCP socket has its port and there is no map. */
+bool planner_holds_back(const struct kernel_listen *listen);
+
 /* The cause of a listen's negative status, and the way out. */
 const char *planner_advice(int status);
 

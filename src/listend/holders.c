@@ -92,7 +92,7 @@ static bool is_in_the_way(const struct holder *holder, const struct listen_set *
 {
 	const struct plan_target *wanted = &listen->item.target;
 
-	if (plan_overlaps(&holder->where, wanted))
+	if (planner_holds_back(listen) || plan_overlaps(&holder->where, wanted))
 		return true;
 	return holder->where.address.family == AF_INET6 &&
 	       (plan_is_wildcard(&holder->where) ||
@@ -125,12 +125,17 @@ static void find_processes(holder_list *list, const struct listen_set *set)
 	list->count = kept;
 }
 
+static bool is_held_back(const struct listen_set *set)
+{
+	return set->listens.count && planner_holds_back(set->listens.items);
+}
+
 void holders_update(struct holders *holders, const struct listen_set *set, int status)
 {
 	const struct resource_request request = { .accepts = shares_ports, .context = set };
 	const int64_t start = clock_now();
 	resource_devices devices = { 0 };
-	bool meets_tcp = set->tcp;
+	bool meets_tcp = set->tcp || is_held_back(set);
 
 	if (!may_be_taken(set, status) || start < holders->next_read)
 		return;

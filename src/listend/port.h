@@ -92,8 +92,10 @@ static inline const char *port_advise(const struct listen_set *set,
 				      const struct kernel_listen *listen,
 				      char room[PLANNER_ADVICE_SIZE])
 {
-	const struct shared_port *port = set->owner;
+	struct shared_port *port = set->owner;
 
+	if (planner_holds_back(listen))
+		holders_update(&port->holders, set, listen->status);
 	return holders_advice(&port->holders, set, listen, room);
 }
 

@@ -199,6 +199,17 @@ class Users(ListeningTest, LabTest):
         wait_log(self.start_listend("--port", PORT), "Cannot listen on 0.0.0.0:4420 (rdma_cm) yet: another program "
                  f"has the port: rping (pid {server.pid}), on [fd00::1]:4420 (rdma_cm)")
 
+    def test_listend_names_who_has_its_port_while_there_is_no_map(self):
+        ip(veth("e0", "10.0.0.1/24"))
+        rdma("link add s0 type siw netdev e0")
+        server = self.listen("10.0.0.1", PORT)
+        listend = self.start_listend("--port", PORT)
+        for where in ("0.0.0.0", "[::]"):
+            wait_log(listend, f"Cannot listen on {where}:4420 (rdma_cm) yet: another program has the port: "
+                     f"rping (pid {server.pid}), on 10.0.0.1:4420")
+        server.kill()
+        wait_log(listend, "Listening on 0.0.0.0:4420")
+
     def write_config(self, *ports: int) -> Path:
         (path := self.tmp / "ports.conf").write_text(
             "".join(f"[p{port}]\nport = {port}\naddress = 10.0.0.1\n" for port in ports))
