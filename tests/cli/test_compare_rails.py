@@ -222,6 +222,13 @@ class Coverage(RailsTest):
             device["pci"] = f"0001:0{rail}:00.0"
         self.assertEqual(self.compare(), {"warning not-compared: unmatched rails": ("roce7:1", "node5")})
 
+    def test_a_rail_that_is_down_on_every_host(self):
+        for nodes, subject in ((self.nodes, "10.1.0.0/16"), ([linked_node(n) for n in range(3)], "routed rail1"),
+                               ([racked_node(n // 2, n % 2) for n in range(4)], "routed rail1")):
+            self.nodes = [node.unplug("rail1", "mlx5_1") for node in nodes]
+            self.assertEqual(self.compare(), {
+                f"error rail-down: {subject}": ("no-carrier", *(node.host["hostname"] for node in nodes))})
+
     def test_hosts_with_no_rail_at_all(self):
         for node in self.nodes:
             set_ports(node, state="down")

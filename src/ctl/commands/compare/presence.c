@@ -105,6 +105,47 @@ static bool report(struct cluster *cluster, const struct subnet *subnet, size_t 
 	return finding != &cluster->findings->spare;
 }
 
+/* A card may carry a network that is not meant for RDMA. */
+static bool is_by_design(const struct attachment *each)
+{
+	return strcmp(each->reason, reason_name(REASON_ROCE_DISABLED)) == 0 ||
+	       strcmp(each->reason, reason_name(REASON_IWARP_STACKED)) == 0;
+}
+
+static enum severity severity_of_outage(const struct cluster *cluster, const struct subnet *subnet)
+{
+	size_t broken = 0;
+
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		broken += host->items->device[0] && !is_by_design(host->items);
+	if (!broken)
+		return SEVERITY_NOTE;
+	return broken > 1 && 2 * broken >= cluster->nodes.count ? SEVERITY_ERROR : SEVERITY_WARNING;
+}
+
+void subnet_check_outage(struct cluster *cluster, const struct subnet *subnet)
+{
+	const bool is_own_link =
+		subnet->hosts.count == 1 && range_is_point_to_point(&subnet->any->link);
+	struct grouping grouping = { 0 };
+
+	if (subnet->active_hosts || !subnet->on_port || is_own_link || !cluster->usual_ports ||
+	    cluster->nodes.count < 2)
+		return;
+
+	struct finding *finding =
+		finding_add(cluster->findings, "rail-down", severity_of_outage(cluster, subnet),
+			    "%s", subnet->name);
+
+	buffer_add_text(&finding->evidence,
+			"RDMA ports have addresses here, and none is active on any host.");
+	buffer_add_text(&finding->fix, "Run rdma-mapctl doctor on one of the hosts. If the links "
+				       "are down, check the rail's switches.");
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		buffer_add_text(grouping_add(&grouping, host->node->name), host->items->reason);
+	grouping_finish(&grouping, cluster->findings, finding);
+}
+
 bool subnet_check_presence(struct cluster *cluster, const struct subnet *subnet,
 			   struct buffer *left_to_count)
 {

@@ -37,6 +37,8 @@ void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet,
 /* presence.c: reports the hosts that lack a rail here. Returns whether it did. */
 bool subnet_check_presence(struct cluster *cluster, const struct subnet *subnet,
 			   struct buffer *left_to_count);
+/* Reports a rail that is active on no host, unless that goes for all rails. */
+void subnet_check_outage(struct cluster *cluster, const struct subnet *subnet);
 /* Finds what no shared subnet shows. @left_to_count names the rails that the above left to it. */
 void cluster_check_port_counts(struct cluster *cluster, const struct buffer *left_to_count);
 
