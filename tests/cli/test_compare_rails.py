@@ -196,6 +196,15 @@ class Routed(RailsTest):
         self.assertEqual(set(self.compare()), {"error vlan-differs: 10.0.1.0/25", "warning mtu-differs: routed rail5",
                                                "error prefix-differs: routed rail6"})
 
+    def test_two_rails_that_are_swapped_in_a_rack(self):
+        self.nodes = [racked_node(rack, number) for rack in range(2) for number in range(3)]
+        self.nodes[0].rename("mlx5_0", "roce0")
+        self.nodes[4].remove_address("10.2.1.2").remove_address("10.1.1.2")
+        self.nodes[4].add_address("rail2", "10.1.1.2/24", "mlx5_6").add_address("rail1", "10.2.1.2/24", "mlx5_1")
+        self.assertEqual(self.compare(), {"warning device-name-differs: routed rail0": ("roce0:1", "node0"),
+                                          "warning device-name-differs: 10.2.1.0/24": ("mlx5_1:1", "node251"),
+                                          "warning device-name-differs: 10.1.1.0/24": ("mlx5_6:1", "node251")})
+
     def test_racks_whose_routes_are_unknown_or_known_to_be_missing(self):
         self.nodes = [racked_node(rack, number, routes=False) for rack in range(2) for number in range(2)]
         self.nodes[3].unplug("rail1", "mlx5_1")

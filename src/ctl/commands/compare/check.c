@@ -174,7 +174,10 @@ static void check_link(struct checker *checker, struct subnet *subnet)
 	if (!subnet->any->address.family)
 		return;
 	name_by_range(subnet, "", &subnet->any->link);
-	subnet_check_fields(checker->cluster, subnet, TO_LINKS);
+	subnet_check_fields(checker->cluster, subnet,
+			    range_is_point_to_point(&subnet->any->link)
+				    ? TO_LINKS
+				    : TO_LINKS | TO_SHARED_LINKS);
 }
 
 static void check_model(struct checker *checker, struct subnet *subnet)

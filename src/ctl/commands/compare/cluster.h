@@ -63,6 +63,7 @@ struct attachment {
 	int32_t rate_mbps;
 	int32_t traffic_class;
 	int32_t cm_tos;
+	uint32_t reported; /* a bit for each property that a finding has compared */
 	uint16_t vlans[RDMAMAP_MAX_VLANS];
 	uint8_t vlan_count;
 	bool leads;	  /* on a port, and the best that its netdev has in its subnet */

@@ -43,6 +43,28 @@ static bool lacks_data(const struct subnet *subnet, const struct property *prope
 	return false;
 }
 
+static uint32_t bit_of(const struct property *property)
+{
+	return 1U << (property - properties);
+}
+
+static void mark_reported(const struct subnet *subnet, const struct property *property)
+{
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		for (size_t i = 0; i < host->count; i++)
+			host->items[i].reported |= bit_of(property);
+}
+
+/* What differs on a whole rail is not reported again for each of its links. */
+static bool is_reported(const struct subnet *subnet, const struct property *property)
+{
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		for (size_t i = 0; i < host->count; i++)
+			if (!(host->items[i].reported & bit_of(property)))
+				return false;
+	return true;
+}
+
 static void check_property(struct cluster *cluster, const struct subnet *subnet,
 			   const struct property *property)
 {
@@ -62,14 +84,15 @@ static void check_property(struct cluster *cluster, const struct subnet *subnet,
 		buffer_printf(&finding->evidence, "%s is not the same on all hosts.",
 			      property->name);
 		buffer_add_text(&finding->fix, property->fix);
+		mark_reported(subnet, property);
 	}
 	grouping_finish(&grouping, cluster->findings, finding);
 }
 
-void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet,
-			 enum subnet_scope scope)
+void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet, uint32_t scopes)
 {
 	for (const struct property *property = properties; property->id; property++)
-		if (subnet->active_hosts > 1 && property->scopes & scope)
+		if (subnet->active_hosts > 1 && property->scopes & scopes &&
+		    !is_reported(subnet, property))
 			check_property(cluster, subnet, property);
 }

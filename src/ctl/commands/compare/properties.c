@@ -137,9 +137,11 @@ const struct property properties[] = {
 	  "manager, or start jobs through rdma-mapctl exec with an IPoIB subnet.",
 	  .severity = SEVERITY_WARNING, .scopes = TO_FABRICS },
 	{ "device-name-differs", "The device or port", write_device,
-	  "Give no device list for the cluster: start jobs through rdma-mapctl exec on each host, "
+	  "Check that no two rails are swapped. Give no device list for the cluster: start jobs "
+	  "through rdma-mapctl exec on each host, "
 	  "or give the devices the same names with: rdma dev set DEVICE name NAME",
-	  .severity = SEVERITY_WARNING, .scopes = TO_ADDRESSES | TO_FABRICS | TO_BARE_PORTS,
+	  .severity = SEVERITY_WARNING,
+	  .scopes = TO_ADDRESSES | TO_FABRICS | TO_BARE_PORTS | TO_SHARED_LINKS,
 	  .whole_hosts = true },
 	{ "prefix-differs", "The prefix length", write_prefix,
 	  "Hosts disagree on which addresses are on the link. Give all of them one prefix length.",

@@ -28,11 +28,11 @@ enum subnet_scope {
 	TO_BARE_PORTS = 1 << 2,
 	TO_LINKS = 1 << 3, /* what may differ beyond a router */
 	TO_MODELS = 1 << 4,
+	TO_SHARED_LINKS = 1 << 5, /* the links that are not point-to-point */
 };
 
 /* fields.c: reports each property in which the hosts' active ports differ. */
-void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet,
-			 enum subnet_scope scope);
+void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet, uint32_t scopes);
 
 /* presence.c: reports the hosts that lack a rail here. Returns whether it did. */
 bool subnet_check_presence(struct cluster *cluster, const struct subnet *subnet,
