@@ -205,6 +205,32 @@ class Routed(RailsTest):
                                           "warning device-name-differs: 10.2.1.0/24": ("mlx5_1:1", "node251"),
                                           "warning device-name-differs: 10.1.1.0/24": ("mlx5_6:1", "node251")})
 
+    def test_a_host_a_rack_or_all_racks_without_a_route(self):
+        for lacking in (range(4, 5), range(3, 6), range(9)):
+            self.nodes = [racked_node(rack, number) for rack in range(3) for number in range(3)]
+            for node in (self.nodes[i] for i in lacking):
+                del node.host["routes"][-6]
+            self.assertEqual(list(self.compare()), ["error missing-route: routed rail2"])
+            self.assertEqual([host for group in self.told["findings"][0]["groups"] for host in group["hosts"]],
+                             [self.nodes[i].host["hostname"] for i in lacking])
+
+    def test_a_rack_without_any_route(self):
+        self.nodes = [racked_node(rack, number, rack > 0) for rack in range(3) for number in range(2)]
+        for node in self.nodes:
+            node.host["has_routes"] = True
+        self.assertEqual(list(self.compare()), [f"error missing-route: routed rail{rail}" for rail in RAILS])
+
+    def test_a_mistyped_address_in_a_rack_is_no_missing_route(self):
+        self.nodes = [racked_node(rack, number) for rack in range(2) for number in range(3)]
+        self.nodes[4].remove_address("10.2.1.2").add_address("rail2", "10.92.1.2/24", "mlx5_6")
+        del self.nodes[4].host["routes"][-6]
+        self.assertEqual(set(self.compare()), {"error missing-rail: routed rail2", "warning rare-subnet: 10.92.1.0/24"})
+
+    def test_racks_of_very_different_sizes(self):
+        for routes, expected in ((True, []), (False, ["note routing-assumed: routed rails"])):
+            self.nodes = [racked_node(0, number, routes) for number in range(7)] + [racked_node(1, 0, routes)]
+            self.assertEqual(list(self.compare()), expected)
+
     def test_racks_whose_routes_are_unknown_or_known_to_be_missing(self):
         self.nodes = [racked_node(rack, number, routes=False) for rack in range(2) for number in range(2)]
         self.nodes[3].unplug("rail1", "mlx5_1")

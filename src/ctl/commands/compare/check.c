@@ -163,6 +163,7 @@ static void check_subnet(struct checker *checker, struct subnet *subnet)
 		subnet_check_presence(checker->cluster, subnet, &checker->left_to_count);
 
 	subnet_check_outage(checker->cluster, subnet);
+	subnet_check_gateways(checker->cluster, subnet);
 	subnet_check_fields(checker->cluster, subnet, scope);
 	ARRAY_FOR_EACH(host, subnet->hosts)
 		for (size_t i = 0; i < host->count; i++)

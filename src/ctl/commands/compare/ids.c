@@ -6,6 +6,7 @@
 /* clang-format off */
 const char *const compare_ids[] = {
 	"duplicate-address", "missing-rail", "rare-subnet", "missing-port", "rail-down",
+	"missing-route",
 	"mtu-differs", "rdma-mtu-differs", "gid-type-differs", "gid-index-differs",
 	"pkey-differs", "pkey-table-differs", "device-name-differs",
 	"prefix-differs", "vlan-differs", "rate-differs", "firmware-differs",

@@ -34,6 +34,9 @@ enum subnet_scope {
 /* fields.c: reports each property in which the hosts' active ports differ. */
 void subnet_check_fields(struct cluster *cluster, const struct subnet *subnet, uint32_t scopes);
 
+/* gateways.c: reports the hosts of a routed rail that lack its route. */
+void subnet_check_gateways(struct cluster *cluster, const struct subnet *subnet);
+
 /* presence.c: reports the hosts that lack a rail here. Returns whether it did. */
 bool subnet_check_presence(struct cluster *cluster, const struct subnet *subnet,
 			   struct buffer *left_to_count);

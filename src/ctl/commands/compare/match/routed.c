@@ -4,6 +4,7 @@
  * place in each host: the netdev's name, the PCI address or the device's name.
  */
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "ctl/commands/compare/groups.h"
 #include "ctl/commands/compare/match/links.h"
@@ -23,17 +24,28 @@ struct routed_port {
 	const struct link_usage *link;
 	size_t first; /* the attachments of its host */
 	size_t end;
+	bool suggests_router;
 	size_t layer; /* how many such netdevs of its port come before it */
 	char key[RDMAMAP_DEVICE_SIZE + 48];
 	struct routed_port *rail; /* the port that stands for its rail, and has these: */
 	size_t size;
 	bool spans_subnets;
 	bool has_small_subnet;
+	bool has_sign_of_router;
+};
+
+/* The subnets of one host's netdevs. */
+struct host_links {
+	size_t small;
+	size_t large;
+	bool has_tiny;
+	size_t rack; /* the hosts in the largest that has a gateway and not all hosts */
 };
 
 struct routed_search {
 	struct cluster *cluster;
 	link_list links;
+	bool has_apart_host;		 /* with several rails */
 	ARRAY(struct routed_port) ports; /* node by node */
 	ARRAY(struct routed_port *) sorted;
 };
@@ -59,34 +71,68 @@ static const struct link_usage *main_link(const struct routed_search *search, si
 	return links_find(&search->links, &each->link);
 }
 
-/* One subnet that few hosts share is a slip; that most of a host's are so is a plan. */
-static bool is_apart(const struct routed_search *search, size_t first, size_t end)
+static struct host_links survey_host(const struct routed_search *search, size_t first, size_t end)
 {
-	size_t small = 0;
-	size_t large = 0;
-	bool tiny = false;
+	struct host_links links = { 0 };
 
 	for (size_t i = first; i < end; i++) {
 		const struct link_usage *link = main_link(search, first, i);
 
 		if (!link)
 			continue;
-		*(is_small(search, link) ? &small : &large) += 1;
-		tiny |= 3 * link->hosts <= search->cluster->nodes.count;
+		*(is_small(search, link) ? &links.small : &links.large) += 1;
+		links.has_tiny |= 3 * link->hosts <= search->cluster->nodes.count;
+		if (link->has_gateway && link->hosts < search->cluster->nodes.count)
+			links.rack = MAX(links.rack, link->hosts);
 	}
-	return small > large && (small > 1 || tiny);
+	return links;
+}
+
+/* One subnet that few hosts share is a slip; that most of a host's are so is a plan. */
+static bool is_apart(const struct host_links *links)
+{
+	return links->small > links->large && (links->small > 1 || links->has_tiny);
+}
+
+/* A subnet without a gateway is a rack's if it is about as large as the host's routed ones. */
+static bool lacks_only_route(const struct link_usage *link, const struct host_links *links)
+{
+	return links->rack ? 2 * link->hosts > links->rack : is_apart(links);
 }
 
 static bool may_be_routed(const struct routed_search *search, const struct link_usage *link,
-			  bool host_is_apart)
+			  const struct host_links *links)
 {
 	const size_t hosts = search->cluster->nodes.count;
 
 	if (range_is_point_to_point(&link->link))
 		return link->hosts == 1;
+	if (link->hosts == hosts)
+		return false;
 	if (link->knows_routes)
-		return link->has_gateway && link->hosts < hosts;
-	return is_small(search, link) ? host_is_apart : 4 * link->hosts <= 3 * hosts;
+		return link->has_gateway || lacks_only_route(link, links);
+	if (is_small(search, link))
+		return is_apart(links);
+	return 4 * link->hosts <= 3 * hosts || search->has_apart_host;
+}
+
+/* Hosts that are known to have no gateway at all can only join a rail that others route. */
+static bool suggests_router(const struct link_usage *link, const struct host_links *links)
+{
+	return links->rack || !link->knows_routes || range_is_point_to_point(&link->link);
+}
+
+static void find_apart_host(struct routed_search *search)
+{
+	const struct cluster *cluster = search->cluster;
+
+	for (size_t start = 0, end; start < cluster->attachments.count; start = end) {
+		end = RUN_END(cluster->attachments, start, compare_attached_nodes);
+
+		const struct host_links links = survey_host(search, start, end);
+
+		search->has_apart_host |= links.small > 1 && is_apart(&links);
+	}
 }
 
 static size_t count_layers(const struct routed_search *search, const struct attachment *best)
@@ -107,17 +153,18 @@ static size_t count_layers(const struct routed_search *search, const struct atta
 static void collect_host(struct routed_search *search, size_t first, size_t end)
 {
 	struct cluster *cluster = search->cluster;
-	const bool apart = is_apart(search, first, end);
+	const struct host_links links = survey_host(search, first, end);
 
 	for (size_t i = first; i < end; i++) {
 		const struct attachment *best = &cluster->attachments.items[i];
 		const struct link_usage *link = main_link(search, first, i);
 
-		if (link && may_be_routed(search, link, apart))
+		if (link && may_be_routed(search, link, &links))
 			cluster->findings->failed |=
 				ARRAY_APPEND(search->ports,
-					     { best, link, first, end, count_layers(search, best),
-					       .size = 1 }) != 0;
+					     { best, link, first, end,
+					       suggests_router(link, &links),
+					       count_layers(search, best), .size = 1 }) != 0;
 		else if (link && range_is_point_to_point(&link->link))
 			cluster->nodes.items[best->node].has_unmatched_port = true;
 	}
@@ -224,13 +271,16 @@ static void join_all(struct routed_search *search)
 	for (enum routed_key key = BY_NETDEV; key < KEY_COUNT; key++)
 		if (key != best)
 			join_by(search, key);
-	ARRAY_FOR_EACH(port, search->ports)
+	ARRAY_FOR_EACH(port, search->ports) {
 		port->rail->has_small_subnet |= is_small(search, port->link);
+		port->rail->has_sign_of_router |= port->suggests_router;
+	}
 }
 
 static bool is_routed(const struct routed_port *port)
 {
-	return port->rail->spans_subnets && port->rail->has_small_subnet;
+	return port->rail->spans_subnets && port->rail->has_small_subnet &&
+	       port->rail->has_sign_of_router;
 }
 
 static void assign(const struct routed_search *search, const struct routed_port *port)
@@ -280,6 +330,7 @@ void match_routed_rails(struct cluster *cluster)
 {
 	struct routed_search search = { cluster, .links = links_count(cluster) };
 
+	find_apart_host(&search);
 	for (size_t start = 0, end; start < cluster->attachments.count; start = end) {
 		end = RUN_END(cluster->attachments, start, compare_attached_nodes);
 		collect_host(&search, start, end);
