@@ -2,7 +2,7 @@
 
 from support.harness import ctl, ctl_json, run, wait_equal
 from support.network import EXCLUSIVE, IWARP_BY_MAC, LabTest, ip, rdma, veth
-from support.reference import ask_kernel, check_daemon, disagreements
+from support.reference import ask_kernel, check_daemon, check_daemons, disagreements
 
 MODES = "balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb".split()
 
@@ -33,8 +33,7 @@ class Stacking:
         for daemon in self.daemons:
             wait_equal(lambda: {target: daemon.best(target, "device", "state", "reason")
                                 for target in expected}, expected)
-        served = check_daemon(self.daemons[0])
-        wait_equal(lambda: self.daemons[1].call("List")["answers"], served)
+        check_daemons(*self.daemons)
 
     def stacked(self, device, same_mac=True):
         """What RoCE can do, and iWARP only on kernels that go by the MAC."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.harness import wait_equal
 from support.network import ip, rdma, veth
-from support.reference import ask_kernel, check_daemon
+from support.reference import ask_kernel, check_daemon, check_daemons
 from support.stub import (ACTIVE, CARD_0, CARD_0_SECOND, CARD_1, NO_CABLE, NO_SUBNET_MANAGER, Card,
                           StubTest, ib, nic, roce)
 
@@ -40,8 +40,7 @@ class Stacking(StubTest):
     def expect(self, fields, expected):
         """Those fields of each target's best answer, and the kernel's consent to all answers."""
         self.expect_best(fields, expected)
-        served = check_daemon(self.daemons[0])
-        wait_equal(lambda: self.daemons[1].call("List")["answers"], served)
+        check_daemons(*self.daemons)
 
     def expect_all(self, target, fields, expected):
         wait_equal(lambda: [tuple(each[field] for field in fields.split())

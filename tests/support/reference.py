@@ -1,9 +1,10 @@
 """The kernel's rdma_cm as the reference for a map."""
 
 import time
+from itertools import zip_longest
 from typing import Any
 
-from support.harness import BUILD, DEADLINE, Daemon, TestCase, Varlink, ctl_json, run
+from support.harness import BUILD, DEADLINE, Daemon, TestCase, Varlink, ctl_json, run, wait_equal
 
 KERNEL = BUILD / "tests/tools/kernel"
 CLIENT = BUILD / "tests/tools/client"
@@ -97,3 +98,13 @@ def check_daemon(daemon: Daemon, prefix: tuple[Any, ...] = ()) -> list[Answer]:
         if not faults and scanned == served:
             return served
         assert time.monotonic() < end, "\n".join(faults or ["the order differs"])
+
+
+def check_daemons(first: Daemon, second: Daemon) -> None:
+    """Both are asked anew each time, since the kernel may still be adding link-local addresses."""
+    def differences() -> list[tuple[Answer | None, Answer | None]]:
+        pairs = zip_longest(first.call("List")["answers"], second.call("List")["answers"])
+        return [(one, other) for one, other in pairs if one != other]
+
+    check_daemon(first)
+    wait_equal(differences, [])
