@@ -1,9 +1,11 @@
 """ping names each fault, with no privilege here and nothing of ours on the peer."""
 
 import json
+import os
+import unittest
 
 from support.advice import cure
-from support.harness import AS_NOBODY, CTL, HOSTS, ctl, ctl_json, wait_equal
+from support.harness import AS_NOBODY, CTL, HOSTS, ctl, ctl_json, wait_equal, wait_for
 from support.pair import HERE, PATIENT, PING_GROUPS, RAILS, RXE, SIW, THERE, PairTest, pick, ping, verdicts
 
 PEERS = [RXE.peer, RXE.peer6, SIW.peer, SIW.peer6]
@@ -104,12 +106,23 @@ class Faults(PairTest):
                 self.assertIn("4791", paths[0]["message"])
 
     def test_roce_may_not_leave(self):
-        """A send that the firewall refuses leaves rxe unable to connect, until doctor's commands are run."""
+        """A probe that the firewall refused would leave rxe unable to connect."""
+        for verdict in ("drop", "reject"):
+            with self.subTest(verdict), HERE.firewall(f"udp dport 4791 {verdict}", "output"):
+                self.assertEqual(verdicts(ping(RXE.peer, RXE.peer6, "10.0.0.1", status=1)),
+                                 2 * [("rdma", "blocked-here")] + [FINE])
+        ping(*PATIENT, RXE.peer)
+
+    @unittest.skipIf(os.uname().release.startswith("6.1."), "on Linux 6.1 this rping can never be ended")
+    def test_rxe_after_another_programs_packet_was_refused(self):
+        """It cannot connect until doctor's commands are run."""
         with HERE.firewall("udp dport 4791 drop", "output"):
-            blocked = ping(RXE.peer, RXE.peer6, "--timeout", 1, status=None)
-        afterwards = ping(RXE.peer, "--timeout", 1, status=None)
+            rping = self.spawn("rping", "-c", "-a", RXE.peer)
+            wait_for(lambda: "state ERR" in HERE.run("rdma", "resource", "show", "qp"), "failed queue pair")
+        rping.kill()
+        paths = ping(RXE.peer, status=None)
         cure("gsi-failed")
-        self.assertEqual(verdicts(blocked + afterwards), 2 * [("rdma", "blocked-here")] + [("rdma", "gsi-failed")])
+        self.assertEqual(verdicts(paths), [("rdma", "gsi-failed")])
         ping(*PATIENT, RXE.peer)
 
     def test_tcp_shows_that_the_peer_is_up(self):
@@ -124,7 +137,7 @@ class Faults(PairTest):
             ping(*PATIENT, SIW.peer, "--port", 4420)
 
     def test_some_probes_are_lost(self):
-        with THERE.firewall("udp dport 4791 numgen inc mod 5 == 2 drop"):
+        with THERE.firewall("udp dport 4791 numgen inc mod 5 == 3 drop"):
             paths = ping(RXE.peer, "--count", 4, "--timeout", 4, status=1)
         self.assertEqual(pick(paths, "cause sent received"), [("lossy", 4, 3)])
 

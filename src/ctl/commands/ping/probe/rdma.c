@@ -52,6 +52,20 @@ static void call_witness(struct ping_path *path, int *witness)
 		path->seen.refusal = (struct ping_refusal){ .kind = REFUSAL_HERE };
 }
 
+/*
+ * A packet that this host's firewall refuses puts soft-RoCE's GSI queue pair in error for good. On
+ * Linux 6.1 the id that sent it can then never be destroyed, nor its process ended.
+ */
+static bool may_ask(struct ping_path *path, int *witness)
+{
+	if (path->seen.is_soft_roce && !path->rail.hop.local) {
+		call_witness(path, witness);
+		if (path->seen.refusal.kind == REFUSAL_HERE)
+			return false;
+	}
+	return !path->seen.gsi_has_failed;
+}
+
 /* Asks every @interval. @witness, unless NULL, is called before each repeat. */
 static enum cm_result ask(struct cm_client *client, int64_t interval, int64_t deadline,
 			  int *witness)
@@ -89,10 +103,12 @@ static void probe_by_cm(struct ping_path *path, const struct ping_settings *sett
 	struct cm_client client = { .path = path };
 	const bool first = !path->seen.received;
 	int witness = -1;
-	const enum cm_result result =
-		ask(&client, first ? settings->timeout / RETRIES_IN_TIMEOUT : settings->timeout,
-		    deadline, first ? &witness : NULL);
+	enum cm_result result = CM_WAITING;
 
+	if (!first)
+		result = ask(&client, settings->timeout, deadline, NULL);
+	else if (may_ask(path, &witness))
+		result = ask(&client, settings->timeout / RETRIES_IN_TIMEOUT, deadline, &witness);
 	hear_witness(path, witness);
 	fd_close(witness);
 	if (result == CM_REACHED)

@@ -19,7 +19,23 @@ static int read_port(counter_list *counters, const struct rdmamap_answer *rail)
 	return counters_read(counters, rail->device, rail->port, rail->lower_netdev);
 }
 
-int results_begin(struct ping_results *results, const ping_path_list *paths)
+static void check_gsi(struct ping_results *results)
+{
+	ARRAY_FOR_EACH(port, results->ports)
+		port->gsi_has_failed =
+			port->is_soft_roce &&
+			resources_gsi_has_failed(port->rail->ibdev_index, port->rail->port);
+}
+
+static void add_port_evidence(const struct ping_results *results, struct ping_path *path)
+{
+	const struct probed_port *port = find_port(results, &path->rail.answer);
+
+	path->seen.is_soft_roce = port && port->is_soft_roce;
+	path->seen.gsi_has_failed = port && port->gsi_has_failed;
+}
+
+int results_begin(struct ping_results *results, ping_path_list *paths)
 {
 	ARRAY_FOR_EACH(path, *paths) {
 		if (path->why.reason[0] || find_port(results, &path->rail.answer))
@@ -34,6 +50,9 @@ int results_begin(struct ping_results *results, const ping_path_list *paths)
 		if (read_port(&port->before, port->rail))
 			return -ENOMEM;
 	}
+	check_gsi(results);
+	ARRAY_FOR_EACH(path, *paths)
+		add_port_evidence(results, path);
 	return 0;
 }
 
@@ -54,20 +73,9 @@ static int add_counters(struct ping_results *results, struct ping_result *result
 	return err;
 }
 
-static void add_port_evidence(const struct ping_results *results, struct ping_path *path)
-{
-	const struct probed_port *port = find_port(results, &path->rail.answer);
-
-	path->seen.is_soft_roce = port && port->is_soft_roce;
-	path->seen.gsi_has_failed = port && port->gsi_has_failed;
-}
-
 int results_finish(struct ping_results *results, ping_path_list *paths)
 {
-	ARRAY_FOR_EACH(port, results->ports)
-		port->gsi_has_failed =
-			port->is_soft_roce &&
-			resources_gsi_has_failed(port->rail->ibdev_index, port->rail->port);
+	check_gsi(results);
 	ARRAY_FOR_EACH(path, *paths) {
 		if (!path->done) {
 			results->unfinished++;

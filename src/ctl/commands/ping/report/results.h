@@ -30,8 +30,11 @@ struct ping_results {
 	size_t unfinished;
 };
 
-/* Before the probes and after them. @paths must outlive the results. 0 or -ENOMEM. */
-int results_begin(struct ping_results *results, const ping_path_list *paths);
+/*
+ * Before the probes and after them. Each tells @paths, which must outlive the results, of their
+ * ports. 0 or -ENOMEM.
+ */
+int results_begin(struct ping_results *results, ping_path_list *paths);
 int results_finish(struct ping_results *results, ping_path_list *paths);
 void results_free(struct ping_results *results);
 
