@@ -1,11 +1,11 @@
 """ping names each fault, with no privilege here and nothing of ours on the peer."""
 
 import json
-import os
 import unittest
 
 from support.advice import cure
 from support.harness import AS_NOBODY, CTL, HOSTS, ctl, ctl_json, wait_equal, wait_for
+from support.network import LINUX_6_1
 from support.pair import HERE, PATIENT, PING_GROUPS, RAILS, RXE, SIW, THERE, PairTest, pick, ping, verdicts
 
 PEERS = [RXE.peer, RXE.peer6, SIW.peer, SIW.peer6]
@@ -113,7 +113,7 @@ class Faults(PairTest):
                                  2 * [("rdma", "blocked-here")] + [FINE])
         ping(*PATIENT, RXE.peer)
 
-    @unittest.skipIf(os.uname().release.startswith("6.1."), "on Linux 6.1 this rping can never be ended")
+    @unittest.skipIf(LINUX_6_1, "on Linux 6.1 this rping can never be ended")
     def test_rxe_after_another_programs_packet_was_refused(self):
         """It cannot connect until doctor's commands are run."""
         with HERE.firewall("udp dport 4791 drop", "output"):

@@ -14,7 +14,8 @@ from support.harness import Process, TestCase, run
 
 MODULES = "ib_uverbs rdma_ucm rdma_rxe siw veth 8021q macvlan ipvlan bridge".split()
 PLAIN = re.compile(r"[\w.-]+", re.ASCII)
-IWARP_BY_MAC = os.uname().release.startswith("6.1.")
+LINUX_6_1 = os.uname().release.startswith("6.1.")
+IWARP_BY_MAC = LINUX_6_1
 EXCLUSIVE = os.environ.get("LAB_NETNS") == "exclusive"
 
 

@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any, Iterator, NamedTuple, Optional, Sequence
 
 from support.harness import DEADLINE, run, wait_for
-from support.network import LabTest
+from support.network import LINUX_6_1, LabTest
 
 # The functions of tests/lab/pci-tree. Any of them can be a card's parent, and "ADDRESS/N" is a new
 # subfunction of one.
@@ -34,7 +34,7 @@ PF, VFS = "0000:85:00.0", ("0000:85:00.1", "0000:85:00.2")  # node 1; see virtua
 # A root port, since QEMU's endpoints are all x1 at 2.5 GT/s: it has that link, and could do x32 at 16.
 SLOW_LINK = "0000:20:01.0"
 
-HAS_SUB_DEVICES = not os.uname().release.startswith("6.1.")
+HAS_SUB_DEVICES = not LINUX_6_1
 
 # Settings of an InfiniBand port, for ib() and Card.set().
 ACTIVE = {"state": "active", "phys_state": "link-up", "lid": 2, "sm_lid": 1}
