@@ -138,20 +138,37 @@ static int take_word(struct invocation *invocation, const char *word)
 	return STATUS_OK;
 }
 
+/*
+ * Where the arguments may be left out, a "--" before them only ends the options, and the next one
+ * starts the command: "watch -- TARGET" and "watch -- TARGET -- COMMAND".
+ */
+static bool dashes_start_command(const struct invocation *invocation, bool options_ended)
+{
+	const struct command *command = invocation->command;
+
+	if (!command || !(command->takes & TAKES_COMMAND))
+		return false;
+	if (!command->min_arguments && command->max_arguments)
+		return invocation->arguments.count > 0;
+	return !options_ended;
+}
+
 static int take_words(struct invocation *invocation, char **argv)
 {
 	bool options_ended = false;
 	int status = STATUS_OK;
 
 	for (; !status && *argv && !invocation->rest; argv++) {
-		if (options_ended || (*argv)[0] != '-' || !(*argv)[1])
-			status = take_word(invocation, *argv);
-		else if (strcmp(*argv, "--") != 0)
-			status = take_option(invocation, &argv);
-		else if (invocation->command && (invocation->command->takes & TAKES_COMMAND))
+		const bool is_dashes = strcmp(*argv, "--") == 0;
+
+		if (is_dashes && dashes_start_command(invocation, options_ended))
 			invocation->rest = argv + 1;
-		else
+		else if (options_ended || (*argv)[0] != '-' || !(*argv)[1])
+			status = take_word(invocation, *argv);
+		else if (is_dashes)
 			options_ended = true;
+		else
+			status = take_option(invocation, &argv);
 	}
 	return status;
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* It compares the maps that the daemon publishes, so no reader of its output can stall that. */
+#include "ctl/commands/watch/print.h"
+
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,13 +36,13 @@ static void write_line(struct buffer *out, const char *text)
 		      text_escape(shown, sizeof(shown), text, TEXT_PRINTABLE));
 }
 
-static void write_notice(const struct watcher *watcher, struct buffer *out, const char *event,
+static void write_notice(const struct invocation *invocation, struct buffer *out, const char *event,
 			 const char *message, const answer_list *answers)
 {
 	struct json_writer json = { .buffer = out };
 	char line[600];
 
-	if (watcher->invocation->json) {
+	if (invocation->json) {
 		json_begin_object(&json, NULL);
 		json_add_text(&json, "event", event);
 		if (answers) {
@@ -53,7 +55,7 @@ static void write_notice(const struct watcher *watcher, struct buffer *out, cons
 		}
 		json_end_object(&json);
 		buffer_add(out, "\n", 1);
-	} else if (option_value(watcher->invocation, "-o")) {
+	} else if (option_value(invocation, "-o")) {
 		buffer_printf(out, "%s\n", event);
 	} else {
 		snprintf(line, sizeof(line), "%s: %s", event, message);
@@ -61,13 +63,13 @@ static void write_notice(const struct watcher *watcher, struct buffer *out, cons
 	}
 }
 
-static void write_change(const struct watcher *watcher, struct buffer *out, const char *event,
+static void write_change(const struct invocation *invocation, struct buffer *out, const char *event,
 			 const struct change *change)
 {
-	const char *names = option_value(watcher->invocation, "-o");
+	const char *names = option_value(invocation, "-o");
 	struct buffer line = { 0 };
 
-	if (watcher->invocation->json) {
+	if (invocation->json) {
 		change_write_json(&(struct json_writer){ .buffer = out }, change);
 		buffer_add(out, "\n", 1);
 	} else if (names) {
@@ -81,6 +83,23 @@ static void write_change(const struct watcher *watcher, struct buffer *out, cons
 	}
 }
 
+static void write_answers(const struct invocation *invocation, struct buffer *out,
+			  const char *event, const char *message, const answer_list *answers)
+{
+	write_notice(invocation, out, event, message, answers);
+	for (size_t i = 0; !invocation->json && i < answers->count; i++) {
+		const struct snapshot_row row = { .answer = answers->items[i] };
+
+		write_change(invocation, out, "present", &(const struct change){ .new = &row });
+	}
+}
+
+static int flush(struct buffer *out, int status)
+{
+	status = print_buffer(out, status);
+	return fflush(stdout) == 0 ? status : STATUS_BAD_INPUT;
+}
+
 static int write_state(const struct watcher *watcher, struct buffer *out, bool first)
 {
 	answer_list answers = { 0 };
@@ -91,16 +110,11 @@ static int write_state(const struct watcher *watcher, struct buffer *out, bool f
 	if (err)
 		return question_failure(err, &why);
 	if (first)
-		write_notice(watcher, out, "state",
-			     answers.count ? "what there is now" : why.message, &answers);
+		write_answers(watcher->invocation, out, "state",
+			      answers.count ? "what there is now" : why.message, &answers);
 	else
-		write_notice(watcher, out, "resync",
-			     "changes were missed; this is the whole state again", &answers);
-	for (size_t i = 0; !watcher->invocation->json && i < answers.count; i++) {
-		const struct snapshot_row row = { .answer = answers.items[i] };
-
-		write_change(watcher, out, "present", &(const struct change){ .new = &row });
-	}
+		write_answers(watcher->invocation, out, "resync",
+			      "changes were missed; this is the whole state again", &answers);
 	free(answers.items);
 	return STATUS_OK;
 }
@@ -117,7 +131,7 @@ static int write_changes(const struct watcher *watcher, struct buffer *out)
 		err = changes_select(&changes, &watcher->selector, &watcher->shown, map, &seen,
 				     &why);
 	ARRAY_FOR_EACH(change, seen)
-		write_change(watcher, out, change_name(change), change);
+		write_change(watcher->invocation, out, change_name(change), change);
 	free(changes.items);
 	free(seen.items);
 	return err ? question_failure(err, &why) : STATUS_OK;
@@ -141,9 +155,7 @@ static int show(struct watcher *watcher, struct buffer *out, int status)
 	snapshot_free(&watcher->shown);
 	watcher->shown = watcher->invocation->source.map;
 	watcher->invocation->source.map = (struct snapshot){ 0 };
-	status = print_buffer(out, status);
-	if (fflush(stdout) != 0)
-		status = STATUS_BAD_INPUT;
+	status = flush(out, status);
 	watcher->was_slow = clock_now() - start >= SLOW_WRITE;
 	return status;
 }
@@ -158,7 +170,7 @@ static int show_news(struct watcher *watcher)
 		status = has_fallen_behind(watcher) ? write_state(watcher, &out, false)
 						    : write_changes(watcher, &out);
 	else if (watcher->shown.header)
-		write_notice(watcher, &out, "no-map", error.text, NULL);
+		write_notice(watcher->invocation, &out, "no-map", error.text, NULL);
 	return show(watcher, &out, status);
 }
 
@@ -176,34 +188,35 @@ static int follow(struct watcher *watcher, struct rdmamap_watch *watch)
 			continue;
 		if (events[1].revents) /* the reader has gone */
 			break;
-		if (rdmamap_watch_read(watch) != 0 || !watcher->shown.header)
-			status = show_news(watcher);
+		/* What is shown may be newer than what the watch last saw, and compares with. */
+		rdmamap_watch_read(watch);
+		status = show_news(watcher);
 	}
 	return status;
 }
 
-static int run(struct invocation *invocation)
+int watch_print(struct invocation *invocation, const struct selector *selector)
 {
-	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
-	struct watcher watcher = { .invocation = invocation };
+	struct watcher watcher = { .invocation = invocation, .selector = *selector };
+	const int status = follow(&watcher, invocation->source.watch);
 
-	if (output_check_fields(invocation, OUTPUT_SHOW) ||
-	    question_selector(invocation, target, &watcher.selector))
-		return STATUS_BAD_INPUT;
-
-	int status = source_watch(&invocation->source);
-
-	if (!status)
-		status = follow(&watcher, invocation->source.watch);
 	snapshot_free(&watcher.shown);
 	return status;
 }
 
-const struct command command_watch = {
-	.name = "watch",
-	.arguments = "[TARGET]",
-	.summary = "Print the present state, and then each change.",
-	.run = run,
-	.max_arguments = 1,
-	.takes = TAKES_ANSWER_OPTIONS,
-};
+int watch_print_best(const struct invocation *invocation, const struct best *old,
+		     const struct best *new)
+{
+	const struct change change = best_change(old, new);
+	struct rdmamap_answer answer = new->row.answer;
+	const answer_list answers = { .items = &answer, .count = new->exists };
+	struct buffer out = { 0 };
+
+	if (!invocation->json && !option_value(invocation, "-o"))
+		return STATUS_OK;
+	if (old)
+		write_change(invocation, &out, change_name(&change), &change);
+	else
+		write_answers(invocation, &out, "state", "", &answers);
+	return flush(&out, STATUS_OK);
+}
