@@ -7,7 +7,8 @@
 # make bench, soak, fuzz, lint, format, interface, baseline, install, uninstall, deb, clean
 # Settings: PREFIX, DESTDIR, LIBDIR, BUILD, V=1, WERROR=1, CC, CFLAGS, LDFLAGS
 
-VERSION := 0.1.0
+version = $(shell sed -n 's/^.define RDMAMAP_VERSION_$(1) //p' include/rdmamap.h)
+VERSION := $(call version,MAJOR).$(call version,MINOR).$(call version,PATCH)
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 BUILD ?= build
@@ -18,7 +19,7 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wundef -Wvla -Wpointer-arith -Wold-style-definition $(if $(WERROR),-Werror)
 PACKAGES := libnl-3.0 libnl-route-3.0 libibverbs librdmacm libevent_core libsystemd json-c inih
-INCLUDES := -D_GNU_SOURCE -Iinclude -Isrc -DRDMAMAP_VERSION='"$(VERSION)"' \
+INCLUDES := -D_GNU_SOURCE -Iinclude -Isrc \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(PACKAGES) 2>/dev/null))
 COMPILE = $(CC) -std=gnu11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -fPIC -ffunction-sections \
 	-fdata-sections -fno-semantic-interposition -fno-plt $(CFLAGS) $(SANITIZE)

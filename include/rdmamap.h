@@ -22,6 +22,24 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "rdmamap/reasons.h"
+
+/* The release that these headers are from. The Makefile reads it here. */
+#define RDMAMAP_VERSION_MAJOR 0
+#define RDMAMAP_VERSION_MINOR 1
+#define RDMAMAP_VERSION_PATCH 0
+
+/* For #if. */
+#define RDMAMAP_VERSION_AT_LEAST(major, minor, patch)                                              \
+	(RDMAMAP_VERSION_MAJOR * 1000000 + RDMAMAP_VERSION_MINOR * 1000 + RDMAMAP_VERSION_PATCH >= \
+	 (major)*1000000 + (minor)*1000 + (patch))
+
+#define RDMAMAP_QUOTE_(major, minor, patch) #major "." #minor "." #patch
+#define RDMAMAP_EXPAND_(major, minor, patch) RDMAMAP_QUOTE_(major, minor, patch)
+/* As a string, "MAJOR.MINOR.PATCH". */
+#define RDMAMAP_VERSION \
+	RDMAMAP_EXPAND_(RDMAMAP_VERSION_MAJOR, RDMAMAP_VERSION_MINOR, RDMAMAP_VERSION_PATCH)
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -268,6 +286,9 @@ struct rdmamap_why {
 	char message[488];		  /* the thing, the cause and the way out, for people */
 };
 
+/* In C++ the function rdmamap_why() hides the struct's bare name. */
+typedef struct rdmamap_why rdmamap_why_t;
+
 int rdmamap_why_sized(struct rdmamap *map, const struct sockaddr *address,
 		      const struct rdmamap_filter *filter, size_t filter_size,
 		      struct rdmamap_why *why, size_t why_size);
@@ -318,6 +339,9 @@ struct rdmamap_status {
 	uint64_t generation; /* counts one daemon's maps; 0 for a scan */
 	uint64_t digest;     /* differs when the answers differ */
 };
+
+/* In C++ the function rdmamap_status() hides the struct's bare name. */
+typedef struct rdmamap_status rdmamap_status_t;
 
 int rdmamap_status_sized(struct rdmamap *map, struct rdmamap_status *status, size_t status_size);
 

@@ -65,6 +65,13 @@ class Compatibility(TestCase):
                            "function rdmamap_answer_sockaddr", "function rdmamap_lookup_netdev",
                            "macro RDMAMAP_ETH_MAX_HEADERS", "struct rdmamap_eth_template: has")
 
+    def test_a_lost_constant_or_typedef_fails_and_a_new_version_does_not(self):
+        self.edit("include/rdmamap/reasons.h", "RDMAMAP_REASON_NO_GID", "RDMAMAP_REASON_GIDLESS")
+        self.edit("include/rdmamap.h", "rdmamap_why rdmamap_why_t;", "rdmamap_why rdmamap_cause_t;")
+        self.edit("include/rdmamap.h", "#define RDMAMAP_VERSION_MINOR ", "#define RDMAMAP_VERSION_MINOR 9")
+        self.assertEqual(re.findall(r"no longer true: (\w+ \w+)", self.check(status=1)),
+                         ["macro RDMAMAP_REASON_NO_GID", "typedef rdmamap_why_t"])
+
     def test_a_member_in_old_padding_fails(self):
         self.edit("src/lib/plugin.h", "#include <stddef.h>",
                   "#include <stddef.h>\nstruct rdmamap_new { long a; char b; };")
@@ -116,3 +123,19 @@ class Compatibility(TestCase):
         self.filter_output(r's/"gid_index":/"sl": 0, &/g; /^  --json/a\  --yaml    print YAML')
         new = int(re.search(r"(\d+) are new", self.check(status=0))[1])
         self.assertGreater(new, int(re.search(r"(\d+) are new", run(CHECK).stdout)[1]) + 4)
+
+
+class Headers(TestCase):
+    def test_the_constants_are_the_reasons_of_the_table(self):
+        table = (ROOT / "src/snapshot/reasons.def").read_text().partition("/* Never shown")[0]
+        macros = run("gcc", "-E", "-dM", ROOT / "include/rdmamap.h").stdout
+        constants = dict(re.findall(r'#define RDMAMAP_REASON_(\w+) "(.*)"', macros))
+        self.assertIn("NO_GID", constants)
+        self.assertEqual(constants, {word.upper().replace("-", "_"): word
+                                     for word in re.findall(r'(?m)^\w*REASON\(\w+,\s*"(.*?)"', table)})
+
+    def test_each_struct_whose_name_a_function_hides_has_a_typedef(self):
+        text = "".join(path.read_text() for path in ROOT.glob("include/**/*.h"))
+        hidden = set(re.findall(r"struct (rdmamap\w*)", text)) & set(re.findall(r"(rdmamap\w*)\(", text))
+        self.assertIn("rdmamap_why", hidden)
+        self.assertEqual(set(re.findall(r"typedef struct (\w+) \1_t;", text)), hidden)

@@ -13,6 +13,8 @@ PRIVATE = ["src/snapshot/format.h", "src/listen/wire.h", "src/lib/plugin.h"]
 TYPES = re.compile(r"(rdmamap|wire|ucma|status)_|ip_address|snapshot_(header|row|flags|key)")
 INTERNAL = {"ucma_event", "wire_message"}
 MACROS = re.compile(r"#define ((?:RDMAMAP|RUNTIME|SNAPSHOT|STATUS|WIRE|PLUGIN)_\w+) (.+)")
+# Each release has its own, so the promise is only that they exist.
+CHANGING = re.compile(r"RDMAMAP_VERSION(_MAJOR|_MINOR|_PATCH|_AT_LEAST)?")
 # The baseline keeps the name that a private macro was released under. Its value is the promise.
 RENAMED = {"RUNTIME_DEFAULT_DIR": "RUNTIME_DEFAULT_FOLDER", "WIRE_DIRECTORY": "WIRE_FOLDER"}
 
@@ -45,17 +47,27 @@ def describe_entry(entry: dwarf.Entry) -> Iterator[str]:
         return
     elif entry.tag == "structure_type":
         yield from describe_struct(entry)
+    elif entry.tag == "typedef" and entry.name.endswith("_t"):
+        yield f"typedef {entry.name} is {dwarf.spell(entry.type)}"
     elif entry.tag == "enumeration_type":
         for value in entry.children:
             yield f"enum {entry.name}: {value.name} is {value.number('const_value')}"
+
+
+def describe_macros(definitions: str) -> Iterator[str]:
+    for name in re.findall(r"#define (\w+)", definitions):
+        if CHANGING.fullmatch(name):
+            yield f"macro {name} exists"
+    for name, value in MACROS.findall(definitions):
+        if not CHANGING.fullmatch(name):
+            yield f"macro {RENAMED.get(name, name)} is {value}"
 
 
 def describe(root: Path) -> Iterator[str]:
     paths = sorted(root.glob("include/**/*.h")) + [root / path for path in PRIVATE]
     includes = "".join(f'#include "{path}"\n' for path in paths)
     gcc = ["gcc", "-D_GNU_SOURCE", f"-I{root}/include", f"-I{root}/src", "-xc", "-"]
-    for name, value in MACROS.findall(run(*gcc, "-E", "-dM", stdin=includes).stdout):
-        yield f"macro {RENAMED.get(name, name)} is {value}"
+    yield from describe_macros(run(*gcc, "-E", "-dM", stdin=includes).stdout)
     code = run(*gcc, "-E", stdin=includes).stdout
     functions = set(re.findall(r"\b(rdmamap_\w+) *\((?!\*)", code))
     probes = "".join(f"__typeof__({name}) *probe_{name};\n"
