@@ -1,8 +1,9 @@
-# The linters, over the layout, and all C, scripts and manual pages.
+# The linters, over the layout, and all C, Python, scripts and manual pages.
 
 .PHONY: lint format
 
 C_FILES = $(shell find include src tests examples -name '*.[ch]')
+PYTHON_FILES = python/rdmamap $(wildcard examples/*.py)
 SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts tests examples completion debian/*.p* 2>/dev/null)
 # Paths tried for each function. The default, 225000, takes minutes longer.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=15000
@@ -18,7 +19,9 @@ $(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
 lint: $(TIDIED)
 	$(Q)scripts/lint-layers src $(BUILD)/obj/src
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
-	$(Q)flake8 tests tests/run tests/lab/agent tests/interface/check
+	$(Q)flake8 $(PYTHON_FILES) tests tests/run tests/lab/agent tests/interface/check
+	$(Q)mypy --strict --config-file python/setup.cfg --cache-dir $(BUILD)/mypy --no-error-summary \
+		$(PYTHON_FILES)
 	$(Q)shellcheck $(SCRIPTS)
 	$(Q)scripts/lint-manuals rdma-mapd.8 man/*
 

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Answers, with the fields of rdma-mapctl's JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import ipaddress
+import os
+from typing import Any
+
+from . import _native, _text
+from ._errors import NoAnswer
+
+_FLAGS = ("carrier", "ambiguous")
+# An older library leaves these 0.
+_LATER = ("path_mtu", "rate_mbps")
+# What the kernel keeps free of a netdev's MTU for RoCE's headers.
+_ROCE_OVERHEAD = 96
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """One address on one port. rdma-mapctl(8) describes the fields; one that does not apply is None."""
+
+    address: str | None
+    prefix_len: int | None
+    netdev: str | None
+    ifindex: int | None
+    label: str | None
+    lower_netdev: str | None
+    vlans: tuple[int, ...]
+    mac: str | None
+    mtu: int | None
+    carrier: bool | None
+    device: str | None
+    ibdev_index: int | None
+    port: int | None
+    transport: str | None
+    port_state: str | None
+    gid_index: int | None
+    gid: str | None
+    gid_type: str | None
+    lid: int | None
+    pkey: int | None
+    pkey_index: int | None
+    rdma_mtu: int | None
+    pci: str | None
+    numa_node: int | None
+    max_qp_rd_atom: int | None
+    max_qp_init_rd_atom: int | None
+    max_res_rd_atom: int | None
+    state: str
+    reason: str | None
+    ambiguous: bool
+    path_mtu: int | None
+    rate_mbps: int | None
+    function: str | None
+
+    @property
+    def active(self) -> bool:
+        return self.state == "active"
+
+    @property
+    def gid_long(self) -> str | None:
+        """The GID as sysfs shows it and pyverbs wants it: 0000:0000:0000:0000:0000:ffff:0a00:0001."""
+        return self.gid and long_gid(self.gid)
+
+    @property
+    def ibv_mtu(self) -> int:
+        """path_mtu as a value of enum ibv_mtu, as rdmamap_path_mtu(3) gives it. NoAnswer if it is unknown."""
+        if not self.rdma_mtu:
+            raise NoAnswer("no-mtu", f"The RDMA MTU of {self.device or self.netdev} is unknown: it has no port, or "
+                           "the device was not opened for the map. See rdma-mapctl doctor.")
+        size = self.path_mtu or self.rdma_mtu
+        if not self.path_mtu and self.transport == "roce" and self.mtu:  # the first release has no path_mtu
+            size = min(size, max(self.mtu - _ROCE_OVERHEAD, 256))
+        return size.bit_length() - 8
+
+    def as_dict(self) -> dict[str, Any]:
+        """What rdma-mapctl's JSON has for it."""
+        fields: dict[str, Any] = {**dataclasses.asdict(self), "vlans": list(self.vlans)}
+        return {name: _text.escape(value) if isinstance(value, str) else value for name, value in fields.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class Route(Answer):
+    """The answer from which a peer is reached, with the first hop."""
+
+    gateway: str | None
+    next_hop_mac: str | None
+    local: bool
+    next_hop_failed: bool
+
+
+FIELDS = tuple(field.name for field in dataclasses.fields(Answer))
+
+
+def long_gid(gid: str | bytes | ipaddress.IPv6Address) -> str:
+    """Any GID, such as a peer's, as eight groups of four hex digits."""
+    return _text.parse_gid(gid).hex(":", 2)
+
+
+def _value(raw: _native.Answer, name: str) -> Any:
+    value = getattr(raw, name)
+    if name == "vlans":
+        return tuple(value[:raw.vlan_count])
+    if name in _native.CHOICES:
+        return _native.CHOICES[name].get(value)
+    if isinstance(value, bytes):
+        return os.fsdecode(value) or None
+    if value < 0 or (value == 0 and name in _LATER):
+        return None
+    return bool(value) if name in _FLAGS else value
+
+
+def read_answer(raw: _native.Answer) -> Answer:
+    return Answer(**{name: _value(raw, name) for name in FIELDS})
+
+
+def read_route(raw: _native.Answer, hop: _native.Hop) -> Route:
+    return Route(**{name: _value(raw, name) for name in FIELDS},
+                 gateway=hop.gateway.decode() or None, next_hop_mac=hop.next_hop_mac.decode() or None,
+                 local=bool(hop.local), next_hop_failed=bool(hop.next_hop_failed))
