@@ -5,7 +5,7 @@
 # make demo      a daemon in a temporary directory, and some lookups; installs what it lacks
 # make lab       a shell in a guest with live RDMA devices and the daemon running
 # make bench, soak, fuzz, lint, format, interface, baseline, install, uninstall, deb, clean
-# Settings: PREFIX, DESTDIR, LIBDIR, BUILD, V=1, WERROR=1, CC, CFLAGS, LDFLAGS
+# Settings: PREFIX, DESTDIR, LIBDIR, PYTHONDIR, BUILD, V=1, WERROR=1, CC, CFLAGS, LDFLAGS
 
 version = $(shell sed -n 's/^.define RDMAMAP_VERSION_$(1) //p' include/rdmamap.h)
 VERSION := $(call version,MAJOR).$(call version,MINOR).$(call version,PATCH)

@@ -3,11 +3,11 @@
 .PHONY: deb
 
 PACKAGED := Makefile LICENSE README.md rdma-mapd.8 completion conf debian docs examples include \
-	man mk scripts src systemd
+	man mk python scripts src systemd
 
 deb: $(BUILD)/deb/built
 
-$(BUILD)/deb/built: $(if $(filter deb,$(MAKECMDGOALS)),$(shell find $(PACKAGED)))
+$(BUILD)/deb/built: $(if $(filter deb,$(MAKECMDGOALS)),$(shell find $(PACKAGED) -name __pycache__ -prune -o -print))
 	@scripts/need-packages build debian
 	$(Q)scripts/build-packages $(@D) $(PACKAGED) tests
 	@touch $@

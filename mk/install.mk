@@ -3,8 +3,13 @@
 .PHONY: install uninstall
 
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+PYTHON ?= /usr/bin/python3
+# Where that Python looks for packages below the prefix, if it does.
+SITE_DIRS = $(shell $(PYTHON) -c 'import site; print(*site.getsitepackages())' 2>/dev/null)
+PYTHONDIR ?= $(or $(firstword $(filter $(PREFIX:/=)/lib%,$(SITE_DIRS))),$(PREFIX)/lib/python3/site-packages)
 
 install: all
 install uninstall:
 	$(Q)BUILD='$(BUILD)' DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' LIBDIR='$(LIBDIR)' \
-		UNITDIR='$(UNITDIR)' SETUP='$(SETUP)' VERSION='$(VERSION)' scripts/install $@
+		UNITDIR='$(UNITDIR)' PYTHONDIR='$(PYTHONDIR)' SETUP='$(SETUP)' VERSION='$(VERSION)' \
+		scripts/install $@

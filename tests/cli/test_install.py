@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+import site
+import sys
 import tempfile
 from pathlib import Path
 
-from support.harness import BUILD, HOSTS, ROOT, TestCase, run
+from support.harness import BUILD, HOSTS, ROOT, TestCase, ctl, run
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 
@@ -15,7 +17,13 @@ PROGRAM = r"""
 #include <rdmamap/conn.h>
 #include <rdmamap/eth.h>
 #include <rdmamap/listen.h>
+#include <rdmamap/qp.h>
 #include <stdio.h>
+
+#if !RDMAMAP_VERSION_AT_LEAST(0, 1, 0) || !RDMAMAP_VERSION_AT_LEAST(0, 0, 999) || \
+	RDMAMAP_VERSION_AT_LEAST(RDMAMAP_VERSION_MAJOR, RDMAMAP_VERSION_MINOR, RDMAMAP_VERSION_PATCH + 1)
+#error the version compares wrongly
+#endif
 
 int main(void)
 {
@@ -23,18 +31,41 @@ int main(void)
 	struct rdmamap_answer best;
 	struct rdmamap_wish wish;
 	struct rdma_conn_param agreed;
+	rdmamap_status_t status;
+	rdmamap_why_t why;
+	enum ibv_mtu mtu;
 
 	rdmamap_wish_init(&wish);
 	wish.initiator_depth = 3;
 	if (rdmamap_open(&map, NULL) || rdmamap_lookup_netdev(map, "ens1f1", &best, 1) < 1 ||
 	    rdmamap_negotiate(&best, NULL, &wish, &agreed, NULL))
 		return 1;
+	if (rdmamap_status(map, &status) || rdmamap_path_mtu(&best, &mtu, &why) || mtu != IBV_MTU_4096 ||
+	    !rdmamap_path_mtu(NULL, &mtu, &why) || strcmp(why.reason, RDMAMAP_REASON_BAD_ARGUMENT))
+		return 2;
 	printf("%s %d %s\n", best.device, agreed.initiator_depth,
 	       rdma_event_str(RDMA_CM_EVENT_ESTABLISHED));
 	rdmamap_close(map);
 	return 0;
 }
 """
+
+SITE = "lib/python3/site-packages"
+USE_MODULE = """
+import rdmamap
+print(rdmamap.lookup("10.0.0.1").gid_index, rdmamap.env("nccl", "10.0.0.1")["NCCL_IB_HCA"],
+      *{line.split()[-1] for line in open("/proc/self/maps") if "librdmamap" in line})
+"""
+MISTAKES = """import rdmamap
+settings: "dict[str, str]" = rdmamap.env("nccl", gpu=0, family=rdmamap.route("::1", device="a").gateway)
+name: str = rdmamap.lookup("10.0.0.1").gid_index
+rdmamap.lookup(transprot="roce")
+rdmamap.watch(5)
+"""
+
+
+def version():
+    return ctl("--version").stdout.split()[1]
 
 
 def make(target, status=0, **settings):
@@ -137,6 +168,38 @@ class Installed(TestCase):
         self.assertEqual((self.prefix / "share/man/man3/rdmamap_route.3").read_text(),
                          ".so man3/rdmamap.3\n")
 
+    def test_the_module_uses_the_library_and_the_program_of_its_prefix_even_if_that_moves(self):
+        daemon = self.serve()
+        moved = shutil.copytree(self.prefix, self.tmp / "moved", symlinks=True)
+        report = run(sys.executable, "-c", USE_MODULE, env={**daemon, "PYTHONPATH": str(moved / SITE), "PATH": ""})
+        self.assertEqual(report.stdout.split(), ["3", "=mlx5_0:1", str(moved / "lib/librdmamap.so.1")])
+
+    def test_pip_installs_the_module_with_no_index(self):
+        source = shutil.copytree(ROOT / "python", self.tmp / "python")
+        run(sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--no-cache-dir",
+            "--target", self.tmp / "site", source)
+        self.assertTrue((self.tmp / "site/rdmamap/py.typed").exists())
+        self.assertTrue((self.tmp / f"site/rdmamap-{version()}.dist-info").exists())
+        report = run(sys.executable, "-c", USE_MODULE,
+                     env={**self.serve(), "PYTHONPATH": str(self.tmp / "site"), "LD_LIBRARY_PATH": str(self.lib),
+                          "PATH": str(self.prefix / "bin")})
+        self.assertEqual(report.stdout.split(), ["3", "=mlx5_0:1", str(self.lib / "librdmamap.so.1")])
+
+    def test_a_users_mistakes_with_the_module_fail_the_type_check(self):
+        (self.tmp / "user.py").write_text(MISTAKES)
+        report = run("mypy", "--strict", "--cache-dir", self.tmp / "cache", self.tmp / "user.py", status=1,
+                     env={"PYTHONPATH": str(self.prefix / SITE)}).stdout
+        self.assertEqual(re.findall(r":(\d+): error", report), ["3", "4", "5"], report)
+
+    def test_everything_has_the_version_of_the_header(self):
+        self.build("cc", "version.c", "#include <rdmamap.h>\n#include <stdio.h>\n"
+                   "int main(void) { return puts(RDMAMAP_VERSION) < 0; }\n", "rdmamap")
+        self.assertRegex(version(), r"^\d+\.\d+\.\d+$")
+        self.assertEqual(self.start().stdout, f"{version()}\n")
+        self.assertIn(f"Version: {version()}\n", (self.lib / "pkgconfig/rdmamap.pc").read_text())
+        self.assertIn(f'__version__ = "{version()}"', (ROOT / "python/rdmamap/__init__.py").read_text())
+        self.assertIn(f"rdma-mapd ({version()})", (ROOT / "debian/changelog").read_text().splitlines()[0])
+
     def test_installing_again_leaves_a_running_daemon_alone(self):
         daemon = self.serve()
         make("install", PREFIX=self.prefix, SETUP="no")
@@ -158,13 +221,15 @@ class Staged(TestCase):
                    "share/man/man3": ["man/*.3"], "share/man/man5": ["man/*.5"],
                    "share/man/man8": ["man/*.8", "*.8"],
                    "share/doc/rdma-mapd/docs": ["docs/*"],
+                   f"{SITE}/rdmamap": ["python/rdmamap/*.py", "python/rdmamap/py.typed"],
                    "share/doc/rdma-mapd/examples": ["conf/*", "examples/*"]}
         expected = {f"{directory}/{path.name}" for directory, patterns in sources.items()
                     for pattern in patterns for path in ROOT.glob(pattern)}
         expected |= {"bin/rdma-mapctl", "sbin/rdma-mapd", "sbin/rdma-listend",
                      "lib64/rdmamap/scan.so", "lib/sysusers.d/rdma-mapd.conf",
                      "lib/sysusers.d/rdma-listend.conf", "share/doc/rdma-mapd/README.md",
-                     "share/bash-completion/completions/rdma-mapctl"}
+                     "share/bash-completion/completions/rdma-mapctl",
+                     f"{SITE}/rdmamap/librdmamap.so.1", f"{SITE}/rdmamap/rdma-mapctl"}
         for name in ("rdmamap", "rdmamap-ulp"):
             expected |= {f"lib64/lib{name}.so", f"lib64/lib{name}.so.1",
                          f"lib64/pkgconfig/{name}.pc"}
@@ -185,9 +250,15 @@ class Staged(TestCase):
 
     def test_uninstall_removes_all_of_ours_and_nothing_else(self):
         (self.prefix / "bin/other").touch()
+        run(sys.executable, "-m", "compileall", self.prefix / SITE)
         make("uninstall", **self.settings)
         self.assertEqual(files(self.stage), {"opt/r/bin/other"})
         self.assertEqual(list(self.stage.rglob("*rdma*")), [])
+
+    def test_the_module_goes_where_python_looks_if_that_is_below_the_prefix(self):
+        make("install", DESTDIR=self.tmp / "local", PYTHON=sys.executable)
+        package, = (self.tmp / "local").rglob("py.typed")
+        self.assertIn(f"/{package.parents[1].relative_to(self.tmp / 'local')}", site.getsitepackages())
 
     def test_a_relative_prefix_is_refused(self):
         self.assertIn("opt is not an absolute path",

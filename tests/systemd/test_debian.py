@@ -14,8 +14,12 @@ from support.services import (INSTALLED_CTL, SYSTEM_LIBRARIES, main_pid, make, p
 PACKAGES = {path.name.split("_")[0]: path for path in (BUILD / "deb").glob("*.deb")}
 UPGRADED = ["librdmamap-scan", "librdmamap1", "rdma-mapctl", "rdma-mapd", "rdma-listend"]
 DATABASE = Path("/var/lib/dpkg")
-DEPENDENCIES = re.compile(r"Package: (libc6\n|procps\n|systemd\n|"
+DEPENDENCIES = re.compile(r"Package: (libc6\n|procps\n|python3\n|systemd\n|"
                           r"lib(event-core|ibverbs|inih|json-c|nl-3|nl-route-3|rdmacm|systemd))")
+USE_MODULE = """
+import rdmamap
+print(rdmamap.lookup("10.0.0.1").gid_index, rdmamap.env("nccl", "10.0.0.1")["NCCL_IB_HCA"], *rdmamap.__path__)
+"""
 
 
 def dpkg(*arguments):
@@ -67,6 +71,8 @@ class Packages(LabTest):
         best, = json.loads(run(*AS_NOBODY, "/usr/bin/rdma-mapctl", "--runtime-dir", DEFAULT_DIRECTORY,
                                "lookup", "10.0.0.1", "--json").stdout)["answers"]
         self.assertEqual([port_of(best)], ask_kernel(["bind 10.0.0.1"]))
+        self.assertEqual(run(*AS_NOBODY, "/usr/bin/python3", "-I", "-c", USE_MODULE).stdout.split(),
+                         [str(best["gid_index"]), "=r0:1", "/usr/lib/python3/dist-packages/rdmamap"])
         return f"1 r0 1 {best['gid_index']} 10.0.0.1"
 
     def check_upgrade(self, answer):
