@@ -27,7 +27,7 @@ class Configuration(TestCase):
         shipped = (ROOT / "conf/rdma-listend.conf").read_text()
         self.assertIn("no port is declared", self.check(shipped, status=2))
         self.assertEqual(self.check(re.sub(r"(?m)^#(?! |users|groups)", "", shipped)),
-                         "nvme: rdma *:4420; backlog 256; wait 3 s\n")
+                         "rping: rdma *:7174; backlog 256; wait 3 s\n")
 
     def test_ports_on_the_command_line_add_to_the_file(self):
         self.assertEqual(self.check(SAMPLE, "--port", 7, "--tcp-port=8"),
