@@ -225,7 +225,7 @@ class Staged(TestCase):
                    "share/doc/rdma-mapd/examples": ["conf/*", "examples/*"]}
         expected = {f"{directory}/{path.name}" for directory, patterns in sources.items()
                     for pattern in patterns for path in ROOT.glob(pattern)}
-        expected |= {"bin/rdma-mapctl", "sbin/rdma-mapd", "sbin/rdma-listend",
+        expected |= {"bin/rdma-mapctl", "sbin/rdma-mapd", "sbin/rdma-listend", "sbin/nvmet-follow",
                      "lib64/rdmamap/scan.so", "lib/sysusers.d/rdma-mapd.conf",
                      "lib/sysusers.d/rdma-listend.conf", "share/doc/rdma-mapd/README.md",
                      "share/bash-completion/completions/rdma-mapctl",

@@ -15,7 +15,9 @@ static void add_fix(struct finding *finding, const struct resource_owner *owner)
 	else if (strcmp(owner->process.name, "nvmet_rdma") == 0)
 		buffer_add_text(&finding->fix,
 				"Remove every link in that port's subsystems directory, under "
-				"/sys/kernel/config/nvmet/ports, and make them again.");
+				"/sys/kernel/config/nvmet/ports, and make them again. "
+				"nvmet-follow --once does that, and nvmet-follow.service does it "
+				"after each failover.");
 	else
 		buffer_add_text(&finding->fix,
 				"Take the module's listener down and set it up again.");
