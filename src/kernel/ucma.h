@@ -15,6 +15,14 @@
 
 #define UCMA_PATH "/dev/infiniband/rdma_cm"
 
+/* Enhanced connection establishment: a vendor's options for the queue pair. */
+struct ucma_ece {
+	uint32_t vendor_id;
+	uint32_t options;
+};
+
+#define UCMA_DATA_BESIDE_ECE (256 - sizeof(struct ucma_ece))
+
 /* Part of the worker protocol: the layout is fixed. */
 struct ucma_params {
 	uint32_t qp_num;
@@ -26,7 +34,14 @@ struct ucma_params {
 	uint8_t srq;
 	uint8_t reserved;
 	uint8_t private_data_len;
-	uint8_t private_data[256];
+	union {
+		uint8_t private_data[256];
+		/* In an event. Only iWARP, which has no ECE, carries data that leaves no room. */
+		struct {
+			uint8_t data_beside_ece[UCMA_DATA_BESIDE_ECE];
+			struct ucma_ece ece;
+		};
+	};
 };
 
 /* Initializers for the members that this, the kernel's struct and librdmacm's have in common. */

@@ -13,7 +13,7 @@
 #define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
 
 /* Workers and daemons of different releases meet, so these never change. */
-_Static_assert(sizeof(struct wire_join) == 124, "the worker protocol changed");
+_Static_assert(WIRE_JOIN_LEAST_SIZE == 124, "the worker protocol changed");
 _Static_assert(sizeof(struct wire_verdict) == 256, "the worker protocol changed");
 _Static_assert(sizeof(struct wire_receipt) == 12, "the worker protocol changed");
 _Static_assert(offsetof(struct wire_offer, asked) == 280, "the worker protocol changed");
@@ -34,6 +34,16 @@ bool wire_selector_is_valid(const struct wire_selector *selector)
 	       (selector->device[0] || !selector->device_port);
 }
 
+/* What the first release lacks counts only if all of it is there. */
+static bool check_join(struct wire_join *join, size_t length)
+{
+	if (length < sizeof(*join))
+		memset((char *)join + WIRE_JOIN_LEAST_SIZE, 0,
+		       sizeof(*join) - WIRE_JOIN_LEAST_SIZE);
+	return length >= WIRE_JOIN_LEAST_SIZE && wire_selector_is_valid(&join->selector) &&
+	       (ip_length(&join->bound) || !join->bound.family);
+}
+
 /* The answer is as long as the daemon's release made it. */
 static bool check_offer(struct wire_offer *offer, size_t length)
 {
@@ -51,8 +61,7 @@ bool wire_check(union wire_message *message, size_t length)
 		memset((char *)message + length, 0, sizeof(*message) - length);
 	switch (message->type) {
 	case WIRE_JOIN:
-		return length >= sizeof(message->join) &&
-		       wire_selector_is_valid(&message->join.selector);
+		return check_join(&message->join, length);
 	case WIRE_STATUS:
 		return length >= sizeof(message->status);
 	case WIRE_VERDICT:
@@ -124,7 +133,7 @@ int wire_send_offer(int socket, const struct wire_offer *offer, int carrier)
 	return wire_send(socket, &message, sizeof(message.bytes), carrier);
 }
 
-static ssize_t receive_packet(int socket, struct iovec data, int *passed)
+static ssize_t receive_packet(int socket, struct iovec data, int *passed, int flags)
 {
 	union control control = { .bytes = { 0 } };
 	/* Room for exactly one descriptor, or none: the kernel closes the rest. */
@@ -132,11 +141,11 @@ static ssize_t receive_packet(int socket, struct iovec data, int *passed)
 				 .msg_iovlen = 1,
 				 .msg_control = passed ? &control : NULL,
 				 .msg_controllen = passed ? CMSG_LEN(sizeof(*passed)) : 0 };
-	ssize_t length = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	ssize_t length = recvmsg(socket, &packet, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
 	/* A peer that closes with our packet unread leaves this error ahead of its last words. */
 	if (length < 0 && errno == ECONNRESET)
-		length = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		length = recvmsg(socket, &packet, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (passed)
 		*passed = -1;
 	if (length < 0)
@@ -149,7 +158,7 @@ static ssize_t receive_packet(int socket, struct iovec data, int *passed)
 int wire_receive(int socket, union wire_message *message, int *passed)
 {
 	const ssize_t length =
-		receive_packet(socket, (struct iovec){ message, sizeof(*message) }, passed);
+		receive_packet(socket, (struct iovec){ message, sizeof(*message) }, passed, 0);
 
 	if (length > 0 && wire_check(message, (size_t)length))
 		return 0;
@@ -160,6 +169,26 @@ int wire_receive(int socket, union wire_message *message, int *passed)
 	if (length < 0)
 		return (int)length;
 	return length ? -EBADMSG : -EPIPE;
+}
+
+int wire_peek_offer(int socket)
+{
+	uint32_t type = 0;
+	int carrier;
+
+	if (receive_packet(socket, (struct iovec){ &type, sizeof(type) }, &carrier, MSG_PEEK) ==
+	    -EAGAIN)
+		return -EAGAIN;
+
+	const bool taken_back = carrier >= 0 && (fcntl(carrier, F_GETFL) & O_APPEND);
+
+	fd_close(carrier);
+	return type == WIRE_OFFER && !taken_back;
+}
+
+void wire_mark_taken_back(int carrier)
+{
+	fcntl(carrier, F_SETFL, O_APPEND);
 }
 
 int wire_wrap_socket(int socket)
@@ -187,6 +216,6 @@ int wire_unwrap_socket(int carrier)
 	if (room < 0)
 		return negative_errno();
 	close(room);
-	receive_packet(carrier, (struct iovec){ &byte, 1 }, &socket);
+	receive_packet(carrier, (struct iovec){ &byte, 1 }, &socket, 0);
 	return socket < 0 ? -EAGAIN : socket;
 }

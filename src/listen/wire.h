@@ -8,7 +8,8 @@
  *	anyone: STATUS          daemon: VERDICT, JSON text in packets, and the end of the stream
  *
  * A carrier is a descriptor that holds one request, and that both sides keep. Whoever takes the
- * request out first has it, so the daemon can take it back from a worker that has stalled.
+ * request out first has it, so the daemon can take it back from a worker that has stalled. It then
+ * sets O_APPEND on the carrier, by which a worker can tell without taking anything out.
  */
 #ifndef LISTEN_WIRE_H
 #define LISTEN_WIRE_H
@@ -40,13 +41,27 @@ struct wire_selector {
 	char netdev[RDMAMAP_NETDEV_SIZE];
 };
 
+enum wire_join_flags {
+	/* Only give the verdict. The first release joins nonetheless. */
+	WIRE_JOIN_ASK = 1 << 0,
+};
+
 struct wire_join {
 	uint32_t type;
 	uint32_t version;
 	int32_t protocol;
 	int32_t port;
 	struct wire_selector selector;
+	/* The first release neither sends nor reads these. */
+	uint32_t flags;
+	/* Above 0, so many requests that no other worker can take wait for this one, without end.
+	 */
+	int32_t backlog;
+	struct ip_address
+		bound; /* if set, the port counts as shared only if it is on this address */
 };
+
+#define WIRE_JOIN_LEAST_SIZE offsetof(struct wire_join, flags)
 
 struct wire_status {
 	uint32_t type;
@@ -109,6 +124,13 @@ int wire_send_offer(int socket, const struct wire_offer *offer, int carrier);
  * descriptor that came along, or -1; if it is NULL, none is taken.
  */
 int wire_receive(int socket, union wire_message *message, int *passed);
+
+/*
+ * Looks at the next packet, and leaves it there. Returns 1 for an offer that was not taken back,
+ * 0 for anything else, and -EAGAIN if there is none.
+ */
+int wire_peek_offer(int socket);
+void wire_mark_taken_back(int carrier);
 
 /* Returns a carrier that holds a copy of @socket. */
 int wire_wrap_socket(int socket);

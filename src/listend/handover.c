@@ -3,12 +3,11 @@
 
 #include <stdlib.h>
 
-#include "listend/selector.h"
+#include "listend/choice.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/log.h"
 
-#define WINDOW 16		     /* offers that one worker may leave unanswered */
 #define STALL_AFTER SECOND	     /* of an offer that is not adopted */
 #define MAP_LAG (250 * MILLISECOND)  /* that a new address may take to reach the map */
 #define SHORTAGE (100 * MILLISECOND) /* to wait after descriptors or memory ran out */
@@ -77,37 +76,6 @@ static void dequeue(struct shared_port *port, struct pending *pending)
 	port->queue_length--;
 }
 
-static bool has_declined(const struct worker *worker, const struct pending *pending)
-{
-	for (uint32_t i = 0; i < pending->offers; i++)
-		if (pending->declined_by[i] == worker->number)
-			return true;
-	return false;
-}
-
-/* Of the most specific workers, the one whose turn it is, or NULL if all of them are busy. */
-static struct worker *choose_worker(const struct shared_port *port, const struct pending *pending)
-{
-	struct worker *chosen = NULL;
-	struct worker *worker;
-	uint32_t best = 0;
-
-	TAILQ_FOREACH(worker, &port->workers, link) {
-		const uint32_t rank = selector_rank(&worker->selector);
-
-		if (rank < best || worker->stalled || has_declined(worker, pending) ||
-		    !selector_matches(&worker->selector, &pending->offer.answer))
-			continue;
-		if (rank > best)
-			chosen = NULL;
-		best = rank;
-		if (worker->unanswered < WINDOW &&
-		    (!chosen || worker->last_turn < chosen->last_turn))
-			chosen = worker;
-	}
-	return chosen;
-}
-
 /* Without its answer, a request for a new address could go to the wrong worker. */
 static bool waits_for_map(struct shared_port *port, const struct pending *pending)
 {
@@ -124,8 +92,9 @@ static void stall(struct worker *worker)
 {
 	if (!worker->stalled)
 		log_print(LOG_WARNING,
-			  "Worker %d on port %d does not answer; others get its requests.",
-			  worker->who.pid, worker->port->declared->port);
+			  "Worker %d on port %d does not answer; others get its requests%s.",
+			  worker->who.pid, worker->port->declared->port,
+			  worker->backlog ? ", and what no other can take waits for it" : "");
 	worker->stalled = true;
 }
 
@@ -156,6 +125,7 @@ static bool take_back(struct shared_port *port, struct pending *pending)
 		return false;
 	}
 	TAILQ_REMOVE(&port->on_offer, pending, link);
+	wire_mark_taken_back(pending->carrier);
 	close(pending->carrier);
 	pending->carrier = -1;
 	pending->worker = NULL;
@@ -173,8 +143,9 @@ static void send_offer(struct shared_port *port, struct pending *pending, struct
 	pending->offers++;
 	worker->last_turn = port->sequence;
 	TAILQ_INSERT_TAIL(&port->on_offer, pending, link);
-	if (!wire_send_offer(event_get_fd(worker->input), &pending->offer, pending->carrier))
-		worker->unanswered++;
+	pending->was_sent =
+		!wire_send_offer(event_get_fd(worker->input), &pending->offer, pending->carrier);
+	worker->unanswered += pending->was_sent;
 	run_by(port, pending->offered + STALL_AFTER);
 }
 
@@ -184,7 +155,7 @@ static bool try_to_offer(struct shared_port *port, struct pending *pending)
 	if (pending->offers == PENDING_MAX_OFFERS || waits_for_map(port, pending))
 		return false;
 
-	struct worker *worker = choose_worker(port, pending);
+	struct worker *worker = choice_worker(port, pending);
 
 	if (!worker)
 		return false;
@@ -212,18 +183,46 @@ static void look_up(const struct shared_port *port, struct pending *pending)
 	offer->mapped = map_copy_answer(&port->planner->copy, &offer->ends, &offer->answer);
 }
 
+/* The time to wait starts anew when the worker that a request was held for has left. */
+static void hold(const struct shared_port *port, struct pending *pending,
+		 const struct worker *holder)
+{
+	if (holder)
+		pending->expires = INT64_MAX;
+	else if (pending->held_for)
+		pending->expires = clock_now() + port->declared->wait * SECOND;
+	pending->held_for = holder ? holder->number : 0;
+}
+
 static void keep_waiting(struct shared_port *port, struct pending *pending)
 {
-	const int64_t due = pending->arrived + port->declared->wait * SECOND;
-
-	if (clock_now() >= due) {
+	hold(port, pending, choice_holder(port, pending));
+	if (clock_now() >= pending->expires) {
 		dequeue(port, pending);
 		reject(port, pending, REJECTED_NO_WORKER);
 		return;
 	}
 	port->queued += !pending->was_queued;
 	pending->was_queued = true;
-	run_by(port, due);
+	run_by(port, pending->expires);
+}
+
+/* For @pending, which is in the queue. What is held for a worker takes no room from the others. */
+static bool has_room(const struct shared_port *port, struct pending *pending)
+{
+	const uint32_t backlog = (uint32_t)port->declared->backlog;
+
+	if (port->queue_length <= backlog)
+		return true;
+
+	const struct worker *holder = choice_holder(port, pending);
+	const struct pending *other;
+	uint32_t count = 0;
+
+	hold(port, pending, holder);
+	TAILQ_FOREACH(other, &port->queue, link)
+		count += other->held_for == pending->held_for;
+	return count <= backlog || (holder && count <= holder->backlog);
 }
 
 void handover_arrive(struct shared_port *port, const struct wire_offer *offer, int socket)
@@ -241,12 +240,13 @@ void handover_arrive(struct shared_port *port, const struct wire_offer *offer, i
 	}
 	*pending = arrival;
 	pending->offer.type = WIRE_OFFER;
+	pending->expires = pending->arrived + port->declared->wait * SECOND;
 	map_copy_refresh(&port->planner->copy);
 	look_up(port, pending);
 	enqueue(port, pending);
 	if (try_to_offer(port, pending))
 		return;
-	if (port->queue_length <= (uint32_t)port->declared->backlog) {
+	if (has_room(port, pending)) {
 		keep_waiting(port, pending);
 		return;
 	}
@@ -266,6 +266,11 @@ static void take_back_overdue(struct shared_port *port)
 		if (now < pending->offered + STALL_AFTER) {
 			run_by(port, pending->offered + STALL_AFTER);
 			break;
+		}
+		if (pending->was_sent && choice_stays(port, pending)) {
+			hold(port, pending, worker);
+			stall(worker);
+			continue;
 		}
 		/* Only a receipt ends a stall, and a worker that got no offer owes none. */
 		if (take_back(port, pending) && worker->unanswered)

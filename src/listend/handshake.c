@@ -19,6 +19,7 @@ struct handshake {
 	int socket; /* -1 once a port has it */
 	struct ucred who;
 	int64_t deadline;
+	bool only_asks;
 	struct event *event;
 	struct buffer report;
 	size_t sent;
@@ -47,7 +48,7 @@ __attribute__((format(printf, 3, 4))) static void send_verdict(const struct hand
 	va_end(arguments);
 	wire_send(client->socket, &verdict, sizeof(verdict), -1);
 	/* Anyone may connect, so refusals must not be able to fill the log. */
-	if (status && log_is_due(&handshakes->next_warning))
+	if (status && !client->only_asks && log_is_due(&handshakes->next_warning))
 		log_print(LOG_WARNING, "Refused process %d: %s", client->who.pid, verdict.message);
 }
 
@@ -105,12 +106,30 @@ static struct shared_port *find_port(const struct handshake *client, const struc
 	return NULL;
 }
 
+static bool has_address(const struct declaration *declared, const struct ip_address *address)
+{
+	ARRAY_FOR_EACH(each, declared->addresses)
+		if (plan_overlaps(each, &(const struct plan_target){ .address = *address }))
+			return true;
+	return false;
+}
+
 static void take_join(struct handshake *client, const struct wire_join *join)
 {
+	client->only_asks = join->flags & WIRE_JOIN_ASK;
+
 	struct shared_port *port = find_port(client, join);
 
 	if (!port)
 		return;
+	if (!has_address(port->declared, &join->bound)) {
+		send_verdict(
+			client, -ENOENT,
+			"rdma-listend does not share port %d on %s. Add that to \"address\" in "
+			"rdma-listend.conf.",
+			join->port, IP_TEXT(&join->bound));
+		return;
+	}
 	if (!may_join(client, port->declared)) {
 		send_verdict(client, -EACCES,
 			     "User %u may not join port %d. Add it to \"users\" or \"groups\" in "
@@ -118,8 +137,12 @@ static void take_join(struct handshake *client, const struct wire_join *join)
 			     client->who.uid, join->port);
 		return;
 	}
+	if (client->only_asks) {
+		send_verdict(client, 0, "Port %d is shared.", join->port);
+		return;
+	}
 
-	const int err = shared_port_join(port, client->socket, &client->who, &join->selector);
+	const int err = shared_port_join(port, client->socket, &client->who, join);
 
 	if (err == -EUSERS)
 		send_verdict(client, err, "Port %d has %d workers, which is the most.", join->port,

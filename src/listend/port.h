@@ -20,6 +20,9 @@ struct pending {
 	struct worker *worker; /* while it is on offer */
 	int64_t arrived;
 	int64_t offered;
+	int64_t expires;   /* in the queue; INT64_MAX while it is held */
+	uint64_t held_for; /* the number of a worker with a backlog, or 0 */
+	bool was_sent;
 	bool was_queued;
 	uint32_t offers;
 	uint64_t declined_by[PENDING_MAX_OFFERS]; /* workers' numbers */
@@ -38,6 +41,7 @@ struct worker {
 	uint64_t last_turn;
 	uint64_t handed_over;
 	uint32_t unanswered; /* offers without a receipt, even those taken back */
+	uint32_t backlog;    /* as in struct wire_join */
 	bool stalled;
 	TAILQ_ENTRY(worker) link;
 };

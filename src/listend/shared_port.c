@@ -2,6 +2,7 @@
 #include "listend/shared_port.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "listend/handover.h"
@@ -52,7 +53,7 @@ static void on_worker_input(evutil_socket_t socket, short what __attribute__((un
 }
 
 int shared_port_join(struct shared_port *port, int socket, const struct ucred *who,
-		     const struct wire_selector *selector)
+		     const struct wire_join *join)
 {
 	if (port->worker_count >= SHARED_PORT_MAX_WORKERS)
 		return -EUSERS;
@@ -66,7 +67,8 @@ int shared_port_join(struct shared_port *port, int socket, const struct ucred *w
 		.input = event_new(port->base, socket, EV_READ | EV_PERSIST, on_worker_input,
 				   worker),
 		.who = *who,
-		.selector = *selector,
+		.selector = join->selector,
+		.backlog = (uint32_t)MIN(MAX(join->backlog, 0), SHARED_PORT_MAX_BACKLOG),
 		.number = ++port->sequence,
 	};
 	if (!worker->input || event_add(worker->input, NULL)) {

@@ -6,6 +6,7 @@
 #include "listend/port.h"
 
 #define SHARED_PORT_MAX_WORKERS 1024
+#define SHARED_PORT_MAX_BACKLOG 1024 /* of a worker; the default of the kernel's max_backlog */
 
 /* Call shared_port_close() even if it fails. */
 int shared_port_open(struct shared_port *port, const struct declaration *declared,
@@ -14,6 +15,6 @@ void shared_port_close(struct shared_port *port);
 
 /* Takes @socket if it succeeds. */
 int shared_port_join(struct shared_port *port, int socket, const struct ucred *who,
-		     const struct wire_selector *selector);
+		     const struct wire_join *join);
 
 #endif

@@ -33,11 +33,6 @@ int waker_add(const struct waker *waker, int fd)
 	return fd_poll_for(waker->fd, fd, WAKER_INPUT);
 }
 
-void waker_remove(const struct waker *waker, int fd)
-{
-	epoll_ctl(waker->fd, EPOLL_CTL_DEL, fd, NULL);
-}
-
 void waker_wake_by(struct waker *waker, int64_t due)
 {
 	const struct itimerspec time = { .it_value = { due / SECOND, due % SECOND } };

@@ -23,7 +23,6 @@ int waker_open(struct waker *waker);
 void waker_close(struct waker *waker);
 
 int waker_add(const struct waker *waker, int fd);
-void waker_remove(const struct waker *waker, int fd);
 /* Wakes at @due, by clock_now(), unless it is to wake sooner. INT64_MAX is never. */
 void waker_wake_by(struct waker *waker, int64_t due);
 

@@ -3,31 +3,19 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "listen/wire.h"
+#include "listen/membership.h"
 #include "snapshot/runtime.h"
 #include "ulp/conn.h"
 #include "ulp/devices.h"
 #include "ulp/waker.h"
-#include "util/clock.h"
 #include "util/fd.h"
 #include "util/text.h"
 
-/* Well below the time for which a restarted rdma-listend keeps requests waiting. */
-#define FIRST_RETRY (20 * MILLISECOND)
-#define LONGEST_RETRY (400 * MILLISECOND)
-#define RETRY_AFTER_REFUSAL (2 * SECOND)
-#define NOTHING_REPORTED 1
-
 struct rdmamap_worker {
 	char *directory;
-	struct wire_join join;
+	struct membership membership;
 	struct devices devices;
 	struct waker waker;
-	int socket; /* -1 between connections */
-	bool joined;
-	int64_t join_at; /* INT64_MAX while connected, and after leaving */
-	int64_t retry_delay;
-	int reported; /* the last status that the caller was told of */
 };
 
 static int read_selector(struct wire_selector *selector, const struct rdmamap_join *join)
@@ -74,86 +62,27 @@ int rdmamap_worker_open_sized(struct rdmamap_worker **worker, const char *runtim
 
 	if (!made)
 		return -ENOMEM;
-	*made = (struct rdmamap_worker){ .socket = -1,
-					 .join_at = clock_now(),
-					 .retry_delay = FIRST_RETRY,
-					 .reported = NOTHING_REPORTED };
+	*made = (struct rdmamap_worker){ 0 };
+	membership_init(&made->membership);
 
 	int err = waker_open(&made->waker);
 
 	if (!err)
 		err = devices_init(&made->devices, callbacks, callbacks_size, context);
 	if (!err)
-		err = read_join(&made->join, join, join_size);
+		err = read_join(&made->membership.join, join, join_size);
 	if (!err)
 		err = runtime_dir_pin(&made->directory, runtime_dir_of(runtime_dir));
 	if (err) {
 		rdmamap_worker_close(made);
 		return err;
 	}
-	waker_wake_by(&made->waker, made->join_at);
+	made->membership.directory = made->directory;
+	made->membership.reporter = &made->devices.reporter;
+	membership_watch(&made->membership, made->waker.fd, WAKER_INPUT);
+	waker_wake_by(&made->waker, made->membership.join_at);
 	*worker = made;
 	return 0;
-}
-
-static void hang_up(struct rdmamap_worker *worker, int64_t join_at)
-{
-	if (worker->socket >= 0) {
-		waker_remove(&worker->waker, worker->socket);
-		/* A forked child may hold a copy, and rdma-listend must hear of this now. */
-		shutdown(worker->socket, SHUT_RDWR);
-		close(worker->socket);
-	}
-	worker->socket = -1;
-	worker->joined = false;
-	worker->join_at = join_at;
-}
-
-/* Whether @status differs from the last, so that retries do not fill the log. */
-static bool is_news(struct rdmamap_worker *worker, int status)
-{
-	const bool news = worker->reported != status;
-
-	worker->reported = status;
-	return news;
-}
-
-static void try_again_soon(struct rdmamap_worker *worker, int err)
-{
-	hang_up(worker, clock_now() + worker->retry_delay);
-	worker->retry_delay = MIN(2 * worker->retry_delay, LONGEST_RETRY);
-	if (is_news(worker, -ENOTCONN))
-		reporter_say(&worker->devices.reporter, -ENOTCONN,
-			     "Waiting for rdma-listend in %s: %s.", TEXT_SHOWN(worker->directory),
-			     err == -EPIPE ? "it has gone" : strerror(-err));
-}
-
-static void ask_to_join(struct rdmamap_worker *worker)
-{
-	const int socket = wire_connect(worker->directory);
-	int err = socket;
-
-	worker->join_at = INT64_MAX;
-	if (socket >= 0) {
-		worker->socket = socket;
-		err = waker_add(&worker->waker, socket);
-	}
-	if (!err)
-		err = wire_send(socket, &worker->join, sizeof(worker->join), -1);
-	/* After -EPIPE a refusal may be waiting to be read. */
-	if (err && err != -EPIPE)
-		try_again_soon(worker, err);
-}
-
-static int take_verdict(struct rdmamap_worker *worker, const struct wire_verdict *verdict)
-{
-	if (verdict->status)
-		hang_up(worker, clock_now() + RETRY_AFTER_REFUSAL);
-	worker->joined = !verdict->status;
-	worker->retry_delay = FIRST_RETRY;
-	if (is_news(worker, verdict->status))
-		reporter_say(&worker->devices.reporter, verdict->status, "%s", verdict->message);
-	return verdict->status;
 }
 
 static int take_out(const struct rdmamap_worker *worker, const struct wire_offer *offer,
@@ -161,7 +90,7 @@ static int take_out(const struct rdmamap_worker *worker, const struct wire_offer
 {
 	if (carrier < 0)
 		return -EMFILE;
-	if (worker->join.protocol == RDMAMAP_PROTOCOL_TCP) {
+	if (worker->membership.join.protocol == RDMAMAP_PROTOCOL_TCP) {
 		request->socket = wire_unwrap_socket(carrier);
 		return MIN(request->socket, 0);
 	}
@@ -191,11 +120,8 @@ static int take_offer(struct rdmamap_worker *worker, struct wire_offer *offer, i
 					     .peer = offer->ends.peer };
 
 	const int err = take_out(worker, offer, carrier, device, request);
-	const struct wire_receipt receipt = { WIRE_RECEIPT, offer->serial,
-					      err ? WIRE_DECLINED : WIRE_ADOPTED };
 
-	/* If this is lost, rdma-listend learns the same from the empty carrier. */
-	wire_send(worker->socket, &receipt, sizeof(receipt), -1);
+	membership_receipt(&worker->membership, offer, !err);
 	if (err && err != -ENODEV)
 		reporter_say(&worker->devices.reporter, err, "Left a request to other workers: %s.",
 			     err == -EAGAIN ? "it was taken back after a stall" : strerror(-err));
@@ -208,21 +134,14 @@ static int take_offer(struct rdmamap_worker *worker, struct wire_offer *offer, i
 static int read_messages(struct rdmamap_worker *worker, union wire_message *message,
 			 struct rdmamap_request *request)
 {
-	int result = 0;
+	int carrier;
+	int result;
 
-	while (!result && worker->socket >= 0) {
-		int carrier;
-		const int err = wire_receive(worker->socket, message, &carrier);
-
-		if (err == -EAGAIN)
-			break;
-		if (err)
-			try_again_soon(worker, err);
-		else if (message->type == WIRE_VERDICT)
-			result = take_verdict(worker, &message->verdict);
-		else if (message->type == WIRE_OFFER)
-			result = take_offer(worker, &message->offer, carrier, request);
+	while ((result = membership_next(&worker->membership, message, &carrier)) > 0) {
+		result = take_offer(worker, &message->offer, carrier, request);
 		fd_close(carrier);
+		if (result)
+			break;
 	}
 	return result;
 }
@@ -241,12 +160,12 @@ int rdmamap_worker_next_sized(struct rdmamap_worker *worker, struct rdmamap_requ
 
 	if (causes & (WAKER_TIME | WAKER_DEVICES))
 		devices_check(&worker->devices);
-	if ((causes & WAKER_TIME) && worker->join_at <= clock_now())
-		ask_to_join(worker);
+	if (causes & WAKER_TIME)
+		membership_join_if_due(&worker->membership);
 
 	const int result = causes & WAKER_INPUT ? read_messages(worker, &message, &ours) : 0;
 
-	waker_wake_by(&worker->waker, worker->join_at);
+	waker_wake_by(&worker->waker, worker->membership.join_at);
 	if (worker->waker.due == INT64_MAX)
 		waker_wake_by(&worker->waker, devices_next_check(&worker->devices));
 	if (result > 0) {
@@ -264,7 +183,7 @@ int rdmamap_worker_fd(const struct rdmamap_worker *worker)
 
 int rdmamap_worker_joined(const struct rdmamap_worker *worker)
 {
-	return worker && worker->joined;
+	return worker && worker->membership.joined;
 }
 
 int rdmamap_worker_release(struct rdmamap_worker *worker, struct ibv_context *verbs)
@@ -275,7 +194,7 @@ int rdmamap_worker_release(struct rdmamap_worker *worker, struct ibv_context *ve
 void rdmamap_worker_leave(struct rdmamap_worker *worker)
 {
 	if (worker)
-		hang_up(worker, INT64_MAX);
+		membership_leave(&worker->membership);
 }
 
 void rdmamap_worker_close(struct rdmamap_worker *worker)
