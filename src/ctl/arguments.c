@@ -12,7 +12,7 @@
 	X(command_show) X(command_lookup) X(command_route) X(command_ping) X(command_explain) \
 	X(command_tree) X(command_doctor) X(command_watch) X(command_wait) X(command_env) X(command_exec) \
 	X(command_compat) X(command_compare) X(command_mcast) X(command_listeners) \
-	X(command_users) X(command_status) X(command_metrics) X(command_record)
+	X(command_share) X(command_users) X(command_status) X(command_metrics) X(command_record)
 /* clang-format on */
 #define DECLARE(name) extern const struct command name;
 #define POINT_TO(name) &(name),

@@ -2,6 +2,7 @@
 #include "ctl/common/command.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "util/clock.h"
 #include "util/text.h"
@@ -44,4 +45,14 @@ int option_seconds(const struct invocation *invocation, const char *name, int64_
 			    name, text);
 	*nanoseconds = (int64_t)(seconds * SECOND);
 	return STATUS_OK;
+}
+
+int command_become(const char *program, char *const *argv)
+{
+	execvp(program, argv);
+
+	const int err = errno;
+
+	return fail(err == ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s", program,
+		    strerror(err));
 }

@@ -12,6 +12,13 @@ enum status {
 	STATUS_NO_MAP = 3,
 };
 
+/* Of the commands that run another program, as env(1) has them. */
+enum exec_status {
+	EXEC_OWN_FAILURE = 125,
+	EXEC_CANNOT_RUN = 126,
+	EXEC_NOT_FOUND = 127,
+};
+
 /* One line on standard error, safe for a terminal whatever the arguments hold. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* return fail(STATUS_BAD_INPUT, "..."); */

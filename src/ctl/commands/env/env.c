@@ -1,17 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The commands env and exec. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "ctl/commands/env/report.h"
 #include "util/text.h"
-
-/* As env(1) has them. */
-enum exec_status {
-	EXEC_OWN_FAILURE = 125,
-	EXEC_CANNOT_RUN = 126,
-	EXEC_NOT_FOUND = 127,
-};
 
 static void (*const planners[CONSUMERS])(struct env_plan *plan) = {
 	[CONSUMER_NCCL] = env_nccl,	    [CONSUMER_RCCL] = env_nccl,
@@ -150,13 +142,11 @@ static int become_command(const struct env_plan *plan)
 	if (!argv)
 		return fail(EXEC_OWN_FAILURE, "out of memory");
 	env_report_notes(plan);
-	execvp(plan->invocation->rest[0], argv);
 
-	const int err = errno;
+	const int status = command_become(plan->invocation->rest[0], argv);
 
 	free(argv);
-	return fail(err == ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s",
-		    plan->invocation->rest[0], strerror(err));
+	return status;
 }
 
 static int run_exec(struct invocation *invocation)

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The program's ids that listen on a shared port, or may come to. In the kernel such an id is bound
+ * to some other port, and never listens.
+ *
+ * All but ids_any_listens() need the lock. Failures are negative errno values.
+ */
+#ifndef PRELOAD_IDS_H
+#define PRELOAD_IDS_H
+
+#include <sys/queue.h>
+
+#include "preload/channel.h"
+#include "preload/joining.h"
+
+struct tracked_id {
+	uint32_t handle; /* the kernel's, which is unique across channels */
+	uint64_t uid;	 /* librdmacm's */
+	struct channel *channel;
+	int32_t one_family;	/* RDMA_OPTION_ID_AFONLY, or -1 if it was not set */
+	struct binding binding; /* its port is 0 until it is bound to a shared one */
+	/* The rest is for one that listens. */
+	int timer; /* for membership.join_at; -1 unless it listens */
+	int64_t timer_due;
+	struct membership membership;
+	uint32_t delivered; /* requests, which librdmacm wants counted among the id's events */
+	TAILQ_ENTRY(tracked_id) link;
+};
+
+TAILQ_HEAD(tracked_id_list, tracked_id);
+
+extern struct tracked_id_list ids_listening;
+
+int ids_add(uint32_t handle, uint64_t uid, struct channel *channel);
+struct tracked_id *ids_find(uint32_t handle);
+/* One that listens leaves its port. */
+void ids_remove(struct tracked_id *id);
+void ids_remove_of(const struct channel *channel);
+/* In the child of a fork(), where the listens stay the parent's. */
+void ids_disown(void);
+
+/* Takes over @membership if it succeeds. */
+int ids_listen(struct tracked_id *id, const struct membership *membership);
+/* If it listens, @channel must be wrapped. */
+void ids_move(struct tracked_id *id, struct channel *channel);
+bool ids_any_listens(void);
+
+/* Before reading the membership: joins if that is due, and returns whether it was. */
+bool ids_join_if_due(struct tracked_id *id);
+/* After reading it. */
+void ids_set_timer(struct tracked_id *id);
+
+#endif

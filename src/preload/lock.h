@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One lock for all that this library knows. Nothing waits while it is held. */
+#ifndef PRELOAD_LOCK_H
+#define PRELOAD_LOCK_H
+
+#include <stdbool.h>
+
+/* In between, the thread cannot be cancelled. They leave errno as it was before the first. */
+void lock_take(void);
+void lock_release(void);
+
+/* Whether this thread holds it, so that a call is our own and not the program's. */
+bool lock_is_held(void);
+
+#endif
