@@ -4,10 +4,12 @@ import random
 from statistics import median
 
 from support.figures import report
+from support.harness import BUILD, CTL, run
 from support.listening import PORT, ListeningTest, fields
 from support.network import LabTest, ip, rdma, veth
 
-PLAIN_PORT, OWN_PORT = 4430, 4431
+PLAIN_PORT, OWN_PORT, SHARE_PORT = 4430, 4431, 4432
+NAMES = {PORT: "shared port", SHARE_PORT: "under share", OWN_PORT: "listener"}
 ROUNDS, CONNECTIONS = 80, 16
 TARGET = 0.8
 
@@ -17,8 +19,9 @@ class SharedPort(ListeningTest, LabTest):
         ip(veth("e0", "10.0.0.1/24"))
         rdma(f"link add r0 type {driver} netdev e0")
         self.start_daemon().wait_active("10.0.0.1")
-        listend = self.start_listend("--port", PORT)
+        listend = self.start_listend("--port", PORT, "--port", SHARE_PORT)
         self.server("plain", port=PLAIN_PORT)
+        self.server("plain", port=SHARE_PORT, prefix=(CTL, "share", "--"))
         self.server("listener", "quiet", port=OWN_PORT)
         self.server("worker", "quiet")
         listend.wait_workers(1)
@@ -32,11 +35,11 @@ class SharedPort(ListeningTest, LabTest):
         # The servers take short turns in changing order, so that a busy moment, or the end of the
         # last turn's connections, costs each the same. Round 0 warms up.
         order = random.Random(1)
-        rounds = [{port: rate(port) for port in order.sample((PLAIN_PORT, PORT, OWN_PORT), 3)}
+        rounds = [{port: rate(port) for port in order.sample((PLAIN_PORT, *NAMES), 4)}
                   for _ in range(ROUNDS + 1)][1:]
         ratios = {port: median(each[port] / each[PLAIN_PORT] for each in rounds)
-                  for port in (PORT, OWN_PORT)}
-        for name, port in (("shared port", PORT), ("listener", OWN_PORT)):
+                  for port in NAMES}
+        for port, name in NAMES.items():
             report(f"{name} / plain rdma_listen, connections a second, {driver}", ratios[port],
                    target=f"at least {TARGET}",
                    detail=f"{median(each[port] for each in rounds):.0f} against "
@@ -47,3 +50,18 @@ class SharedPort(ListeningTest, LabTest):
 
     def test_siw(self):
         self.measure("siw")
+
+    def test_write(self):
+        def system_calls(*prefix):
+            """Between the two marks that cm_script sets around its writes."""
+            run("strace", "-o", trace := self.tmp / "trace", *prefix, BUILD / "tests/tools/cm_script", env=self.env,
+                stdin=f"channel 0\nid 0 0\nbind 0 0.0.0.0 {PORT if prefix else PLAIN_PORT}\nlisten 0\nwrites 1000\n")
+            return len(trace.read_text().split("getppid()")[-2].splitlines()[1:])
+
+        ip(veth("e0", "10.0.0.1/24"))
+        rdma("link add r0 type rxe netdev e0")
+        self.start_daemon().wait_active("10.0.0.1")
+        self.start_listend("--port", PORT)
+        shared, alone = system_calls(CTL, "share", "--"), system_calls()
+        report("under share / alone, system calls for writes to another descriptor", shared / alone,
+               target="1", detail=f"{shared} against {alone}")

@@ -6,6 +6,7 @@
  *	echo, read, wait, close    on the last connection; wait is for its next event
  *	repeat ADDRESS PORT COUNT  connect and close
  *	stream ADDRESS PORT        connect, echo and close, until the next line of input
+ *	knock ADDRESS PORT         the same with no echo
  */
 #include <netdb.h>
 #include <poll.h>
@@ -164,7 +165,7 @@ static bool input_waits(void)
 }
 
 /* With @count 0, as a stream. */
-static void repeat(char *address, char *port, uint32_t count)
+static void repeat(char *address, char *port, uint32_t count, bool with_echo)
 {
 	char *const words[MOST_WORDS] = { address, port };
 	const int64_t start = clock_now();
@@ -173,7 +174,7 @@ static void repeat(char *address, char *port, uint32_t count)
 	for (; count ? tried < count : !input_waits(); tried++) {
 		const enum rdma_cm_event_type outcome = open_connection(words);
 
-		served += outcome == RDMA_CM_EVENT_ESTABLISHED && (count || echo());
+		served += outcome == RDMA_CM_EVENT_ESTABLISHED && (!with_echo || echo());
 		rejected += outcome == RDMA_CM_EVENT_REJECTED;
 	}
 	close_connection();
@@ -185,8 +186,10 @@ static void obey(char *const *words)
 {
 	if (!strcmp(words[0], "connect"))
 		connect_and_tell(words + 1);
-	else if (!strcmp(words[0], "repeat") || !strcmp(words[0], "stream"))
-		repeat(words[1], words[2], number(words[3], 0));
+	else if (!strcmp(words[0], "repeat") || !strcmp(words[0], "knock"))
+		repeat(words[1], words[2], number(words[3], 0), false);
+	else if (!strcmp(words[0], "stream"))
+		repeat(words[1], words[2], 0, true);
 	else if (!strcmp(words[0], "echo"))
 		fputs(echo() ? "echoed" : "broken", stdout);
 	else if (!strcmp(words[0], "read"))

@@ -23,6 +23,7 @@ struct connection {
 };
 
 static struct rdma_event_channel *channel;
+static struct rdma_cm_id *plain_listen;
 static struct rdmamap_listener *listener;
 static struct rdmamap_worker *worker;
 static struct rdmamap_join join;
@@ -283,6 +284,8 @@ static void read_command(void)
 		exit(0);
 	if (!strcmp(line, "release\n"))
 		printf("%d\n", release());
+	else if (!strcmp(line, "remove\n") && plain_listen)
+		printf("%d\n", rdma_destroy_id(plain_listen));
 	else if (!strcmp(line, "remove\n"))
 		printf("%d\n", rdmamap_listener_remove(listener, chosen_address(), join.port));
 	else if (!strcmp(line, "admit\n"))
@@ -319,7 +322,6 @@ static void start(const char *mode)
 {
 	static const struct rdmamap_callbacks callbacks = { device_added, device_leaving, report };
 	struct sockaddr_in any = { .sin_family = AF_INET, .sin_port = htons(join.port) };
-	struct rdma_cm_id *id;
 	struct rdmamap *map;
 
 	if (!strcmp(mode, "worker")) {
@@ -331,8 +333,9 @@ static void start(const char *mode)
 	MUST(channel && !fcntl(channel->fd, F_SETFL, O_NONBLOCK));
 	watch(channel->fd, channel);
 	if (!strcmp(mode, "plain")) {
-		MUST(!rdma_create_id(channel, &id, &chosen, RDMA_PS_TCP));
-		MUST(!rdma_bind_addr(id, (struct sockaddr *)&any) && !rdma_listen(id, 256));
+		MUST(!rdma_create_id(channel, &plain_listen, &chosen, RDMA_PS_TCP));
+		MUST(!rdma_bind_addr(plain_listen, (struct sockaddr *)&any) &&
+		     !rdma_listen(plain_listen, 256));
 		return;
 	}
 	MUST(!rdmamap_open(&map, NULL));

@@ -1,0 +1,383 @@
+"""rdma-mapctl share: other people's servers, and each call against the kernel's own behaviour."""
+
+import errno
+import json
+import os
+import signal
+from pathlib import Path
+from typing import Any, Callable
+
+from support.harness import AS_NOBODY, BUILD, CTL, Process, run, wait_equal, wait_for
+from support.listening import PORT, ListeningTest, descriptors, fields, state_of, wait_log
+from support.network import LabTest, ip, rdma, veth
+from support.releases import first_release
+
+SCRIPT = BUILD / "tests/tools/cm_script"
+OTHER_PORT, OWN_PORT = 4422, 4430  # the second is not shared
+WAYS = ("poll", "ppoll", "select", "pselect", "epoll", "edge", "oneshot")
+CONFIG = f"[a]\nport = {PORT}\nwait = 8\n[b]\nport = {OTHER_PORT}\nwait = 1\nbacklog = 2\n"
+
+
+def failure(code: int) -> str:
+    return f"errno={code}"
+
+
+def wait_asleep(thread: Any) -> None:
+    """In a wait that has no time limit, or a long one: it is not switched in any more."""
+    def switches() -> list[str]:
+        lines = Path(f"/proc/{thread}/status").read_text().splitlines()
+        return [line for line in lines if line.startswith(("State", "voluntary"))]
+
+    seen: list[list[str]] = []
+    wait_for(lambda: seen.append(switches()) or (seen[-4:] == seen[-1:] * 4 and "sleeping" in seen[-1][0]),
+             "sleep")
+
+
+class ShareLab(ListeningTest, LabTest):
+    driver = "rxe"
+    priority: tuple[str, ...] = ()
+
+    def start(self, config: str = CONFIG) -> None:
+        ip(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.1/24") + "addr add fd00::1/64 dev e0 nodad\n"
+           + "link add e1.7 link e1 up type vlan id 7\naddr add 10.0.7.1/24 dev e1.7")
+        rdma(f"link add r0 type {self.driver} netdev e0 ; link add r1 type {self.driver} netdev e1")
+        self.mapd = self.start_daemon()
+        self.mapd.wait_active("10.0.0.1", "10.0.1.1", "10.0.7.1", "fd00::1")
+        self.listend = self.start_listend(config=config)
+
+    def restart_listend(self, config: str = CONFIG) -> None:
+        self.listend.kill()
+        self.listend = self.start_listend(config=config)
+
+    def share(self, *command: Any, options: tuple[Any, ...] = (), prefix: tuple[Any, ...] = ()) -> Process:
+        return self.spawn(*self.priority, *prefix, CTL, "share", *options, "--", *command, env=self.env)
+
+    def rping_server(self, *options: Any, address: str = "0.0.0.0") -> Process:
+        return self.share("rping", "-s", "-P", "-a", address, "-p", PORT, options=options)
+
+    def rping(self, address: str, port: int = PORT) -> bool:
+        done = run("rping", "-c", "-a", address, "-p", port, "-C", 2, "-V", "-v", status=None, timeout=30)
+        return done.returncode == 0 and done.stdout.count("ping data") == 2
+
+    def handed_over(self) -> dict[int, int]:
+        return {worker["pid"]: worker["handed_over"] for worker in self.listend.port()["workers"]}
+
+    def calls(self, server: Process, *lines: str) -> list[str]:
+        replies = [server.ask(line) for line in lines]
+        self.assertNotIn("errno", " ".join(replies), (lines, server.log()))
+        return replies
+
+    def listening(self, *options: Any, address: str = "0.0.0.0", port: int = PORT) -> Process:
+        server = self.share(SCRIPT, options=options)
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 {address} {port}", "listen 0")
+        return server
+
+    def dial(self, address: str = "10.0.0.1", port: int = PORT, more: str = "") -> Process:
+        client = self.client()
+        client.popen.stdin.write(f"connect {address} {port} {more}\n".encode())
+        return client
+
+    def in_thread(self, server: Process, line: str) -> int:
+        wait_asleep(thread := int(server.ask(f"thread {line}")))
+        return thread
+
+    def assert_serves(self, server: Process, client: Process, channel: int = 0) -> dict[str, str]:
+        request = server.ask(f"get {channel}")
+        self.assertRegex(request, "^CONNECT_REQUEST")
+        self.assertEqual((server.ask(f"get {channel}"), client.line().split()[0]), ("ESTABLISHED",) * 2)
+        return fields(request)
+
+    def assert_as_without(self, scenario: Callable[[Process, int], list[str]]) -> list[str]:
+        """Runs it alone on a port of its own, and then under share on a shared one."""
+        alone = scenario(self.spawn(*self.priority, SCRIPT), OWN_PORT)
+        before = self.listend.port()["handed_over"]
+        shared = scenario(server := self.share(SCRIPT), PORT)
+        self.assertEqual(shared, [line.replace(f"port={OWN_PORT}", f"port={PORT}") for line in alone])
+        self.listend.wait_count("handed_over", before + sum("CONNECT_REQUEST" in line for line in shared))
+        self.assertEqual(server.log(), "")
+        return shared
+
+
+class OnEachDriver:
+    """Mixed into one class for each driver."""
+
+    def test_rping_rdma_server_and_perftest_serve_their_own_clients(self):
+        self.start()
+        self.assertIn("rdma_bind_addr: ", run("rping", "-s", "-p", PORT, "-a", "10.0.0.1", status=None).stderr)
+        first, second = self.rping_server("--device", "r0"), self.rping_server("--device", "r1:1")
+        self.listend.wait_workers(2)
+        self.assertEqual([self.rping(address) for address in ("10.0.0.1", "10.0.1.1", "10.0.7.1")], [True] * 3)
+        self.assertEqual(self.handed_over(), {first.pid: 1, second.pid: 2})
+        for server, client, word in (
+                (("rdma_server", "-p", OTHER_PORT), ("rdma_client", "-s", "10.0.7.1", "-p", OTHER_PORT), "end 0"),
+                (("ib_write_bw", "-R", "-d", "r0", "-p", OTHER_PORT, "-n", 5, "-s", 64, "-F"),
+                 ("ib_write_bw", "-R", "-d", "r0", "-p", OTHER_PORT, "-n", 5, "-s", 64, "-F", "10.0.0.1"),
+                 "BW average")):
+            self.listend.wait_workers(0, OTHER_PORT)
+            process = self.share(*server)
+            self.listend.wait_workers(1, OTHER_PORT)
+            self.assertIn(word, run(*client, timeout=60).stdout)
+            self.assertEqual(process.wait(), 0, process.log())
+            self.assertIn(word.encode(), process.popen.stdout.read())
+        ip(veth("e2", "10.0.2.1/24"))
+        late = self.rping_server("--netdev", "e2")
+        self.listend.wait_workers(3)
+        rdma(f"link add r2 type {self.driver} netdev e2")
+        wait_for(lambda: self.rping("10.0.2.1"), "connection to a new device")
+        self.assertEqual(self.handed_over()[late.pid], 1)
+
+    def test_requests_look_the_same_and_so_do_their_answers(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            seen = self.calls(server, "channel 0", "id 0 0", f"bind 0 10.0.0.1 {port}", "listen 0")
+            client = self.dial(port=port, more="0 3 5 1 9")
+            seen += [server.ask("get 0"), server.ask("get 0"), client.line(), client.ask("close"), server.ask("get 0")]
+            client = self.dial(port=port)
+            seen += [server.ask("get 0 reject"), client.line()]
+            seen += [server.ask("nonblock 0"), server.ask("get 0"), server.ask("listen 0"), server.ask("wait 0 poll 30")]
+            return seen + [server.ask("destroy 0")]
+
+        self.start()
+        seen = self.assert_as_without(scenario)
+        self.assertEqual(seen[3], f"device=r0 address=10.0.0.1 port={PORT}")
+        self.assertRegex(seen[4], r"depths=5,3 .* data=\d+,9 ")
+        self.assertEqual(seen[8:14:2], ["DISCONNECTED", "REJECTED data=busy", failure(errno.EAGAIN)])
+
+    def test_synchronous_ids_and_migration(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            seen = self.calls(server, "channel 0", "channel 1", "id 0 sync", f"bind 0 0.0.0.0 {port}", "listen 0")
+            client = self.dial(port=port)
+            seen += [server.ask("request 0"), client.line(), server.ask("migrate 0 0"), server.ask("migrate 0 1")]
+            client = self.dial(port=port)
+            seen += [server.ask("wait 1 poll 20000"), server.ask("wait 0 poll 0"),
+                     server.ask("get 1 keep"), server.ask("get 1"), client.line()]
+            # This waits until the listen's events have been acknowledged.
+            self.in_thread(server, "migrate 0 sync")
+            seen += [server.ask("ack"), server.line(), server.ask("close 0")]
+            client = self.dial(port=port)
+            return seen + [server.ask("request 0"), client.line()]
+
+        self.start()
+        self.assertEqual(sum(line.startswith("ESTABLISHED o") for line in self.assert_as_without(scenario)), 3)
+
+    def test_requests_of_an_rping_that_is_killed_go_to_the_other(self):
+        self.start()
+        doomed = self.rping_server()
+        self.listend.wait_workers(1)
+        doomed.popen.send_signal(signal.SIGSTOP)
+        wait_equal(lambda: state_of(doomed), "T")
+        client = self.spawn("rping", "-c", "-a", "10.0.0.1", "-p", PORT, "-C", 2, "-V", "-v")
+        wait_equal(lambda: self.listend.port()["workers"][0]["state"], "stalled")
+        doomed.kill()
+        other = self.rping_server()
+        self.assertRegex(client.line(), "^ping data")
+        self.assertEqual(self.handed_over(), {other.pid: 1})
+
+    def test_replacing_a_server_loses_no_request_that_it_had_not_read(self):
+        self.start()
+        idle = self.listening()
+        waiting = [self.dial() for _ in range(2)]
+        self.assertEqual(idle.ask("wait 0 poll 20000"), "ready=1")
+        servers = [self.share(BUILD / "tests/tools/listen_server", "plain", PORT, "quiet") for _ in range(2)]
+        self.listend.wait_workers(3)
+        self.assertEqual(idle.ask("destroy 0"), "ok")
+        self.assertEqual([client.line().split()[0] for client in waiting], ["ESTABLISHED"] * 2)
+        client = self.client()
+        client.popen.stdin.write(f"knock 10.0.0.1 {PORT}\n".encode())
+        for _ in range(3):
+            wait_for(lambda: min(self.handed_over().get(server.pid, 0) for server in servers) > 2, "turns")
+            self.assertEqual(servers[0].line(), "started")
+            self.assertEqual(servers.pop(0).ask("remove"), "0")
+            servers.append(self.share(BUILD / "tests/tools/listen_server", "plain", PORT, "quiet"))
+        result = fields(client.ask(""))
+        self.assertEqual((result["rejected"], result["failed"]), ("0", "0"))
+        self.listend.wait_count("handed_over", int(result["served"]) + 2)
+
+
+class OnRxe(OnEachDriver, ShareLab):
+    def test_a_server_on_a_bonds_address_follows_failover_only_under_share(self):
+        ip("link add b0 type bond mode active-backup miimon 50\n" + "".join(
+            f"link add {name} type veth peer name {name}p\nlink set {name} master b0\n"
+            f"link set {name}p up\n" for name in ("e0", "e1"))
+           + "link set b0 up\naddr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0")
+        rdma("link add r0 type rxe netdev e0 ; link add r1 type rxe netdev e1")
+        mapd = self.start_daemon()
+        wait_equal(lambda: mapd.best("10.0.0.1", "device", "state"), ("r0", "active"))
+        self.listend = self.start_listend("--port", PORT)
+        self.rping_server(address="10.0.0.1")
+        alone = self.spawn("rping", "-s", "-P", "-a", "10.0.0.1", "-p", OWN_PORT)
+        self.listend.wait_workers(1)
+        wait_for(lambda: self.rping("10.0.0.1", OWN_PORT), "connection")
+        self.assertTrue(self.rping("10.0.0.1"))
+        ip("link set e0p down")
+        wait_equal(lambda: mapd.best("10.0.0.1", "device", "state"), ("r1", "active"))
+        self.assertEqual((self.rping("10.0.0.1"), self.rping("10.0.0.1", OWN_PORT)), (True, False))
+        findings = json.loads(mapd.ctl("doctor", "--json", status=None).stdout)["findings"]
+        self.assertEqual([finding["subject"] for finding in findings if finding["id"] == "listener-stranded"],
+                         [f"10.0.0.1:{OWN_PORT}"])
+        self.assertIsNone(alone.popen.poll())
+
+    def test_ece_reaches_the_server(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0")
+            client = self.share(SCRIPT)
+            self.calls(client, "id 0 sync", f"thread ece 0 10.0.0.1 {port}")
+            return [server.ask("get 0 reject"), client.line()]
+
+        self.start()
+        request, outcome = self.assert_as_without(scenario)
+        self.assertEqual((fields(request)["ece"], outcome), ("abcdef,12345678", failure(errno.ECONNREFUSED)))
+
+    def test_the_bound_address_is_the_selector_unless_one_is_given(self):
+        self.start()
+        both, ipv4 = self.listening(address="::"), self.listening()
+        one, vlan = self.listening(address="10.0.1.1"), self.listening("--subnet", "10.0.7.0/24", address="10.0.0.1")
+        clients = []
+        for server, address in ((both, "fd00::1"), (ipv4, "10.0.0.1"), (one, "10.0.1.1"), (vlan, "10.0.7.1")):
+            clients.append(self.dial(address))
+            self.assertEqual(self.assert_serves(server, clients[-1])["address"], address)
+        ipv4.kill()
+        self.assertEqual(self.assert_serves(both, self.dial())["address"], "10.0.0.1")
+        # Two listens on one channel, and a third on another.
+        server = self.share(SCRIPT)
+        self.calls(server, "channel 0", "channel 1", "id 0 0", "id 1 0", "id 2 1", "afonly 0",
+                   f"bind 0 :: {OTHER_PORT}", f"bind 1 10.0.0.1 {OTHER_PORT}", f"bind 2 10.0.1.1 {OTHER_PORT}",
+                   "listen 0", "listen 1", "listen 2")
+        for address, channel, listen in (("10.0.0.1", 0, "1"), ("10.0.1.1", 1, "2"), ("fd00::1", 0, "0")):
+            clients.append(self.dial(address, OTHER_PORT))
+            self.assertEqual(self.assert_serves(server, clients[-1], channel)["listen"], listen)
+        self.assertRegex(self.dial("10.0.7.1", OTHER_PORT).line(), "^REJECTED")
+
+    def test_a_restart_of_listend_wakes_no_way_of_waiting(self):
+        self.start()
+        servers = {}
+        for number, way in enumerate((*WAYS, "get"), 1):
+            ip(f"addr add 10.0.0.{number + 1}/24 dev e0")
+            server = servers[f"10.0.0.{number + 1}"] = self.share(SCRIPT)
+            self.calls(server, "channel 0")
+            # It waits before anything listens.
+            self.in_thread(server, "get 0" if way == "get" else f"wait 0 {way} 120000")
+            self.calls(server, "id 0 0", f"bind 0 10.0.0.{number + 1} {PORT}", "listen 0")
+        self.restart_listend()
+        self.listend.wait_workers(len(servers))
+        client = self.client()
+        for address, server in servers.items():
+            wait_log(server, "Joined port")
+            self.assertEqual(server.ask("wait 0 poll 0"), "ready=0")
+            client.popen.stdin.write(f"connect {address} {PORT}\n".encode())
+            if server.line() == "ready=1":
+                self.assertRegex(server.ask("get 0"), "^CONNECT_REQUEST")
+            self.assertRegex(client.line(), "^ESTABLISHED")
+            self.assertEqual(len(server.log().splitlines()), 2)
+        # A wait ends on time, however often it is woken to try again.
+        server = self.listening()
+        self.listend.kill()
+        self.assertEqual([server.ask(f"wait 0 {way} 100") for way in WAYS], ["ready=0"] * len(WAYS))
+
+    def test_signals_cancellation_and_closing_under_a_blocked_thread(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            def signalled(number: int) -> str:
+                wait_asleep(server.pid)
+                server.popen.send_signal(number)
+                return server.line()
+
+            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0",
+                       f"handle {signal.SIGUSR1:d} restart")
+            server.popen.stdin.write(b"get 0 reject\n")
+            seen = [signalled(signal.SIGUSR1), self.dial(port=port).line(), server.line()]
+            self.calls(server, f"handle {signal.SIGUSR2:d} interrupt")
+            server.popen.stdin.write(b"get 0\n")
+            seen += [signalled(signal.SIGUSR1), signalled(signal.SIGUSR1), signalled(signal.SIGUSR2), server.line()]
+            before = descriptors(server)
+            self.in_thread(server, "get 0")
+            seen += [server.ask("cancel"), str(descriptors(server) - before)]
+            thread = self.in_thread(server, "get 0")
+            seen += self.calls(server, "destroy 0", "close 0", "channel 0")
+            wait_asleep(thread)
+            return seen + [server.ask("cancel")]
+
+        self.start()
+        self.assertEqual(self.assert_as_without(scenario)[6:9], [failure(errno.EINTR), "ok", "0"])
+
+    def test_children_neither_end_nor_keep_the_parents_listen(self):
+        self.start()
+        server = self.share(SCRIPT)
+        self.calls(server, "channel 1", "close 1")
+        before = server.ask("fds")
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "destroy 0", "close 0")
+        self.assertEqual(server.ask("fds"), before)
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "fork", "spawn")
+        self.assert_serves(server, self.dial())
+        server.kill()
+        self.listend.wait_workers(0)
+
+    def test_a_slow_server_keeps_its_requests_until_another_can_take_them(self):
+        self.start()
+        slow = self.listening(port=OTHER_PORT)
+        # More than the port's backlog, and for longer than its wait.
+        clients = [self.dial(port=OTHER_PORT) for _ in range(3)]
+        wait_equal(lambda: self.listend.port(OTHER_PORT)["workers"][0]["state"], "stalled")
+        clients += [self.dial(port=OTHER_PORT) for _ in range(3)]
+        unwanted = self.dial("fd00::1", OTHER_PORT)
+        self.assertRegex(unwanted.line(), "^REJECTED")
+        events = [slow.ask("get 0").split()[0] for _ in range(4)]
+        other = self.share(BUILD / "tests/tools/listen_server", "plain", OTHER_PORT, "quiet")
+        self.assertEqual([client.line().split()[0] for client in clients], ["ESTABLISHED"] * 6)
+        # What was taken back is no event.
+        while slow.ask("wait 0 poll 0") == "ready=1":
+            events.append(slow.ask("get 0").split()[0])
+        self.assertEqual(events.count("CONNECT_REQUEST"), events.count("ESTABLISHED"))
+        wait_equal(lambda: {worker["pid"]: worker["handed_over"] for worker in self.listend.port(OTHER_PORT)["workers"]},
+                   {slow.pid: len(events) // 2, other.pid: 6 - len(events) // 2})
+
+    def test_other_ports_addresses_and_datagram_ids_pass_through(self):
+        self.start(CONFIG + f"[c]\nport = {OWN_PORT}\naddress = 10.0.1.1\n")
+        for options, port in (((), OWN_PORT), ((), 4431), (("--port", PORT), 4432)):
+            server = self.listening(*options, address="10.0.0.1", port=port)
+            self.assert_serves(server, self.dial(port=port))
+            self.calls(server, "id 1 0 udp", f"bind 1 10.0.0.1 {PORT}", "listen 1", "destroy 1")
+            self.assertEqual((server.log(), os.listdir(f"/proc/{server.pid}/task")), ("", [str(server.pid)]))
+        self.calls(server, "id 1 0")
+        self.assertEqual(server.ask(f"bind 1 0.0.0.0 {OTHER_PORT}"), failure(errno.EADDRNOTAVAIL))
+        self.assertEqual([port["workers"] for port in self.listend.ports()], [[]] * 3)
+
+    def test_a_write_elsewhere_costs_no_other_system_call_and_nothing_is_scanned(self):
+        self.start()
+        server = self.share(SCRIPT, prefix=("strace", "-o", trace := self.tmp / "trace"))
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "writes 5")
+        server.popen.stdin.close()
+        self.assertEqual(server.wait(), 0)
+        between = trace.read_text().split("getppid()")[-2].splitlines()[1:]
+        self.assertEqual([line.split("(")[0] for line in between], ["write"] * 5)
+        self.assertNotRegex(trace.read_text(), "NETLINK_ROUTE|clone")
+
+    def test_a_refusal_fails_the_listen_and_says_why(self):
+        self.start()
+        for prefix, options, port, code, cause in (
+                (AS_NOBODY, (), PORT, errno.EACCES, "User 65534 may not join port 4420."),
+                ((), ("--port", OWN_PORT), OWN_PORT, errno.EADDRNOTAVAIL, "does not share port 4430.")):
+            server = self.share(SCRIPT, options=options, prefix=prefix)
+            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}")
+            self.assertEqual(server.ask("listen 0"), failure(code))
+            self.assertRegex(server.log(), f"^rdma-mapctl share: [^\n]*{cause}[^\n]*\n$")
+
+    def test_without_listend_only_a_named_port_waits_for_it(self):
+        self.start()
+        self.listend.stop()
+        alone = self.listening(port=OWN_PORT)
+        self.assertRegex(alone.log(), "^rdma-mapctl share: No rdma-listend answers.*--port.\n$")
+        self.assert_serves(alone, self.dial(port=OWN_PORT))
+        early = self.listening("--port", PORT)
+        early.ask("thread get 0")
+        self.listend = self.start_listend("--port", PORT, build=first_release())
+        self.assertRegex(self.dial().line(), "^ESTABLISHED")
+        early.kill()
+        # That was the first release, which must also tell a shared port from another.
+        self.assert_serves(self.listening(), self.dial())
+        self.assert_serves(self.listening(port=4431), self.dial(port=4431))
+
+
+class OnSiw(OnEachDriver, ShareLab):
+    """Servers have priority, for the reason given in test_listen.py."""
+
+    driver = "siw"
+    priority = ("chrt", "--fifo", "1")
