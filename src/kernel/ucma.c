@@ -180,8 +180,8 @@ int ucma_get_event(int channel, struct ucma_event *event)
 		       datagram->private_data_len);
 	} else {
 		event->params = (struct ucma_params){ UCMA_PARAMS_OF(params) };
-		event->params.ece =
-			(struct ucma_ece){ response.ece.vendor_id, response.ece.attr_mod };
+		memcpy(event->params.private_data + UCMA_ECE_OFFSET, &response.ece,
+		       sizeof(response.ece));
 		memcpy(event->params.private_data, params->private_data, params->private_data_len);
 	}
 	return err;

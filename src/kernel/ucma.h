@@ -15,14 +15,6 @@
 
 #define UCMA_PATH "/dev/infiniband/rdma_cm"
 
-/* Enhanced connection establishment: a vendor's options for the queue pair. */
-struct ucma_ece {
-	uint32_t vendor_id;
-	uint32_t options;
-};
-
-#define UCMA_DATA_BESIDE_ECE (256 - sizeof(struct ucma_ece))
-
 /* Part of the worker protocol: the layout is fixed. */
 struct ucma_params {
 	uint32_t qp_num;
@@ -34,15 +26,14 @@ struct ucma_params {
 	uint8_t srq;
 	uint8_t reserved;
 	uint8_t private_data_len;
-	union {
-		uint8_t private_data[256];
-		/* In an event. Only iWARP, which has no ECE, carries data that leaves no room. */
-		struct {
-			uint8_t data_beside_ece[UCMA_DATA_BESIDE_ECE];
-			struct ucma_ece ece;
-		};
-	};
+	uint8_t private_data[256];
 };
+
+/*
+ * In an event, the kernel's struct rdma_ucm_ece (enhanced connection establishment) is at this
+ * place in private_data, unless the data reaches that far. Only iWARP's can, and that has no ECE.
+ */
+#define UCMA_ECE_OFFSET 248
 
 /* Initializers for the members that this, the kernel's struct and librdmacm's have in common. */
 #define UCMA_PARAMS_OF(from)                                                              \

@@ -25,8 +25,8 @@ static void write_request(const struct cm_command *command, const struct tracked
 						.param.conn = { UCMA_PARAMS_OF(asked) } };
 
 	memcpy(response.param.conn.private_data, asked->private_data, asked->private_data_len);
-	if (asked->private_data_len <= UCMA_DATA_BESIDE_ECE)
-		response.ece = (struct rdma_ucm_ece){ asked->ece.vendor_id, asked->ece.options };
+	if (asked->private_data_len <= UCMA_ECE_OFFSET)
+		memcpy(&response.ece, asked->private_data + UCMA_ECE_OFFSET, sizeof(response.ece));
 	memcpy(cm_pointer(command->get_event.response), &response,
 	       MIN(command->header.out, sizeof(response)));
 }

@@ -146,6 +146,10 @@ class Installed(TestCase):
         self.addCleanup(plugin.rename(plugin.with_suffix(".away")).rename, plugin)
         self.assertIn("does not load", ask())
 
+    def test_share_preloads_the_installed_library(self):
+        maps = run(self.prefix / "bin/rdma-mapctl", "share", "--", "cat", "/proc/self/maps").stdout
+        self.assertIn(f"{self.prefix}/lib/rdmamap/librdmamap-preload.so", maps)
+
     def test_librdmamap_is_small_and_needs_libc_alone(self):
         library = self.lib / "librdmamap.so.1"
         self.assertEqual([name for name in needed(library) if not name.startswith("ld-")],
@@ -226,7 +230,7 @@ class Staged(TestCase):
         expected = {f"{directory}/{path.name}" for directory, patterns in sources.items()
                     for pattern in patterns for path in ROOT.glob(pattern)}
         expected |= {"bin/rdma-mapctl", "sbin/rdma-mapd", "sbin/rdma-listend", "sbin/nvmet-follow",
-                     "lib64/rdmamap/scan.so", "lib/sysusers.d/rdma-mapd.conf",
+                     "lib64/rdmamap/scan.so", "lib/rdmamap/librdmamap-preload.so", "lib/sysusers.d/rdma-mapd.conf",
                      "lib/sysusers.d/rdma-listend.conf", "share/doc/rdma-mapd/README.md",
                      "share/bash-completion/completions/rdma-mapctl",
                      f"{SITE}/rdmamap/librdmamap.so.1", f"{SITE}/rdmamap/rdma-mapctl"}

@@ -4,7 +4,7 @@ import re
 
 from support.harness import BUILD, HOSTS, ROOT, TestCase, ctl, ctl_json, run
 
-OWN_PAGES = {"explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users", "ping"}
+OWN_PAGES = {"share", "explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users", "ping"}
 
 
 def words_of(page):

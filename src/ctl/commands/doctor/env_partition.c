@@ -36,15 +36,15 @@ static bool has_child(const struct doctor *doctor, const struct doctor_port *por
 	return false;
 }
 
-struct membership {
+struct partition_membership {
 	bool unmeant;	/* nothing shows that a limited membership is wanted */
 	bool avoidable; /* and another setting would do better */
 };
 
-static struct membership check_membership(struct review *review,
-					  const struct partition_setting *setting)
+static struct partition_membership check_membership(struct review *review,
+						    const struct partition_setting *setting)
 {
-	struct membership found = { 0 };
+	struct partition_membership found = { 0 };
 
 	ARRAY_FOR_EACH(port, review->doctor->ports) {
 		const struct host_pkey *entry = partition_of_setting(port->port, setting);
@@ -108,7 +108,7 @@ static void suggest(const struct review *review, struct finding *finding, const 
 
 static void report_membership(struct review *review, const struct partition_setting *setting)
 {
-	const struct membership found = check_membership(review, setting);
+	const struct partition_membership found = check_membership(review, setting);
 	struct finding *finding =
 		review_report(review, "env-pkey", found.unmeant ? SEVERITY_WARNING : SEVERITY_NOTE,
 			      setting->variable);

@@ -11,7 +11,8 @@ static void add_fix(struct finding *finding, const struct resource_owner *owner)
 		buffer_add_text(
 			&finding->fix,
 			"Restart the program, so that it listens again. A listen on the wildcard "
-			"address, or through rdma-listend, follows the address by itself.");
+			"address, or through rdma-listend, follows the address by itself; see "
+			"rdma-mapctl share.");
 	else if (strcmp(owner->process.name, "nvmet_rdma") == 0)
 		buffer_add_text(&finding->fix,
 				"Remove every link in that port's subsystems directory, under "

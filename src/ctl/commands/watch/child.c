@@ -11,11 +11,7 @@
 #include "ctl/common/status.h"
 #include "util/array.h"
 
-enum {
-	CHILD_CANNOT_RUN = 126,
-	CHILD_NOT_FOUND = 127,
-	CHILD_SIGNALLED = 128,
-};
+#define CHILD_SIGNALLED 128
 
 /* Not those that are ignored, as under nohup: blocking one would make it arrive. */
 static sigset_t awaited_signals(void)
@@ -98,6 +94,6 @@ int child_run(char *const argv[])
 
 int child_failure(const char *name, int err)
 {
-	return fail(err == -ENOENT ? CHILD_NOT_FOUND : CHILD_CANNOT_RUN, "cannot run %s: %s%s",
+	return fail(err == -ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s%s",
 		    name, strerror(-err), err == -ENOEXEC ? ". A script needs a #! line." : "");
 }
