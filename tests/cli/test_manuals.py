@@ -58,6 +58,9 @@ class Manuals(TestCase):
         self.assert_names(page, fields - answers)
         self.assert_names(page, in_source(r'\[CAUSE_\w+\] = \{ "([a-z-]+)",', "src/ctl/commands/ping/report/advice.c"))
 
+    def test_share(self):
+        self.assert_names("man/rdma-mapctl-share.8", in_source(r'"(RDMAMAP_\w+|--\w+)"', "src/listen/share.c"))
+
     def test_users(self):
         self.assert_names("man/rdma-mapctl-users.8",
                           ctl("users", "-o", "?", status=2).stderr.rpartition(":")[2].split())

@@ -94,6 +94,6 @@ int child_run(char *const argv[])
 
 int child_failure(const char *name, int err)
 {
-	return fail(err == -ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s%s",
-		    name, strerror(-err), err == -ENOEXEC ? ". A script needs a #! line." : "");
+	return fail(err == -ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s%s", name,
+		    strerror(-err), err == -ENOEXEC ? ". A script needs a #! line." : "");
 }
