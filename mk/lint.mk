@@ -3,7 +3,7 @@
 .PHONY: lint format
 
 C_FILES = $(shell find include src tests examples -name '*.[ch]')
-PYTHON_FILES = python/rdmamap $(wildcard examples/*.py)
+PYTHON_FILES = python/rdmamap examples/nvmet-follow $(wildcard examples/*.py)
 SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts tests examples completion debian/*.p* 2>/dev/null)
 # Paths tried for each function. The default, 225000, takes minutes longer.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=15000

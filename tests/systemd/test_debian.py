@@ -12,7 +12,7 @@ from support.services import (INSTALLED_CTL, SYSTEM_LIBRARIES, main_pid, make, p
                               require_guest, systemctl)
 
 PACKAGES = {path.name.split("_")[0]: path for path in (BUILD / "deb").glob("*.deb")}
-UPGRADED = ["librdmamap-scan", "librdmamap1", "rdma-mapctl", "rdma-mapd", "rdma-listend"]
+UPGRADED = ["librdmamap-scan", "librdmamap1", "rdma-mapctl", "rdma-mapd", "rdma-listend", "nvmet-follow"]
 DATABASE = Path("/var/lib/dpkg")
 DEPENDENCIES = re.compile(r"Package: (libc6\n|procps\n|python3\n|systemd\n|"
                           r"lib(event-core|ibverbs|inih|json-c|nl-3|nl-route-3|rdmacm|systemd))")
@@ -66,8 +66,9 @@ class Packages(LabTest):
     def check_installed(self):
         self.assertEqual(properties("rdma-mapd", "ActiveState", "UnitFileState"),
                          {"ActiveState": "active", "UnitFileState": "enabled"})
-        self.assertEqual(properties("rdma-listend", "ActiveState", "UnitFileState"),
-                         {"ActiveState": "inactive", "UnitFileState": "disabled"})
+        for unit in ("rdma-listend", "nvmet-follow"):
+            self.assertEqual(properties(unit, "ActiveState", "UnitFileState"),
+                             {"ActiveState": "inactive", "UnitFileState": "disabled"}, unit)
         best, = json.loads(run(*AS_NOBODY, "/usr/bin/rdma-mapctl", "--runtime-dir", DEFAULT_DIRECTORY,
                                "lookup", "10.0.0.1", "--json").stdout)["answers"]
         self.assertEqual([port_of(best)], ask_kernel(["bind 10.0.0.1"]))
@@ -78,7 +79,7 @@ class Packages(LabTest):
     def check_upgrade(self, answer):
         """To dpkg, the same version again is an upgrade: every file and every script."""
         client = self.start_client()
-        daemons = {unit: main_pid(unit) for unit in ("rdma-mapd", "rdma-mapd@pod")}
+        daemons = {unit: main_pid(unit) for unit in ("rdma-mapd", "rdma-mapd@pod", "nvmet-follow")}
         socket = (DEFAULT_DIRECTORY / "control").stat().st_ino
         upgrade = self.spawn("dpkg", "--install", *(PACKAGES[name] for name in UPGRADED))
 
@@ -102,12 +103,13 @@ class Packages(LabTest):
         rdma("link add r0 type rxe netdev e0")
         dpkg("--install", *PACKAGES.values())
         answer = self.check_installed()
-        systemctl("start", "rdma-mapd@pod")
+        run("modprobe", "nvmet")
+        systemctl("start", "rdma-mapd@pod", "nvmet-follow")
         self.check_upgrade(answer)
         ours = [Path(line) for line in run("dpkg-query", "--listfiles", *PACKAGES).stdout.split()
-                if "rdma" in line]
+                if "rdma" in line or "nvmet" in line]
         self.assertIn(SYSTEM_LIBRARIES / "rdmamap/scan.so", ours)
         dpkg("--purge", *PACKAGES)
         ours += [DEFAULT_DIRECTORY, *Path("/etc/systemd/system").rglob("rdma-map*")]
         self.assertEqual([path for path in ours if path.exists() or path.is_symlink()], [])
-        self.assertEqual(systemctl("list-units", "--no-legend", "rdma-map*", "rdma-listend*"), "")
+        self.assertEqual(systemctl("list-units", "--no-legend", "rdma-map*", "rdma-listend*", "nvmet-follow*"), "")
