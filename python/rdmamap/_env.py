@@ -8,7 +8,7 @@ import logging
 import os
 import socket
 import subprocess
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from . import _text
 from ._errors import NoAnswer, NoMap, NotInstalled
@@ -19,15 +19,23 @@ from ._target import Target, target_text
 _OK, _NO_ANSWER, _BAD_INPUT = 0, 1, 2
 
 
+def _option(name: str, value: object) -> str:
+    """The text of another type, such as a list, would pass for a name or a pattern that matches nothing."""
+    if not isinstance(value, (str, int, float)):
+        raise TypeError(f"{name} must be a str or a number, not {type(value).__name__}")
+    return f"--{name.replace('_', '-')}={value}"
+
+
 def _options(options: Mapping[str, object]) -> Iterator[str]:
     for name, value in given(options, EnvOptions.__annotations__).items():
         if name == "family":
             yield "-4" if choice(name, value) == socket.AF_INET else "-6"
         elif name == "gid":
             yield f"--gid={_text.parse_gid(value).hex()}"
+        elif name == "exclude" and isinstance(value, Iterable) and not isinstance(value, (str, bytes)):
+            yield from (_option(name, each) for each in value)
         else:
-            for each in value if isinstance(value, (list, tuple)) else [value]:
-                yield f"--{name.replace('_', '-')}={each}"
+            yield _option(name, value)
 
 
 def _run(arguments: Sequence[str]) -> Any:
@@ -47,6 +55,8 @@ def _run(arguments: Sequence[str]) -> Any:
 
 def ask_env(runtime_dir: str | None, consumer: str, targets: Sequence[Target],
             options: Mapping[str, object]) -> dict[str, str]:
+    if not isinstance(consumer, str):
+        raise TypeError(f'the consumer must be a str, such as "nccl" or "nccl,ucx", not {type(consumer).__name__}')
     source = [f"--runtime-dir={runtime_dir}"] if runtime_dir else []
     report = _run([*source, *_options(options), "--", consumer, *map(target_text, targets)])
     for line in (*report.get("left_out", ()), *report.get("notes", ())):

@@ -5,12 +5,12 @@ from __future__ import annotations
 
 import ipaddress
 import socket
-from typing import Collection, Mapping, Sequence, TypedDict
+from typing import Collection, Iterable, Mapping, TypedDict
 
 from . import _native, _text
 
 _CHOICES: dict[str, dict[int, str]] = {"family": {socket.AF_INET: "ipv4", socket.AF_INET6: "ipv6"}, **_native.CHOICES}
-_FAMILIES: dict[object, str] = {4: "ipv4", 6: "ipv6", socket.AF_INET: "ipv4", socket.AF_INET6: "ipv6"}
+_FAMILIES: dict[int, str] = {4: "ipv4", 6: "ipv6", socket.AF_INET: "ipv4", socket.AF_INET6: "ipv6"}
 
 
 class Filters(TypedDict, total=False):
@@ -31,7 +31,7 @@ class EnvOptions(Filters, total=False):
     function: str | None
     pkey: int | str | None
     min_rate: float | str | None
-    exclude: str | Sequence[str] | None
+    exclude: str | Iterable[str] | None
     expect: int | None
     near: str | None
     gpu: int | None
@@ -48,7 +48,7 @@ def given(keywords: Mapping[str, object], known: Collection[str]) -> dict[str, o
 
 
 def choice(name: str, value: object) -> int:
-    word = _FAMILIES.get(value, value) if name == "family" else value
+    word = _FAMILIES.get(value, value) if name == "family" and isinstance(value, int) else value
     for number, known in _CHOICES[name].items():
         if known == str(word).lower():
             return number

@@ -122,6 +122,10 @@ class Lookups(ModuleTest):
                 (TypeError, "not int", lambda: host.lookup(167772161)),
                 (TypeError, "'transprot'", lambda: host.lookup("lo", transprot="roce")),
                 (TypeError, "'gpu'", lambda: host.watch(gpu=0)),
+                (TypeError, "consumer must be a str", lambda: host.env(["nccl", "ucx"])),
+                (TypeError, "exclude must be .* not bytes", lambda: host.env("nccl", exclude=b"mlx5_0")),
+                (TypeError, "device must be .* not list", lambda: host.env("nccl", device=["mlx5_0", "mlx5_1"])),
+                (ValueError, "not a family", lambda: host.lookup(family=[4, 6])),
                 (ValueError, "NUL", lambda: host.lookup("ens1f1\0x")),
                 (ValueError, "empty", lambda: host.show("")),
                 (ValueError, "has no scope", lambda: host.lookup("10.0.0.1%ens1f1")),
@@ -267,7 +271,7 @@ class Settings(ModuleTest):
                 ("nccl,ucx 10.8.0.0/23 -4", ["nccl,ucx", ipaddress.ip_network("10.8.0.0/23")], {"family": 4}),
                 ("nccl --gpu 0", ["nccl"], {"gpu": 0, "numa": None}),
                 ("nccl 10.8.0.0/16 --gid-by range --exclude mlx5_0 --exclude mlx5_3", ["nccl", "10.8.0.0/16"],
-                 {"gid_by": "range", "exclude": ["mlx5_0", "mlx5_3"]})):
+                 {"gid_by": "range", "exclude": {"mlx5_0", "mlx5_3"}})):
             found.append(host.env(*arguments, **options))
             self.assertEqual(found[-1], json.loads(self.daemon.ctl("env", "--json", *words.split()).stdout)["settings"])
         self.assertEqual(len({each["NCCL_IB_HCA"] for each in found}), 4)
