@@ -83,10 +83,15 @@ class QueuePairs(LabTest):
                           ({}, {"source": "10.0.1.1"}, {"transport": "iwarp"})], [routes[0], routes[1], routes[1]])
 
         # The manual's lines, which scan, once for a peer of each device.
-        lines = re.search(r"(?s)```python\n(from pyverbs.*?)```", (ROOT / "docs/python.md").read_text())[1]
-        lines += "print(answer.device)\n"
+        lines = "".join(re.findall(r"(?s)```python\n(from pyverbs.*?)```", (ROOT / "docs/python.md").read_text()))
+        lines += "print(answer.device, listener.dev_name)\n"
         found = run(sys.executable, "-c", "import rdmamap\n" + lines + lines.replace("10.0.0.2", "10.0.1.2"))
-        self.assertEqual(found.stdout.split(), ["r0", "s1"])
+        self.assertEqual(found.stdout.split(), ["r0", "r0", "s1", "s1"])
+
+        self.assertEqual(rdmamap.lookup("10.0.1.1").as_dict(), self.daemon.answers("10.0.1.1")[0])
+        settings = rdmamap.env("nccl", "10.0.0.1", gid_by="index")
+        self.assertEqual((settings["NCCL_IB_HCA"], settings["NCCL_IB_GID_INDEX"]),
+                         ("=r0:1", str(rdmamap.lookup("10.0.0.1").gid_index)))
 
         events = host.watch("10.0.1.1", timeout=DEADLINE)
         ip("link set e1p down")
