@@ -34,19 +34,21 @@ class Share(TestCase):
     def test_bad_usage_names_the_cause(self):
         for cause, *arguments in (
                 ("needs a command",), ("too many arguments", "rping"), ("not a port", "--port", 0, "--", "true"),
-                ("not DEVICE", "--device", "mlx5_0:0", "--", "true"), ("not DEVICE", "--device", "x" * 64, "--", "true"),
+                ("not DEVICE", "--device", "mlx5_0:0", "--", "true"),
+                ("not DEVICE", "--device", "x" * 64, "--", "true"),
                 ("name of a netdev", "--netdev", "eth0:1", "--", "true"), ("is empty", "--device=", "--", "true"),
                 ("not a subnet", "--subnet", "10.0.0/8", "--", "true"),
                 ("0 to 32", "--subnet", "10.0.0.0/33", "--", "true"),
                 ("only one of", "--device", "a", "--netdev", "b", "--", "true"),
-                ("given twice", "--port", 1, "--port", 2, "--", "true"), ("not take --direct", "--direct", "--", "true"),
+                ("given twice", "--port", 1, "--port", 2, "--", "true"),
+                ("not take --direct", "--direct", "--", "true"),
                 ("not take --json", "--json", "--", "true")):
             with self.subTest(arguments):
                 self.assert_refused(cause, *arguments)
         self.assertIn("no RDMA device mlx5_99 here", ctl("share", "--device", "mlx5_99:1", "--", "true").stderr)
 
     def test_a_program_that_would_not_load_the_library_is_refused(self):
-        for name, flag in (("static", "-static"), ("static-pie", "-static-pie"), ("setuid", "-pie"), ("setgid", "-pie")):
+        for name, flag in dict(static="-static", static_pie="-static-pie", setuid="-pie", setgid="-pie").items():
             run("cc", flag, "-fPIE", "-xc", "-o", self.tmp / name, "-", stdin="int main(void) { return 0; }")
         ctl("share", "--", self.tmp / "setuid")
         (self.tmp / "setuid").chmod(0o4755)
@@ -55,7 +57,7 @@ class Share(TestCase):
         script.chmod(0o755)
         (foreign := self.tmp / "foreign").write_bytes(b"\x7fELF\x01\x01\x01" + bytes(100))
         foreign.chmod(0o755)
-        for name, cause in (("static", "statically linked"), ("static-pie", "statically linked"),
+        for name, cause in (("static", "statically linked"), ("static_pie", "statically linked"),
                             ("setuid", "set-user-id"), ("setgid", "set-group-id"),
                             ("script", "/static is statically linked"), ("foreign", "another architecture")):
             with self.subTest(name):

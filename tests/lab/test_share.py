@@ -59,8 +59,8 @@ class ShareLab(ListeningTest, LabTest):
         done = run("rping", "-c", "-a", address, "-p", port, "-C", 2, "-V", "-v", status=None, timeout=30)
         return done.returncode == 0 and done.stdout.count("ping data") == 2
 
-    def handed_over(self) -> dict[int, int]:
-        return {worker["pid"]: worker["handed_over"] for worker in self.listend.port()["workers"]}
+    def handed_over(self, port: int = PORT) -> dict[int, int]:
+        return {worker["pid"]: worker["handed_over"] for worker in self.listend.port(port)["workers"]}
 
     def calls(self, server: Process, *lines: str) -> list[str]:
         replies = [server.ask(line) for line in lines]
@@ -133,8 +133,8 @@ class OnEachDriver:
             seen += [server.ask("get 0"), server.ask("get 0"), client.line(), client.ask("close"), server.ask("get 0")]
             client = self.dial(port=port)
             seen += [server.ask("get 0 reject"), client.line()]
-            seen += [server.ask("nonblock 0"), server.ask("get 0"), server.ask("listen 0"), server.ask("wait 0 poll 30")]
-            return seen + [server.ask("destroy 0")]
+            seen += [server.ask("nonblock 0"), server.ask("get 0"), server.ask("listen 0")]
+            return seen + [server.ask("wait 0 poll 30"), server.ask("destroy 0")]
 
         self.start()
         seen = self.assert_as_without(scenario)
@@ -326,8 +326,7 @@ class OnRxe(OnEachDriver, ShareLab):
         while slow.ask("wait 0 poll 0") == "ready=1":
             events.append(slow.ask("get 0").split()[0])
         self.assertEqual(events.count("CONNECT_REQUEST"), events.count("ESTABLISHED"))
-        wait_equal(lambda: {worker["pid"]: worker["handed_over"] for worker in self.listend.port(OTHER_PORT)["workers"]},
-                   {slow.pid: len(events) // 2, other.pid: 6 - len(events) // 2})
+        wait_equal(lambda: self.handed_over(OTHER_PORT), {slow.pid: len(events) // 2, other.pid: 6 - len(events) // 2})
 
     def test_other_ports_addresses_and_datagram_ids_pass_through(self):
         self.start(CONFIG + f"[c]\nport = {OWN_PORT}\naddress = 10.0.1.1\n")
