@@ -8,9 +8,9 @@ SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci scripts 
 # Paths tried for each function. The default, 225000, takes minutes longer.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=15000
 # The stub card is a kernel module: the lab builds it, with the kernel's flags and -Werror.
-TIDIED = $(patsubst %.c,$(BUILD)/tidied/%,$(filter-out tests/lab/stub/%,$(filter %.c,$(C_FILES))))
+TIDIED = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out tests/lab/stub/%,$(filter %.c,$(C_FILES))))
 
-$(BUILD)/tidied/%: %.c $(BUILD)/obj/%.o .clang-tidy
+$(BUILD)/tidy/%.ok: %.c $(BUILD)/obj/%.o .clang-tidy
 	$(call say,TIDY)
 	@mkdir -p $(@D)
 	$(Q)clang-tidy --quiet $< -- -std=gnu11 $(INCLUDES) $(ANALYZER) >$@.log 2>&1 || { cat $@.log; exit 1; }
