@@ -26,6 +26,9 @@ class Replay(RecordedTest):
     def watch(self, *arguments, **options):
         return ctl("--replay", BOND, "watch", *arguments, **options)
 
+    def test_a_filter_is_no_target_for_a_command(self):
+        self.assertIn("A command needs a target", self.watch("-4", "--", "/bin/true", status=2).stderr)
+
     def test_the_variables_are_lookups_fields_and_none_is_inherited(self):
         names = list(ctl_json("--replay", BOND, "lookup", ADDRESS)["answers"][0])
         values = ctl("--replay", BOND, "lookup", ADDRESS, "-o", ",".join(names)).stdout.split()

@@ -167,9 +167,26 @@ class Follow(TargetTest, LabTest):
         self.assertEqual((forked(restore), links(port)), (0, {"mine": "a"}))
 
         forked(relink, signal_at(2))
+        (port / "addr_trsvcid").write_text("4421")
+        self.assertEqual((forked(restore), links(port), listeners()), (0, {"mine": "a"}, {"10.0.0.1:4421": "s0"}))
+
+        forked(relink, signal_at(2))
         port.rmdir()
         port = self.port(1, "10.0.0.1")
         self.assertEqual((forked(restore), links(port), list(STATE.glob("removed-*"))), (0, {}, []))
+
+    def test_a_wildcard_port_that_misses_a_device_is_not_called_well(self):
+        self.rail()
+        untouched = inodes(port := self.port(1, "0.0.0.0", NQN))
+        self.assertIn("listening on the wildcard address", run(FOLLOW, "--once", env=WITH_CTL).stderr)
+        rdma("link del s0")
+        self.assertIn("no address is active", run(FOLLOW, "--once", env=WITH_CTL, status=1).stderr)
+        with socket.create_server(("10.0.0.1", 4420)):
+            rdma("link add s0 type siw netdev e0")
+        self.assertRegex(run(FOLLOW, "--once", env=WITH_CTL, status=1).stderr, "left alone")
+        rdma("link del s0 ; link add s0 type siw netdev e0")
+        run(FOLLOW, "--once", env=WITH_CTL)
+        self.assertEqual(inodes(port), untouched)
 
     def test_it_does_nothing_on_a_doubt(self):
         self.rail()

@@ -9,6 +9,11 @@ static int run(struct invocation *invocation)
 	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
 	struct selector selector;
 
+	if (target && (*target == '/' || *target == '.') && strchr(target, '/'))
+		return fail(STATUS_BAD_INPUT,
+			    "%s is a path. A command needs a target before it, filters or not: "
+			    "watch TARGET -- COMMAND",
+			    target);
 	if (output_check_fields(invocation, OUTPUT_SHOW) ||
 	    question_selector(invocation, target, &selector))
 		return STATUS_BAD_INPUT;
