@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "listen/membership.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/param.h>
 
@@ -77,12 +78,26 @@ static void try_again_soon(struct membership *membership, int err)
 			     err == -EPIPE ? "it has gone" : strerror(-err));
 }
 
+/* In a process that has closed its standard error, messages must not come to rdma-listend. */
+static int above_standard_streams(int socket)
+{
+	if (socket < 0 || socket > STDERR_FILENO)
+		return socket;
+
+	const int moved = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (moved < 0)
+		return fd_fail(socket);
+	close(socket);
+	return moved;
+}
+
 void membership_join_if_due(struct membership *membership)
 {
 	if (membership->join_at == INT64_MAX || membership->join_at > clock_now())
 		return;
 
-	const int socket = wire_connect(membership->directory);
+	const int socket = above_standard_streams(wire_connect(membership->directory));
 	int err = socket;
 
 	membership->join_at = INT64_MAX;

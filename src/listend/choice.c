@@ -65,8 +65,6 @@ bool choice_stays(const struct shared_port *port, const struct pending *pending)
 
 	if (!pending->worker->backlog)
 		return false;
-	if (pending->offers == PENDING_MAX_OFFERS)
-		return true;
 	TAILQ_FOREACH(other, &port->workers, link)
 		if (other != pending->worker && !other->stalled && could_take(other, pending))
 			return false;

@@ -140,7 +140,7 @@ static void send_offer(struct shared_port *port, struct pending *pending, struct
 	pending->worker = worker;
 	pending->offered = clock_now();
 	pending->offer.serial = (uint32_t)++port->sequence;
-	pending->offers++;
+	pending->offers += !worker->backlog;
 	worker->last_turn = port->sequence;
 	TAILQ_INSERT_TAIL(&port->on_offer, pending, link);
 	pending->was_sent =
@@ -318,6 +318,7 @@ void handover_receipt(struct worker *worker, const struct wire_receipt *receipt)
 		finish(port, pending);
 		return;
 	}
+	pending->offers += worker->backlog > 0;
 	pending->declined_by[pending->offers - 1] = worker->number;
 	take_back(port, pending);
 }

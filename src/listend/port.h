@@ -24,7 +24,7 @@ struct pending {
 	uint64_t held_for; /* the number of a worker with a backlog, or 0 */
 	bool was_sent;
 	bool was_queued;
-	uint32_t offers;
+	uint32_t offers; /* one to a worker with a backlog counts only if that declines it */
 	uint64_t declined_by[PENDING_MAX_OFFERS]; /* workers' numbers */
 	TAILQ_ENTRY(pending) link;
 };

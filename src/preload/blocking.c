@@ -1,50 +1,60 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#undef _FORTIFY_SOURCE
 #include "preload/blocking.h"
 
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/signalfd.h>
 
 #include "preload/next.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
-/* To find the handlers takes a system call for each signal, which a busy server is spared. */
-#define BRIEFLY (20 * MILLISECOND)
+/* To find the handlers takes a system call for each signal, so a busy server does it only so often.
+ */
+#define HANDLERS_LAST (20 * MILLISECOND)
+#define LAST_SIGNAL 64
+#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
 DEFINE_NEXT(ppoll)
 
-/* Of the signals that this thread does not block. */
 struct signal_handlers {
-	sigset_t restarting;
-	sigset_t mask; /* the thread's, and those */
-	bool any_restarts;
-	bool any_interrupts;
+	uint64_t restarting;
+	uint64_t interrupting;
+	int64_t expires;
 };
 
 static struct signal_handlers find_handlers(void)
 {
-	struct signal_handlers found = { 0 };
+	struct signal_handlers found = { .expires = clock_coarse() + HANDLERS_LAST };
 	struct sigaction action;
 
-	sigemptyset(&found.restarting);
-	pthread_sigmask(SIG_BLOCK, NULL, &found.mask);
-	for (int number = 1; number < NSIG; number++) {
-		if (sigismember(&found.mask, number) || sigaction(number, NULL, &action) ||
-		    action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+	for (int number = 1; number <= LAST_SIGNAL; number++) {
+		if (sigaction(number, NULL, &action) || action.sa_handler == SIG_DFL ||
+		    action.sa_handler == SIG_IGN)
 			continue;
-		if (action.sa_flags & SA_RESTART) {
-			sigaddset(&found.restarting, number);
-			sigaddset(&found.mask, number);
-			found.any_restarts = true;
-		} else {
-			found.any_interrupts = true;
-		}
+		if (action.sa_flags & SA_RESTART)
+			found.restarting |= BIT_OF(number);
+		else
+			found.interrupting |= BIT_OF(number);
 	}
 	return found;
+}
+
+/* Returns a descriptor for those of @signals that the thread takes, and a @mask that adds them. */
+static int divert(uint64_t signals, sigset_t *mask)
+{
+	sigset_t diverted;
+
+	sigemptyset(&diverted);
+	pthread_sigmask(SIG_BLOCK, NULL, mask);
+	for (int number = 1; number <= LAST_SIGNAL; number++) {
+		if ((signals & BIT_OF(number)) && !sigismember(mask, number)) {
+			sigaddset(&diverted, number);
+			sigaddset(mask, number);
+		}
+	}
+	return signalfd(-1, &diverted, SFD_CLOEXEC);
 }
 
 static void close_signals(void *fd)
@@ -52,38 +62,39 @@ static void close_signals(void *fd)
 	fd_close(*(const int *)fd);
 }
 
-/* Restarting signals are blocked, and end the wait through a descriptor. Returns as ppoll(). */
-static int wait_long(int fd, const struct signal_handlers *handlers)
+/*
+ * Returns -EINTR, 1 after one of @diverted, or 0. Those are blocked meanwhile, and their handlers
+ * run as it returns.
+ */
+static int wait_diverting(int fd, uint64_t diverted)
 {
-	const bool both = handlers->any_restarts && handlers->any_interrupts;
-	struct pollfd fds[] = {
-		{ .fd = fd, .events = POLLIN },
-		{ .fd = both ? signalfd(-1, &handlers->restarting, SFD_CLOEXEC) : -1,
-		  .events = POLLIN },
-	};
+	sigset_t mask;
+	struct pollfd fds[] = { { .fd = fd, .events = POLLIN },
+				{ .fd = diverted ? divert(diverted, &mask) : -1,
+				  .events = POLLIN } };
 	int ready;
 
 	pthread_cleanup_push(close_signals, &fds[1].fd);
-	ready = next_ppoll()(fds, 2, NULL, fds[1].fd >= 0 ? &handlers->mask : NULL);
-	pthread_cleanup_pop(true);
-	return ready;
+	ready = next_ppoll()(fds, 2, NULL, fds[1].fd >= 0 ? &mask : NULL);
+	pthread_cleanup_pop(1);
+	return ready < 0 ? -EINTR : fds[1].revents != 0;
 }
 
 int blocking_wait(int fd)
 {
-	const struct timespec briefly = clock_timespec(BRIEFLY);
-	const int ready =
-		next_ppoll()(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, &briefly, NULL);
+	static __thread struct signal_handlers known;
 
-	if (ready > 0)
+	if (clock_coarse() >= known.expires)
+		known = find_handlers();
+
+	/* Only where there are both kinds is there any doubt which has ended the wait. */
+	const struct signal_handlers before = known;
+	const int outcome = wait_diverting(fd, before.interrupting ? before.restarting : 0);
+
+	if (!outcome)
 		return 0;
-
-	const struct signal_handlers handlers = find_handlers();
-
-	/* In doubt which signal it was, act as if it had come just before the call. */
-	if (ready < 0)
-		return handlers.any_restarts ? 0 : -EINTR;
-	if (wait_long(fd, &handlers) >= 0)
-		return 0;
-	return handlers.any_interrupts || find_handlers().any_interrupts ? -EINTR : 0;
+	known = find_handlers();
+	if (outcome > 0)
+		return before.restarting & known.interrupting ? -EINTR : 0;
+	return before.interrupting | known.interrupting ? -EINTR : 0;
 }

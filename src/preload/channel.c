@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "util/fd.h"
 
@@ -46,13 +47,22 @@ static bool put(int fd, struct channel *channel)
 	return page != NULL;
 }
 
+static dev_t node_of(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && S_ISCHR(status.st_mode) ? status.st_rdev : 0;
+}
+
 struct channel *channel_add(int fd)
 {
 	static uint64_t serial;
 	struct channel *channel = malloc(sizeof(*channel));
 
 	if (channel)
-		*channel = (struct channel){ .fd = fd, .kernel_fd = fd, .serial = ++serial };
+		*channel = (struct channel){
+			.fd = fd, .kernel_fd = fd, .node = node_of(fd), .serial = ++serial
+		};
 	if (channel && put(fd, channel))
 		return channel;
 	free(channel);
@@ -104,8 +114,9 @@ bool channel_is_intact(const struct channel *channel)
 {
 	struct epoll_event unchanged = { .events = EPOLLIN };
 
-	return !channel_is_wrapped(channel) ||
-	       !epoll_ctl(channel->fd, EPOLL_CTL_MOD, channel->kernel_fd, &unchanged);
+	if (!channel_is_wrapped(channel))
+		return node_of(channel->fd) == channel->node;
+	return !epoll_ctl(channel->fd, EPOLL_CTL_MOD, channel->kernel_fd, &unchanged);
 }
 
 void channel_set_entry(struct channel *channel, int epoll, const struct epoll_event *event)

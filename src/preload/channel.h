@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 #include <sys/epoll.h>
+#include <sys/types.h>
 
 #include "util/array.h"
 
@@ -22,6 +23,7 @@ struct channel_entry {
 struct channel {
 	int fd;
 	int kernel_fd;	 /* @fd, until it is wrapped */
+	dev_t node;	 /* of the kernel's */
 	uint64_t serial; /* descriptors are used again, and this is not */
 	uint32_t turn;	 /* counts events */
 	ARRAY(struct channel_entry) entries;

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Stand-ins for the functions that make, use and close a channel. */
+/* Stand-ins for libc's functions that open, use and close a channel. */
 #undef _FORTIFY_SOURCE
 #include <fcntl.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdarg.h>
 
@@ -17,13 +16,6 @@ DEFINE_NEXT(open64)
 DEFINE_NEXT(write)
 DEFINE_NEXT(close)
 DEFINE_NEXT(epoll_ctl)
-
-/* librdmacm's header clashes with the kernel's. */
-struct rdma_event_channel {
-	int fd;
-};
-
-struct rdma_event_channel *rdma_create_event_channel(void);
 
 /* Whose channels these are. The child of a vfork() has the same memory, and other descriptors. */
 static pid_t owner;
@@ -107,73 +99,6 @@ int open64(const char *path, int flags, ...)
 	return note_opened(fd, path, flags);
 }
 
-static int find_librdmacm(struct dl_phdr_info *object, size_t size __attribute__((unused)),
-			  void *path)
-{
-	const char *name = strrchr(object->dlpi_name, '/');
-
-	*(const char **)path = object->dlpi_name;
-	return name && strncmp(name, "/librdmacm", strlen("/librdmacm")) == 0;
-}
-
-/* RTLD_NEXT does not see a library that came with a plug-in or a Python module. */
-static void *find_in_librdmacm(const char *name)
-{
-	void *function = dlsym(RTLD_NEXT, name);
-	const char *path;
-
-	if (function || !dl_iterate_phdr(find_librdmacm, &path))
-		return function;
-
-	void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-
-	if (library) {
-		function = dlsym(library, name);
-		dlclose(library);
-	}
-	return function;
-}
-
-static bool in_one_library(const void *a, const void *b)
-{
-	Dl_info first;
-	Dl_info second;
-
-	return dladdr(a, &first) && dladdr(b, &second) && first.dli_fbase == second.dli_fbase;
-}
-
-/* If this fails, rdma_listen() tries again. */
-static void wrap_early(int fd)
-{
-	lock_take();
-
-	struct channel *channel = channel_find(fd);
-
-	if (channel)
-		channel_wrap(channel);
-	lock_release();
-}
-
-/*
- * Another thread may wait on a channel before anything listens on it, so it is wrapped at once.
- * Not so those that librdmacm makes for itself, one for each synchronous id.
- */
-struct rdma_event_channel *rdma_create_event_channel(void)
-{
-	void *next = find_in_librdmacm(__func__);
-
-	if (!next) {
-		errno = ENOSYS;
-		return NULL;
-	}
-
-	struct rdma_event_channel *channel = ((typeof(rdma_create_event_channel) *)next)();
-
-	if (channel && !in_one_library(next, __builtin_return_address(0)))
-		wrap_early(channel->fd);
-	return channel;
-}
-
 /* Apart, so that a write() to any other descriptor needs no more stack than it did. */
 __attribute__((noinline)) static ssize_t write_to_channel(int fd, const void *data, size_t size)
 {
@@ -226,9 +151,14 @@ int epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
 	lock_take();
 
 	struct channel *channel = channel_find(fd);
-	const int err = channel ? control_channel(epoll, operation, channel, event) : -EBADF;
+	const bool is_channel = channel && channel_is_intact(channel);
+	const int err = is_channel ? control_channel(epoll, operation, channel, event) : 0;
 
+	if (!is_channel)
+		forget_channel(fd);
 	lock_release();
+	if (!is_channel)
+		return next_epoll_ctl()(epoll, operation, fd, event);
 	if (err)
 		errno = -err;
 	return err ? -1 : 0;

@@ -6,6 +6,7 @@
 #include "preload/events.h"
 #include "preload/ids.h"
 #include "preload/lock.h"
+#include "preload/settings.h"
 #include "util/fd.h"
 
 #define QP_TYPE_UD 4
@@ -123,20 +124,27 @@ static int bind_id(int fd, const struct cm_command *command, uint32_t handle,
 	if (!binding.port || !look_up(handle, &known) ||
 	    ip_from_sockaddr(&binding.address, &binding.scope, (const struct sockaddr *)address))
 		return pass_on(fd, command);
+	/* To rdma_cm, a loopback address is a wildcard. */
+	if (ip_is_loopback(&binding.address))
+		binding.address = (struct ip_address){ .family = binding.address.family };
 	binding.both_families = binding.address.family == AF_INET6 &&
 				ip_is_unspecified(&binding.address) && !keeps_to_ipv6(&known);
-	if (!joining_is_shared(&binding))
-		return pass_on(fd, command);
-	address->sin6_port = 0;
+
+	const int shared = joining_ask(&binding);
+
+	if (shared > 0)
+		address->sin6_port = 0;
 
 	const int err = pass_on(fd, command);
 
 	lock_take();
 
-	struct tracked_id *id = ids_find(handle);
+	struct tracked_id *id = err ? NULL : ids_find(handle);
 
-	if (id && !err)
+	if (id && shared > 0)
 		id->binding = binding;
+	if (id && shared < 0)
+		id->unshared_port = binding.port;
 	lock_release();
 	return err;
 }
@@ -144,9 +152,14 @@ static int bind_id(int fd, const struct cm_command *command, uint32_t handle,
 static int listen_on(int fd, const struct cm_command *command)
 {
 	struct membership membership;
-	struct tracked_id known;
+	struct tracked_id known = { 0 };
 
 	if (!look_up(command->listen.id, &known) || !known.binding.port) {
+		if (known.unshared_port)
+			settings_say(
+				"No rdma-listend answers in %s, so port %u is not shared. To wait "
+				"for it, give --port.",
+				settings_get()->directory, known.unshared_port);
 		stop_tracking(command->listen.id);
 		return pass_on(fd, command);
 	}
@@ -203,13 +216,13 @@ static int migrate_id(int fd, struct cm_command *command)
 	return err;
 }
 
-/* From here on it is a client's. */
+/* From here on it is a client's, which cannot have the port of rdma-listend. */
 static int resolve(int fd, const struct cm_command *command, uint32_t handle)
 {
 	struct tracked_id known;
 
-	if (look_up(handle, &known) && known.timer >= 0)
-		return -EINVAL;
+	if (look_up(handle, &known) && known.binding.port)
+		return known.timer >= 0 ? -EINVAL : -EADDRINUSE;
 	stop_tracking(handle);
 	return pass_on(fd, command);
 }

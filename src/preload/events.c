@@ -38,7 +38,7 @@ static bool adopt(const struct tracked_id *listen, const struct wire_offer *offe
 
 	membership_receipt(&listen->membership, offer, adopted);
 	if (carrier < 0)
-		settings_say("Left a request to other workers: %s.", strerror(EMFILE));
+		settings_say("Cannot take a request: %s.", strerror(EMFILE));
 	fd_close(carrier);
 	return adopted;
 }
@@ -49,11 +49,12 @@ static bool take_offer(struct tracked_id *listen, const struct cm_command *comma
 	bool adopted = false;
 	int carrier;
 
-	ids_join_if_due(listen);
+	ids_start_reading(listen);
 	while (!adopted && membership_next(&listen->membership, &message, &carrier) > 0)
 		adopted = adopt(listen, &message.offer, carrier);
-	ids_set_timer(listen);
+	ids_end_reading(listen);
 	if (adopted) {
+		ids_follow_device(listen, message.offer.ends.ibdev_index);
 		write_request(command, listen, &message.offer);
 		listen->delivered++;
 	}
@@ -127,9 +128,9 @@ bool events_is_false_alarm(const struct channel *channel)
 	TAILQ_FOREACH(listen, &ids_listening, link) {
 		if (listen->channel != channel)
 			continue;
-		busy |= ids_join_if_due(listen);
+		busy |= ids_start_reading(listen);
 		offered |= membership_peek(&listen->membership, &busy) > 0;
-		ids_set_timer(listen);
+		ids_end_reading(listen);
 	}
 	return busy && !offered &&
 	       !poll(&(struct pollfd){ .fd = channel->kernel_fd, .events = POLLIN }, 1, 0);

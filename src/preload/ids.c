@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "preload/ids.h"
 
+#include <fcntl.h>
+#include <rdma/rdma_cma.h>
 #include <stdatomic.h>
 #include <sys/timerfd.h>
 
@@ -59,6 +61,7 @@ void ids_remove(struct tracked_id *id)
 		membership_leave(&id->membership);
 		stop_watching_timer(id);
 		close(id->timer);
+		fd_close(id->spare);
 	}
 	forget(id->timer >= 0 ? &ids_listening : &others, id);
 }
@@ -85,6 +88,7 @@ void ids_disown(void)
 		if (channel_is_intact(id->channel)) {
 			fd_close(id->membership.socket);
 			close(id->timer);
+			fd_close(id->spare);
 		}
 		forget(&ids_listening, id);
 	}
@@ -109,7 +113,7 @@ int ids_listen(struct tracked_id *id, const struct membership *membership)
 	}
 	id->timer = timer;
 	id->timer_due = INT64_MAX;
-	ids_set_timer(id);
+	ids_end_reading(id);
 	TAILQ_REMOVE(&others, id, link);
 	TAILQ_INSERT_TAIL(&ids_listening, id, link);
 	any_listens = true;
@@ -131,8 +135,30 @@ bool ids_any_listens(void)
 	return any_listens;
 }
 
-bool ids_join_if_due(struct tracked_id *id)
+void ids_note_endpoint(struct rdma_cm_id *endpoint)
 {
+	struct tracked_id *id;
+
+	TAILQ_FOREACH(id, &others, link)
+		if (id->uid == (uintptr_t)endpoint && id->binding.port)
+			id->endpoint = endpoint;
+}
+
+/* With no PD, as on a wildcard address, rdma_get_request() takes that of the request's device. */
+void ids_follow_device(struct tracked_id *id, int32_t ibdev_index)
+{
+	struct ucma_ends own;
+
+	if (!id->endpoint || (!ucma_query(id->channel->kernel_fd, id->handle, &own) &&
+			      own.ibdev_index == ibdev_index))
+		return;
+	id->endpoint->pd = NULL;
+	id->endpoint = NULL;
+}
+
+bool ids_start_reading(struct tracked_id *id)
+{
+	fd_close(id->spare);
 	if (id->timer_due == INT64_MAX || id->timer_due > clock_now())
 		return false;
 	membership_join_if_due(&id->membership);
@@ -140,7 +166,7 @@ bool ids_join_if_due(struct tracked_id *id)
 }
 
 /* Setting a timer also takes back its expiry. */
-void ids_set_timer(struct tracked_id *id)
+void ids_end_reading(struct tracked_id *id)
 {
 	const int64_t due = id->membership.join_at;
 	const struct itimerspec time = { .it_value = clock_timespec(due == INT64_MAX ? 0 : due) };
@@ -148,4 +174,5 @@ void ids_set_timer(struct tracked_id *id)
 	if (due != id->timer_due)
 		timerfd_settime(id->timer, TFD_TIMER_ABSTIME, &time, NULL);
 	id->timer_due = due;
+	id->spare = fcntl(id->timer, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }

@@ -13,15 +13,21 @@
 #include "preload/channel.h"
 #include "preload/joining.h"
 
+struct rdma_cm_id;
+
 struct tracked_id {
 	uint32_t handle; /* the kernel's, which is unique across channels */
 	uint64_t uid;	 /* librdmacm's */
 	struct channel *channel;
 	int32_t one_family;	/* RDMA_OPTION_ID_AFONLY, or -1 if it was not set */
 	struct binding binding; /* its port is 0 until it is bound to a shared one */
+	uint16_t unshared_port; /* that it was left to bind for want of an rdma-listend, or 0 */
+	struct rdma_cm_id
+		*endpoint; /* if its requests get queue pairs in its device's default PD */
 	/* The rest is for one that listens. */
 	int timer; /* for membership.join_at; -1 unless it listens */
 	int64_t timer_due;
+	int spare; /* keeps room for a carrier; -1 if there was none */
 	struct membership membership;
 	uint32_t delivered; /* requests, which librdmacm wants counted among the id's events */
 	TAILQ_ENTRY(tracked_id) link;
@@ -45,9 +51,12 @@ int ids_listen(struct tracked_id *id, const struct membership *membership);
 void ids_move(struct tracked_id *id, struct channel *channel);
 bool ids_any_listens(void);
 
-/* Before reading the membership: joins if that is due, and returns whether it was. */
-bool ids_join_if_due(struct tracked_id *id);
-/* After reading it. */
-void ids_set_timer(struct tracked_id *id);
+void ids_note_endpoint(struct rdma_cm_id *endpoint);
+/* Before a request on this device is delivered. */
+void ids_follow_device(struct tracked_id *id, int32_t ibdev_index);
+
+/* Around any reading of the membership. The first joins if that is due, and returns whether. */
+bool ids_start_reading(struct tracked_id *id);
+void ids_end_reading(struct tracked_id *id);
 
 #endif

@@ -39,7 +39,7 @@ static bool has_run_here(void)
 	return exists;
 }
 
-bool joining_is_shared(const struct binding *binding)
+int joining_ask(const struct binding *binding)
 {
 	static atomic_bool found_none;
 	const struct preload_settings *settings = settings_get();
@@ -57,11 +57,10 @@ bool joining_is_shared(const struct binding *binding)
 		&question, !found_none && has_run_here() ? clock_now() + RESTART_TIME : 0);
 
 	membership_leave(&question);
-	if (err == -ENOTCONN && !atomic_exchange(&found_none, true))
-		settings_say("No rdma-listend answers in %s, so port %u is not shared. To wait for "
-			     "it, give --port.",
-			     settings->directory, binding->port);
-	return err != -ENOTCONN && err != -ENOENT;
+	if (err != -ENOTCONN)
+		return err != -ENOENT;
+	found_none = true;
+	return err;
 }
 
 static struct wire_selector selector_for(const struct binding *binding)

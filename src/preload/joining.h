@@ -14,7 +14,8 @@ struct binding {
 	bool both_families;
 };
 
-bool joining_is_shared(const struct binding *binding);
+/* Returns 1 if the port is shared, 0 if it is not, and -ENOTCONN if no rdma-listend answers. */
+int joining_ask(const struct binding *binding);
 
 /*
  * Returns the negative errno for rdma_listen(), having said why; or 0, and then @membership has

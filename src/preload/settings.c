@@ -2,6 +2,7 @@
 #include "preload/settings.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +43,20 @@ __attribute__((constructor)) static void read_early(void)
 	settings_get();
 }
 
+/* The server may never write there itself, and must not die of it if nobody reads. */
+static void write_line(const char *line)
+{
+	sigset_t broken_pipe;
+	sigset_t before;
+
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+	if (dprintf(STDERR_FILENO, "rdma-mapctl share: %s\n", line) < 0 && errno == EPIPE)
+		sigtimedwait(&broken_pipe, NULL, &(const struct timespec){ 0 });
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 void settings_say(const char *format, ...)
 {
 	char message[512];
@@ -51,6 +66,5 @@ void settings_say(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-	dprintf(STDERR_FILENO, "rdma-mapctl share: %s\n",
-		text_escape(shown, sizeof(shown), message, TEXT_PRINTABLE));
+	write_line(text_escape(shown, sizeof(shown), message, TEXT_PRINTABLE));
 }

@@ -159,7 +159,7 @@ class OnEachDriver:
         self.start()
         self.assertEqual(sum(line.startswith("ESTABLISHED o") for line in self.assert_as_without(scenario)), 3)
 
-    def test_requests_of_an_rping_that_is_killed_go_to_the_other(self):
+    def test_the_request_that_an_only_rping_was_killed_with_goes_to_the_next(self):
         self.start()
         doomed = self.rping_server()
         self.listend.wait_workers(1)
@@ -171,6 +171,23 @@ class OnEachDriver:
         other = self.rping_server()
         self.assertRegex(client.line(), "^ping data")
         self.assertEqual(self.handed_over(), {other.pid: 1})
+
+    def test_replacing_one_of_two_rpings_loses_no_request_that_it_had_not_read(self):
+        """One client at a time: rping has room for one request, and loses the first of two by itself."""
+        self.start()
+        doomed, _ = self.rping_server(), self.rping_server()
+        self.listend.wait_workers(2)
+        doomed.popen.send_signal(signal.SIGSTOP)
+        wait_equal(lambda: state_of(doomed), "T")
+        stream = self.spawn("sh", "-c", f"until [ -e {self.tmp}/end ]; do rping -c -a 10.0.0.1 -p {PORT} -C 2 -V;"
+                            " echo $?; done")
+        self.listend.wait_count("reassigned", 1)
+        doomed.kill()
+        new = self.rping_server()
+        wait_for(lambda: self.handed_over().get(new.pid), "connection to the new server")
+        (self.tmp / "end").touch()
+        self.assertEqual(stream.wait(), 0)
+        self.assertEqual(stream.popen.stdout.read().split(), [b"0"] * self.listend.port()["handed_over"])
 
     def test_replacing_a_server_loses_no_request_that_it_had_not_read(self):
         self.start()
@@ -202,8 +219,10 @@ class OnRxe(OnEachDriver, ShareLab):
         rdma("link add r0 type rxe netdev e0 ; link add r1 type rxe netdev e1")
         mapd = self.start_daemon()
         wait_equal(lambda: mapd.best("10.0.0.1", "device", "state"), ("r0", "active"))
-        self.listend = self.start_listend("--port", PORT)
+        self.listend = self.start_listend("--port", PORT, "--port", OTHER_PORT)
         self.rping_server(address="10.0.0.1")
+        endpoint = self.share("rdma_server", "-s", "10.0.0.1", "-p", OTHER_PORT)
+        self.listend.wait_workers(1, OTHER_PORT)
         alone = self.spawn("rping", "-s", "-P", "-a", "10.0.0.1", "-p", OWN_PORT)
         self.listend.wait_workers(1)
         wait_for(lambda: self.rping("10.0.0.1", OWN_PORT), "connection")
@@ -211,6 +230,8 @@ class OnRxe(OnEachDriver, ShareLab):
         ip("link set e0p down")
         wait_equal(lambda: mapd.best("10.0.0.1", "device", "state"), ("r1", "active"))
         self.assertEqual((self.rping("10.0.0.1"), self.rping("10.0.0.1", OWN_PORT)), (True, False))
+        run("rdma_client", "-s", "10.0.0.1", "-p", OTHER_PORT, timeout=30)
+        self.assertEqual(endpoint.wait(), 0)
         findings = json.loads(mapd.ctl("doctor", "--json", status=None).stdout)["findings"]
         self.assertEqual([finding["subject"] for finding in findings if finding["id"] == "listener-stranded"],
                          [f"10.0.0.1:{OWN_PORT}"])
@@ -237,6 +258,7 @@ class OnRxe(OnEachDriver, ShareLab):
             self.assertEqual(self.assert_serves(server, clients[-1])["address"], address)
         ipv4.kill()
         self.assertEqual(self.assert_serves(both, self.dial())["address"], "10.0.0.1")
+        self.assertEqual(self.assert_serves(self.listening(address="127.0.0.1"), self.dial())["address"], "10.0.0.1")
         # Two listens on one channel, and a third on another.
         server = self.share(SCRIPT)
         self.calls(server, "channel 0", "channel 1", "id 0 0", "id 1 0", "id 2 1", "afonly 0",
@@ -298,6 +320,50 @@ class OnRxe(OnEachDriver, ShareLab):
         self.start()
         self.assertEqual(self.assert_as_without(scenario)[6:9], [failure(errno.EINTR), "ok", "0"])
 
+    def test_an_early_signal_interrupts_beside_a_handler_that_restarts(self):
+        self.start()
+        server = self.listening()
+        self.calls(server, f"handle {signal.SIGCHLD:d} restart", f"handle {signal.SIGALRM:d} interrupt")
+
+        def interrupts() -> bool:
+            """On a busy host the signal can come before the call, which then waits, as in the kernel."""
+            self.assertEqual(server.ask("alarm 15 0"), "signal")
+            wait_asleep(server.pid)
+            if waits := not Path(f"/proc/{server.pid}/syscall").read_text().startswith("0 0x0 "):
+                server.popen.send_signal(signal.SIGALRM)
+                self.assertEqual(server.line(), "signal")
+            self.assertEqual(server.line(), failure(errno.EINTR))
+            return not waits
+
+        wait_for(interrupts, "EINTR")
+
+    def test_descriptors_that_are_closed_replaced_or_used_up(self):
+        self.start()
+        closed = self.listening(address="10.0.0.1")
+        self.calls(closed, "id 1 sync", "reuse 1", "shut 2")
+        unread = self.share("sh", "-c", 'exec 3>&1 4<&0; "$0" 2>&1 >&3 <&4 | true', SCRIPT)
+        self.calls(unread, "channel 0", "id 0 0", f"bind 0 10.0.1.1 {PORT}", "listen 0")
+        for server in (closed, unread):
+            server.ask("thread get 0 reject")
+        self.restart_listend()
+        for server, address in ((closed, "10.0.0.1"), (unread, "10.0.1.1")):
+            self.assertEqual(self.dial(address).line(), "REJECTED data=busy")
+            self.assertRegex(server.line(), "^CONNECT_REQUEST")
+        self.assertNotIn("protocol", self.listend.log())
+        self.calls(closed, "exhaust")
+        for _ in range(2):
+            client = self.dial()
+            self.assertEqual((closed.ask("wait 0 poll 20000"), closed.ask("get 0 reject")[:7], client.line()),
+                             ("ready=1", "CONNECT", "REJECTED data=busy"))
+
+    def test_a_request_outlasts_any_number_of_servers_that_never_read_it(self):
+        self.start()
+        server, client = self.listening(), self.dial()
+        for _ in range(9):
+            self.assertEqual(server.ask("wait 0 poll 20000"), "ready=1")
+            self.calls(server, "destroy 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0")
+        self.assert_serves(server, client)
+
     def test_children_neither_end_nor_keep_the_parents_listen(self):
         self.start()
         server = self.share(SCRIPT)
@@ -337,6 +403,8 @@ class OnRxe(OnEachDriver, ShareLab):
             self.assertEqual((server.log(), os.listdir(f"/proc/{server.pid}/task")), ("", [str(server.pid)]))
         self.calls(server, "id 1 0")
         self.assertEqual(server.ask(f"bind 1 0.0.0.0 {OTHER_PORT}"), failure(errno.EADDRNOTAVAIL))
+        self.calls(server, "id 2 sync", f"bind 2 10.0.0.1 {PORT}")
+        self.assertEqual(server.ask("ece 2 10.0.0.1 1"), failure(errno.EADDRINUSE))
         self.assertEqual([port["workers"] for port in self.listend.ports()], [[]] * 3)
 
     def test_a_write_elsewhere_costs_no_other_system_call_and_nothing_is_scanned(self):

@@ -10,6 +10,8 @@
  *	ack                                   the event that was kept
  *	wait C HOW MILLISECONDS               poll, ppoll, select, pselect, epoll, edge or oneshot
  *	handle SIGNAL restart|interrupt, fork, spawn, cancel, fds, writes COUNT
+ *	alarm MILLISECONDS C                  get, with SIGALRM after so long
+ *	shut FD, exhaust, reuse I             close; use up all descriptors; replace its channel
  *	thread LINE                           prints the thread's id, and later the line's output
  */
 #include <dirent.h>
@@ -19,6 +21,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -220,6 +223,24 @@ static int write_elsewhere(int count)
 	return close(file);
 }
 
+static int exhaust_descriptors(void)
+{
+	MUST(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 64, 64 }));
+	while (dup(STDIN_FILENO) >= 0)
+		continue;
+	return errno != EMFILE;
+}
+
+/* With a pipe, which must stay one when it is put into an epoll set. */
+static int replace_descriptor(int fd)
+{
+	int ends[2];
+
+	MUST(!pipe(ends) && dup2(ends[1], fd) == fd);
+	wait_by_epoll(fd, 0, 0);
+	return write(fd, "x", 1) != 1;
+}
+
 static int call_on_id(FILE *out, char *const *words, struct rdma_cm_id **id)
 {
 	struct sockaddr_storage address;
@@ -238,6 +259,8 @@ static int call_on_id(FILE *out, char *const *words, struct rdma_cm_id **id)
 		return rdma_migrate_id(*id, channel_named(words[2]));
 	if (IS(words[0], "request"))
 		return get_request(out, *id);
+	if (IS(words[0], "reuse"))
+		return replace_descriptor((*id)->channel->fd);
 	if (IS(words[0], "ece"))
 		return connect_with_ece(*id, words + 2);
 	MUST(IS(words[0], "destroy"));
@@ -266,6 +289,16 @@ static int call(FILE *out, char *const *words)
 		return fprintf(out, "%d", count_descriptors()) < 0;
 	if (IS(words[0], "writes"))
 		return write_elsewhere(first);
+	if (IS(words[0], "alarm"))
+		return setitimer(ITIMER_REAL,
+				 &(struct itimerval){ .it_value =
+							      clock_timeval(first * MILLISECOND) },
+				 NULL) ||
+		       get_event(out, channel_named(words[2]), NULL);
+	if (IS(words[0], "shut"))
+		return close(first);
+	if (IS(words[0], "exhaust"))
+		return exhaust_descriptors();
 	if (IS(words[0], "ack"))
 		return rdma_ack_cm_event(kept);
 	if (IS(words[0], "channel"))

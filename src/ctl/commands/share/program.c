@@ -87,7 +87,9 @@ static const char *obstacle_in(const char *path, union file_start *start)
 	const int file = open(path, O_RDONLY | O_CLOEXEC);
 	const bool is_elf = read(file, start, sizeof(*start) - 1) > 0 &&
 			    memcmp(start->elf.e_ident, ELFMAG, SELFMAG) == 0;
-	const char *obstacle = is_elf ? obstacle_in_elf(file, &start->elf) : NULL;
+	/* The loader has no interpreter either. */
+	const char *obstacle =
+		is_elf && !strstr(path, "/ld-linux") ? obstacle_in_elf(file, &start->elf) : NULL;
 
 	fd_close(file);
 	return obstacle;
