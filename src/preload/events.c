@@ -50,6 +50,7 @@ static bool take_offer(struct tracked_id *listen, const struct cm_command *comma
 	int carrier;
 
 	ids_start_reading(listen);
+	ids_make_room(listen);
 	while (!adopted && membership_next(&listen->membership, &message, &carrier) > 0)
 		adopted = adopt(listen, &message.offer, carrier);
 	ids_end_reading(listen);

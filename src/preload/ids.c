@@ -113,6 +113,7 @@ int ids_listen(struct tracked_id *id, const struct membership *membership)
 	}
 	id->timer = timer;
 	id->timer_due = INT64_MAX;
+	id->spare = -1;
 	ids_end_reading(id);
 	TAILQ_REMOVE(&others, id, link);
 	TAILQ_INSERT_TAIL(&ids_listening, id, link);
@@ -156,11 +157,17 @@ void ids_follow_device(struct tracked_id *id, int32_t ibdev_index)
 	id->endpoint = NULL;
 }
 
-bool ids_start_reading(struct tracked_id *id)
+void ids_make_room(struct tracked_id *id)
 {
 	fd_close(id->spare);
+	id->spare = -1;
+}
+
+bool ids_start_reading(struct tracked_id *id)
+{
 	if (id->timer_due == INT64_MAX || id->timer_due > clock_now())
 		return false;
+	ids_make_room(id);
 	membership_join_if_due(&id->membership);
 	return true;
 }
@@ -174,5 +181,6 @@ void ids_end_reading(struct tracked_id *id)
 	if (due != id->timer_due)
 		timerfd_settime(id->timer, TFD_TIMER_ABSTIME, &time, NULL);
 	id->timer_due = due;
-	id->spare = fcntl(id->timer, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (id->spare < 0)
+		id->spare = fcntl(id->timer, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }

@@ -57,6 +57,8 @@ void ids_follow_device(struct tracked_id *id, int32_t ibdev_index);
 
 /* Around any reading of the membership. The first joins if that is due, and returns whether. */
 bool ids_start_reading(struct tracked_id *id);
+/* Frees a descriptor until the reading ends. */
+void ids_make_room(struct tracked_id *id);
 void ids_end_reading(struct tracked_id *id);
 
 #endif
