@@ -62,6 +62,8 @@ struct protocol_ops {
 	int (*unwrap)(struct shared_port *port, const struct pending *pending);
 	/* Refuses a request that is in no carrier. */
 	void (*reject)(struct shared_port *port, const struct pending *pending);
+	/* Does a part of the next wrap() while no request waits for it. May be NULL. */
+	void (*prepare)(struct shared_port *port);
 };
 
 extern const struct protocol_ops protocol_rdma;
@@ -76,6 +78,7 @@ struct shared_port {
 	size_t set_count;
 	struct holders holders;
 	struct event *channel; /* rdma_cm's, once it could be opened */
+	int next_carrier;      /* an empty one for rdma_cm, or negative */
 	struct event *timer;
 	int64_t timer_due;
 	TAILQ_HEAD(, worker) workers;

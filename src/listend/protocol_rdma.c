@@ -59,6 +59,12 @@ static bool drain(struct listen_set *set)
 	return read_events(set->owner, set->backlog);
 }
 
+static void prepare(struct shared_port *port)
+{
+	if (port->next_carrier < 0)
+		port->next_carrier = ucma_open();
+}
+
 static int open_channel(struct shared_port *port)
 {
 	const int channel = ucma_open();
@@ -66,8 +72,10 @@ static int open_channel(struct shared_port *port)
 	if (channel < 0)
 		return channel;
 	port->channel = event_new(port->base, channel, EV_READ | EV_PERSIST, on_events, port);
-	if (port->channel && !event_add(port->channel, NULL))
+	if (port->channel && !event_add(port->channel, NULL)) {
+		prepare(port);
 		return 0;
+	}
 	if (port->channel)
 		event_free(port->channel);
 	port->channel = NULL;
@@ -98,7 +106,9 @@ static void close_listen(struct listen_set *set, struct kernel_listen *listen)
 
 static int wrap(struct shared_port *port, const struct pending *pending)
 {
-	const int carrier = ucma_open();
+	prepare(port);
+
+	const int carrier = port->next_carrier;
 
 	if (carrier < 0)
 		return carrier;
@@ -106,8 +116,9 @@ static int wrap(struct shared_port *port, const struct pending *pending)
 	const int err = ucma_migrate(carrier, pending->offer.id, channel_of(port));
 
 	if (err)
-		close(carrier);
-	return err ? err : carrier;
+		return err;
+	port->next_carrier = -1;
+	return carrier;
 }
 
 /* The kernel says ENXIO of an id whose device has gone, and else that it is not in the carrier. */
@@ -125,5 +136,5 @@ static void reject(struct shared_port *port, const struct pending *pending)
 }
 
 const struct protocol_ops protocol_rdma = {
-	{ open_listen, close_listen, drain, port_advise }, wrap, unwrap, reject
+	{ open_listen, close_listen, drain, port_advise }, wrap, unwrap, reject, prepare
 };

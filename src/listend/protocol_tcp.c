@@ -74,5 +74,5 @@ static void reject(struct shared_port *port __attribute__((unused)), const struc
 
 /* The plan of a TCP port never changes, so it needs no drain. */
 const struct protocol_ops protocol_tcp = {
-	{ open_listen, close_listen, NULL, port_advise }, wrap, unwrap, reject
+	{ open_listen, close_listen, NULL, port_advise }, wrap, unwrap, reject, NULL
 };

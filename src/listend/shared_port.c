@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "listend/handover.h"
+#include "util/fd.h"
 #include "util/log.h"
 
 static void remove_worker(struct worker *worker)
@@ -50,6 +51,8 @@ static void on_worker_input(evutil_socket_t socket, short what __attribute__((un
 		remove_worker(worker);
 	}
 	handover_run(port);
+	if (port->ops->prepare)
+		port->ops->prepare(port);
 }
 
 int shared_port_join(struct shared_port *port, int socket, const struct ucred *who,
@@ -122,6 +125,7 @@ int shared_port_open(struct shared_port *port, const struct declaration *declare
 		.planner = planner,
 		.sets = calloc(declared->addresses.count, sizeof(struct listen_set)),
 		.timer = evtimer_new(base, on_timer, port),
+		.next_carrier = -1,
 		.timer_due = PLANNER_NEVER,
 	};
 	TAILQ_INIT(&port->workers);
@@ -144,6 +148,7 @@ void shared_port_close(struct shared_port *port)
 		next = TAILQ_NEXT(worker, link);
 		remove_worker(worker);
 	}
+	fd_close(port->next_carrier);
 	if (port->channel) {
 		const int channel = event_get_fd(port->channel);
 
