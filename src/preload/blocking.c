@@ -82,7 +82,7 @@ static int wait_diverting(int fd, uint64_t diverted)
 
 int blocking_wait(int fd)
 {
-	static __thread struct signal_handlers known;
+	static __thread struct signal_handlers known __attribute__((tls_model("initial-exec")));
 
 	if (clock_coarse() >= known.expires)
 		known = find_handlers();
