@@ -19,7 +19,8 @@ START, TO_BACKUP = "state >mlx5_1 >", "changed mlx5_1>mlx5_0 >backup-member"
 
 def variables(*arguments, **options):
     pairs = (each.split("=", 1) for each in ctl(*arguments, "--", "env", "-0", **options).stdout.split("\0")[:-1])
-    return {name.removeprefix("RDMAMAP_"): value for name, value in pairs if name.startswith("RDMAMAP_")}
+    return {name.removeprefix("RDMAMAP_"): value for name, value in pairs
+            if name.startswith("RDMAMAP_") and not name.startswith("RDMAMAP_TEST_")}
 
 
 class Replay(RecordedTest):
