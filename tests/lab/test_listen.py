@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import socket
+from pathlib import Path
 from typing import Any
 
 from support.harness import AS_NOBODY, BUILD, DEADLINE, Process, run, wait_equal, wait_for
@@ -210,9 +211,9 @@ class OnEachDriver:
         wait_equal(states, ["ready", "ready"])
         self.assert_comes_to_reach(client, first, "10.0.0.1", "r0")
         self.freeze(first)
-        before = descriptors(self.listend)
         client.popen.stdin.write(f"connect 10.0.0.1 {PORT}\n".encode())
-        wait_for(lambda: descriptors(self.listend) > before, "carrier")
+        wait_for(lambda: any("scm_fds: 1" in each.read_text() for each in Path(f"/proc/{first.pid}/fdinfo").iterdir()),
+                 "unread carrier")
         first.kill()
         self.assertRegex(client.line(), "^ESTABLISHED")
         self.assertEqual(client.ask("echo"), "echoed")
