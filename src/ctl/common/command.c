@@ -47,12 +47,14 @@ int option_seconds(const struct invocation *invocation, const char *name, int64_
 	return STATUS_OK;
 }
 
+int command_cannot_run(const char *program, int err)
+{
+	return fail(err == -ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s%s",
+		    program, strerror(-err), err == -ENOEXEC ? ". A script needs a #! line." : "");
+}
+
 int command_become(const char *program, char *const *argv)
 {
 	execvp(program, argv);
-
-	const int err = errno;
-
-	return fail(err == ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s", program,
-		    strerror(err));
+	return command_cannot_run(program, negative_errno());
 }

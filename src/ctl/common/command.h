@@ -65,7 +65,9 @@ int option_number(const struct invocation *invocation, const char *name, int64_t
 /* Seconds, which may have a fraction, as nanoseconds. */
 int option_seconds(const struct invocation *invocation, const char *name, int64_t *nanoseconds);
 
-/* execvp(). If that returns, it complains and returns an enum exec_status. */
+/* Complains of the negative errno of a program's start, and returns an enum exec_status. */
+int command_cannot_run(const char *program, int err);
+/* execvp(). If that returns, the same. */
 int command_become(const char *program, char *const *argv);
 
 #endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "ctl/commands/watch/child.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -90,10 +89,4 @@ int child_run(char *const argv[])
 		_exit(CHILD_SIGNALLED + stop); /* a container's first process outlives that */
 	}
 	return err ? err : status_of(argv[0], outcome);
-}
-
-int child_failure(const char *name, int err)
-{
-	return fail(err == -ENOENT ? EXEC_NOT_FOUND : EXEC_CANNOT_RUN, "cannot run %s: %s%s", name,
-		    strerror(-err), err == -ENOEXEC ? ". A script needs a #! line." : "");
 }

@@ -10,7 +10,4 @@
  */
 int child_run(char *const argv[]);
 
-/* Complains of such an errno, and returns the status that a shell has for it. */
-int child_failure(const char *name, int err);
-
 #endif

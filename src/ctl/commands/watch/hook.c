@@ -48,7 +48,7 @@ static int run_again(struct hook *hook)
 	const int result = run_command(hook, &hook->told);
 
 	if (result < 0 && result != hook->start_error)
-		child_failure(hook->invocation->rest[0], result);
+		command_cannot_run(hook->invocation->rest[0], result);
 	hook->start_error = MIN(result, 0);
 	if (result >= 0)
 		hook->told = hook->present;
@@ -136,6 +136,6 @@ int hook_follow(struct invocation *invocation, const struct selector *selector)
 	const int result = run_command(&hook, NULL);
 
 	if (result < 0)
-		return child_failure(invocation->rest[0], result);
+		return command_cannot_run(invocation->rest[0], result);
 	return invocation->source.replay ? result : follow(&hook);
 }
