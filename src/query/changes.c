@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "query/fields.h"
 #include "util/text.h"
 
 /* One map's rows, sorted by place. A row that has found its partner becomes NULL. */
@@ -168,7 +167,7 @@ const struct rdmamap_answer *change_answer(const struct change *change)
 	return change->new ? &change->new->answer : &change->old->answer;
 }
 
-static bool has_changed(const struct change *change, const struct field *field)
+bool change_affects(const struct change *change, const struct field *field)
 {
 	return change->old &&
 	       change->new &&field_differs(field, &change->old->answer, &change->new->answer);
@@ -182,7 +181,7 @@ void change_write_json(struct json_writer *json, const struct change *change)
 	answer_write_json(json, "new", change->new ? &change->new->answer : NULL);
 	json_begin_array(json, "fields");
 	for (const struct field *field = fields; field->name; field++)
-		if (has_changed(change, field))
+		if (change_affects(change, field))
 			json_add_text(json, NULL, field->name);
 	json_end_array(json);
 	json_end_object(json);
@@ -208,7 +207,7 @@ static bool is_worth_telling(const struct change *change, const struct field *fi
 {
 	static const char *const telling[] = { "netdev", "device", "gid_index", "state", "reason" };
 
-	if (!has_changed(change, field))
+	if (!change_affects(change, field))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(telling); i++)
 		if (strcmp(field->name, telling[i]) == 0)

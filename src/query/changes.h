@@ -3,8 +3,8 @@
 #ifndef QUERY_CHANGES_H
 #define QUERY_CHANGES_H
 
+#include "query/fields.h"
 #include "query/selector.h"
-#include "util/json_writer.h"
 
 /* The rows are the snapshots' own. */
 struct change {
@@ -29,6 +29,8 @@ int changes_select(const change_list *changes, const struct selector *selector,
 const char *change_name(const struct change *change);
 /* The new answer, or the old one if there is none. */
 const struct rdmamap_answer *change_answer(const struct change *change);
+/* Whether there are both answers, and they differ in @field. */
+bool change_affects(const struct change *change, const struct field *field);
 
 void change_write_json(struct json_writer *json, const struct change *change);
 /* Continues a line that begins with the change's name. Names are not escaped. */

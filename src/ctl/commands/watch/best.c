@@ -65,8 +65,8 @@ static bool export_differences(const struct change *change)
 {
 	struct buffer names = { 0 };
 
-	for (const struct field *field = fields; change->old && change->new && field->name; field++)
-		if (field_differs(field, &change->old->answer, &change->new->answer))
+	for (const struct field *field = fields; field->name; field++)
+		if (change_affects(change, field))
 			buffer_add_text(buffer_next_item(&names, ","), field->name);
 
 	const bool done = !names.failed && set_variable("", "fields", buffer_text(&names));
