@@ -162,15 +162,19 @@ static int show(struct watcher *watcher, struct buffer *out, int status)
 
 static int show_news(struct watcher *watcher)
 {
+	struct source *source = &watcher->invocation->source;
 	struct buffer out = { 0 };
 	struct error error;
 	int status = STATUS_OK;
 
-	if (source_reload(&watcher->invocation->source, &error) == STATUS_OK)
-		status = has_fallen_behind(watcher) ? write_state(watcher, &out, false)
-						    : write_changes(watcher, &out);
-	else if (watcher->shown.header)
-		write_notice(watcher->invocation, &out, "no-map", error.text, NULL);
+	if (source_reload(source, &error) != STATUS_OK) {
+		if (watcher->shown.header)
+			write_notice(watcher->invocation, &out, "no-map", error.text, NULL);
+	} else if (has_fallen_behind(watcher)) {
+		status = write_state(watcher, &out, false);
+	} else if (source->map.header->digest != watcher->shown.header->digest) {
+		status = write_changes(watcher, &out);
+	}
 	return show(watcher, &out, status);
 }
 
