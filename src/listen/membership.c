@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "listen/membership.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/param.h>
 
@@ -84,7 +83,7 @@ static int above_standard_streams(int socket)
 	if (socket < 0 || socket > STDERR_FILENO)
 		return socket;
 
-	const int moved = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	const int moved = fd_duplicate(socket);
 
 	if (moved < 0)
 		return fd_fail(socket);
@@ -92,9 +91,14 @@ static int above_standard_streams(int socket)
 	return moved;
 }
 
+bool membership_is_due(const struct membership *membership)
+{
+	return membership->join_at != INT64_MAX && membership->join_at <= clock_now();
+}
+
 void membership_join_if_due(struct membership *membership)
 {
-	if (membership->join_at == INT64_MAX || membership->join_at > clock_now())
+	if (!membership_is_due(membership))
 		return;
 
 	const int socket = above_standard_streams(wire_connect(membership->directory));

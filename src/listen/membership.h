@@ -26,6 +26,7 @@ void membership_init(struct membership *membership);
 /* From now on @poller, and no other, reports @tag while the socket is readable. */
 int membership_watch(struct membership *membership, int poller, uint32_t tag);
 
+bool membership_is_due(const struct membership *membership);
 /* Call at join_at, which any of the functions below may change. */
 void membership_join_if_due(struct membership *membership);
 /*

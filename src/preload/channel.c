@@ -83,7 +83,7 @@ int channel_wrap(struct channel *channel)
 	if (channel_is_wrapped(channel))
 		return 0;
 
-	const int kernel_fd = fcntl(channel->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	const int kernel_fd = fd_duplicate(channel->fd);
 
 	if (kernel_fd < 0)
 		return negative_errno();

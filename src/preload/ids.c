@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "preload/ids.h"
 
-#include <fcntl.h>
 #include <rdma/rdma_cma.h>
 #include <stdatomic.h>
 #include <sys/timerfd.h>
@@ -165,7 +164,7 @@ void ids_make_room(struct tracked_id *id)
 
 bool ids_start_reading(struct tracked_id *id)
 {
-	if (id->timer_due == INT64_MAX || id->timer_due > clock_now())
+	if (!membership_is_due(&id->membership))
 		return false;
 	ids_make_room(id);
 	membership_join_if_due(&id->membership);
@@ -182,5 +181,5 @@ void ids_end_reading(struct tracked_id *id)
 		timerfd_settime(id->timer, TFD_TIMER_ABSTIME, &time, NULL);
 	id->timer_due = due;
 	if (id->spare < 0)
-		id->spare = fcntl(id->timer, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		id->spare = fd_duplicate(id->timer);
 }

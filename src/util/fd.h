@@ -3,6 +3,7 @@
 #ifndef UTIL_FD_H
 #define UTIL_FD_H
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -21,6 +22,12 @@ static inline int fd_fail(int fd)
 
 	fd_close(fd);
 	return err;
+}
+
+/* A copy that takes no closed standard stream's number, or -1 with errno set. */
+static inline int fd_duplicate(int fd)
+{
+	return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 /* Has @epoll report @tag while @fd is readable. A negative @fd is a failure that set errno. */
