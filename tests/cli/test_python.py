@@ -15,9 +15,9 @@ import signal
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from support.harness import BUILD, DEADLINE, HOSTS, ROOT, run, wait_for
+from support.listening import state_of
 from support.module import rdmamap, use_module
 from support.recorded import ODD_NAMES, RecordedTest, Recording
 
@@ -254,7 +254,7 @@ class Watching(ModuleTest):
                              "for event in rdmamap.watch(): print(event.event)",
                              env={"RDMAMAP_RUNTIME_DIR": str(self.daemon.directory)})
         self.assertEqual(watcher.line(), "state")
-        wait_for(lambda: ") S " in Path(f"/proc/{watcher.pid}/stat").read_text(), "sleep")
+        wait_for(lambda: state_of(watcher) == "S", "sleep")
         watcher.popen.send_signal(signal.SIGINT)
         self.assertEqual(watcher.wait(), -signal.SIGINT)
         self.assertIn("KeyboardInterrupt", watcher.log())

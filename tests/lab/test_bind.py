@@ -1,16 +1,10 @@
 """Every kind of stacking against rdma_bind_addr, with the daemon started before it and after."""
 
 from support.harness import ctl, ctl_json, run, wait_equal
-from support.network import EXCLUSIVE, IWARP_BY_MAC, LabTest, ip, rdma, veth
+from support.network import EXCLUSIVE, IWARP_BY_MAC, LabTest, bond, ip, rdma, veth
 from support.reference import ask_kernel, check_daemon, check_daemons, disagreements
 
 MODES = "balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb".split()
-
-
-def bond(name, mode, *members):
-    return (f"link add {name} type bond mode {mode} miimon 50\n"
-            + "".join(f"{veth(member)}link set {member} down\nlink set {member} master {name}\n"
-                      for member in members) + f"link set {name} up\n")
 
 
 def above(name, address, how):

@@ -11,9 +11,9 @@ from typing import Any
 
 from support.harness import AS_NOBODY, BUILD, DEADLINE, Process, run, wait_equal, wait_for
 from support.listening import (DISCONNECT, FEW_RETRIES, HOLD, PORT, READ, REJECT, TCP_PORT,
-                               TOO_LONG, ListeningTest, descriptors, fields, state_of, tcp_echo,
+                               TOO_LONG, ListeningTest, descriptors, fields, freeze, tcp_echo,
                                wait_log)
-from support.network import LabTest, devices, ip, rdma, veth
+from support.network import LabTest, bond, devices, ip, rdma, veth
 from support.processors import races
 
 OWN_PORT = 4430  # for a listener in a process, beside the shared port
@@ -61,10 +61,6 @@ class ListenLab(ListeningTest, LabTest):
 
     def delete_device(self, device: str) -> None:
         run("rdma", "link", "del", device, timeout=DEADLINE)
-
-    def freeze(self, process: Process) -> None:
-        process.popen.send_signal(signal.SIGSTOP)
-        wait_equal(lambda: state_of(process), "T")
 
 
 class OnEachDriver:
@@ -132,7 +128,7 @@ class OnEachDriver:
             self.assert_connects(client, port)
         client.popen.stdin.write(b"connect 10.0.0.1 4422\n")
         self.listend.wait_count("waiting", 1, 4422)
-        self.freeze(self.listend)
+        freeze(self.listend)
         client.kill()
         wait_for(lambda: "link" not in "".join(line for line in rdma("res show qp").splitlines()
                                                if "type RC" in line), "end of the connections")
@@ -203,14 +199,14 @@ class OnEachDriver:
         first, second = self.echo_worker("--device", "r0"), self.echo_worker()
         self.listend.wait_workers(2)
         client = self.client()
-        self.freeze(first)
+        freeze(first)
         self.assert_comes_to_reach(client, second, "10.0.0.1", "r0")
         self.assertIn("stalled", states())
         first.popen.send_signal(signal.SIGCONT)
         wait_log(first, "it was taken back after a stall")
         wait_equal(states, ["ready", "ready"])
         self.assert_comes_to_reach(client, first, "10.0.0.1", "r0")
-        self.freeze(first)
+        freeze(first)
         client.popen.stdin.write(f"connect 10.0.0.1 {PORT}\n".encode())
         wait_for(lambda: any("scm_fds: 1" in each.read_text() for each in Path(f"/proc/{first.pid}/fdinfo").iterdir()),
                  "unread carrier")
@@ -306,10 +302,7 @@ class OnEachDriver:
 
 class OnRxe(OnEachDriver, ListenLab):
     def test_a_bonds_address_follows_failover_and_a_remade_device(self):
-        ip("link add b0 type bond mode active-backup miimon 50\n" + "".join(
-            f"link add {name} type veth peer name {name}p\nlink set {name} master b0\n"
-            f"link set {name}p up\n" for name in ("e0", "e1"))
-           + "link set b0 up\naddr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0")
+        ip(bond("b0", "active-backup", "e0", "e1") + "addr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0")
         self.add_device("r0", "e0")
         self.add_device("r1", "e1")
         mapd = self.start_daemon()

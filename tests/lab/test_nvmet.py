@@ -9,7 +9,8 @@ from typing import Optional
 from unittest import mock
 
 from support.harness import AS_NOBODY, CTL, DEFAULT_DIRECTORY, Process, run, wait_equal, wait_for
-from support.network import LabTest, ip, rdma, veth
+from support.listening import wait_log
+from support.network import LabTest, bond, ip, rdma, veth
 from support.nvmet import (FOLLOW, NQN, NVMET, STATE, WITH_CTL, TargetTest, disconnect, forked, links, listeners,
                            script, signal_at)
 
@@ -18,9 +19,7 @@ ODD = "-nqn.a b'$(>ran)\"\n*\\\udcff"
 
 def add_bond(*addresses: str) -> None:
     """b0, on m0 and the backup m1."""
-    ip(veth("m0") + veth("m1") + """link add b0 type bond mode active-backup miimon 100
-       link set m0 down ; link set m0 master b0 ; link set m1 down ; link set m1 master b0 ; link set b0 up
-       """ + "".join(f"addr add {address} dev b0\n" for address in addresses))
+    ip(bond("b0", "active-backup", "m0", "m1") + "".join(f"addr add {address} dev b0\n" for address in addresses))
 
 
 def inodes(*ports: Path) -> list[dict[str, int]]:
@@ -48,14 +47,8 @@ def watch_of(follower: Process) -> Optional[Path]:
 class Follow(TargetTest, LabTest):
     def follow(self, **environment: str) -> Process:
         follower = self.spawn(FOLLOW, env={**WITH_CTL, **environment})
-        self.wait_log(follower, "RDMA ports with subsystems")
+        wait_log(follower, "RDMA ports with subsystems")
         return follower
-
-    def wait_log(self, follower: Process, text: str, count: int = 1) -> None:
-        try:
-            wait_for(lambda: follower.log().count(text) >= count, repr(text))
-        except AssertionError as error:
-            self.fail(f"{error}\n{follower.log()}")
 
     def rail(self) -> None:
         ip(veth("e0", "10.0.0.1/24"))
@@ -82,7 +75,7 @@ class Follow(TargetTest, LabTest):
         hook.stop()
         self.connect("10.1.0.1", status=1)
         follower = self.follow()
-        self.wait_log(follower, "listening on r1", 2)
+        wait_log(follower, "listening on r1", 2)
         self.assert_serves("10.1.0.1")
         self.assert_serves("fd00::1")
 
@@ -93,12 +86,12 @@ class Follow(TargetTest, LabTest):
         ip("link del v ; link add link e0 name v type vlan id 6 ; link set v up ; addr add 10.0.0.1/24 dev v")
         self.connect("10.1.0.1", "--reconnect-delay", "1", "--ctrl-loss-tmo", "30")
         ip("link set m0p up ; link set m1p down")
-        self.wait_log(follower, "listening on r0", 3)
+        wait_log(follower, "listening on r0", 3)
         self.assert_reads()
         disconnect()
 
         rdma("link del r0 ; link add r3 type rxe netdev m0")
-        self.wait_log(follower, "listening on r3", 3)
+        wait_log(follower, "listening on r3", 3)
         self.assert_serves("10.1.0.1")
         self.assert_serves("10.1.0.1", service=4421)
         self.assert_serves("10.0.0.1")
@@ -118,11 +111,11 @@ class Follow(TargetTest, LabTest):
         wait_equal(Path("/sys/class/net/b0/bonding/active_slave").read_text, "m1\n")
         self.assert_serves("10.1.0.1")
         ip("addr del 10.1.0.1/24 dev b0")
-        self.wait_log(follower, "left alone, since its address is not active (not-local)")
+        wait_log(follower, "left alone, since its address is not active (not-local)")
         self.assertEqual(inodes(port), untouched)
 
         ip("addr add 10.1.0.1/24 dev e0")
-        self.wait_log(follower, "listening on s1")
+        wait_log(follower, "listening on s1")
         self.connect("10.1.0.1", "--reconnect-delay", "1")
         self.assert_reads()
         rdma("link del s1")
@@ -130,9 +123,9 @@ class Follow(TargetTest, LabTest):
 
         with socket.create_server(("10.1.0.1", 4420)):
             rdma("link add s2 type siw netdev e0")
-            self.wait_log(follower, f"cannot link {NQN} again: Address already in use")
+            wait_log(follower, f"cannot link {NQN} again: Address already in use")
             self.assertEqual(links(port), {})
-        self.wait_log(follower, "listening on s2")
+        wait_log(follower, "listening on s2")
         self.assert_serves("10.1.0.1")
         self.assertEqual(follower.log().count("linking its subsystems again"), 2)
 
@@ -198,7 +191,7 @@ class Follow(TargetTest, LabTest):
         self.assertIn(f"another nvmet-follow is running, as pid {follower.pid}", run(FOLLOW, status=2).stderr)
         self.assertEqual(inodes(port), untouched)
         self.start_daemon(directory=directory)
-        self.wait_log(follower, "listening on s0")
+        wait_log(follower, "listening on s0")
         watch = wait_for(lambda: watch_of(follower), "watch")
         follower.kill()
         wait_for(lambda: not (watch / "exe").exists(), "end of the watch")

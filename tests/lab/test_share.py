@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Callable
 
 from support.harness import AS_NOBODY, BUILD, CTL, Process, run, wait_equal, wait_for
-from support.listening import PORT, ListeningTest, descriptors, fields, state_of, wait_log
-from support.network import LabTest, ip, rdma, veth
+from support.listening import PORT, ListeningTest, descriptors, fields, freeze, wait_log
+from support.network import LabTest, bond, ip, rdma, veth
 from support.releases import first_release
 
 SCRIPT = BUILD / "tests/tools/cm_script"
@@ -163,8 +163,7 @@ class OnEachDriver:
         self.start()
         doomed = self.rping_server()
         self.listend.wait_workers(1)
-        doomed.popen.send_signal(signal.SIGSTOP)
-        wait_equal(lambda: state_of(doomed), "T")
+        freeze(doomed)
         client = self.spawn("rping", "-c", "-a", "10.0.0.1", "-p", PORT, "-C", 2, "-V", "-v")
         wait_equal(lambda: self.listend.port()["workers"][0]["state"], "stalled")
         doomed.kill()
@@ -177,8 +176,7 @@ class OnEachDriver:
         self.start()
         doomed, _ = self.rping_server(), self.rping_server()
         self.listend.wait_workers(2)
-        doomed.popen.send_signal(signal.SIGSTOP)
-        wait_equal(lambda: state_of(doomed), "T")
+        freeze(doomed)
         stream = self.spawn("sh", "-c", f"until [ -e {self.tmp}/end ]; do rping -c -a 10.0.0.1 -p {PORT} -C 2 -V;"
                             " echo $?; done")
         self.listend.wait_count("reassigned", 1)
@@ -212,10 +210,7 @@ class OnEachDriver:
 
 class OnRxe(OnEachDriver, ShareLab):
     def test_a_server_on_a_bonds_address_follows_failover_only_under_share(self):
-        ip("link add b0 type bond mode active-backup miimon 50\n" + "".join(
-            f"link add {name} type veth peer name {name}p\nlink set {name} master b0\n"
-            f"link set {name}p up\n" for name in ("e0", "e1"))
-           + "link set b0 up\naddr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0")
+        ip(bond("b0", "active-backup", "e0", "e1") + "addr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0")
         rdma("link add r0 type rxe netdev e0 ; link add r1 type rxe netdev e1")
         mapd = self.start_daemon()
         wait_equal(lambda: mapd.best("10.0.0.1", "device", "state"), ("r0", "active"))

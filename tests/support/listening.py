@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import signal
 import socket
 import struct
 from pathlib import Path
@@ -36,6 +37,11 @@ def descriptors(process: Process) -> int:
 
 def state_of(process: Process) -> str:
     return Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+
+
+def freeze(process: Process) -> None:
+    process.popen.send_signal(signal.SIGSTOP)
+    wait_equal(lambda: state_of(process), "T")
 
 
 def dial(directory: Path) -> socket.socket:

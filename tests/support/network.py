@@ -40,6 +40,13 @@ def veth(name: str, *addresses: str) -> str:
             + "".join(f"addr add {address} dev {name}\n" for address in addresses))
 
 
+def bond(name: str, mode: str, *members: str) -> str:
+    """ip commands for a bond that is up, on new veths."""
+    return (f"link add {name} type bond mode {mode} miimon 50\n"
+            + "".join(f"{veth(member)}link set {member} down\nlink set {member} master {name}\n"
+                      for member in members) + f"link set {name} up\n")
+
+
 def numbered(count: int, netdev: str, verb: str = "add", net: int = 2) -> str:
     """ip commands for so many addresses in 10.NET.0.0/16."""
     return "".join(f"addr {verb} 10.{net}.{i // 250}.{i % 250}/32 dev {netdev}\n" for i in range(count))
