@@ -28,18 +28,12 @@ static void lookup(char *const words[MAX_WORDS])
 		       rdmamap_state_name(answer.state));
 }
 
-static void close_device(char *const words[MAX_WORDS])
+/* Prints the index of the device that was opened. */
+static void open_device(char *const words[MAX_WORDS])
 {
 	(void)words;
 	if (verbs)
 		ibv_close_device(verbs);
-	verbs = NULL;
-}
-
-/* Prints the index of the device that was opened. */
-static void open_device(char *const words[MAX_WORDS])
-{
-	close_device(words);
 	if (!print_failure(rdmamap_open_device(&answer, &verbs, &why)))
 		printf("%d", ibv_get_device_index(verbs->device));
 }
@@ -90,13 +84,8 @@ static void marked(char *const words[MAX_WORDS])
 int main(int argc, char **argv)
 {
 	static const struct request requests[] = {
-		{ "lookup", lookup },
-		{ "open", open_device },
-		{ "close", close_device },
-		{ "mtu", path_mtu },
-		{ "vector", vector },
-		{ "marked", marked },
-		{ 0 },
+		{ "lookup", lookup }, { "open", open_device }, { "mtu", path_mtu },
+		{ "vector", vector }, { "marked", marked },    { 0 },
 	};
 
 	if (print_error(rdmamap_open(&map, argc > 1 ? argv[1] : NULL)))
