@@ -43,7 +43,7 @@ int membership_next(struct membership *membership, union wire_message *message, 
 void membership_receipt(const struct membership *membership, const struct wire_offer *offer,
 			bool adopted);
 /*
- * Reads all that comes before the first offer that still stands, and leaves that unread. Returns
+ * Reads all that comes before the first offer that still stands, and claims that, unread. Returns
  * as membership_next() does, and sets @busy if it read anything.
  */
 int membership_peek(struct membership *membership, bool *busy);

@@ -122,6 +122,17 @@ static int plan_one_address(struct plan *plan, const struct map_copy *copy,
 	return ARRAY_APPEND(plan->listens, { *wanted, false, 0 });
 }
 
+/* On iWARP a wildcard listen reaches only the port's own netdev, and not a VLAN above it. */
+static bool wildcard_misses_an_address(struct map_span entries, const struct plan_target *wanted)
+{
+	ARRAY_FOR_EACH(entry, entries)
+		if (entry->answer.transport == RDMAMAP_TRANSPORT_IWARP && entry->address.family &&
+		    plan_overlaps(wanted, &(const struct plan_target){ entry->address, 0 }) &&
+		    strcmp(entry->answer.netdev, entry->answer.lower_netdev) != 0)
+			return true;
+	return false;
+}
+
 int plan_make(struct plan *plan, const struct map_copy *copy, const struct plan_target *wanted,
 	      enum plan_mode mode)
 {
@@ -131,11 +142,8 @@ int plan_make(struct plan *plan, const struct map_copy *copy, const struct plan_
 		return plan_as_given(plan, wanted);
 	if (!plan_is_wildcard(wanted))
 		return plan_one_address(plan, copy, wanted);
-	/*
-	 * On iWARP a wildcard listen reaches only the port's own netdev, not a VLAN above it, and
-	 * it cannot share its port number with listens on addresses.
-	 */
-	if (mode == PLAN_EACH_ADDRESS || copy->has_iwarp)
+	/* A wildcard cannot share its port number with listens on addresses of its family. */
+	if (mode == PLAN_EACH_ADDRESS || wildcard_misses_an_address(all, wanted))
 		return plan_each_address(plan, all, wanted);
 	return plan_as_given(plan, wanted);
 }

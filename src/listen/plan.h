@@ -27,7 +27,7 @@ struct plan {
 	ARRAY(struct plan_item) listens; /* in the order of plan_compare() */
 };
 
-/* Fills an empty @plan, whose array the caller frees. Returns 0 or -ENOMEM. */
+/* Adds to @plan, whose array the caller frees. Returns 0 or -ENOMEM. */
 int plan_make(struct plan *plan, const struct map_copy *copy, const struct plan_target *wanted,
 	      enum plan_mode mode);
 

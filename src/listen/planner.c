@@ -2,6 +2,7 @@
 #include "listen/planner.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -61,6 +62,8 @@ static bool tcp_port_is_taken(int family, uint16_t port)
 	if (probe < 0)
 		return false;
 	setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+	if (family == AF_INET6)
+		setsockopt(probe, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on));
 
 	const bool taken = bind(probe, (struct sockaddr *)&address, length) && errno == EADDRINUSE;
 
@@ -68,16 +71,21 @@ static bool tcp_port_is_taken(int family, uint16_t port)
 	return taken;
 }
 
+static uint32_t bit_of(int32_t family)
+{
+	return UINT32_C(1) << family;
+}
+
 /*
  * The kernel extends a wildcard listen to each new device. If that fails, as it does on siw when a
- * TCP server has the port, the device is lost to every rdma_cm user on the host.
+ * TCP server has the port, the device is lost to every rdma_cm user on the host. With an iWARP
+ * device our own listens are TCP sockets too, so the port is only tried when a wildcard is made.
  */
-static enum plan_mode choose_mode(const struct planner *planner, const struct listen_set *set)
+static enum plan_mode choose_wildcards_mode(const struct planner *planner,
+					    const struct listen_set *set, int32_t family)
 {
-	if (set->tcp)
-		return PLAN_AS_GIVEN;
-	if (!plan_is_wildcard(&set->wanted) || planner->copy.has_iwarp)
-		return PLAN_FEWEST;
+	if (planner->copy.has_iwarp)
+		return set->families_with_tcp & bit_of(family) ? PLAN_EACH_ADDRESS : PLAN_FEWEST;
 	return tcp_port_is_taken(AF_INET, set->port) || tcp_port_is_taken(AF_INET6, set->port)
 		       ? PLAN_EACH_ADDRESS
 		       : PLAN_FEWEST;
@@ -152,10 +160,18 @@ bool planner_holds_back(const struct kernel_listen *listen)
 	return !listen->item.usable && plan_is_wildcard(&listen->item.target);
 }
 
+static bool is_wildcard_on_iwarp(const struct planner *planner, const struct listen_set *set,
+				 const struct kernel_listen *listen)
+{
+	return !set->tcp && planner->copy.has_iwarp && plan_is_wildcard(&listen->item.target);
+}
+
 static int try_listen(const struct planner *planner, struct listen_set *set,
 		      struct kernel_listen *listen)
 {
-	if (planner_holds_back(listen))
+	if (planner_holds_back(listen) ||
+	    (is_wildcard_on_iwarp(planner, set, listen) &&
+	     tcp_port_is_taken(listen->item.target.address.family, set->port)))
 		return -EADDRINUSE;
 	return listen->item.usable ? open_listen(planner, set, listen) : -ENXIO;
 }
@@ -168,6 +184,10 @@ static void open_missing(struct planner *planner, struct listen_set *set)
 		if (!before)
 			continue;
 		listen->status = try_listen(planner, set, listen);
+		if (listen->status == -EADDRINUSE && is_wildcard_on_iwarp(planner, set, listen)) {
+			set->families_with_tcp |= bit_of(listen->item.target.address.family);
+			continue;
+		}
 		if (listen->status != before)
 			report_status(planner, set, listen);
 		if (listen->status && (listen->item.usable || planner_holds_back(listen)))
@@ -253,21 +273,33 @@ static bool is_listening(const struct listen_set *set)
  * Without a map no address can take the wildcard's place, so that stays in the plan, held back.
  * Once it is up, the TCP socket is the one that siw has for it.
  */
-static int make_plan(struct plan *plan, const struct planner *planner, const struct listen_set *set)
+static int plan_wildcard(struct plan *plan, const struct planner *planner,
+			 const struct listen_set *set, int32_t family)
 {
-	const enum plan_mode mode = choose_mode(planner, set);
+	const struct plan_target wildcard = { .address.family = family };
+
+	if (!plan_overlaps(&set->wanted, &wildcard))
+		return 0;
+
+	const enum plan_mode mode = choose_wildcards_mode(planner, set, family);
 
 	if (mode != PLAN_EACH_ADDRESS || planner->copy.loaded)
-		return plan_make(plan, &planner->copy, &set->wanted, mode);
-
-	const int err = plan_make(plan, &planner->copy, &set->wanted, PLAN_AS_GIVEN);
-
-	ARRAY_FOR_EACH(item, plan->listens)
-		item->usable = is_listening(set);
-	return err;
+		return plan_make(plan, &planner->copy, &wildcard, mode);
+	return ARRAY_APPEND(plan->listens, { wildcard, is_listening(set), 0 });
 }
 
-static void update_set(struct planner *planner, struct listen_set *set)
+static int make_plan(struct plan *plan, const struct planner *planner, const struct listen_set *set)
+{
+	if (set->tcp || !plan_is_wildcard(&set->wanted))
+		return plan_make(plan, &planner->copy, &set->wanted,
+				 set->tcp ? PLAN_AS_GIVEN : PLAN_FEWEST);
+
+	const int err = plan_wildcard(plan, planner, set, AF_INET);
+
+	return err ? err : plan_wildcard(plan, planner, set, AF_INET6);
+}
+
+static void follow_plan(struct planner *planner, struct listen_set *set)
 {
 	struct plan plan = { 0 };
 	const int err = make_plan(&plan, planner, set);
@@ -280,6 +312,17 @@ static void update_set(struct planner *planner, struct listen_set *set)
 	else
 		open_missing(planner, set);
 	free(plan.listens.items);
+}
+
+static void update_set(struct planner *planner, struct listen_set *set)
+{
+	const uint32_t known = planner->copy.has_iwarp ? set->families_with_tcp : 0;
+
+	set->families_with_tcp = known;
+	follow_plan(planner, set);
+	/* A TCP server has kept a wildcard out, and addresses take its place. */
+	if (set->families_with_tcp != known)
+		follow_plan(planner, set);
 }
 
 void planner_update(struct planner *planner)

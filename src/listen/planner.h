@@ -49,6 +49,8 @@ struct listen_set {
 	ARRAY(struct kernel_listen) listens;
 	uint64_t digest; /* of the map that they were planned from */
 	int64_t draining_since;
+	uint32_t
+		families_with_tcp; /* a bit for each whose wildcard found the port taken on iWARP */
 	LIST_ENTRY(listen_set) link;
 };
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/un.h>
@@ -10,6 +11,7 @@
 #include "util/fd.h"
 #include "util/text.h"
 
+#define CLAIMED SIGURG /* is never sent, since a carrier has no O_ASYNC */
 #define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
 
 /* Workers and daemons of different releases meet, so these never change. */
@@ -180,15 +182,26 @@ int wire_peek_offer(int socket)
 	    -EAGAIN)
 		return -EAGAIN;
 
+	fcntl(carrier, F_SETSIG, CLAIMED);
+
 	const bool taken_back = carrier >= 0 && (fcntl(carrier, F_GETFL) & O_APPEND);
 
 	fd_close(carrier);
 	return type == WIRE_OFFER && !taken_back;
 }
 
-void wire_mark_taken_back(int carrier)
+static bool is_claimed(int carrier)
 {
+	return fcntl(carrier, F_GETSIG) == CLAIMED;
+}
+
+/* Each side sets its own mark before it reads the other's, so at least one sees both. */
+bool wire_withdraw_offer(int carrier)
+{
+	if (is_claimed(carrier))
+		return false;
 	fcntl(carrier, F_SETFL, O_APPEND);
+	return !is_claimed(carrier);
 }
 
 int wire_wrap_socket(int socket)

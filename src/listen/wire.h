@@ -8,8 +8,11 @@
  *	anyone: STATUS          daemon: VERDICT, JSON text in packets, and the end of the stream
  *
  * A carrier is a descriptor that holds one request, and that both sides keep. Whoever takes the
- * request out first has it, so the daemon can take it back from a worker that has stalled. It then
- * sets O_APPEND on the carrier, by which a worker can tell without taking anything out.
+ * request out first has it, so the daemon can take it back from a worker that has stalled.
+ *
+ * Two marks on the carrier settle who may have it without taking anything out. The daemon sets
+ * O_APPEND to withdraw an offer. A worker sets a signal, with F_SETSIG, to claim one that its
+ * program has been told of. The daemon takes a claimed offer back only when the worker leaves.
  */
 #ifndef LISTEN_WIRE_H
 #define LISTEN_WIRE_H
@@ -126,11 +129,12 @@ int wire_send_offer(int socket, const struct wire_offer *offer, int carrier);
 int wire_receive(int socket, union wire_message *message, int *passed);
 
 /*
- * Looks at the next packet, and leaves it there. Returns 1 for an offer that was not taken back,
- * 0 for anything else, and -EAGAIN if there is none.
+ * Looks at the next packet, and leaves it there. Returns 1 for an offer that stands, and claims it;
+ * 0 for anything else; and -EAGAIN if there is none.
  */
 int wire_peek_offer(int socket);
-void wire_mark_taken_back(int carrier);
+/* Returns false if the worker has claimed it. */
+bool wire_withdraw_offer(int carrier);
 
 /* Returns a carrier that holds a copy of @socket. */
 int wire_wrap_socket(int socket);

@@ -125,7 +125,6 @@ static bool take_back(struct shared_port *port, struct pending *pending)
 		return false;
 	}
 	TAILQ_REMOVE(&port->on_offer, pending, link);
-	wire_mark_taken_back(pending->carrier);
 	close(pending->carrier);
 	pending->carrier = -1;
 	pending->worker = NULL;
@@ -267,7 +266,8 @@ static void take_back_overdue(struct shared_port *port)
 			run_by(port, pending->offered + STALL_AFTER);
 			break;
 		}
-		if (pending->was_sent && choice_stays(port, pending)) {
+		if (pending->was_sent &&
+		    (choice_stays(port, pending) || !wire_withdraw_offer(pending->carrier))) {
 			hold(port, pending, worker);
 			stall(worker);
 			continue;

@@ -168,6 +168,16 @@ static bool is_named(const struct holder *const *named, size_t count, const stru
 	return false;
 }
 
+/* One of the other family may keep to that, so any of the listen's own is more likely. */
+static int compare_doubt(const struct holder *a, const struct holder *b,
+			 const struct kernel_listen *listen)
+{
+	const int order = COMPARE(plan_overlaps(&b->where, &listen->item.target),
+				  plan_overlaps(&a->where, &listen->item.target));
+
+	return order ? order : COMPARE(a->doubt, b->doubt);
+}
+
 /* Returns how many. */
 static size_t choose(const struct holder *named[MAX_NAMED], const struct holders *holders,
 		     const struct listen_set *set, const struct kernel_listen *listen)
@@ -178,10 +188,12 @@ static size_t choose(const struct holder *named[MAX_NAMED], const struct holders
 		if (!is_in_the_way(holder, set, listen) ||
 		    (holder->inode && listen->status != -EADDRINUSE))
 			continue;
-		if (count && holder->doubt < named[0]->doubt)
+
+		const int order = count ? compare_doubt(holder, named[0], listen) : 0;
+
+		if (order < 0)
 			count = 0;
-		if (count < MAX_NAMED && (!count || holder->doubt == named[0]->doubt) &&
-		    !is_named(named, count, holder))
+		if (count < MAX_NAMED && order <= 0 && !is_named(named, count, holder))
 			named[count++] = holder;
 	}
 	return count;
