@@ -77,20 +77,6 @@ static void try_again_soon(struct membership *membership, int err)
 			     err == -EPIPE ? "it has gone" : strerror(-err));
 }
 
-/* In a process that has closed its standard error, messages must not come to rdma-listend. */
-static int above_standard_streams(int socket)
-{
-	if (socket < 0 || socket > STDERR_FILENO)
-		return socket;
-
-	const int moved = fd_duplicate(socket);
-
-	if (moved < 0)
-		return fd_fail(socket);
-	close(socket);
-	return moved;
-}
-
 bool membership_is_due(const struct membership *membership)
 {
 	return membership->join_at != INT64_MAX && membership->join_at <= clock_now();
@@ -101,7 +87,7 @@ void membership_join_if_due(struct membership *membership)
 	if (!membership_is_due(membership))
 		return;
 
-	const int socket = above_standard_streams(wire_connect(membership->directory));
+	const int socket = fd_above_standard_streams(wire_connect(membership->directory));
 	int err = socket;
 
 	membership->join_at = INT64_MAX;

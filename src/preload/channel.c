@@ -2,49 +2,17 @@
 #include "preload/channel.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "preload/numbers.h"
 #include "util/fd.h"
 
-#define PAGE_SLOTS 4096U
-#define PAGES 16384U
-
-struct channel_page {
-	struct channel *_Atomic slots[PAGE_SLOTS];
-};
-
-/* Pages are never freed, so they can be read without the lock. */
-static struct channel_page *_Atomic pages[PAGES];
+/* Kept for later channels, since close() and fork() may be called where free() may not. */
+static struct channel *unused;
 
 struct channel *channel_find(int fd)
 {
-	const uint32_t number = (uint32_t)fd;
-	const struct channel_page *page =
-		number / PAGE_SLOTS < PAGES ? pages[number / PAGE_SLOTS] : NULL;
-
-	return page ? page->slots[number % PAGE_SLOTS] : NULL;
-}
-
-bool channel_is_known(int fd)
-{
-	return channel_find(fd) != NULL;
-}
-
-static bool put(int fd, struct channel *channel)
-{
-	const uint32_t number = (uint32_t)fd;
-
-	if (number / PAGE_SLOTS >= PAGES)
-		return false;
-	if (!pages[number / PAGE_SLOTS])
-		pages[number / PAGE_SLOTS] = calloc(1, sizeof(struct channel_page));
-
-	struct channel_page *page = pages[number / PAGE_SLOTS];
-
-	if (page)
-		page->slots[number % PAGE_SLOTS] = channel;
-	return page != NULL;
+	return number_channel(fd, NUMBER_CHANNEL);
 }
 
 static dev_t node_of(int fd)
@@ -57,25 +25,31 @@ static dev_t node_of(int fd)
 struct channel *channel_add(int fd)
 {
 	static uint64_t serial;
-	struct channel *channel = malloc(sizeof(*channel));
 
-	if (channel)
-		*channel = (struct channel){
-			.fd = fd, .kernel_fd = fd, .node = node_of(fd), .serial = ++serial
-		};
-	if (channel && put(fd, channel))
-		return channel;
-	free(channel);
-	return NULL;
+	if (!unused)
+		unused = calloc(1, sizeof(*unused));
+
+	struct channel *channel = unused;
+
+	if (!channel || !number_note(fd, NUMBER_CHANNEL, channel))
+		return NULL;
+	unused = channel->next_unused;
+	*channel = (struct channel){ .fd = fd,
+				     .kernel_fd = -1,
+				     .node = node_of(fd),
+				     .serial = ++serial,
+				     .entries = channel->entries };
+	channel->entries.count = 0;
+	return channel;
 }
 
 void channel_remove(struct channel *channel)
 {
 	if (channel_is_wrapped(channel) && channel_is_intact(channel))
 		close(channel->kernel_fd);
-	put(channel->fd, NULL);
-	free(channel->entries.items);
-	free(channel);
+	number_note(channel->fd, NUMBER_OTHER, NULL);
+	channel->next_unused = unused;
+	unused = channel;
 }
 
 int channel_wrap(struct channel *channel)
@@ -101,30 +75,79 @@ int channel_wrap(struct channel *channel)
 	}
 	close(epoll);
 	fcntl(kernel_fd, F_SETFL, O_NONBLOCK);
+	number_note(kernel_fd, NUMBER_OURS, channel);
 	channel->kernel_fd = kernel_fd;
 	return 0;
 }
 
 bool channel_is_wrapped(const struct channel *channel)
 {
-	return channel->kernel_fd != channel->fd;
+	return channel->kernel_fd >= 0;
+}
+
+int channel_kernel_fd(const struct channel *channel)
+{
+	return channel_is_wrapped(channel) ? channel->kernel_fd : channel->fd;
+}
+
+int channel_move_kernel_fd(struct channel *channel)
+{
+	const int moved = fd_duplicate(channel->kernel_fd);
+	const int err = channel_hold(channel, moved);
+
+	if (err) {
+		fd_close(moved);
+		return err;
+	}
+	epoll_ctl(channel->fd, EPOLL_CTL_DEL, channel->kernel_fd, NULL);
+	channel->kernel_fd = moved;
+	return 0;
+}
+
+/* An entry belongs to a number and a file together, so this fails if the number was used again. */
+static bool is_in_set(int epoll, int fd)
+{
+	struct epoll_event unchanged = { .events = EPOLLIN };
+
+	return !epoll_ctl(epoll, EPOLL_CTL_MOD, fd, &unchanged);
+}
+
+/* The node is checked first, lest we change an entry in an epoll set of the program's. */
+bool channel_is_at(const struct channel *channel, int fd)
+{
+	if (channel_find(fd) != channel)
+		return false;
+	if (!channel_is_wrapped(channel))
+		return node_of(fd) == channel->node;
+	return node_of(channel->kernel_fd) == channel->node && is_in_set(fd, channel->kernel_fd);
 }
 
 bool channel_is_intact(const struct channel *channel)
 {
-	struct epoll_event unchanged = { .events = EPOLLIN };
+	return channel_is_at(channel, channel->fd);
+}
 
-	if (!channel_is_wrapped(channel))
-		return node_of(channel->fd) == channel->node;
-	return !epoll_ctl(channel->fd, EPOLL_CTL_MOD, channel->kernel_fd, &unchanged);
+int channel_hold(struct channel *channel, int fd)
+{
+	const int err = fd_poll_for(channel->fd, fd, 0);
+
+	if (!err)
+		number_note(fd, NUMBER_OURS, channel);
+	return err;
+}
+
+bool channel_holds(const struct channel *channel, int fd)
+{
+	return fd >= 0 && channel_is_wrapped(channel) && is_in_set(channel->fd, fd);
 }
 
 void channel_set_entry(struct channel *channel, int epoll, const struct epoll_event *event)
 {
 	for (size_t i = channel->entries.count; i--;)
-		if (channel->entries.items[i].epoll == epoll)
+		if (channel->entries.items[i].epoll == epoll &&
+		    channel->entries.items[i].fd == channel->fd)
 			ARRAY_REMOVE(channel->entries, i);
 	/* Without the memory, the program may be woken for nothing. */
-	if (event)
-		ARRAY_APPEND(channel->entries, { epoll, *event });
+	if (event && !ARRAY_APPEND(channel->entries, { epoll, channel->fd, *event }))
+		number_note_epoll_set(epoll, event->data.u64);
 }

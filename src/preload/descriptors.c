@@ -1,72 +1,55 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Stand-ins for libc's functions that open, use and close a channel. */
+/* Stand-ins for libc's functions that open, copy, use and close a channel. */
 #undef _FORTIFY_SOURCE
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdarg.h>
+#include <sys/param.h>
 
+#include "kernel/sysfs.h"
+#include "kernel/ucma.h"
 #include "preload/dispatch.h"
-#include "preload/ids.h"
 #include "preload/lock.h"
 #include "preload/next.h"
+#include "preload/tracking.h"
 #include "util/fd.h"
+
+#define BY_NUMBER "/dev/char/"
 
 DEFINE_NEXT(open)
 DEFINE_NEXT(open64)
 DEFINE_NEXT(write)
 DEFINE_NEXT(close)
+DEFINE_NEXT(dup)
+DEFINE_NEXT(dup2)
+DEFINE_NEXT(dup3)
+DEFINE_NEXT(fcntl)
+DEFINE_NEXT(fcntl64)
 DEFINE_NEXT(epoll_ctl)
 
-/* Whose channels these are. The child of a vfork() has the same memory, and other descriptors. */
-static pid_t owner;
-
-static void start_child(void)
+static int fail_with(int err)
 {
-	owner = getpid();
-	ids_disown();
-	lock_release();
+	errno = -err;
+	return -1;
 }
 
-static void watch_forks(void)
+/* If the usual node is missing or is the wrong one, librdmacm opens the device by its number. */
+static bool names_rdma_cm(const char *path)
 {
-	owner = getpid();
-	pthread_atfork(lock_take, lock_release, start_child);
-}
+	char number[24];
 
-static bool is_programs_channel(int fd)
-{
-	return channel_is_known(fd) && !lock_is_held();
-}
-
-static void forget_channel(int fd)
-{
-	struct channel *channel = channel_find(fd);
-
-	if (channel) {
-		ids_remove_of(channel);
-		channel_remove(channel);
-	}
+	if (strncmp(path, BY_NUMBER, strlen(BY_NUMBER)) != 0)
+		return !strcmp(path, UCMA_PATH);
+	return !sysfs_read(number, sizeof(number), "/sys/class/misc/rdma_cm/dev") &&
+	       !strcmp(path + strlen(BY_NUMBER), number);
 }
 
 /* librdmacm checks with fstat() what it has opened, so it is too early to wrap it. */
 static int note_opened(int fd, const char *path, int flags)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	if (fd < 0 || (flags & O_ACCMODE) != O_RDWR || strcmp(path, UCMA_PATH) != 0)
-		return fd;
-	pthread_once(&once, watch_forks);
-	lock_take();
-	forget_channel(fd);
-
-	const bool added = channel_add(fd) != NULL;
-
-	lock_release();
-	if (added)
+	if (fd < 0 || (flags & O_ACCMODE) != O_RDWR || !names_rdma_cm(path) || tracking_add(fd))
 		return fd;
 	close(fd);
-	errno = ENOMEM;
-	return -1;
+	return fail_with(-ENOMEM);
 }
 
 static mode_t mode_of(int flags, va_list arguments)
@@ -116,18 +99,121 @@ __attribute__((noinline)) static ssize_t write_to_channel(int fd, const void *da
 
 ssize_t write(int fd, const void *data, size_t size)
 {
-	return is_programs_channel(fd) ? write_to_channel(fd, data, size)
+	return tracking_is_channel(fd) ? write_to_channel(fd, data, size)
 				       : next_write()(fd, data, size);
 }
 
+/* To the program, a number that we keep is one that is not open. */
 int close(int fd)
 {
-	if (is_programs_channel(fd) && getpid() == owner) {
-		lock_take();
-		forget_channel(fd);
-		lock_release();
-	}
-	return next_close()(fd);
+	return tracking_close(fd) ? next_close()(fd) : fail_with(-EBADF);
+}
+
+#if __GLIBC_PREREQ(2, 34)
+DEFINE_NEXT(close_range)
+DEFINE_NEXT(closefrom)
+
+/* Closes one by one as far as we know any number. Returns the first that is left. */
+static unsigned int close_known(unsigned int first, unsigned int last)
+{
+	const int before = errno;
+	unsigned int fd = first;
+
+	if (!tracking_is_on())
+		return first;
+	for (; fd <= last && fd < (unsigned int)numbers_end(); fd++)
+		close((int)fd);
+	errno = before;
+	return fd;
+}
+
+int close_range(unsigned int first, unsigned int last, int flags)
+{
+	const unsigned int rest = flags ? first : close_known(first, last);
+
+	return rest > last && first <= last ? 0 : next_close_range()(rest, last, flags);
+}
+
+void closefrom(int first)
+{
+	next_closefrom()((int)close_known((unsigned int)MAX(first, 0), INT32_MAX));
+}
+#endif
+
+static int note_copy(int fd, int copy)
+{
+	tracking_after_copy(fd, copy);
+	return copy;
+}
+
+int dup(int fd)
+{
+	const int err = tracking_before_copy(fd, -1);
+
+	return err ? fail_with(err) : note_copy(fd, next_dup()(fd));
+}
+
+/* A call that is going to fail leaves @copy as it is, and so must we. */
+static int prepare_to_replace(int fd, int copy, int flags)
+{
+	const bool stays = number_use(copy) != NUMBER_OTHER &&
+			   ((flags & ~O_CLOEXEC) || next_fcntl()(fd, F_GETFD) < 0);
+
+	return stays ? 0 : tracking_before_copy(fd, copy);
+}
+
+int dup2(int fd, int copy)
+{
+	if (fd == copy)
+		return next_dup2()(fd, copy);
+
+	const int err = prepare_to_replace(fd, copy, 0);
+
+	return err ? fail_with(err) : note_copy(fd, next_dup2()(fd, copy));
+}
+
+int dup3(int fd, int copy, int flags)
+{
+	const int err = fd == copy ? 0 : prepare_to_replace(fd, copy, flags);
+
+	return err ? fail_with(err) : note_copy(fd, next_dup3()(fd, copy, flags));
+}
+
+/* As in libc, the argument is taken as a pointer whatever it is, and even if there is none. */
+static int control_file(typeof(fcntl) *next, int fd, int command, va_list arguments)
+{
+	void *argument = va_arg(arguments, void *);
+
+	if (command != F_DUPFD && command != F_DUPFD_CLOEXEC)
+		return next(fd, command, argument);
+
+	const int err = tracking_before_copy(fd, -1);
+
+	return err ? fail_with(err) : note_copy(fd, next(fd, command, argument));
+}
+
+int fcntl(int fd, int command, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, command);
+
+	const int result = control_file(next_fcntl(), fd, command, arguments);
+
+	va_end(arguments);
+	return result;
+}
+
+int fcntl64(int fd, int command, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, command);
+
+	const int result = control_file(next_fcntl64(), fd, command, arguments);
+
+	va_end(arguments);
+	return result;
 }
 
 /* An entry belongs to the file, so that must be the wrapping one. */
@@ -146,20 +232,15 @@ static int control_channel(int epoll, int operation, struct channel *channel,
 
 int epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
 {
-	if (!is_programs_channel(fd))
+	if (number_use(fd) != NUMBER_CHANNEL || !tracking_is_on())
 		return next_epoll_ctl()(epoll, operation, fd, event);
 	lock_take();
 
-	struct channel *channel = channel_find(fd);
-	const bool is_channel = channel && channel_is_intact(channel);
-	const int err = is_channel ? control_channel(epoll, operation, channel, event) : 0;
+	struct channel *channel = tracking_find(fd);
+	const int err = channel ? control_channel(epoll, operation, channel, event) : 0;
 
-	if (!is_channel)
-		forget_channel(fd);
 	lock_release();
-	if (!is_channel)
+	if (!channel)
 		return next_epoll_ctl()(epoll, operation, fd, event);
-	if (err)
-		errno = -err;
-	return err ? -1 : 0;
+	return err ? fail_with(err) : 0;
 }

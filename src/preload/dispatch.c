@@ -2,11 +2,13 @@
 #include "preload/dispatch.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "preload/events.h"
 #include "preload/ids.h"
 #include "preload/lock.h"
 #include "preload/settings.h"
+#include "preload/tracking.h"
 #include "util/fd.h"
 
 #define QP_TYPE_UD 4
@@ -15,7 +17,7 @@ static int kernel_fd_of(int fd)
 {
 	const struct channel *channel = channel_find(fd);
 
-	return channel ? channel->kernel_fd : fd;
+	return channel ? channel_kernel_fd(channel) : fd;
 }
 
 /* The kernel may block, so the lock is not held meanwhile. */
@@ -30,11 +32,11 @@ static int pass_on(int fd, const struct cm_command *command)
 }
 
 /* Copies what is known of an id, if anything is. */
-static bool look_up(uint32_t handle, struct tracked_id *copy)
+static bool look_up(int fd, uint32_t handle, struct tracked_id *copy)
 {
 	lock_take();
 
-	const struct tracked_id *id = ids_find(handle);
+	const struct tracked_id *id = ids_find(channel_find(fd), handle);
 
 	if (id)
 		*copy = *id;
@@ -43,11 +45,11 @@ static bool look_up(uint32_t handle, struct tracked_id *copy)
 }
 
 /* Returns the number of requests that it has delivered. */
-static uint32_t stop_tracking(uint32_t handle)
+static uint32_t stop_tracking(int fd, uint32_t handle)
 {
 	lock_take();
 
-	struct tracked_id *id = ids_find(handle);
+	struct tracked_id *id = ids_find(channel_find(fd), handle);
 	const uint32_t delivered = id ? id->delivered : 0;
 
 	if (id)
@@ -76,7 +78,7 @@ static int create_id(int fd, const struct cm_command *command)
 static int destroy_id(int fd, const struct cm_command *command)
 {
 	struct rdma_ucm_destroy_id_resp *response = cm_pointer(command->destroy.response);
-	const uint32_t delivered = stop_tracking(command->destroy.id);
+	const uint32_t delivered = stop_tracking(fd, command->destroy.id);
 	const int err = pass_on(fd, command);
 
 	if (!err)
@@ -89,14 +91,18 @@ static int set_option(int fd, const struct cm_command *command)
 	const struct rdma_ucm_set_option *option = &command->option;
 	const int err = pass_on(fd, command);
 
-	if (err || option->level != RDMA_OPTION_ID || option->optname != RDMA_OPTION_ID_AFONLY)
+	if (err || option->level != RDMA_OPTION_ID)
 		return err;
 	lock_take();
 
-	struct tracked_id *id = ids_find(option->id);
+	struct tracked_id *id = ids_find(channel_find(fd), option->id);
 
-	if (id)
+	if (id && option->optname == RDMA_OPTION_ID_AFONLY)
 		id->one_family = *(const int *)cm_pointer(option->optval) != 0;
+	if (id && option->optname == RDMA_OPTION_ID_TOS)
+		id->tos = *(const uint8_t *)cm_pointer(option->optval);
+	if (id && option->optname == RDMA_OPTION_ID_ACK_TIMEOUT)
+		id->ack_timeout = *(const uint8_t *)cm_pointer(option->optval);
 	lock_release();
 	return 0;
 }
@@ -121,7 +127,7 @@ static int bind_id(int fd, const struct cm_command *command, uint32_t handle,
 	struct binding binding = { .port = ntohs(address->sin6_port) };
 	struct tracked_id known;
 
-	if (!binding.port || !look_up(handle, &known) ||
+	if (!binding.port || !look_up(fd, handle, &known) ||
 	    ip_from_sockaddr(&binding.address, &binding.scope, (const struct sockaddr *)address))
 		return pass_on(fd, command);
 	/* To rdma_cm, a loopback address is a wildcard. */
@@ -139,7 +145,7 @@ static int bind_id(int fd, const struct cm_command *command, uint32_t handle,
 
 	lock_take();
 
-	struct tracked_id *id = err ? NULL : ids_find(handle);
+	struct tracked_id *id = err ? NULL : ids_find(channel_find(fd), handle);
 
 	if (id && shared > 0)
 		id->binding = binding;
@@ -154,16 +160,16 @@ static int listen_on(int fd, const struct cm_command *command)
 	struct membership membership;
 	struct tracked_id known = { 0 };
 
-	if (!look_up(command->listen.id, &known) || !known.binding.port) {
+	if (!look_up(fd, command->listen.id, &known) || !known.binding.port) {
 		if (known.unshared_port)
 			settings_say(
 				"No rdma-listend answers in %s, so port %u is not shared. To wait "
 				"for it, give --port.",
 				settings_get()->directory, known.unshared_port);
-		stop_tracking(command->listen.id);
+		stop_tracking(fd, command->listen.id);
 		return pass_on(fd, command);
 	}
-	if (known.timer >= 0)
+	if (known.listens)
 		return -EINVAL;
 
 	int err = joining_start(&membership, &known.binding, command->listen.backlog);
@@ -172,9 +178,9 @@ static int listen_on(int fd, const struct cm_command *command)
 		return err;
 	lock_take();
 
-	struct tracked_id *id = ids_find(command->listen.id);
+	struct tracked_id *id = ids_find(channel_find(fd), command->listen.id);
 
-	err = id && id->timer < 0 ? ids_listen(id, &membership) : -EINVAL;
+	err = id && !id->listens ? ids_listen(id, &membership) : -EINVAL;
 	if (err)
 		membership_leave(&membership);
 	lock_release();
@@ -187,7 +193,7 @@ static int query(int fd, const struct cm_command *command, size_t offset)
 	const int err = pass_on(fd, command);
 	struct tracked_id known;
 
-	if (!err && look_up(command->query.id, &known) && known.binding.port) {
+	if (!err && look_up(fd, command->query.id, &known) && known.binding.port) {
 		struct sockaddr_in6 *source = cm_pointer(command->query.response + offset);
 
 		source->sin6_port = htons(known.binding.port);
@@ -201,9 +207,10 @@ static int migrate_id(int fd, struct cm_command *command)
 
 	lock_take();
 
+	const struct channel *from = tracking_find((int)command->migrate.fd);
 	struct channel *channel = channel_find(fd);
-	struct tracked_id *id = channel ? ids_find(command->migrate.id) : NULL;
-	int err = id && id->timer >= 0 ? channel_wrap(channel) : 0;
+	struct tracked_id *id = channel ? ids_find(from, command->migrate.id) : NULL;
+	int err = id && id->listens ? channel_wrap(channel) : 0;
 
 	command->migrate.fd = (uint32_t)kernel_fd_of((int)command->migrate.fd);
 	if (!err)
@@ -221,13 +228,13 @@ static int resolve(int fd, const struct cm_command *command, uint32_t handle)
 {
 	struct tracked_id known;
 
-	if (look_up(handle, &known) && known.binding.port)
-		return known.timer >= 0 ? -EINVAL : -EADDRINUSE;
-	stop_tracking(handle);
+	if (look_up(fd, handle, &known) && known.binding.port)
+		return known.listens ? -EINVAL : -EADDRINUSE;
+	stop_tracking(fd, handle);
 	return pass_on(fd, command);
 }
 
-int dispatch_command(int fd, struct cm_command *command)
+static int carry_out(int fd, struct cm_command *command)
 {
 	switch (command->header.cmd) {
 	case RDMA_USER_CM_CMD_CREATE_ID:
@@ -255,9 +262,26 @@ int dispatch_command(int fd, struct cm_command *command)
 		return resolve(fd, command, command->resolve_ip.id);
 	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
 		return resolve(fd, command, command->resolve_addr.id);
-	case RDMA_USER_CM_CMD_GET_EVENT:
-		return events_get(fd, command);
 	default:
 		return pass_on(fd, command);
 	}
+}
+
+/*
+ * As in write(), a thread can be cancelled at the start, and while it waits for an event. Later it
+ * would leave a command half done, or a port joined for which nothing listens.
+ */
+int dispatch_command(int fd, struct cm_command *command)
+{
+	int cancel_state;
+
+	pthread_testcancel();
+	if (command->header.cmd == RDMA_USER_CM_CMD_GET_EVENT)
+		return events_get(fd, command);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+
+	const int err = carry_out(fd, command);
+
+	pthread_setcancelstate(cancel_state, NULL);
+	return err;
 }

@@ -9,6 +9,7 @@
 #include "preload/ids.h"
 #include "preload/lock.h"
 #include "preload/settings.h"
+#include "preload/tracking.h"
 #include "util/fd.h"
 
 #define EVENT_CONNECT_REQUEST 4 /* librdmacm's header clashes with the kernel's */
@@ -43,6 +44,20 @@ static bool adopt(const struct tracked_id *listen, const struct wire_offer *offe
 	return adopted;
 }
 
+/* A negative @value was never set. */
+static void pass_option(const struct tracked_id *listen, uint32_t request, uint32_t name,
+			int32_t value)
+{
+	const uint8_t byte = (uint8_t)value;
+	const struct cm_command command = {
+		.header = { .cmd = RDMA_USER_CM_CMD_SET_OPTION, .in = sizeof(command.option) },
+		.option = { (uintptr_t)&byte, request, RDMA_OPTION_ID, name, sizeof(byte) },
+	};
+
+	if (value >= 0)
+		cm_command_send(listen->channel->kernel_fd, &command);
+}
+
 static bool take_offer(struct tracked_id *listen, const struct cm_command *command)
 {
 	union wire_message message;
@@ -55,6 +70,9 @@ static bool take_offer(struct tracked_id *listen, const struct cm_command *comma
 		adopted = adopt(listen, &message.offer, carrier);
 	ids_end_reading(listen);
 	if (adopted) {
+		pass_option(listen, message.offer.id, RDMA_OPTION_ID_TOS, listen->tos);
+		pass_option(listen, message.offer.id, RDMA_OPTION_ID_ACK_TIMEOUT,
+			    listen->ack_timeout);
 		ids_follow_device(listen, message.offer.ends.ibdev_index);
 		write_request(command, listen, &message.offer);
 		listen->delivered++;
@@ -109,7 +127,7 @@ int events_get(int fd, const struct cm_command *command)
 		return err;
 	while (err == -EAGAIN && !blocking_wait(fd)) {
 		lock_take();
-		channel = channel_find(fd);
+		channel = tracking_find(fd);
 		/* The kernel lets a thread wait on when another closes its channel. */
 		if (channel && channel->serial == serial)
 			err = take_event(channel, command);

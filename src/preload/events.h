@@ -10,7 +10,7 @@
 int events_get(int fd, const struct cm_command *command);
 
 /*
- * For a channel that was found readable. Returns true if that was for us alone, as when
+ * For an intact channel that was found readable. Returns true if that was for us alone, as when
  * rdma-listend restarts, and has been dealt with. Needs the lock.
  */
 bool events_is_false_alarm(const struct channel *channel);

@@ -5,92 +5,149 @@
 #include <stdatomic.h>
 #include <sys/timerfd.h>
 
+#include "preload/numbers.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
 struct tracked_id_list ids_listening = TAILQ_HEAD_INITIALIZER(ids_listening);
 static struct tracked_id_list others = TAILQ_HEAD_INITIALIZER(others);
+/* Kept for later ids, since close() and fork() may be called where free() may not. */
+static struct tracked_id_list unused = TAILQ_HEAD_INITIALIZER(unused);
 static atomic_bool any_listens;
 
 int ids_add(uint32_t handle, uint64_t uid, struct channel *channel)
 {
-	struct tracked_id *id = malloc(sizeof(*id));
+	struct tracked_id *id = TAILQ_FIRST(&unused);
 
+	if (id)
+		TAILQ_REMOVE(&unused, id, link);
+	else
+		id = malloc(sizeof(*id));
 	if (!id)
 		return -ENOMEM;
-	*id = (struct tracked_id){
-		.handle = handle, .uid = uid, .channel = channel, .one_family = -1, .timer = -1
-	};
+	*id = (struct tracked_id){ .handle = handle,
+				   .uid = uid,
+				   .channel = channel,
+				   .tos = -1,
+				   .ack_timeout = -1,
+				   .one_family = -1 };
 	TAILQ_INSERT_HEAD(&others, id, link);
 	return 0;
 }
 
-static struct tracked_id *find_in(const struct tracked_id_list *list, uint32_t handle)
+static struct tracked_id *find_in(const struct tracked_id_list *list, const struct channel *channel,
+				  uint32_t handle)
 {
 	struct tracked_id *id = TAILQ_FIRST(list);
 
-	while (id && id->handle != handle)
+	while (id && (id->handle != handle || id->channel != channel))
 		id = TAILQ_NEXT(id, link);
 	return id;
 }
 
-struct tracked_id *ids_find(uint32_t handle)
+struct tracked_id *ids_find(const struct channel *channel, uint32_t handle)
 {
-	struct tracked_id *id = find_in(&ids_listening, handle);
+	struct tracked_id *id = find_in(&ids_listening, channel, handle);
 
-	return id ? id : find_in(&others, handle);
+	return id ? id : find_in(&others, channel, handle);
 }
 
-static void forget(struct tracked_id_list *list, struct tracked_id *id)
+/* A number that the program has closed or replaced may be another file's by now. */
+static void forget_lost_descriptors(struct tracked_id *id)
 {
+	struct membership *membership = &id->membership;
+
+	membership->poller = id->channel->fd;
+	if (membership->socket >= 0 && !channel_holds(id->channel, membership->socket)) {
+		membership->socket = -1;
+		membership->joined = false;
+		membership->join_at = clock_now();
+	}
+	if (!channel_holds(id->channel, id->timer))
+		id->timer = -1;
+	if (!channel_holds(id->channel, id->spare))
+		id->spare = -1;
+}
+
+/* A forked child may have a copy, which would keep the entry in the epoll set. */
+static void drop_timer(const struct channel *channel, int *timer)
+{
+	if (*timer < 0)
+		return;
+	epoll_ctl(channel->fd, EPOLL_CTL_DEL, *timer, NULL);
+	close(*timer);
+	*timer = -1;
+}
+
+/* A child shares the epoll set and the socket with its parent, so it only closes its numbers. */
+static void stop_listening(struct tracked_id *id, bool in_child)
+{
+	forget_lost_descriptors(id);
+	if (in_child) {
+		fd_close(id->membership.socket);
+		fd_close(id->timer);
+		fd_close(id->spare);
+		return;
+	}
+	membership_leave(&id->membership);
+	drop_timer(id->channel, &id->timer);
+	drop_timer(id->channel, &id->spare);
+}
+
+static void remove_id(struct tracked_id *id, bool in_child)
+{
+	struct tracked_id_list *list = id->listens ? &ids_listening : &others;
+
+	if (id->listens && channel_is_intact(id->channel))
+		stop_listening(id, in_child);
 	TAILQ_REMOVE(list, id, link);
+	TAILQ_INSERT_HEAD(&unused, id, link);
 	any_listens = !TAILQ_EMPTY(&ids_listening);
-	free(id);
-}
-
-static void stop_watching_timer(const struct tracked_id *id)
-{
-	epoll_ctl(id->channel->fd, EPOLL_CTL_DEL, id->timer, NULL);
 }
 
 void ids_remove(struct tracked_id *id)
 {
-	/* If the channel was closed behind our back, these numbers may be the program's by now. */
-	if (id->timer >= 0 && channel_is_intact(id->channel)) {
-		membership_leave(&id->membership);
-		stop_watching_timer(id);
-		close(id->timer);
-		fd_close(id->spare);
-	}
-	forget(id->timer >= 0 ? &ids_listening : &others, id);
+	remove_id(id, false);
 }
 
-static void remove_from(const struct tracked_id_list *list, const struct channel *channel)
+static void remove_from(const struct tracked_id_list *list, const struct channel *channel,
+			bool in_child)
 {
 	for (struct tracked_id *id = TAILQ_FIRST(list), *next; id; id = next) {
 		next = TAILQ_NEXT(id, link);
 		if (id->channel == channel)
-			ids_remove(id);
+			remove_id(id, in_child);
 	}
 }
 
-void ids_remove_of(const struct channel *channel)
+void ids_remove_of(const struct channel *channel, bool in_child)
 {
-	remove_from(&ids_listening, channel);
-	remove_from(&others, channel);
+	remove_from(&ids_listening, channel, in_child);
+	remove_from(&others, channel, in_child);
 }
 
-void ids_disown(void)
+void ids_mend_of(const struct channel *channel)
 {
-	for (struct tracked_id *id = TAILQ_FIRST(&ids_listening), *next; id; id = next) {
-		next = TAILQ_NEXT(id, link);
-		if (channel_is_intact(id->channel)) {
-			fd_close(id->membership.socket);
-			close(id->timer);
-			fd_close(id->spare);
-		}
-		forget(&ids_listening, id);
+	struct tracked_id *id;
+
+	TAILQ_FOREACH(id, &ids_listening, link) {
+		if (id->channel != channel)
+			continue;
+		ids_start_reading(id);
+		ids_end_reading(id);
 	}
+}
+
+/* Returns a descriptor or a negative errno. */
+static int make_timer(struct channel *channel)
+{
+	const int made = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	const int timer = fd_above_standard_streams(made < 0 ? negative_errno() : made);
+	const int err = timer < 0 ? timer : channel_hold(channel, timer);
+
+	if (err)
+		fd_close(timer);
+	return err ? err : timer;
 }
 
 int ids_listen(struct tracked_id *id, const struct membership *membership)
@@ -99,18 +156,16 @@ int ids_listen(struct tracked_id *id, const struct membership *membership)
 
 	if (err)
 		return err;
-
-	const int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-
+	id->timer = make_timer(id->channel);
+	if (id->timer < 0)
+		return id->timer;
 	id->membership = *membership;
-	err = fd_poll_for(id->channel->fd, timer, 0);
-	if (!err)
-		err = membership_watch(&id->membership, id->channel->fd, 0);
+	err = membership_watch(&id->membership, id->channel->fd, 0);
 	if (err) {
-		fd_close(timer);
+		drop_timer(id->channel, &id->timer);
 		return err;
 	}
-	id->timer = timer;
+	id->listens = true;
 	id->timer_due = INT64_MAX;
 	id->spare = -1;
 	ids_end_reading(id);
@@ -122,12 +177,15 @@ int ids_listen(struct tracked_id *id, const struct membership *membership)
 
 void ids_move(struct tracked_id *id, struct channel *channel)
 {
-	if (id->timer >= 0) {
-		stop_watching_timer(id);
-		fd_poll_for(channel->fd, id->timer, 0);
+	if (id->listens) {
+		forget_lost_descriptors(id);
+		drop_timer(id->channel, &id->timer);
+		drop_timer(id->channel, &id->spare);
 		membership_watch(&id->membership, channel->fd, 0);
 	}
 	id->channel = channel;
+	if (id->listens)
+		ids_end_reading(id);
 }
 
 bool ids_any_listens(void)
@@ -158,12 +216,12 @@ void ids_follow_device(struct tracked_id *id, int32_t ibdev_index)
 
 void ids_make_room(struct tracked_id *id)
 {
-	fd_close(id->spare);
-	id->spare = -1;
+	drop_timer(id->channel, &id->spare);
 }
 
 bool ids_start_reading(struct tracked_id *id)
 {
+	forget_lost_descriptors(id);
 	if (!membership_is_due(&id->membership))
 		return false;
 	ids_make_room(id);
@@ -171,15 +229,21 @@ bool ids_start_reading(struct tracked_id *id)
 	return true;
 }
 
-/* Setting a timer also takes back its expiry. */
+/* Setting a timer also takes back its expiry. The spare is a timer that is never set. */
 void ids_end_reading(struct tracked_id *id)
 {
 	const int64_t due = id->membership.join_at;
 	const struct itimerspec time = { .it_value = clock_timespec(due == INT64_MAX ? 0 : due) };
 
+	if (id->timer < 0) {
+		id->timer = make_timer(id->channel);
+		id->timer_due = INT64_MAX;
+	}
 	if (due != id->timer_due)
 		timerfd_settime(id->timer, TFD_TIMER_ABSTIME, &time, NULL);
 	id->timer_due = due;
 	if (id->spare < 0)
-		id->spare = fd_duplicate(id->timer);
+		id->spare = make_timer(id->channel);
+	if (id->membership.socket >= 0)
+		number_note(id->membership.socket, NUMBER_OURS, id->channel);
 }

@@ -5,7 +5,10 @@
 
 #include <stdbool.h>
 
-/* In between, the thread cannot be cancelled. They leave errno as it was before the first. */
+/*
+ * In between, the thread runs no signal handler and cannot be cancelled. They leave errno as it was
+ * before the first. The second then writes the messages that wait.
+ */
 void lock_take(void);
 void lock_release(void);
 

@@ -12,6 +12,7 @@
 #include "preload/ids.h"
 #include "preload/lock.h"
 #include "preload/next.h"
+#include "preload/tracking.h"
 #include "util/clock.h"
 
 #define NEVER INT64_MAX
@@ -64,16 +65,16 @@ static const struct timespec *time_until(int64_t deadline, struct timespec *left
 
 static bool needs_sifting(int ready)
 {
-	return ready > 0 && ids_any_listens() && !lock_is_held();
+	return ready > 0 && ids_any_listens();
 }
 
 static bool is_false_alarm(int fd)
 {
-	if (!channel_is_known(fd))
+	if (number_use(fd) != NUMBER_CHANNEL || !tracking_is_on())
 		return false;
 	lock_take();
 
-	const struct channel *channel = channel_find(fd);
+	const struct channel *channel = tracking_find(fd);
 	const bool is_false = channel && events_is_false_alarm(channel);
 
 	lock_release();
@@ -207,19 +208,29 @@ static void sift_channel(const struct channel *channel, int epoll, struct epoll_
 
 		while (i < *ready && events[i].data.u64 != entry->event.data.u64)
 			i++;
-		if (entry->epoll != epoll || i == *ready || !events_is_false_alarm(channel))
+		if (entry->epoll != epoll || i == *ready || !channel_is_intact(channel) ||
+		    !events_is_false_alarm(channel))
 			continue;
 		events[i] = events[--*ready];
 		if (entry->event.events & EPOLLONESHOT)
-			epoll_ctl(epoll, EPOLL_CTL_MOD, channel->fd, &entry->event);
+			epoll_ctl(epoll, EPOLL_CTL_MOD, entry->fd, &entry->event);
 	}
+}
+
+static bool may_report_a_channel(int epoll, const struct epoll_event *events, int ready)
+{
+	for (int i = 0; i < ready; i++)
+		if (number_may_report(epoll, events[i].data.u64))
+			return true;
+	return false;
 }
 
 static bool sift_events(int epoll, struct epoll_event *events, int *ready)
 {
 	const struct tracked_id *listen;
 
-	if (!needs_sifting(*ready))
+	if (!needs_sifting(*ready) || !may_report_a_channel(epoll, events, *ready) ||
+	    !tracking_is_on())
 		return false;
 	lock_take();
 	TAILQ_FOREACH(listen, &ids_listening, link)

@@ -2,12 +2,12 @@
 #include "preload/settings.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "preload/lock.h"
+#include "preload/messages.h"
 #include "snapshot/runtime.h"
 #include "util/text.h"
 
@@ -43,22 +43,9 @@ __attribute__((constructor)) static void read_early(void)
 	settings_get();
 }
 
-/* The server may never write there itself, and must not die of it if nobody reads. */
-static void write_line(const char *line)
-{
-	sigset_t broken_pipe;
-	sigset_t before;
-
-	sigemptyset(&broken_pipe);
-	sigaddset(&broken_pipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-	if (dprintf(STDERR_FILENO, "rdma-mapctl share: %s\n", line) < 0 && errno == EPIPE)
-		sigtimedwait(&broken_pipe, NULL, &(const struct timespec){ 0 });
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 void settings_say(const char *format, ...)
 {
+	const bool had_lock = lock_is_held();
 	char message[512];
 	char shown[2 * sizeof(message)];
 	va_list arguments;
@@ -66,5 +53,9 @@ void settings_say(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-	write_line(text_escape(shown, sizeof(shown), message, TEXT_PRINTABLE));
+	if (!had_lock)
+		lock_take();
+	messages_add(text_escape(shown, sizeof(shown), message, TEXT_PRINTABLE));
+	if (!had_lock)
+		lock_release();
 }

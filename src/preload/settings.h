@@ -14,7 +14,7 @@ struct preload_settings {
 
 const struct preload_settings *settings_get(void);
 
-/* One line on standard error, safe for a terminal. */
+/* One line on standard error, safe for a terminal. It never waits for the reader. */
 void settings_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

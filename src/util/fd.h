@@ -30,6 +30,23 @@ static inline int fd_duplicate(int fd)
 	return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
+/*
+ * Moves @fd off the number of a closed standard stream, so that what the program prints cannot come
+ * to it. Returns the descriptor or a negative errno, which @fd may be too.
+ */
+static inline int fd_above_standard_streams(int fd)
+{
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd;
+
+	const int moved = fd_duplicate(fd);
+
+	if (moved < 0)
+		return fd_fail(fd);
+	close(fd);
+	return moved;
+}
+
 /* Has @epoll report @tag while @fd is readable. A negative @fd is a failure that set errno. */
 static inline int fd_poll_for(int epoll, int fd, uint32_t tag)
 {

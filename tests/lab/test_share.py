@@ -3,99 +3,14 @@
 import errno
 import json
 import os
-import signal
-from pathlib import Path
-from typing import Any, Callable
 
-from support.harness import AS_NOBODY, BUILD, CTL, Process, run, wait_equal, wait_for
-from support.listening import PORT, ListeningTest, descriptors, fields, freeze, wait_log
-from support.network import LabTest, bond, ip, rdma, veth
+from support.harness import AS_NOBODY, BUILD, Process, run, wait_equal, wait_for
+from support.listening import PORT, fields, freeze, wait_log
+from support.network import bond, ip, rdma, veth
 from support.releases import first_release
+from support.sharing import CONFIG, OTHER_PORT, OWN_PORT, SCRIPT, ShareLab, failure
 
-SCRIPT = BUILD / "tests/tools/cm_script"
-OTHER_PORT, OWN_PORT = 4422, 4430  # the second is not shared
 WAYS = ("poll", "ppoll", "select", "pselect", "epoll", "edge", "oneshot")
-CONFIG = f"[a]\nport = {PORT}\nwait = 8\n[b]\nport = {OTHER_PORT}\nwait = 1\nbacklog = 2\n"
-
-
-def failure(code: int) -> str:
-    return f"errno={code}"
-
-
-def wait_asleep(thread: Any) -> None:
-    """In a wait that has no time limit, or a long one: it is not switched in any more."""
-    def switches() -> list[str]:
-        lines = Path(f"/proc/{thread}/status").read_text().splitlines()
-        return [line for line in lines if line.startswith(("State", "voluntary"))]
-
-    seen: list[list[str]] = []
-    wait_for(lambda: seen.append(switches()) or (seen[-4:] == seen[-1:] * 4 and "sleeping" in seen[-1][0]),
-             "sleep")
-
-
-class ShareLab(ListeningTest, LabTest):
-    driver = "rxe"
-    priority: tuple[str, ...] = ()
-
-    def start(self, config: str = CONFIG) -> None:
-        ip(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.1/24") + "addr add fd00::1/64 dev e0 nodad\n"
-           + "link add e1.7 link e1 up type vlan id 7\naddr add 10.0.7.1/24 dev e1.7")
-        rdma(f"link add r0 type {self.driver} netdev e0 ; link add r1 type {self.driver} netdev e1")
-        self.mapd = self.start_daemon()
-        self.mapd.wait_active("10.0.0.1", "10.0.1.1", "10.0.7.1", "fd00::1")
-        self.listend = self.start_listend(config=config)
-
-    def restart_listend(self, config: str = CONFIG) -> None:
-        self.listend.kill()
-        self.listend = self.start_listend(config=config)
-
-    def share(self, *command: Any, options: tuple[Any, ...] = (), prefix: tuple[Any, ...] = ()) -> Process:
-        return self.spawn(*self.priority, *prefix, CTL, "share", *options, "--", *command, env=self.env)
-
-    def rping_server(self, *options: Any, address: str = "0.0.0.0") -> Process:
-        return self.share("rping", "-s", "-P", "-a", address, "-p", PORT, options=options)
-
-    def rping(self, address: str, port: int = PORT) -> bool:
-        done = run("rping", "-c", "-a", address, "-p", port, "-C", 2, "-V", "-v", status=None, timeout=30)
-        return done.returncode == 0 and done.stdout.count("ping data") == 2
-
-    def handed_over(self, port: int = PORT) -> dict[int, int]:
-        return {worker["pid"]: worker["handed_over"] for worker in self.listend.port(port)["workers"]}
-
-    def calls(self, server: Process, *lines: str) -> list[str]:
-        replies = [server.ask(line) for line in lines]
-        self.assertNotIn("errno", " ".join(replies), (lines, server.log()))
-        return replies
-
-    def listening(self, *options: Any, address: str = "0.0.0.0", port: int = PORT) -> Process:
-        server = self.share(SCRIPT, options=options)
-        self.calls(server, "channel 0", "id 0 0", f"bind 0 {address} {port}", "listen 0")
-        return server
-
-    def dial(self, address: str = "10.0.0.1", port: int = PORT, more: str = "") -> Process:
-        client = self.client()
-        client.popen.stdin.write(f"connect {address} {port} {more}\n".encode())
-        return client
-
-    def in_thread(self, server: Process, line: str) -> int:
-        wait_asleep(thread := int(server.ask(f"thread {line}")))
-        return thread
-
-    def assert_serves(self, server: Process, client: Process, channel: int = 0) -> dict[str, str]:
-        request = server.ask(f"get {channel}")
-        self.assertRegex(request, "^CONNECT_REQUEST")
-        self.assertEqual((server.ask(f"get {channel}"), client.line().split()[0]), ("ESTABLISHED",) * 2)
-        return fields(request)
-
-    def assert_as_without(self, scenario: Callable[[Process, int], list[str]]) -> list[str]:
-        """Runs it alone on a port of its own, and then under share on a shared one."""
-        alone = scenario(self.spawn(*self.priority, SCRIPT), OWN_PORT)
-        before = self.listend.port()["handed_over"]
-        shared = scenario(server := self.share(SCRIPT), PORT)
-        self.assertEqual(shared, [line.replace(f"port={OWN_PORT}", f"port={PORT}") for line in alone])
-        self.listend.wait_count("handed_over", before + sum("CONNECT_REQUEST" in line for line in shared))
-        self.assertEqual(server.log(), "")
-        return shared
 
 
 class OnEachDriver:
@@ -232,6 +147,46 @@ class OnRxe(OnEachDriver, ShareLab):
                          [f"10.0.0.1:{OWN_PORT}"])
         self.assertIsNone(alone.popen.poll())
 
+    def test_a_wildcard_server_beside_siw_rejects_nobody_during_a_failover(self):
+        ip(bond("b0", "active-backup", "e0", "e1") + "addr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0\n"
+           + veth("e2", "10.0.2.1/24") + "link add e2.7 link e2 up type vlan id 7\naddr add fd07::1/64 dev e2.7 nodad")
+        rdma("link add r0 type rxe netdev e0 ; link add r1 type rxe netdev e1 ; link add s2 type siw netdev e2")
+        mapd = self.start_daemon()
+        mapd.wait_active("10.0.0.1", "10.0.2.1", "fd07::1")
+        self.listend = self.start_listend("--port", PORT)
+        server = self.listening(address="::")
+        # With the map frozen, the moment after the failover lasts as long as the test needs.
+        freeze(mapd)
+        ip("link set e0p down")
+        probe = self.spawn(SCRIPT)
+        wait_for(lambda: "device=r1" in self.calls(probe, "id 0 sync", "bind 0 10.0.0.1 0", "destroy 0")[1], "GID")
+        for address, device in (("10.0.0.1", "r1"), ("10.0.2.1", "s2"), ("fd07::1", "s2")):
+            client = self.dial(address)
+            server.ask("thread get 0 reject")
+            self.assertEqual((client.line(), fields(server.line())["device"]), ("REJECTED data=busy", device))
+
+    def test_options_that_are_set_on_the_listen_reach_its_connections(self):
+        def accepted(server: Process, port: int) -> dict[str, str]:
+            self.calls(server, "channel 0", "id 0 0", "option 0 tos 106", "option 0 timeout 11",
+                       f"bind 0 0.0.0.0 {port}", "listen 0")
+            self.assert_serves(server, self.dial(port=port))
+            return fields(server.ask("qp"))
+
+        self.start()
+        alone, shared = accepted(self.spawn(SCRIPT), OWN_PORT), accepted(self.share(SCRIPT), PORT)
+        # On RoCE the kernel gives both ends the client's class.
+        self.assertEqual(shared, {"class": alone["class"], "timeout": "11"})
+
+    def test_a_request_that_a_server_was_told_of_stays_with_it(self):
+        self.start()
+        slow, client = self.listening(), self.dial()
+        self.assertEqual(slow.ask("wait 0 poll 20000"), "ready=1")
+        other = self.listening()
+        wait_equal(lambda: self.listend.port()["workers"][0]["state"], "stalled")
+        self.assert_serves(other, self.dial())
+        self.assertEqual(self.listend.port()["reassigned"], 0)
+        self.assert_serves(slow, client)
+
     def test_ece_reaches_the_server(self):
         def scenario(server: Process, port: int) -> list[str]:
             self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0")
@@ -290,67 +245,6 @@ class OnRxe(OnEachDriver, ShareLab):
         self.listend.kill()
         self.assertEqual([server.ask(f"wait 0 {way} 100") for way in WAYS], ["ready=0"] * len(WAYS))
 
-    def test_signals_cancellation_and_closing_under_a_blocked_thread(self):
-        def scenario(server: Process, port: int) -> list[str]:
-            def signalled(number: int) -> str:
-                wait_asleep(server.pid)
-                server.popen.send_signal(number)
-                return server.line()
-
-            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0",
-                       f"handle {signal.SIGUSR1:d} restart")
-            server.popen.stdin.write(b"get 0 reject\n")
-            seen = [signalled(signal.SIGUSR1), self.dial(port=port).line(), server.line()]
-            self.calls(server, f"handle {signal.SIGUSR2:d} interrupt")
-            server.popen.stdin.write(b"get 0\n")
-            seen += [signalled(signal.SIGUSR1), signalled(signal.SIGUSR1), signalled(signal.SIGUSR2), server.line()]
-            before = descriptors(server)
-            self.in_thread(server, "get 0")
-            seen += [server.ask("cancel"), str(descriptors(server) - before)]
-            thread = self.in_thread(server, "get 0")
-            seen += self.calls(server, "destroy 0", "close 0", "channel 0")
-            wait_asleep(thread)
-            return seen + [server.ask("cancel")]
-
-        self.start()
-        self.assertEqual(self.assert_as_without(scenario)[6:9], [failure(errno.EINTR), "ok", "0"])
-
-    def test_an_early_signal_interrupts_beside_a_handler_that_restarts(self):
-        self.start()
-        server = self.listening()
-        self.calls(server, f"handle {signal.SIGCHLD:d} restart", f"handle {signal.SIGALRM:d} interrupt")
-
-        def interrupts() -> bool:
-            """On a busy host the signal can come before the call, which then waits, as in the kernel."""
-            self.assertEqual(server.ask("alarm 15 0"), "signal")
-            wait_asleep(server.pid)
-            if waits := not Path(f"/proc/{server.pid}/syscall").read_text().startswith("0 0x0 "):
-                server.popen.send_signal(signal.SIGALRM)
-                self.assertEqual(server.line(), "signal")
-            self.assertEqual(server.line(), failure(errno.EINTR))
-            return not waits
-
-        wait_for(interrupts, "EINTR")
-
-    def test_descriptors_that_are_closed_replaced_or_used_up(self):
-        self.start()
-        closed = self.listening(address="10.0.0.1")
-        self.calls(closed, "id 1 sync", "reuse 1", "shut 2")
-        unread = self.share("sh", "-c", 'exec 3>&1 4<&0; "$0" 2>&1 >&3 <&4 | true', SCRIPT)
-        self.calls(unread, "channel 0", "id 0 0", f"bind 0 10.0.1.1 {PORT}", "listen 0")
-        for server in (closed, unread):
-            server.ask("thread get 0 reject")
-        self.restart_listend()
-        for server, address in ((closed, "10.0.0.1"), (unread, "10.0.1.1")):
-            self.assertEqual(self.dial(address).line(), "REJECTED data=busy")
-            self.assertRegex(server.line(), "^CONNECT_REQUEST")
-        self.assertNotIn("protocol", self.listend.log())
-        self.calls(closed, "exhaust")
-        for _ in range(2):
-            client = self.dial()
-            self.assertEqual((closed.ask("wait 0 poll 20000"), closed.ask("get 0 reject")[:7], client.line()),
-                             ("ready=1", "CONNECT", "REJECTED data=busy"))
-
     def test_a_request_outlasts_any_number_of_servers_that_never_read_it(self):
         self.start()
         server, client = self.listening(), self.dial()
@@ -358,18 +252,6 @@ class OnRxe(OnEachDriver, ShareLab):
             self.assertEqual(server.ask("wait 0 poll 20000"), "ready=1")
             self.calls(server, "destroy 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0")
         self.assert_serves(server, client)
-
-    def test_children_neither_end_nor_keep_the_parents_listen(self):
-        self.start()
-        server = self.share(SCRIPT)
-        self.calls(server, "channel 1", "close 1")
-        before = server.ask("fds")
-        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "destroy 0", "close 0")
-        self.assertEqual(server.ask("fds"), before)
-        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "fork", "spawn")
-        self.assert_serves(server, self.dial())
-        server.kill()
-        self.listend.wait_workers(0)
 
     def test_a_slow_server_keeps_its_requests_until_another_can_take_them(self):
         self.start()
@@ -401,16 +283,6 @@ class OnRxe(OnEachDriver, ShareLab):
         self.calls(server, "id 2 sync", f"bind 2 10.0.0.1 {PORT}")
         self.assertEqual(server.ask("ece 2 10.0.0.1 1"), failure(errno.EADDRINUSE))
         self.assertEqual([port["workers"] for port in self.listend.ports()], [[]] * 3)
-
-    def test_a_write_elsewhere_costs_no_other_system_call_and_nothing_is_scanned(self):
-        self.start()
-        server = self.share(SCRIPT, prefix=("strace", "-o", trace := self.tmp / "trace"))
-        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "writes 5")
-        server.popen.stdin.close()
-        self.assertEqual(server.wait(), 0)
-        between = trace.read_text().split("getppid()")[-2].splitlines()[1:]
-        self.assertEqual([line.split("(")[0] for line in between], ["write"] * 5)
-        self.assertNotRegex(trace.read_text(), "NETLINK_ROUTE|clone")
 
     def test_a_refusal_fails_the_listen_and_says_why(self):
         self.start()

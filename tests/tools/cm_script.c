@@ -9,37 +9,32 @@
  *	get C [reject|keep], request I        the next event; a request is accepted
  *	ack                                   the event that was kept
  *	wait C HOW MILLISECONDS               poll, ppoll, select, pselect, epoll, edge or oneshot
- *	handle SIGNAL restart|interrupt, fork, spawn, cancel, fds, writes COUNT
+ *	option I tos|timeout VALUE, qp        the second shows those of the last accepted request
+ *	handle SIGNAL restart|interrupt|fork, fork, spawn, cancel
+ *	forks                                 how often a handler has forked
  *	alarm MILLISECONDS C                  get, with SIGALRM after so long
- *	shut FD, exhaust, reuse I             close; use up all descriptors; replace its channel
+ *	become                                fork, and go on in the child
+ *	reuse I, copy C HOW                   replace its channel; use it under another number
+ *	and those of descriptor_script.h
  *	thread LINE                           prints the thread's id, and later the line's output
  */
-#include <dirent.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/epoll.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "listen_test.h"
+#include "descriptor_script.h"
 
 #define MOST 4
 #define MOST_WORDS 5
-#define IS(word, name) ((word) && !strcmp(word, name))
 
 static struct rdma_event_channel *channels[MOST];
 static struct rdma_cm_id *ids[MOST];
 static struct rdma_cm_event *kept;
+static struct rdma_cm_id *accepted;
 static pthread_t last_thread;
-
-static int number(const char *word)
-{
-	return word ? (int)strtol(word, NULL, 10) : 0;
-}
+static volatile sig_atomic_t forks;
 
 static struct rdma_event_channel *channel_named(const char *word)
 {
@@ -89,7 +84,17 @@ static int answer_request(FILE *out, const struct rdma_cm_event *event, bool rej
 	describe(out, event->id);
 	if (reject)
 		return rdma_reject(event->id, "busy", 5);
+	accepted = event->id;
 	return rdma_create_qp(event->id, NULL, &attributes) || rdma_accept(event->id, NULL);
+}
+
+static int describe_queue_pair(FILE *out)
+{
+	struct ibv_qp_init_attr made_with;
+	struct ibv_qp_attr now;
+
+	MUST(!ibv_query_qp(accepted->qp, &now, IBV_QP_AV | IBV_QP_TIMEOUT, &made_with));
+	return fprintf(out, "class=%u timeout=%u", now.ah_attr.grh.traffic_class, now.timeout) < 0;
 }
 
 static int get_event(FILE *out, struct rdma_event_channel *channel, const char *how)
@@ -129,20 +134,6 @@ static int connect_with_ece(struct rdma_cm_id *id, char *const *words)
 	       rdma_connect(id, &(struct rdma_conn_param){ .qp_num = 77 });
 }
 
-static int wait_by_epoll(int fd, uint32_t flags, int timeout)
-{
-	struct epoll_event event = { .events = EPOLLIN | flags, .data.u64 = 0xfeed };
-	const int epoll = epoll_create1(0);
-
-	MUST(!epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
-
-	const int ready = flags ? epoll_pwait(epoll, &event, 1, timeout, NULL)
-				: epoll_wait(epoll, &event, 1, timeout);
-
-	close(epoll);
-	return ready;
-}
-
 static int wait_on(int fd, const char *how, int timeout)
 {
 	const struct timespec time = clock_timespec(timeout * MILLISECOND);
@@ -170,6 +161,50 @@ static void on_signal(int signal __attribute__((unused)))
 	MUST(write(STDOUT_FILENO, "signal\n", 7) == 7);
 }
 
+static void fork_on_signal(int signal __attribute__((unused)))
+{
+	const int before = errno;
+	const pid_t child = fork();
+	int status = -1;
+
+	if (!child)
+		_exit(0);
+	MUST(waitpid(child, &status, 0) == child && !status);
+	forks++;
+	errno = before;
+}
+
+static int handle_signal(int signal, const char *how)
+{
+	const struct sigaction action = { .sa_handler =
+						  IS(how, "fork") ? fork_on_signal : on_signal,
+					  .sa_flags = IS(how, "interrupt") ? 0 : SA_RESTART };
+
+	return sigaction(signal, &action, NULL);
+}
+
+static int become_child(void)
+{
+	const pid_t child = fork();
+
+	if (child > 0)
+		_exit(waitpid(child, NULL, 0) != child);
+	return child < 0;
+}
+
+static int use_copy(struct rdma_event_channel *channel, const char *how)
+{
+	const int fd = channel->fd;
+
+	if (IS(how, "dup"))
+		channel->fd = dup(fd);
+	else if (IS(how, "fcntl"))
+		channel->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	else
+		channel->fd = IS(how, "dup2") ? dup2(fd, 40) : dup3(fd, 41, O_CLOEXEC);
+	return channel->fd < 0 || close(fd);
+}
+
 /* The child of fork() closes all that it has of librdmacm's, and lives until the input ends. */
 static int start_child(void)
 {
@@ -195,40 +230,6 @@ static int spawn_child(void)
 		_exit(0);
 	}
 	return waitpid(child, NULL, 0) != child;
-}
-
-static int count_descriptors(void)
-{
-	DIR *directory = opendir("/proc/self/fd");
-	int count = 0;
-
-	MUST(directory);
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
-}
-
-/* Between two calls of getppid(), which mark the place for strace. */
-static int write_elsewhere(int count)
-{
-	const int file = open("/dev/null", O_RDWR);
-	/* It has the shape of a command. */
-	const uint32_t data[8] = { 0, 24 | 4 << 16 };
-
-	getppid();
-	for (int i = 0; i < count; i++)
-		MUST(write(file, data, sizeof(data)) == sizeof(data));
-	getppid();
-	return close(file);
-}
-
-static int exhaust_descriptors(void)
-{
-	MUST(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 64, 64 }));
-	while (dup(STDIN_FILENO) >= 0)
-		continue;
-	return errno != EMFILE;
 }
 
 /* With a pipe, which must stay one when it is put into an epoll set. */
@@ -263,7 +264,13 @@ static int call_on_id(FILE *out, char *const *words, struct rdma_cm_id **id)
 		return replace_descriptor((*id)->channel->fd);
 	if (IS(words[0], "ece"))
 		return connect_with_ece(*id, words + 2);
-	MUST(IS(words[0], "destroy"));
+	if (IS(words[0], "option"))
+		return rdma_set_option(*id, RDMA_OPTION_ID,
+				       IS(words[2], "tos") ? RDMA_OPTION_ID_TOS
+							   : RDMA_OPTION_ID_ACK_TIMEOUT,
+				       &(uint8_t){ (uint8_t)number(words[3]) }, 1);
+	if (!IS(words[0], "destroy"))
+		return call_on_descriptors(out, words);
 
 	const int err = rdma_destroy_id(*id);
 
@@ -276,29 +283,25 @@ static int call(FILE *out, char *const *words)
 	const int first = number(words[1]);
 
 	if (IS(words[0], "handle"))
-		return sigaction(
-			first,
-			&(struct sigaction){ .sa_handler = on_signal,
-					     .sa_flags = IS(words[2], "restart") ? SA_RESTART : 0 },
-			NULL);
+		return handle_signal(first, words[2]);
 	if (IS(words[0], "fork") || IS(words[0], "spawn"))
 		return IS(words[0], "fork") ? start_child() : spawn_child();
 	if (IS(words[0], "cancel"))
 		return pthread_cancel(last_thread) || pthread_join(last_thread, NULL);
-	if (IS(words[0], "fds"))
-		return fprintf(out, "%d", count_descriptors()) < 0;
-	if (IS(words[0], "writes"))
-		return write_elsewhere(first);
+	if (IS(words[0], "become"))
+		return become_child();
+	if (IS(words[0], "forks"))
+		return fprintf(out, "%d", (int)forks) < 0;
+	if (IS(words[0], "qp"))
+		return describe_queue_pair(out);
+	if (IS(words[0], "copy"))
+		return use_copy(channels[first], words[2]);
 	if (IS(words[0], "alarm"))
 		return setitimer(ITIMER_REAL,
 				 &(struct itimerval){ .it_value =
 							      clock_timeval(first * MILLISECOND) },
 				 NULL) ||
 		       get_event(out, channel_named(words[2]), NULL);
-	if (IS(words[0], "shut"))
-		return close(first);
-	if (IS(words[0], "exhaust"))
-		return exhaust_descriptors();
 	if (IS(words[0], "ack"))
 		return rdma_ack_cm_event(kept);
 	if (IS(words[0], "channel"))
@@ -311,7 +314,7 @@ static int call(FILE *out, char *const *words)
 		return fprintf(out, "ready=%d",
 			       wait_on(channels[first]->fd, words[2], number(words[3]))) < 0;
 	if (!IS(words[0], "close"))
-		return call_on_id(out, words, &ids[first]);
+		return call_on_id(out, words, &ids[first % MOST]);
 	rdma_destroy_event_channel(channels[first]);
 	channels[first] = NULL;
 	return 0;

@@ -1,0 +1,174 @@
+"""rdma-mapctl share leaves a server's signals, threads, children and descriptors as they would be without it."""
+
+import errno
+import signal
+from pathlib import Path
+
+from support.harness import Process, wait_for
+from support.listening import PORT, descriptors
+from support.sharing import SCRIPT, ShareLab, failure, wait_asleep
+
+WHOLE = "damaged:"  # and no number after it
+
+
+class InTheServersProcess(ShareLab):
+    def test_signals_cancellation_and_closing_under_a_blocked_thread(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            def signalled(number: int) -> str:
+                wait_asleep(server.pid)
+                server.popen.send_signal(number)
+                return server.line()
+
+            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0",
+                       f"handle {signal.SIGUSR1:d} restart")
+            server.popen.stdin.write(b"get 0 reject\n")
+            seen = [signalled(signal.SIGUSR1), self.dial(port=port).line(), server.line()]
+            self.calls(server, f"handle {signal.SIGUSR2:d} interrupt")
+            server.popen.stdin.write(b"get 0\n")
+            seen += [signalled(signal.SIGUSR1), signalled(signal.SIGUSR1), signalled(signal.SIGUSR2), server.line()]
+            before = descriptors(server)
+            self.in_thread(server, "get 0")
+            seen += [server.ask("cancel"), str(descriptors(server) - before)]
+            thread = self.in_thread(server, "get 0")
+            seen += self.calls(server, "destroy 0", "close 0", "channel 0")
+            wait_asleep(thread)
+            return seen + [server.ask("cancel")]
+
+        self.start()
+        self.assertEqual(self.assert_as_without(scenario)[6:9], [failure(errno.EINTR), "ok", "0"])
+
+    def test_an_early_signal_interrupts_beside_a_handler_that_restarts(self):
+        self.start()
+        server = self.listening()
+        self.calls(server, f"handle {signal.SIGCHLD:d} restart", f"handle {signal.SIGALRM:d} interrupt")
+
+        def interrupts() -> bool:
+            """On a busy host the signal can come before the call, which then waits, as in the kernel."""
+            self.assertEqual(server.ask("alarm 15 0"), "signal")
+            wait_asleep(server.pid)
+            if waits := not Path(f"/proc/{server.pid}/syscall").read_text().startswith("0 0x0 "):
+                server.popen.send_signal(signal.SIGALRM)
+                self.assertEqual(server.line(), "signal")
+            self.assertEqual(server.line(), failure(errno.EINTR))
+            return not waits
+
+        wait_for(interrupts, "EINTR")
+
+    def test_descriptors_that_are_closed_replaced_or_used_up(self):
+        self.start()
+        closed = self.listening(address="10.0.0.1")
+        self.calls(closed, "id 1 sync", "reuse 1", "shut 2")
+        unread = self.share("sh", "-c", 'exec 3>&1 4<&0; "$0" 2>&1 >&3 <&4 | true', SCRIPT)
+        self.calls(unread, "channel 0", "id 0 0", f"bind 0 10.0.1.1 {PORT}", "listen 0")
+        for server in (closed, unread):
+            server.ask("thread get 0 reject")
+        self.restart_listend()
+        for server, address in ((closed, "10.0.0.1"), (unread, "10.0.1.1")):
+            self.assertEqual(self.dial(address).line(), "REJECTED data=busy")
+            self.assertRegex(server.line(), "^CONNECT_REQUEST")
+        self.assertNotIn("protocol", self.listend.log())
+        self.calls(closed, "exhaust")
+        for _ in range(2):
+            client = self.dial()
+            self.assertEqual((closed.ask("wait 0 poll 20000"), closed.ask("get 0 reject")[:7], client.line()),
+                             ("ready=1", "CONNECT", "REJECTED data=busy"))
+
+    def test_children_neither_end_nor_keep_the_parents_listen(self):
+        self.start()
+        server = self.share(SCRIPT)
+        self.calls(server, "channel 1", "close 1")
+        before = server.ask("fds")
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "destroy 0", "close 0")
+        self.assertEqual(server.ask("fds"), before)
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "fork", "spawn")
+        self.assert_serves(server, self.dial())
+        server.kill()
+        self.listend.wait_workers(0)
+
+    def test_a_write_elsewhere_costs_no_other_system_call_and_nothing_is_scanned(self):
+        self.start()
+        server = self.share(SCRIPT, prefix=("strace", "-o", trace := self.tmp / "trace"))
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0", "writes 5")
+        server.popen.stdin.close()
+        self.assertEqual(server.wait(), 0)
+        between = trace.read_text().split("getppid()")[-2].splitlines()[1:]
+        self.assertEqual([line.split("(")[0] for line in between], ["write"] * 5)
+        self.assertNotRegex(trace.read_text(), "NETLINK_ROUTE|clone")
+
+    def test_a_signal_handler_may_fork_at_any_moment(self):
+        self.start()
+        # Each of these calls is made while the library holds its lock.
+        server = self.share(SCRIPT, prefix=("strace", "-D", "-o", "/dev/null", "-e", "trace=recvmsg,timerfd_create",
+                                            "-e", "inject=recvmsg,timerfd_create:signal=SIGURG"))
+        self.calls(server, f"handle {signal.SIGURG:d} fork", "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}",
+                   "listen 0")
+        before, clients = int(server.ask("forks")), []
+        for _ in range(3):
+            clients.append(self.dial())
+            self.assertEqual(server.ask("wait 0 epoll 20000"), "ready=1")
+            self.assert_serves(server, clients[-1])
+        self.assertGreaterEqual(int(server.ask("forks")), before + 3)
+
+    def test_numbers_that_are_closed_and_used_again_are_the_programs_alone(self):
+        self.start()
+        for first in ((), ("become",)):
+            for how in ("close", "closefrom", "range", "raw", "dup2"):
+                with self.subTest(first=first, how=how):
+                    server = self.listening()
+                    self.calls(server, *first, f"clear {how} 3", "fill")
+                    # A child's parent still listens.
+                    self.listend.wait_workers(len(first))
+                    self.assertEqual(server.ask("files"), WHOLE)
+                    server.kill()
+                    self.listend.wait_workers(0)
+
+    def test_a_server_may_close_or_replace_every_number_but_its_channels(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0", f"clear {how}", "fill")
+            client = self.dial(port=port)
+            seen = [server.ask("get 0 reject"), client.line(), server.ask("destroy 0"), server.ask("close 0")]
+            return seen + [server.ask("files")]
+
+        self.start()
+        # The channel is 3 and the kernel's own is 4, which only a raw system call can take away.
+        for how in ("close 4", "closefrom 4", "range 4", "dup2 4", "raw 5"):
+            with self.subTest(how=how):
+                self.assertEqual(self.assert_as_without(scenario)[-1], WHOLE)
+
+    def test_a_channel_that_a_raw_system_call_has_broken_fails_and_harms_no_file(self):
+        self.start()
+        server = self.listening()
+        self.calls(server, "clear raw 4", "fill")
+        self.assertEqual((server.ask("id 1 0"), server.ask("files")), (failure(errno.EINVAL), WHOLE))
+
+    def test_a_copy_of_a_channel_is_that_channel(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            seen = self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0")
+            for how in ("dup", "fcntl", "dup2", "dup3"):
+                client = self.dial(port=port)
+                seen += self.calls(server, f"copy 0 {how}", "wait 0 epoll 20000", "get 0 reject") + [client.line()]
+            return seen + [server.ask("close 0"), server.ask("fds")]
+
+        self.start()
+        self.assertEqual(self.assert_as_without(scenario).count("REJECTED data=busy"), 4)
+
+    def test_a_channel_that_is_opened_by_its_device_number_is_shared(self):
+        self.start()
+        number = Path("/sys/class/misc/rdma_cm/dev").read_text().strip()
+        script = (f"cp -a /dev/infiniband {self.tmp} && mount -t tmpfs none /dev && mkdir /dev/char && "
+                  f"cp -a {self.tmp}/infiniband /dev && mv /dev/infiniband/rdma_cm /dev/char/{number} && "
+                  'exec "$@"')
+        server = self.share(SCRIPT, prefix=("unshare", "--mount", "sh", "-c", script, "sh"))
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}", "listen 0")
+        self.assert_serves(server, self.dial())
+
+    def test_a_log_that_nobody_reads_stops_no_thread_and_gets_its_lines_later(self):
+        self.start()
+        server = self.listening()
+        self.calls(server, "clog")
+        self.in_thread(server, "get 0 reject")
+        self.restart_listend()
+        self.assertEqual(self.dial().line(), "REJECTED data=busy")
+        self.assertRegex(server.line(), "^CONNECT_REQUEST")
+        self.calls(server, "unrelated", "logged", "id 1 0")
+        self.assertRegex(server.ask("logged"), r"^rdma-mapctl share: Waiting for [^|]*\|[^|]*Joined port 4420.\|$")
