@@ -1,6 +1,6 @@
 # Tests and benchmarks. docs/testing.md describes the suites.
 
-.PHONY: check test unit-tests check-sanitized tools test-packages verify demo lab bench soak
+.PHONY: check test unit-tests check-sanitized share-sanitized tools test-packages verify demo lab bench soak
 
 UNIT := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
@@ -35,10 +35,19 @@ check-sanitized:
 	+$(Q)$(SUBMAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \
 		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' check
 
+# The library of share and its test's server, for RDMAMAP_TEST_SANITIZER. rdma-mapctl looks for the
+# library beside itself.
+share-sanitized: share-address share-thread
+share-%: $(BUILD)/rdma-mapctl
+	+$(Q)$(SUBMAKE) BUILD=$(BUILD)/$@ CFLAGS='-O1 -g' \
+		SANITIZE='-fsanitize=$*,undefined -fno-sanitize-recover=all' \
+		$(BUILD)/$@/librdmamap-preload.so $(BUILD)/$@/tests/tools/cm_script
+	$(Q)cp $< $(BUILD)/$@/
+
 verify:
 	@scripts/need-packages build test lab
 	+$(Q)$(SUBMAKE) tools static check
-	+$(Q)$(SUBMAKE) check-sanitized
+	+$(Q)$(SUBMAKE) check-sanitized share-sanitized
 	tests/run cli netns
 	tests/lab/run-all
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from support.harness import Process, wait_for
 from support.listening import PORT, descriptors
-from support.sharing import SCRIPT, ShareLab, failure, wait_asleep
+from support.processors import races
+from support.sharing import OTHER_PORT, SCRIPT, ShareLab, failure, wait_asleep
 
 WHOLE = "damaged:"  # and no number after it
 
@@ -172,3 +173,21 @@ class InTheServersProcess(ShareLab):
         self.assertRegex(server.line(), "^CONNECT_REQUEST")
         self.calls(server, "unrelated", "logged", "id 1 0")
         self.assertRegex(server.ask("logged"), r"^rdma-mapctl share: Waiting for [^|]*\|[^|]*Joined port 4420.\|$")
+
+    @races
+    def test_threads_serve_while_another_listens_closes_and_forks(self):
+        self.start()
+        server = self.listening()
+        self.calls(server, "channel 2")
+        self.in_thread(server, "wait 2 epoll 120000")
+        for _ in range(3):
+            for _ in range(4):
+                server.ask("thread get 0 reject")
+            self.restart_listend()
+            clients = [self.dial() for _ in range(4)]
+            lines = ("channel 1", "id 1 1", f"bind 1 0.0.0.0 {OTHER_PORT}", "listen 1", "copy 1 dup", "spawn",
+                     "wait 1 epoll 0", "destroy 1", "close 1")
+            server.popen.stdin.write("".join(f"{line}\n" for line in lines).encode())
+            replies = " ".join(server.line() for _ in range(len(lines) + len(clients)))
+            self.assertEqual((replies.count("CONNECT_REQUEST"), replies.count("errno")), (4, 0), replies)
+            self.assertEqual([client.line() for client in clients], ["REJECTED data=busy"] * 4)

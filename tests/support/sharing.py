@@ -1,13 +1,19 @@
 """For the tests of rdma-mapctl share: a host with two rails, and servers that a test drives call by call."""
 
+import functools
+import os
+import re
 from pathlib import Path
 from typing import Any, Callable
 
-from support.harness import BUILD, CTL, Process, run, wait_for
+from support.harness import BUILD, Process, run, wait_for
 from support.listening import PORT, ListeningTest, fields
 from support.network import LabTest, ip, rdma, veth
 
-SCRIPT = BUILD / "tests/tools/cm_script"
+# "address" or "thread", after make share-sanitized.
+SANITIZER = os.environ.get("RDMAMAP_TEST_SANITIZER", "")
+SHARE_BUILD = BUILD / f"share-{SANITIZER}" if SANITIZER else BUILD
+SCRIPT = SHARE_BUILD / "tests/tools/cm_script"
 OTHER_PORT, OWN_PORT = 4422, 4430  # the second is not shared
 CONFIG = f"[a]\nport = {PORT}\nwait = 8\n[b]\nport = {OTHER_PORT}\nwait = 1\nbacklog = 2\n"
 
@@ -27,9 +33,27 @@ def wait_asleep(thread: Any) -> None:
              "sleep")
 
 
+@functools.cache
+def sanitizers_prefix() -> tuple[str, ...]:
+    """Other people's servers are not linked with the sanitizer's runtime, which must be loaded first."""
+    if not SANITIZER:
+        return ()
+    needed = run("readelf", "--dynamic", SHARE_BUILD / "librdmamap-preload.so").stdout
+    return "env", "LD_PRELOAD=" + re.findall(r"lib[at]san\.so\.\d+", needed)[0]
+
+
 class ShareLab(ListeningTest, LabTest):
     driver = "rxe"
     priority: tuple[str, ...] = ()
+
+    def setUp(self) -> None:
+        super().setUp()
+        (reports := self.tmp / "sanitizer").mkdir()
+        reports.chmod(0o777)
+        for name in ("ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):
+            # The leak check cannot run under strace.
+            self.env[name] = f"log_path={reports}/report:detect_leaks=0"
+        self.addCleanup(lambda: self.assertEqual("".join(path.read_text() for path in reports.iterdir()), ""))
 
     def start(self, config: str = CONFIG) -> None:
         ip(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.1/24") + "addr add fd00::1/64 dev e0 nodad\n"
@@ -44,7 +68,8 @@ class ShareLab(ListeningTest, LabTest):
         self.listend = self.start_listend(config=config)
 
     def share(self, *command: Any, options: tuple[Any, ...] = (), prefix: tuple[Any, ...] = ()) -> Process:
-        return self.spawn(*self.priority, *prefix, CTL, "share", *options, "--", *command, env=self.env)
+        return self.spawn(*self.priority, *prefix, *sanitizers_prefix(), SHARE_BUILD / "rdma-mapctl", "share",
+                          *options, "--", *command, env=self.env)
 
     def rping_server(self, *options: Any, address: str = "0.0.0.0") -> Process:
         return self.share("rping", "-s", "-P", "-a", address, "-p", PORT, options=options)
