@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "lib/plugin.h"
 
-#include "plugin/quiet.h"
 #include "query/direct.h"
 #include "rails/rails.h"
 #include "scan/details.h"
@@ -11,9 +10,6 @@ int rdmamap_plugin_scan(void **image, size_t *size, char *message, size_t messag
 {
 	struct snapshot snapshot = { 0 };
 	struct error error;
-
-	quiet_start_verbs();
-
 	const int err = direct_build(&snapshot, NULL, 0, &error);
 
 	if (err)
@@ -94,7 +90,6 @@ int rdmamap_plugin_rails(struct plugin_rails_call *call)
 
 	if (!work)
 		return -ENOMEM;
-	quiet_start_verbs();
 
 	const int result = choose_rails(work, call);
 

@@ -187,18 +187,19 @@ class Embedded(LabTest):
         self.assertEqual(run(EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")
 
     @races
-    def test_libibverbs_prints_nothing_and_other_threads_lose_nothing(self):
+    def test_a_scan_leaves_standard_error_to_the_program(self):
         confined = ("prlimit", "--memlock=0", *AS_NOBODY)
-        self.assertIn("RLIMIT_MEMLOCK", run(*confined, "ibv_devices").stderr)
+        warning = run(*confined, "ibv_devices").stderr
+        self.assertIn("RLIMIT_MEMLOCK", warning)
         done = run(*confined, EMBEDDER, stdin="chatter 10.0.0.1\n")
         mtu, lines = map(int, done.stdout.split())
-        self.assertEqual((mtu, set(done.stderr.splitlines()), done.stderr.count("\n")), (1024, {"2"}, lines))
+        self.assertEqual((mtu, done.stderr.count(warning)), (1024, 1))
+        self.assertEqual(done.stderr.replace(warning, ""), "2\n" * lines)
         self.assertEqual(run(*confined, EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")
 
-    def test_nor_when_the_first_device_comes_later(self):
+    def test_libibverbs_is_not_called_until_there_is_a_device(self):
         rdma("link del r0 ; link del r1 ; link del r2")
         client = self.spawn("prlimit", "--memlock=0", *AS_NOBODY, CLIENT)
-        self.assertEqual(client.ask("lookup 10.0.0.1"), "0")
+        self.assertEqual((client.ask("lookup 10.0.0.1"), client.log()), ("0", ""))
         rdma("link add r0 type rxe netdev e0")
         wait_equal(lambda: client.ask("lookup 10.0.0.1"), "1 r0 1 1 10.0.0.1")
-        self.assertEqual(client.log(), "")
