@@ -12,7 +12,8 @@
  *
  * Failures are negative errno values. The library never prints, exits or starts a thread, and
  * keeps no file descriptor except in a watch or a router. Structs grow at the end only: the inline
- * wrappers pass their sizes to the functions whose names end in _sized.
+ * wrappers pass their sizes to the functions whose names end in _sized. No function here is a
+ * cancellation point.
  */
 #ifndef RDMAMAP_H
 #define RDMAMAP_H

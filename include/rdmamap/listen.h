@@ -19,7 +19,7 @@ extern "C" {
 
 /*
  * Called from inside the listener's or worker's functions; any may be NULL. Of those functions a
- * callback may call only the one that releases a device.
+ * callback may call only the one that releases a device. The thread cannot be cancelled in one.
  */
 struct rdmamap_callbacks {
 	/*

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "lib/plugin.h"
+#include "util/cancel.h"
 #include "util/text.h"
 
 static int set_up(struct rdmamap *map, const char *directory)
@@ -25,6 +26,7 @@ static int set_up(struct rdmamap *map, const char *directory)
 
 int handle_open(struct rdmamap **map, const struct handle_options *options)
 {
+	CANCEL_DEFER();
 	struct rdmamap *fresh = calloc(1, sizeof(*fresh));
 
 	*map = NULL;
@@ -167,10 +169,7 @@ static int refresh(struct rdmamap *map, struct error *error)
 
 int handle_refresh(struct rdmamap *map, struct error *error)
 {
-	int cancel_state;
-
-	/* A thread cancelled in one of the reads would leave the lock held for good. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	CANCEL_DEFER();
 	readers_exclude(&map->state->lock);
 
 	const int err = handle_is_current(map->state) ? 0 : refresh(map, error);
@@ -178,6 +177,5 @@ int handle_refresh(struct rdmamap *map, struct error *error)
 	readers_admit_others(&map->state->lock);
 	if (err)
 		handle_unlock(map);
-	pthread_setcancelstate(cancel_state, NULL);
 	return err;
 }

@@ -3,6 +3,7 @@
 #include "lib/handle.h"
 #include "lib/plugin.h"
 #include "snapshot/reason.h"
+#include "util/cancel.h"
 #include "util/sized.h"
 
 #define PLACES (RDMAMAP_RAILS_NEAR_GPU | RDMAMAP_RAILS_ON_NODE)
@@ -72,19 +73,16 @@ int rdmamap_rails_sized(struct rdmamap *map, const struct rdmamap_rails_filter *
 			size_t filter_size, struct rdmamap_answer *answers, size_t answer_size,
 			size_t count, struct rdmamap_why *why, size_t why_size)
 {
+	CANCEL_DEFER();
 	struct plugin_rails_call call = { .answers = answers,
 					  .answer_size = answer_size,
 					  .count = count };
 	int result = read_filter(&call, filter, filter_size);
-	int cancel_state;
 
 	if (!result && (!map || (count && !answers)))
 		result = why_fail(&call.why, -EINVAL, REASON_BAD_INPUT,
 				  "The map or the room for the answers is NULL.");
-	/* A thread that was cancelled within would keep the lock for scanning. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	result = result ? result : choose(map, &call);
-	pthread_setcancelstate(cancel_state, NULL);
 	sized_write(why, why_size, &call.why, sizeof(call.why));
 	return result;
 }

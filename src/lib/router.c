@@ -6,6 +6,7 @@
 #include "lib/handle.h"
 #include "query/run.h"
 #include "snapshot/reason.h"
+#include "util/cancel.h"
 
 struct rdmamap_router {
 	struct rdmamap *map;
@@ -17,6 +18,7 @@ struct rdmamap_router {
 
 int rdmamap_router_open(struct rdmamap *map, struct rdmamap_router **router)
 {
+	CANCEL_DEFER();
 	if (!map || !router)
 		return -EINVAL;
 
@@ -40,6 +42,7 @@ int rdmamap_router_open(struct rdmamap *map, struct rdmamap_router **router)
 
 void rdmamap_router_close(struct rdmamap_router *router)
 {
+	CANCEL_DEFER();
 	if (!router)
 		return;
 	rtnl_close(&router->rtnl);
@@ -98,6 +101,7 @@ int rdmamap_route_sized(struct rdmamap_router *router, const struct sockaddr *pe
 			size_t filter_size, struct rdmamap_answer *answers, size_t answer_size,
 			struct rdmamap_hop *hops, size_t hop_size, size_t count)
 {
+	CANCEL_DEFER();
 	struct route_question question = { .wants_macs = hops != NULL };
 
 	if (!router)
@@ -120,6 +124,7 @@ int rdmamap_route_select_sized(struct rdmamap_router *router, const char *peer, 
 			       struct rdmamap_answer *answers, size_t answer_size,
 			       struct rdmamap_hop *hops, size_t hop_size, size_t count)
 {
+	CANCEL_DEFER();
 	struct selector filters = { 0 };
 	const struct route_request request = { peer, from, &filters, flags & RDMAMAP_ALL_RAILS };
 	size_t kept = 0;

@@ -9,6 +9,7 @@
 #include <sys/timerfd.h>
 
 #include "lib/handle.h"
+#include "util/cancel.h"
 #include "util/fd.h"
 
 #define POLL_INTERVAL (250 * MILLISECOND)
@@ -41,6 +42,7 @@ static int open_descriptors(struct rdmamap_watch *watch)
 
 int rdmamap_watch_open(struct rdmamap *map, struct rdmamap_watch **watch)
 {
+	CANCEL_DEFER();
 	if (!map || !watch)
 		return -EINVAL;
 
@@ -101,6 +103,7 @@ static int64_t follow_source(struct rdmamap_watch *watch)
 
 int rdmamap_watch_read(struct rdmamap_watch *watch)
 {
+	CANCEL_DEFER();
 	char events[512];
 	struct error error;
 
@@ -129,6 +132,7 @@ int rdmamap_watch_read(struct rdmamap_watch *watch)
 
 void rdmamap_watch_close(struct rdmamap_watch *watch)
 {
+	CANCEL_DEFER();
 	if (!watch)
 		return;
 	fd_close(watch->epoll);

@@ -3,6 +3,7 @@
 #include <rdmamap/qp.h>
 
 #include "ulp/verify.h"
+#include "util/cancel.h"
 
 #define MAX_SL 15
 #define MAX_FLOW_LABEL 0xfffff
@@ -165,6 +166,7 @@ int rdmamap_ah_attr_sized(struct ibv_context *verbs, const struct rdmamap_answer
 			  size_t answer_size, const struct rdmamap_peer *peer, size_t peer_size,
 			  struct ibv_ah_attr *attr, struct rdmamap_why *why, size_t why_size)
 {
+	CANCEL_DEFER();
 	const struct caller_why to = { why, why_size };
 	struct rdmamap_answer source;
 	struct rdmamap_peer other;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "kernel/verbs.h"
+#include "util/cancel.h"
 #include "util/fd.h"
 
 static void keep_asked(struct rdmamap_conn *conn, const struct ucma_params *asked)
@@ -65,6 +66,7 @@ static bool suits(const struct rdmamap_conn *conn, const struct ibv_qp *qp)
 
 int rdmamap_conn_init_qp(struct rdmamap_conn *conn, struct ibv_qp *qp)
 {
+	CANCEL_DEFER();
 	if (!conn || !conn->pending || !suits(conn, qp))
 		return -EINVAL;
 	return advance_qp(conn, qp, IBV_QPS_INIT, NULL);
@@ -124,6 +126,7 @@ int rdmamap_conn_accept_sized(struct rdmamap_conn *conn, struct ibv_qp *qp,
 			      struct rdma_conn_param *agreed, struct rdmamap_why *why,
 			      size_t why_size)
 {
+	CANCEL_DEFER();
 	const struct caller_why to = { why, why_size };
 	struct rdma_conn_param params;
 
@@ -146,6 +149,7 @@ int rdmamap_conn_accept_sized(struct rdmamap_conn *conn, struct ibv_qp *qp,
 int rdmamap_conn_reject_sized(struct rdmamap_conn *conn, const void *private_data,
 			      size_t private_data_len, struct rdmamap_why *why, size_t why_size)
 {
+	CANCEL_DEFER();
 	const struct caller_why to = { why, why_size };
 
 	if (!conn || !conn->pending)
@@ -171,6 +175,7 @@ int rdmamap_conn_fd(const struct rdmamap_conn *conn)
 
 int rdmamap_conn_event(struct rdmamap_conn *conn, enum rdma_cm_event_type *event, int *status)
 {
+	CANCEL_DEFER();
 	struct ucma_event next;
 	const int err = conn && event ? ucma_get_event(conn->channel, &next) : -EINVAL;
 
@@ -184,11 +189,13 @@ int rdmamap_conn_event(struct rdmamap_conn *conn, enum rdma_cm_event_type *event
 
 int rdmamap_conn_notify(struct rdmamap_conn *conn, enum ibv_event_type event)
 {
+	CANCEL_DEFER();
 	return conn ? ucma_notify(conn->channel, conn->id, event) : -EINVAL;
 }
 
 int rdmamap_conn_disconnect(struct rdmamap_conn *conn, struct ibv_qp *qp)
 {
+	CANCEL_DEFER();
 	if (!conn)
 		return -EINVAL;
 
@@ -203,6 +210,7 @@ int rdmamap_conn_disconnect(struct rdmamap_conn *conn, struct ibv_qp *qp)
 
 void rdmamap_conn_close(struct rdmamap_conn *conn)
 {
+	CANCEL_DEFER();
 	if (!conn)
 		return;
 	if (conn->pending)

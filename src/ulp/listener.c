@@ -6,6 +6,7 @@
 #include "listen/planner.h"
 #include "ulp/devices.h"
 #include "ulp/waker.h"
+#include "util/cancel.h"
 #include "util/clock.h"
 #include "util/error.h"
 
@@ -72,6 +73,7 @@ int rdmamap_listener_open_sized(struct rdmamap_listener **listener, struct rdmam
 				const struct rdmamap_callbacks *callbacks, size_t callbacks_size,
 				void *context)
 {
+	CANCEL_DEFER();
 	if (!listener || !map || !channel)
 		return -EINVAL;
 
@@ -99,6 +101,7 @@ int rdmamap_listener_open_sized(struct rdmamap_listener **listener, struct rdmam
 
 void rdmamap_listener_close(struct rdmamap_listener *listener)
 {
+	CANCEL_DEFER();
 	if (!listener)
 		return;
 	for (struct listen_set *set = LIST_FIRST(&listener->planner.sets), *next; set; set = next) {
@@ -121,6 +124,7 @@ static int read_target(struct plan_target *target, const struct sockaddr *addres
 int rdmamap_listener_add(struct rdmamap_listener *listener, const struct sockaddr *address,
 			 uint16_t port, int backlog, void *id_context)
 {
+	CANCEL_DEFER();
 	struct plan_target wanted;
 	int result = read_target(&wanted, address);
 
@@ -150,6 +154,7 @@ int rdmamap_listener_add(struct rdmamap_listener *listener, const struct sockadd
 int rdmamap_listener_remove(struct rdmamap_listener *listener, const struct sockaddr *address,
 			    uint16_t port)
 {
+	CANCEL_DEFER();
 	struct plan_target wanted;
 	struct listen_set *set;
 	const int err = listener ? read_target(&wanted, address) : -EINVAL;
@@ -173,6 +178,7 @@ int rdmamap_listener_fd(const struct rdmamap_listener *listener)
 
 void rdmamap_listener_process(struct rdmamap_listener *listener)
 {
+	CANCEL_DEFER();
 	if (!listener)
 		return;
 
@@ -241,6 +247,7 @@ int rdmamap_listener_event_sized(struct rdmamap_listener *listener, struct rdma_
 				 struct rdmamap_request *request, size_t request_size,
 				 struct rdmamap_answer *answer, size_t answer_size)
 {
+	CANCEL_DEFER();
 	struct rdmamap_request our_request;
 	struct rdmamap_answer our_answer;
 
@@ -272,6 +279,7 @@ int rdmamap_listener_event_sized(struct rdmamap_listener *listener, struct rdma_
 
 int rdmamap_listener_release(struct rdmamap_listener *listener, struct ibv_context *verbs)
 {
+	CANCEL_DEFER();
 	return listener ? devices_release(&listener->devices, verbs) : -EINVAL;
 }
 

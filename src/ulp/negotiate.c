@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "util/cancel.h"
 #include "util/error.h"
 
 #define MOST_RETRIES 7U
@@ -144,6 +145,7 @@ static int negotiate_for_id(struct rdma_cm_id *id, const struct rdma_conn_param 
 			    const struct rdmamap_wish *wish, size_t wish_size,
 			    struct rdma_conn_param *agreed, struct caller_why why)
 {
+	CANCEL_DEFER();
 	struct negotiate_limits limits = { 0 };
 
 	if (!id || !id->verbs || !id->qp)

@@ -4,6 +4,7 @@
 
 #include "kernel/verbs.h"
 #include "ulp/verify.h"
+#include "util/cancel.h"
 
 static int open_failed(const struct rdmamap_answer *answer, int err, struct caller_why why)
 {
@@ -31,6 +32,7 @@ static int open_failed(const struct rdmamap_answer *answer, int err, struct call
 int rdmamap_open_device_sized(const struct rdmamap_answer *answer, size_t answer_size,
 			      struct ibv_context **verbs, struct rdmamap_why *why, size_t why_size)
 {
+	CANCEL_DEFER();
 	const struct caller_why to = { why, why_size };
 	struct rdmamap_answer ours;
 

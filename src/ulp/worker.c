@@ -8,6 +8,7 @@
 #include "ulp/conn.h"
 #include "ulp/devices.h"
 #include "ulp/waker.h"
+#include "util/cancel.h"
 #include "util/fd.h"
 #include "util/text.h"
 
@@ -55,6 +56,7 @@ int rdmamap_worker_open_sized(struct rdmamap_worker **worker, const char *runtim
 			      const struct rdmamap_callbacks *callbacks, size_t callbacks_size,
 			      void *context)
 {
+	CANCEL_DEFER();
 	if (!worker || !join)
 		return -EINVAL;
 
@@ -150,6 +152,7 @@ int rdmamap_worker_next_sized(struct rdmamap_worker *worker, struct rdmamap_requ
 			      size_t request_size, struct rdmamap_answer *answer,
 			      size_t answer_size)
 {
+	CANCEL_DEFER();
 	struct rdmamap_request ours;
 	union wire_message message;
 
@@ -188,17 +191,20 @@ int rdmamap_worker_joined(const struct rdmamap_worker *worker)
 
 int rdmamap_worker_release(struct rdmamap_worker *worker, struct ibv_context *verbs)
 {
+	CANCEL_DEFER();
 	return worker ? devices_release(&worker->devices, verbs) : -EINVAL;
 }
 
 void rdmamap_worker_leave(struct rdmamap_worker *worker)
 {
+	CANCEL_DEFER();
 	if (worker)
 		membership_leave(&worker->membership);
 }
 
 void rdmamap_worker_close(struct rdmamap_worker *worker)
 {
+	CANCEL_DEFER();
 	if (!worker)
 		return;
 	rdmamap_worker_leave(worker);

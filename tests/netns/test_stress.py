@@ -6,7 +6,7 @@ import signal
 
 from support.harness import DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
 from support.network import NetworkTest, batch, churn, ip, numbered, veth
-from support.reference import CLIENT, EMBEDDER, changes_until, watch
+from support.reference import CANCELLED, CLIENT, EMBEDDER, changes_until, watch
 from support.tracing import traced
 
 KNOWN = "1 - -1 -1 10.0.0.1"
@@ -183,3 +183,18 @@ class Embedded(StressTest):
     def test_forks_while_the_plug_in_loads(self):
         for _ in range(20):
             self.assertEqual(run(EMBEDDER, stdin="forks 10.0.0.1 5\n").stdout, "5 0 0\n")
+
+
+class Cancellation(StressTest):
+    def test_calls_finish_and_leave_the_handle_usable(self):
+        ip("neigh add 10.0.0.2 lladdr 02:00:00:00:00:02 dev e0")
+        for number, series in enumerate(("lookups 10.0.0.1", "routes 10.0.0.2", "watches", "paths 10.0.0.1 10.0.0.2")):
+            with self.subTest(series):
+                program = self.spawn(CANCELLED)
+                self.assertEqual(program.ask(f"run {series}"), "end 0")
+                # A new map needs the write lock.
+                ip(f"addr add 10.1.0.{number}/32 dev e1")
+                wait_equal(lambda: program.ask(f"local 10.1.0.{number}"), "1")
+
+    def test_the_wait_for_a_neighbour_is_cancelled_and_leaves_no_socket(self):
+        self.assertEqual(self.spawn(CANCELLED).ask("run paths 10.0.0.1 10.0.0.2"), "rdmamap_eth_path_find 0")

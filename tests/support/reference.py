@@ -8,6 +8,7 @@ from support.harness import BUILD, DEADLINE, Daemon, TestCase, Varlink, ctl_json
 
 KERNEL = BUILD / "tests/tools/kernel"
 CLIENT = BUILD / "tests/tools/client"
+CANCELLED = BUILD / "tests/tools/cancelled"
 EMBEDDER = BUILD / "tests/tools/embedder"
 
 Answer = dict[str, Any]

@@ -5,6 +5,7 @@
 
 #include "ulp/eth/refuse.h"
 #include "util/address.h"
+#include "util/cancel.h"
 #include "util/fd.h"
 #include "util/text.h"
 
@@ -97,6 +98,7 @@ int rdmamap_eth_join_sized(const struct rdmamap_eth_path *path, size_t path_size
 			   struct rdmamap_eth_membership **membership, struct rdmamap_why *why,
 			   size_t why_size)
 {
+	CANCEL_DEFER();
 	struct rdmamap_eth_membership *joined = calloc(1, sizeof(*joined));
 	struct rdmamap_why cause = { 0 };
 	struct rdmamap_eth_path own;
@@ -115,6 +117,7 @@ int rdmamap_eth_join_sized(const struct rdmamap_eth_path *path, size_t path_size
 
 void rdmamap_eth_leave(struct rdmamap_eth_membership *membership)
 {
+	CANCEL_DEFER();
 	if (!membership)
 		return;
 	/* close() alone would not leave while a forked child holds the socket. */

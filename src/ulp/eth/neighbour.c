@@ -6,6 +6,7 @@
 
 #include "kernel/fib.h"
 #include "ulp/eth/refuse.h"
+#include "util/cancel.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -58,16 +59,35 @@ static int prompt_kernel(const struct eth_neighbour_query *query)
 	return err;
 }
 
-/* Returns on any change of the table, on a signal, or at @until. */
-static void wait_for_change(int events, int64_t until)
+/* All that a search for a path holds while it waits. */
+struct held_sockets {
+	struct rtnl *rtnl;
+	int events;
+};
+
+static void close_sockets(void *context)
 {
-	const int64_t left = until - clock_now();
+	const struct held_sockets *held = context;
+
+	close(held->events);
+	rtnl_close(held->rtnl);
+}
+
+/* Returns on any change of the table, on a signal, or at @until. It may be cancelled. */
+static void wait_for_change(const struct eth_neighbour_query *query, int events, int64_t until)
+{
+	const struct timespec left = clock_timespec(clock_until(until));
 	struct pollfd poller = { .fd = events, .events = POLLIN };
+	struct held_sockets held = { query->rtnl, events };
 	uint8_t ignored;
 
-	if (left > 0 && poll(&poller, 1, (int)((left + MILLISECOND - 1) / MILLISECOND)) > 0)
-		while (recv(events, &ignored, 1, MSG_DONTWAIT) >= 0 && clock_now() < until)
-			continue;
+	pthread_cleanup_push(close_sockets, &held);
+	cancel_restore(&query->cancel_state);
+	ppoll(&poller, 1, &left, NULL);
+	cancel_disable();
+	pthread_cleanup_pop(0);
+	while (recv(events, &ignored, 1, MSG_DONTWAIT) >= 0 && clock_now() < until)
+		continue;
 }
 
 static int prompt_and_wait(const struct eth_neighbour_query *query, int events, uint8_t *mac)
@@ -84,7 +104,7 @@ static int prompt_and_wait(const struct eth_neighbour_query *query, int events, 
 			if (err)
 				return err;
 		}
-		wait_for_change(events, next_prompt < deadline ? next_prompt : deadline);
+		wait_for_change(query, events, next_prompt < deadline ? next_prompt : deadline);
 	}
 	return err;
 }

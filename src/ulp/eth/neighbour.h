@@ -11,6 +11,7 @@ struct eth_neighbour_query {
 	struct ip_address source;
 	struct ip_address next_hop;
 	uint32_t resolve_ms; /* with 0, nothing is sent */
+	int cancel_state;    /* for the wait. A thread that is cancelled there closes rtnl */
 };
 
 /* Fails with -EHOSTUNREACH if the MAC is not known in time. */

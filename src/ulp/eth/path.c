@@ -9,6 +9,7 @@
 #include "ulp/eth/refuse.h"
 #include "ulp/eth/stack.h"
 #include "ulp/eth/wire.h"
+#include "util/cancel.h"
 #include "util/text.h"
 
 #define KNOWN_FLAGS (RDMAMAP_ETH_FRAME_OPTIONAL | RDMAMAP_ETH_NO_HIDDEN_TAGS | RDMAMAP_ETH_PS_IPOIB)
@@ -17,6 +18,7 @@ struct path_search {
 	const struct eth_map *map;
 	struct eth_links links;
 	struct rtnl rtnl;
+	int cancel_state; /* the caller's */
 	struct rdmamap_eth_request request;
 	struct ip_address source;
 	struct ip_address destination;
@@ -278,7 +280,8 @@ static int find_destination_mac(struct path_search *search)
 						   .next_hop = gateway->family
 								       ? *gateway
 								       : search->destination,
-						   .resolve_ms = search->request.resolve_ms };
+						   .resolve_ms = search->request.resolve_ms,
+						   .cancel_state = search->cancel_state };
 	uint8_t *mac = search->path.destination_mac;
 
 	if (search->path.cast == RDMAMAP_ETH_UNICAST)
@@ -351,9 +354,11 @@ static int find(struct path_search *search)
 int eth_path_find(const struct eth_map *map, const struct rdmamap_eth_request *request,
 		  struct eth_found *found)
 {
+	CANCEL_DEFER();
 	struct path_search search = { .map = map,
 				      .request = *request,
 				      .rtnl.fd = -1,
+				      .cancel_state = caller_cancel_state,
 				      .path = { .frame_ifindex = -1, .max_frame_payload = -1 } };
 
 	search.links = map->recorded ? *map->recorded : eth_links_of_kernel(&search.rtnl);
