@@ -187,10 +187,10 @@ struct rdmamap;
 /*
  * With @runtime_dir NULL, $RDMAMAP_RUNTIME_DIR names the daemon's directory. With neither, the
  * handle uses the system's daemon while one serves this namespace, and otherwise scans for itself,
- * again whenever its map is 100 ms old. With a named directory it never scans: calls fail with
- * -ESTALE while no live daemon serves that directory. Opening succeeds either way. Any handle fails
- * with -ESTALE, at once, while its daemon runs but is 5 s behind. A scan that the host's changes
- * defeat fails with -EAGAIN.
+ * again whenever its map is 100 ms old. While that daemon is 5 s behind, the process scans at most
+ * once a second. With a named directory it never scans: calls fail with -ESTALE while no daemon has
+ * a current map there. Opening succeeds either way. A scan that the host's changes defeat fails
+ * with -EAGAIN.
  */
 int rdmamap_open(struct rdmamap **map, const char *runtime_dir);
 /* Close the handle's watches and routers first. NULL is allowed. */

@@ -95,20 +95,20 @@ static bool try_daemon(struct rdmamap *map, const char *directory, int *result, 
 {
 	struct handle_state *state = map->state;
 
-	state->behind = false;
 	*result = status_open(&state->page, &state->skew, directory, error);
 	if (*result)
 		return false;
 
 	/* Only who names a directory is answered from another namespace's map. */
 	const bool ours = map->directory || state->page->netns == map->netns;
+	const bool behind = ours && status_is_behind(state->page, state->skew);
 
-	state->behind = ours && status_is_behind(state->page, state->skew);
-	if (!state->behind || map->options.lag != HANDLE_LAG_PASSES)
+	state->behind |= behind;
+	if (!behind || !map->options.about_daemon)
 		*result = ours ? status_check(state->page, state->skew, directory, error) : -EXDEV;
 	if (*result) {
 		forget(state);
-		return state->behind && map->options.lag == HANDLE_LAG_FAILS;
+		return false;
 	}
 	TEXT_COPY(state->directory, directory);
 	*result = load_snapshot(map, error);
@@ -134,6 +134,60 @@ static bool find_daemon(struct rdmamap *map, int *result, struct error *error)
 	return found;
 }
 
+static int scan_anew(struct rdmamap *map, struct error *error)
+{
+	const int err = map->options.scan(map->options.context, &map->state->snapshot, error);
+
+	map->state->scanned_at = clock_coarse();
+	return err;
+}
+
+/* The outcome of a scan that stood in for a daemon that is behind. */
+struct shared_scan {
+	uint64_t netns;
+	int64_t scanned_at;
+	struct snapshot snapshot;
+	struct error error;
+	int err;
+};
+
+/* Whoever uses the process's last one takes it out, and puts it back afterwards. */
+static struct shared_scan *_Atomic last_shared;
+
+static void keep_shared(struct shared_scan *shared)
+{
+	struct shared_scan *old = atomic_exchange(&last_shared, shared);
+
+	if (old)
+		snapshot_free(&old->snapshot);
+	free(old);
+}
+
+/* The process scans once a second, even if it opens a handle for each call or its scans fail. */
+static int scan_shared(struct rdmamap *map, struct error *error)
+{
+	struct shared_scan *shared = atomic_exchange(&last_shared, NULL);
+
+	if (!shared && !(shared = calloc(1, sizeof(*shared))))
+		return error_set(error, -ENOMEM, "out of memory");
+	if (shared->netns != map->netns ||
+	    (uint64_t)(clock_coarse() - shared->scanned_at) >= HANDLE_BEHIND_SCAN_MAX_AGE) {
+		snapshot_free(&shared->snapshot);
+		shared->err =
+			map->options.scan(map->options.context, &shared->snapshot, &shared->error);
+		shared->netns = map->netns;
+		shared->scanned_at = clock_coarse();
+	}
+
+	const int err = shared->err
+				? error_set(error, shared->err, "%s", shared->error.text)
+				: snapshot_copy(&map->state->snapshot, &shared->snapshot, error);
+
+	map->state->scanned_at = shared->scanned_at;
+	keep_shared(shared);
+	return err;
+}
+
 static int scan(struct rdmamap *map, struct error *error)
 {
 	uint64_t netns = 0;
@@ -144,8 +198,11 @@ static int scan(struct rdmamap *map, struct error *error)
 	if (netns != map->netns)
 		return error_set(error, -EXDEV,
 				 "the handle was opened in another network namespace");
-	err = map->options.scan(map->options.context, &map->state->snapshot, error);
-	map->state->scanned_at = clock_coarse();
+	plugin_begin_turn();
+	/* A shared scan has no host behind its map. */
+	err = map->state->behind && !map->options.with_host ? scan_shared(map, error)
+							    : scan_anew(map, error);
+	plugin_end_turn();
 	return err;
 }
 
@@ -158,11 +215,14 @@ static int refresh(struct rdmamap *map, struct error *error)
 	    load_snapshot(map, error) == 0)
 		return 0;
 	forget(state);
+	state->behind = false;
 	if (map->options.direct)
 		return scan(map, error);
 	if (map->directory)
 		try_daemon(map, map->directory, &result, error);
-	else if (!find_daemon(map, &result, error))
+	else if (find_daemon(map, &result, error))
+		keep_shared(NULL);
+	else
 		result = scan(map, error);
 	return result;
 }

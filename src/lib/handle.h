@@ -9,25 +9,19 @@
 #include "snapshot/status.h"
 
 #define HANDLE_SCAN_MAX_AGE (100 * MILLISECOND)
+/* A daemon falls behind on a host that is large and busy, where many scans would make it worse. */
+#define HANDLE_BEHIND_SCAN_MAX_AGE SECOND
 
 /* Fills an empty @snapshot without the daemon. */
 typedef int (*handle_scanner)(void *context, struct snapshot *snapshot, struct error *error);
-
-/* What to do when the daemon runs, but its map is too far behind to be trusted. */
-enum handle_lag {
-	HANDLE_LAG_FAILS, /* at once: on such a host a scan takes long, and many would make it worse
-			   */
-	HANDLE_LAG_SCANS, /* unless a directory is named */
-	HANDLE_LAG_PASSES, /* for whoever asks how the daemon is */
-};
 
 struct handle_options {
 	const char *directory; /* as for rdmamap_open() */
 	handle_scanner scan;
 	void *context;
-	enum handle_lag lag;
-	bool direct;	/* always scan */
-	bool with_host; /* load the host behind the daemon's map too */
+	bool about_daemon; /* take the map of a daemon that is behind, to say how it is */
+	bool direct;	   /* always scan */
+	bool with_host;	   /* load the host behind the daemon's map too */
 };
 
 /*
@@ -41,7 +35,7 @@ struct handle_state {
 	int64_t skew;
 	uint64_t generation;
 	int64_t scanned_at;
-	bool behind; /* the daemon that was tried last runs, but its lease has run out */
+	bool behind;			  /* a daemon of this map runs, but its lease has run out */
 	char directory[RUNTIME_DIR_SIZE]; /* where the page is */
 };
 
@@ -63,7 +57,9 @@ static inline bool handle_is_current(const struct handle_state *state)
 		return status_is_live(state->page, state->skew) &&
 		       atomic_load_explicit(&state->page->generation, memory_order_acquire) ==
 			       state->generation;
-	return state->snapshot.header && clock_coarse() - state->scanned_at < HANDLE_SCAN_MAX_AGE;
+	return state->snapshot.header &&
+	       clock_coarse() - state->scanned_at <
+		       (state->behind ? HANDLE_BEHIND_SCAN_MAX_AGE : HANDLE_SCAN_MAX_AGE);
 }
 
 /* On success map->state is current, and stays as it is until handle_unlock(). */

@@ -101,14 +101,23 @@ __attribute__((constructor)) static void guard_forks(void)
 	pthread_atfork(wait_for_scan, resume_parent, resume_child);
 }
 
+void plugin_begin_turn(void)
+{
+	wait_for_scan();
+	pthread_mutex_unlock(&gate);
+}
+
+void plugin_end_turn(void)
+{
+	pthread_mutex_unlock(&scanning);
+}
+
 int plugin_scan(void *context, struct snapshot *snapshot, struct error *error)
 {
 	void *image = NULL;
 	size_t size = 0;
 
 	(void)context;
-	wait_for_scan();
-	pthread_mutex_unlock(&gate);
 
 	static plugin_function *_Atomic loaded;
 	plugin_function *scan = loaded;
@@ -116,11 +125,11 @@ int plugin_scan(void *context, struct snapshot *snapshot, struct error *error)
 	if (!scan)
 		loaded = scan = (plugin_function *)load(PLUGIN_SYMBOL, error);
 	if (!scan)
-		error_format(error, "no rdma-mapd serves this namespace, and %s", error->text);
+		error_format(error, "no rdma-mapd has a current map of this namespace, and %s",
+			     error->text);
 
 	const int err = scan ? scan(&image, &size, error->text, sizeof(error->text)) : -ELIBACC;
 
-	pthread_mutex_unlock(&scanning);
 	return err ? err : snapshot_adopt(snapshot, image, size, error);
 }
 
@@ -128,13 +137,12 @@ int plugin_rails(struct plugin_rails_call *call)
 {
 	struct error error;
 
-	wait_for_scan();
-	pthread_mutex_unlock(&gate);
+	plugin_begin_turn();
 
 	plugin_rails_function *choose = (plugin_rails_function *)load(PLUGIN_RAILS_SYMBOL, &error);
 	const int result = choose ? choose(call)
 				  : why_fail(&call->why, -ELIBACC, REASON_NO_MAP, "%s", error.text);
 
-	pthread_mutex_unlock(&scanning);
+	plugin_end_turn();
 	return result;
 }

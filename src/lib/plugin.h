@@ -36,7 +36,11 @@ plugin_rails_function rdmamap_plugin_rails;
 /* It loads the plug-in, and calls that. */
 int plugin_rails(struct plugin_rails_call *call);
 
-/* The handle_scanner of rdmamap_open(): it loads the plug-in, and calls that. */
+/* One thread scans at a time, between these two, and fork() waits for it. */
+void plugin_begin_turn(void);
+void plugin_end_turn(void);
+
+/* The handle_scanner of rdmamap_open(): it loads the plug-in, and calls that. It needs a turn. */
 int plugin_scan(void *context, struct snapshot *snapshot, struct error *error);
 
 #endif

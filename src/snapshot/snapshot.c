@@ -163,6 +163,15 @@ int snapshot_read(struct snapshot *snapshot, const char *path, bool with_host, s
 	return err ? error_set(error, err, "%s: %s", path, error->text) : 0;
 }
 
+int snapshot_copy(struct snapshot *to, const struct snapshot *from, struct error *error)
+{
+	*to = (struct snapshot){ allocate_image(from->size), from->size };
+	if (!to->header)
+		return error_set(error, -ENOMEM, "out of memory");
+	memcpy(to->header, from->header, from->size);
+	return 0;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
 	free(snapshot->header);

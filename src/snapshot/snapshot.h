@@ -23,6 +23,7 @@ int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct e
 
 /* A private copy, so that nothing done to the file afterwards can hurt the reader. */
 int snapshot_read(struct snapshot *snapshot, const char *path, bool with_host, struct error *error);
+int snapshot_copy(struct snapshot *to, const struct snapshot *from, struct error *error);
 void snapshot_free(struct snapshot *snapshot);
 
 uint64_t snapshot_header_check(const struct snapshot_header *header);

@@ -3,13 +3,29 @@
 import os
 import re
 import signal
+import sys
 
-from support.harness import DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
+from support.harness import CTL, DEADLINE, DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
+from support.module import rdmamap, use_module
 from support.network import NetworkTest, batch, churn, ip, numbered, veth
 from support.reference import CANCELLED, CLIENT, EMBEDDER, changes_until, watch
 from support.tracing import traced
 
 KNOWN = "1 - -1 -1 10.0.0.1"
+# Four threads ask through a handle that they share, and through a new one each time.
+ASKER = """
+import concurrent.futures, rdmamap, time
+def ask(number):
+    try:
+        return len((shared if number % 2 else rdmamap).show("10.0.0.2"))
+    except rdmamap.NoMap:
+        return "NoMap"
+start, shared, outcomes = time.monotonic(), rdmamap.Map(), set()
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    while time.monotonic() < start + 1.5:
+        outcomes.update(pool.map(ask, range(40)))
+print(*outcomes, time.monotonic() - start)
+"""
 # It lets the embedder's other thread go, and forks once that is asleep in the loader.
 FORKER = r"""
 #include <glob.h>
@@ -85,24 +101,45 @@ class Churn(StressTest):
 
 
 class Behind(StressTest):
-    def test_a_daemon_that_cannot_read_says_so_and_nobody_scans(self):
+    def check_the_pace_of_scans(self):
+        """Each scan asks for the host's name once. The second program's scans all fail."""
+        for faults, outcome in (((), "1"), (("--inject=sendmsg:error=EIO",), "NoMap")):
+            done = run("strace", "-f", "--seccomp-bpf", "-o", self.tmp / "calls", "--trace=uname,sendmsg", *faults,
+                       sys.executable, "-c", ASKER)
+            *outcomes, seconds = done.stdout.split()
+            self.assertEqual(outcomes, [outcome])
+            scans = (self.tmp / "calls").read_text().count("uname(")
+            self.assertTrue(1 <= scans <= 2 + float(seconds), (scans, seconds))
+
+    def check_watches(self):
+        watcher = self.spawn(CTL, "watch", "10.5.0.0/16", "-o", "address")
+        with rdmamap.watch("10.5.0.0/16", timeout=DEADLINE) as events:
+            self.assertEqual(next(events).answers, ())
+            ip("addr add 10.5.0.1/24 dev e1")
+            self.assertEqual(next(events).new.address, "10.5.0.1")
+        wait_for(lambda: "10.5.0.1" in watcher.line(), "line of rdma-mapctl watch")
+
+    def test_a_daemon_that_cannot_read_says_so_and_default_handles_scan(self):
+        use_module(self)
         daemon = self.start_daemon(directory=DEFAULT_DIRECTORY)
-        client = self.spawn(CLIENT)
+        client, named = self.spawn(CLIENT), self.spawn(CLIENT, DEFAULT_DIRECTORY)
         wait_equal(lambda: daemon.counter("behind_seconds"), 0)
         with traced(daemon.pid, "--trace=sendmsg", "--inject=sendmsg:error=EAGAIN"):
             ip("addr add 10.0.0.2/24 dev e0")
             wait_for(lambda: " s behind: the addresses keep changing" in daemon.log(), "complaint")
             self.assertEqual([client.ask("lookup 10.0.0.1 2"), client.ask("status")], [KNOWN, "daemon"])
-            wait_equal(lambda: client.ask("lookup 10.0.0.1 2"), "ESTALE")
-            self.assertRegex(client.ask("why 10.0.0.1"), r"no-map: .* runs, but its map is \d+ s behind")
+            wait_equal(lambda: named.ask("lookup 10.0.0.1 2"), "ESTALE")
+            self.assertRegex(named.ask("why 10.0.0.1"), r"no-map: .* runs, but its map is \d+ s behind")
+            self.assertEqual([client.ask("lookup 10.0.0.2 2"), client.ask("status")], ["1 - -1 -1 10.0.0.2", "scan"])
             self.assertRegex(daemon.ctl(status=3).stderr, r"its map is \d+ s behind; see its log\. Scan with --direct")
-            self.assertRegex(ctl("status").stdout, r"Behind: +by \d+\.\d s, so lookups fail")
+            self.assertRegex(ctl("status").stdout, r"Behind: +by \d+\.\d s, so clients do not use its map")
             self.assertRegex(ctl("metrics").stdout,
                              r"\nrdmamap_behind_seconds [3-9](.|\n)*\nrdmamap_times_behind_total 1\n")
             self.assertIn("10.0.0.2", ctl().stdout)
-            with open(f"/proc/{client.pid}/maps") as maps:
-                self.assertNotIn("scan.so", maps.read())
-        wait_equal(lambda: client.ask("lookup 10.0.0.2 2"), "1 - -1 -1 10.0.0.2")
+            self.check_the_pace_of_scans()
+            self.check_watches()
+        wait_equal(lambda: named.ask("lookup 10.0.0.2 2"), "1 - -1 -1 10.0.0.2")
+        wait_equal(lambda: client.ask("status"), "daemon")
         wait_for(lambda: "the map is current again" in daemon.log(), "notice")
         self.assertEqual((daemon.counter("behind_seconds"), daemon.counter("times_behind")), (0, 1))
 

@@ -41,7 +41,7 @@ static void add_daemon(struct table *table, const struct source *source)
 	if (source->handle->state->behind || status_lag(page) >= STATUS_FAR_BEHIND)
 		add_line(table, "Behind:", "by %.1f s%s; see the daemon's log",
 			 (double)status_lag(page) / SECOND,
-			 source->handle->state->behind ? ", so lookups fail" : "");
+			 source->handle->state->behind ? ", so clients do not use its map" : "");
 	if (page->times_behind)
 		add_line(table, "Fell behind:", "%ju time%s, by a second or more",
 			 (uintmax_t)page->times_behind, page->times_behind == 1 ? "" : "s");

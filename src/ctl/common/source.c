@@ -9,22 +9,13 @@
 #include "query/direct.h"
 #include "scan/details.h"
 
-static int copy_snapshot(struct snapshot *to, const struct snapshot *from, struct error *error)
-{
-	*to = (struct snapshot){ malloc(from->size), from->size };
-	if (!to->header)
-		return error_set(error, -ENOMEM, "out of memory");
-	memcpy(to->header, from->header, from->size);
-	return 0;
-}
-
 /* A recording is read once: it may be a pipe. */
 static int scan(void *context, struct snapshot *snapshot, struct error *error)
 {
 	struct source *source = context;
 
 	if (source->replay)
-		return copy_snapshot(snapshot, &source->recorded, error);
+		return snapshot_copy(snapshot, &source->recorded, error);
 	if (source->tables_only)
 		providers_preload();
 
@@ -42,8 +33,7 @@ static int source_open(struct source *source, enum source_need need)
 	const struct handle_options options = { .directory = source->directory,
 						.scan = scan,
 						.context = source,
-						.lag = source->about_daemon ? HANDLE_LAG_PASSES
-									    : HANDLE_LAG_SCANS,
+						.about_daemon = source->about_daemon,
 						.direct = source->direct || source->replay,
 						.with_host = need != SOURCE_MAP };
 	struct error error;
@@ -89,7 +79,7 @@ int source_reload(struct source *source, struct error *error)
 	if (handle_lock(source->handle, error))
 		return source->bad_input ? STATUS_BAD_INPUT : STATUS_NO_MAP;
 
-	int err = copy_snapshot(&source->map, &state->snapshot, error);
+	int err = snapshot_copy(&source->map, &state->snapshot, error);
 
 	source->page = state->page;
 	source->is_here = !(state->snapshot.header->flags & SNAPSHOT_REPLAY) &&
