@@ -184,7 +184,7 @@ class Embedded(LabTest):
         self.assertIn("10.0.2.1", done.stdout)
 
     def test_a_small_stack(self):
-        self.assertEqual(run(EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")
+        self.assertEqual(run(EMBEDDER, stdin="small 10.0.0.1 16\n").stdout, "r0 1024\n")
 
     @races
     def test_a_scan_leaves_standard_error_to_the_program(self):
@@ -195,7 +195,7 @@ class Embedded(LabTest):
         mtu, lines = map(int, done.stdout.split())
         self.assertEqual((mtu, done.stderr.count(warning)), (1024, 1))
         self.assertEqual(done.stderr.replace(warning, ""), "2\n" * lines)
-        self.assertEqual(run(*confined, EMBEDDER, stdin="small 10.0.0.1\n").stdout, "r0 1024\n")
+        self.assertEqual(run(*confined, EMBEDDER, stdin="small 10.0.0.1 32\n").stdout, "r0 1024\n")
 
     def test_libibverbs_is_not_called_until_there_is_a_device(self):
         rdma("link del r0 ; link del r1 ; link del r2")

@@ -208,9 +208,9 @@ class Log(StressTest):
 
 class Embedded(StressTest):
     def test_a_small_stack(self):
-        self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1"), " -1")
+        self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1 16"), " -1")
         self.start_daemon(directory=DEFAULT_DIRECTORY)
-        self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1"), " -1")
+        self.assertEqual(self.spawn(EMBEDDER).ask("small 10.0.0.1 16"), " -1")
 
     def test_a_constructor_that_forks_while_a_scan_waits_for_the_loader(self):
         (self.tmp / "forker.c").write_text(FORKER)

@@ -12,7 +12,6 @@
 
 #include "words.h"
 
-#define SMALL_STACK 16384
 #define MAX_ANSWERS 256
 #define PATIENCE 20 /* seconds */
 
@@ -145,7 +144,7 @@ static void *ask_everything(void *result)
 	return result;
 }
 
-/* small ADDRESS: from a thread with the least stack. Prints "DEVICE RDMA_MTU". */
+/* small ADDRESS KIB: from a thread with so much stack. Prints "DEVICE RDMA_MTU". */
 static void small(char *const words[MAX_WORDS])
 {
 	struct rdmamap_answer best;
@@ -153,7 +152,7 @@ static void small(char *const words[MAX_WORDS])
 	void *result = NULL;
 
 	parse_sockaddr(&target, words[0]);
-	if (pthread_attr_init(&attributes) || pthread_attr_setstacksize(&attributes, SMALL_STACK) ||
+	if (pthread_attr_init(&attributes) || pthread_attr_setstacksize(&attributes, (size_t)parse_int(words[1]) << 10) ||
 	    pthread_create(&background, &attributes, ask_everything, &best) ||
 	    pthread_join(background, &result) || !result)
 		errx(1, "no answer");
