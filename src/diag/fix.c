@@ -36,7 +36,10 @@ static void fix_down(struct buffer *commands, const struct fix_context *context)
 	if (!match->path && match->link && !match->link->up)
 		buffer_printf(commands, "ip link set dev %s up\n", TEXT_WORD(match->link->name));
 	else if (infiniband)
-		buffer_printf(commands, "ibstat %s %d\n", TEXT_WORD(answer->device), answer->port);
+		buffer_printf(commands, "ibstat %s%s %d\n", *answer->device == '-' ? "-- " : "",
+			      TEXT_WORD(answer->device), answer->port);
+	else if (answer->lower_netdev[0] == '-') /* ethtool would take it for an option */
+		buffer_printf(commands, "ip link show dev %s\n", TEXT_WORD(answer->lower_netdev));
 	else if (answer->lower_netdev[0])
 		buffer_printf(commands, "ethtool %s\n", TEXT_WORD(answer->lower_netdev));
 }

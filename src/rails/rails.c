@@ -289,10 +289,12 @@ static void check_tie(struct rails *rails)
 
 static void offer_without(struct rails *rails, const struct rail_port *port)
 {
-	char option[320];
+	struct buffer option = { 0 };
 
-	snprintf(option, sizeof(option), " --exclude %s", TEXT_WORD(port->name));
-	rails_offer(rails, "", option);
+	buffer_printf(&option, " --exclude %s", TEXT_WORD(port->name));
+	rails_offer(rails, "", buffer_text(&option));
+	rails->failed |= option.failed;
+	buffer_free(&option);
 }
 
 /* As above a bond, where a container cannot see which of the members is active. */

@@ -276,6 +276,13 @@ static bool has_other_partition(const struct rail_port *port)
 	       port->answer->pkey_index != port->pkey->index;
 }
 
+/* A space keeps a name such as -x from being read as an option. Targets are trimmed. */
+void rails_add_target(struct buffer *command, const char *target)
+{
+	buffer_add_text(command, *target == '-' ? " ' '" : " ");
+	buffer_add_word(command, target);
+}
+
 /* A port's name is preferred, since it suits the other nodes of a job too. */
 static void write_target(struct buffer *out, const struct rail_port *port)
 {
@@ -290,7 +297,7 @@ static void write_target(struct buffer *out, const struct rail_port *port)
 		TEXT_COPY(target, answer->address);
 	else
 		snprintf(target, sizeof(target), "%s%%%s", answer->address, answer->netdev);
-	buffer_printf(out, " %s", TEXT_WORD(target));
+	rails_add_target(out, target);
 }
 
 /* Whether --transport alone asks for just this group. Unlike names, it suits every node. */

@@ -21,6 +21,8 @@ void rails_name_lost(struct buffer *out, const struct rails *rails);
 /* Adds a line to rails->left_out for each cause that keeps a port from the job. */
 void rails_tell_left_out(struct rails *rails);
 
+/* Appends @target to a command of rdma-mapctl, as one more word. */
+void rails_add_target(struct buffer *command, const char *target);
 /* Adds the question's own command to rails->choices, after @prefix and with @options added. */
 void rails_offer(struct rails *rails, const char *prefix, const char *options);
 /*

@@ -71,7 +71,7 @@ struct buffer *buffer_next_item(struct buffer *list, const char *separator)
 
 void buffer_add_word(struct buffer *buffer, const char *text)
 {
-	const size_t size = 4 * strlen(text) + 8;
+	const size_t size = TEXT_WORD_SIZE(strlen(text));
 	char *word = malloc(size);
 
 	if (word)

@@ -228,7 +228,7 @@ static bool is_plain_file(const char *path)
 	struct stat about;
 
 	return strcmp(path, "-") != 0 && strncmp(path, "/dev/fd/", 8) != 0 &&
-	       strcmp(path, "/dev/stdin") != 0 && strlen(TEXT_WORD(path)) <= MOST_PATH_LENGTH &&
+	       strcmp(path, "/dev/stdin") != 0 && strlen(path) <= MOST_PATH_LENGTH &&
 	       strcmp(TEXT_SHOWN(path), path) == 0 && stat(path, &about) == 0 &&
 	       S_ISREG(about.st_mode);
 }
@@ -250,9 +250,12 @@ static void write_command(struct buffer *out, const char *path, const char *filt
 	char result[MOST_PATH_LENGTH + 16];
 
 	name_result(result, sizeof(result), path);
-	if (access(result, F_OK) != 0)
-		buffer_printf(out, "%.*s <%s%s >%s", (int)(later - filter), filter, TEXT_WORD(path),
-			      later, TEXT_WORD(result));
+	if (access(result, F_OK) == 0)
+		return;
+	buffer_printf(out, "%.*s <", (int)(later - filter), filter);
+	buffer_add_word(out, path);
+	buffer_printf(out, "%s >", later);
+	buffer_add_word(out, result);
 }
 
 /* Callers put the path before it. A command that is then cut short would write elsewhere. */

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SHELL_PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:/+@%"
+
 bool text_copy(char *to, size_t size, const char *from)
 {
 	const size_t length = strnlen(from, size - 1);
@@ -136,25 +138,60 @@ bool text_unescape(char *to, size_t size, const char *from)
 	return *from == '\0';
 }
 
+static bool is_printable(const char *text)
+{
+	for (size_t length; *text; text += length) {
+		length = character_length(text);
+		if (needs_escape(text, length, TEXT_PRINTABLE))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Not every sh has $'...', so printf makes the bytes. A command substitution drops the line breaks
+ * at its end. Those are taken from IFS, which a shell sets to a space, a tab and a line break.
+ */
+static void spell_with_printf(char *to, const char *from)
+{
+	size_t length = strlen(from);
+
+	while (length && from[length - 1] == '\n')
+		length--;
+	to = stpcpy(to, "\"$(printf '");
+	for (const char *end = from + length; from < end; from++) {
+		if (strchr(SHELL_PLAIN, *from) && *from != '%' && *from != '-')
+			*to++ = *from;
+		else
+			to += snprintf(to, 5, "\\%03o", (uint8_t)*from);
+	}
+	to = stpcpy(to, "')");
+	while (*from++)
+		to = stpcpy(to, "${IFS#??}");
+	stpcpy(to, "\"");
+}
+
+static void quote(char *to, const char *from)
+{
+	for (*to++ = '\''; *from; from++) {
+		if (*from == '\'')
+			to = stpcpy(to, "'\\'");
+		*to++ = *from;
+	}
+	stpcpy(to, "'");
+}
+
 const char *text_shell_word(char *to, size_t size, const char *from)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-.,:/+@%";
-	size_t used = 0;
-
-	if (*from && from[strspn(from, plain)] == '\0') {
-		snprintf(to, size, "%s", from);
-		return to;
-	}
-	to[used++] = '\'';
-	for (; *from && used + 6 <= size; from++) {
-		if (*from == '\'')
-			used += (size_t)snprintf(to + used, 5, "'\\''");
-		else
-			to[used++] = *from;
-	}
-	to[used++] = '\'';
-	to[used] = '\0';
+	/* Part of a name could be the name of something else. */
+	if (size < TEXT_WORD_SIZE(strlen(from)))
+		text_copy(to, size, "NAME");
+	else if (*from && from[strspn(from, SHELL_PLAIN)] == '\0')
+		stpcpy(to, from);
+	else if (is_printable(from))
+		quote(to, from);
+	else
+		spell_with_printf(to, from);
 	return to;
 }
 

@@ -52,11 +52,15 @@ const char *text_escape(char *to, size_t size, const char *from, unsigned int es
 /* Undoes text_escape(). Returns false if the result does not fit. */
 bool text_unescape(char *to, size_t size, const char *from);
 
-/* @from as one word of a POSIX shell, quoted only if it must be. Returns @to. */
+/*
+ * @from as one word of a POSIX shell, quoted only if it must be. The word is one line of printable
+ * text, which text_escape() leaves as it is. @size must be TEXT_WORD_SIZE() or more. Returns @to.
+ */
 const char *text_shell_word(char *to, size_t size, const char *from);
+#define TEXT_WORD_SIZE(length) (9 * (length) + 16)
 
-/* @name for a command that a person may paste. Valid until the end of the enclosing block. */
-#define TEXT_WORD(name) text_shell_word((char[272]){ 0 }, 272, name)
+/* A @name of up to 80 bytes, for a command. Valid until the end of the enclosing block. */
+#define TEXT_WORD(name) text_shell_word((char[TEXT_WORD_SIZE(80)]){ 0 }, TEXT_WORD_SIZE(80), name)
 
 /* Parses all of @text as a decimal number from @min to @max. */
 bool text_to_number(const char *text, int64_t min, int64_t max, int64_t *number);

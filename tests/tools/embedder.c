@@ -152,7 +152,8 @@ static void small(char *const words[MAX_WORDS])
 	void *result = NULL;
 
 	parse_sockaddr(&target, words[0]);
-	if (pthread_attr_init(&attributes) || pthread_attr_setstacksize(&attributes, (size_t)parse_int(words[1]) << 10) ||
+	if (pthread_attr_init(&attributes) ||
+	    pthread_attr_setstacksize(&attributes, (size_t)parse_int(words[1]) << 10) ||
 	    pthread_create(&background, &attributes, ask_everything, &best) ||
 	    pthread_join(background, &result) || !result)
 		errx(1, "no answer");

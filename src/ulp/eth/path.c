@@ -254,7 +254,7 @@ static int check_can_send(struct path_search *search)
 
 	if (!search->link.up)
 		return why_fail(&search->why, -ENETDOWN, REASON_DOWN,
-				"%s is down. Run: ip link set %s up", netdev,
+				"%s is down. Run: ip link set dev %s up", netdev,
 				TEXT_WORD(search->link.name));
 	if (!search->link.carrier)
 		return why_fail(&search->why, -ENETDOWN, REASON_DOWN,

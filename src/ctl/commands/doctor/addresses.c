@@ -137,9 +137,8 @@ static void check_twins(struct doctor *doctor, const struct rdmamap_answer *answ
 			", so a program that goes by the address alone may take "
 			"the wrong netdev's GID.");
 	buffer_printf(&finding->fix,
-		      "Keep it on one netdev, or name that one: rdma-mapctl env CONSUMER %s "
-		      "--netdev %s",
-		      answer->address, TEXT_WORD(answer->netdev));
+		      "Keep it on one netdev, or give env and exec the option --netdev with %s.",
+		      answer->netdev);
 }
 
 void check_addresses(struct doctor *doctor)

@@ -10,8 +10,9 @@
 /* A rail for which exec would refuse to start a job. */
 struct lost_rail {
 	char name[LIST_MEMBER_SIZE];
-	struct rdmamap_why why; /* its reason, and the fix */
-	bool is_told;		/* the finding for its cause has said so */
+	char target[LIST_MEMBER_SIZE]; /* to explain; empty if the host lacks the rail */
+	struct rdmamap_why why;	       /* its reason, and the fix */
+	bool is_told;		       /* the finding for its cause has said so */
 };
 
 struct doctor {

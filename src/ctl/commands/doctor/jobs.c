@@ -4,12 +4,15 @@
 #include "consumer/job.h"
 #include "consumer/review.h"
 #include "consumer/table.h"
+#include "rails/words.h"
 #include "util/text.h"
 
-static void add_lost(struct doctor *doctor, const char *name, const struct rdmamap_why *why)
+static void add_lost(struct doctor *doctor, const char *name, const char *target,
+		     const struct rdmamap_why *why)
 {
 	struct lost_rail lost = { .why = *why };
 
+	TEXT_COPY(lost.target, target);
 	TEXT_COPY(lost.name, name);
 	if (!doctor_find_lost(doctor, name))
 		doctor->findings.failed |= ARRAY_APPEND(doctor->lost, lost) != 0;
@@ -26,14 +29,14 @@ static void collect_lost(struct doctor *doctor, const struct rails *rails)
 		"A card that rdma-mapctl show does not list has lost its driver or left the PCI "
 		"bus. If it is listed, rdma-mapctl explain says what it lacks.");
 	for (char name[LIST_MEMBER_SIZE]; text_list_next_word(&missing, name, sizeof(name));)
-		add_lost(doctor, name, &why);
+		add_lost(doctor, name, "", &why);
 	ARRAY_FOR_EACH(port, rails->ports) {
 		if (port->role != ROLE_LOST)
 			continue;
 		why_set(&why, port_fault_reason(port),
-			"See the other findings, and run: rdma-mapctl explain %s.",
-			port->fault->address[0] ? port->fault->address : port->name);
-		add_lost(doctor, port->name, &why);
+			"See the other findings, and ask what the rail lacks.");
+		add_lost(doctor, port->name,
+			 port->fault->address[0] ? port->fault->address : port->name, &why);
 	}
 }
 
@@ -75,6 +78,11 @@ static void check_untold(struct doctor *doctor, const struct lost_rail *lost)
 	buffer_add_text(&finding->cause, lost->why.reason);
 	buffer_printf(&finding->evidence, "It does not work (%s).", lost->why.reason);
 	buffer_add_text(&finding->fix, lost->why.message);
+	if (lost->target[0]) {
+		buffer_add_text(&finding->commands, "rdma-mapctl explain");
+		rails_add_target(&finding->commands, lost->target);
+		buffer_add_text(&finding->commands, "\n");
+	}
 	doctor_tell_if_lost(doctor, finding, lost->name);
 }
 

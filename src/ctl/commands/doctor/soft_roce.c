@@ -20,11 +20,14 @@ static void report(struct doctor *doctor, const struct host_device *device,
 			"packet that it could not send, or from its netdev being set down.");
 	buffer_add_text(&finding->fix,
 			"Stop the programs that have the device open, and make it again.");
-	if (link)
-		buffer_printf(&finding->commands,
-			      "rdma link del %s\nrdma link add %s type rxe netdev %s\n",
-			      TEXT_WORD(device->name), TEXT_WORD(device->name),
-			      TEXT_WORD(link->name));
+	if (!link)
+		return;
+
+	const char *rdma = *device->name == '-' || *link->name == '-' ? "rdma --" : "rdma";
+
+	buffer_printf(&finding->commands, "%s link del %s\n%s link add %s type rxe netdev %s\n",
+		      rdma, TEXT_WORD(device->name), rdma, TEXT_WORD(device->name),
+		      TEXT_WORD(link->name));
 }
 
 void check_soft_roce(struct doctor *doctor)

@@ -9,6 +9,7 @@
 #include "ctl/common/question.h"
 #include "ctl/output/wrap.h"
 #include "query/fields.h"
+#include "rails/words.h"
 #include "util/text.h"
 
 struct env {
@@ -92,7 +93,7 @@ static struct command_line write_command_line(struct env *env)
 	buffer_printf(&env->head, "rdma-mapctl %s %s", invocation->command->name,
 		      buffer_text(&env->names));
 	ARRAY_FOR_EACH(target, env->plan.question.targets)
-		add_word(&env->targets, target->text);
+		rails_add_target(&env->targets, target->text);
 	ARRAY_FOR_EACH(option, invocation->options) {
 		if (strcmp(option->name, "--expect") == 0)
 			continue;
