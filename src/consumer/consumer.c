@@ -8,9 +8,10 @@ int clients_add(client_list *clients, const struct consumer *consumer,
 
 	if (!client)
 		return -ENOMEM;
-	*client = (struct job_client){ consumer,
-				       consumer->variables,
-				       { .inherited = start->variables } };
+	*client =
+		(struct job_client){ consumer,
+				     consumer->variables,
+				     { .inherited = start->variables, .refusal = start->refusal } };
 	if (consumer->read)
 		consumer->read(&client->environment, start);
 	return client->environment.failed ? -ENOMEM : 0;

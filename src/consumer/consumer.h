@@ -36,6 +36,7 @@ struct job_start {
 	char *const *variables; /* NAME=value, up to a NULL */
 	char *const *command;	/* NULL if it is not known */
 	bool is_here;		/* it runs on this host, so this host's files count */
+	struct error *refusal;	/* stays empty unless a consumer's file is too large */
 };
 
 /* Only the name, the variables, the kinds that it uses and plan() are required. */

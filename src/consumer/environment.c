@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#include "util/inifile.h"
+
 static char *copy(struct environment *environment, const char *text)
 {
 	char *copied = text ? strdup(text) : NULL;
@@ -24,6 +26,17 @@ void environment_add(struct environment *environment, const char *name, const ch
 	}
 	*added = (struct variable){ own_name, copy(environment, value), copy(environment, file),
 				    flaw };
+}
+
+bool environment_read_file(const struct environment *environment, const char *path,
+			   struct buffer *text)
+{
+	struct error error;
+	const int err = inifile_read_text(text, path, &error);
+
+	if (err == -EFBIG)
+		*environment->refusal = error;
+	return !err;
 }
 
 void environment_free(struct environment *environment)

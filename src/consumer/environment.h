@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 #include "util/array.h"
+#include "util/buffer.h"
+#include "util/error.h"
 
 struct variable {
 	char *name;
@@ -19,12 +21,16 @@ struct environment {
 	char *const *inherited;	       /* NAME=value, up to a NULL */
 	ARRAY(struct variable) others; /* those of files and options, which the first beat */
 	const char *ignored;	       /* a name that counts as not set, or NULL */
+	struct error *refusal;	       /* gets the message for a file that is too large */
 	bool failed;		       /* memory ran out */
 };
 
 /* It copies the texts, but for the flaw. Of two values for one name, the first counts. */
 void environment_add(struct environment *environment, const char *name, const char *value,
 		     const char *file, const char *flaw);
+/* Reads a consumer's own configuration file. Returns false if there is none to read. */
+bool environment_read_file(const struct environment *environment, const char *path,
+			   struct buffer *text);
 void environment_free(struct environment *environment);
 
 /* These take NULL for a @name that a consumer does not have. */

@@ -9,7 +9,6 @@
 #include "util/buffer.h"
 #include "util/text.h"
 
-#define MAX_FILE_SIZE (1 << 20)
 #define SYSTEM_DIRECTORY "/etc/openmpi"
 #define TOOL "/bin/ompi_info"
 #define BLANKS " \t\r"
@@ -63,14 +62,14 @@ static bool parse_line(struct mca_setting *setting, const char *line, const char
 }
 
 /* The last line for a name counts. */
-static bool read_file(struct mca_setting *setting, const char *name, const char *directory,
-		      const char *file)
+static bool read_file(struct mca_setting *setting, const struct environment *environment,
+		      const char *name, const char *directory, const char *file)
 {
 	struct buffer text = { 0 };
 	bool found = false;
 
 	snprintf(setting->origin, sizeof(setting->origin), "%s%s", directory, file);
-	if (buffer_read_file(&text, setting->origin, MAX_FILE_SIZE) == 0)
+	if (environment_read_file(environment, setting->origin, &text))
 		for (const char *line = buffer_text(&text); *line; line += *line == '\n') {
 			found |= parse_line(setting, line, name);
 			line += strcspn(line, "\n");
@@ -87,10 +86,11 @@ static bool read_defaults(struct mca_setting *setting, const struct environment 
 	const char *home = environment_text(environment, "HOME");
 
 	if (!files)
-		return (home && read_file(setting, name, home, "/.openmpi/mca-params.conf")) ||
-		       read_file(setting, name, directory, "/openmpi-mca-params.conf");
+		return (home &&
+			read_file(setting, environment, name, home, "/.openmpi/mca-params.conf")) ||
+		       read_file(setting, environment, name, directory, "/openmpi-mca-params.conf");
 	for (char file[PATH_MAX]; text_list_next(&files, file, sizeof(file));)
-		if (read_file(setting, name, "", file))
+		if (read_file(setting, environment, name, "", file))
 			return true;
 	return false;
 }
@@ -115,7 +115,7 @@ bool mca_read(struct mca_setting *setting, const struct environment *environment
 
 	find_directory(environment, &directory);
 	setting->is_from_file = true;
-	setting->overrides = read_file(setting, name, buffer_text(&directory),
+	setting->overrides = read_file(setting, environment, name, buffer_text(&directory),
 				       "/openmpi-mca-params-override.conf");
 
 	const bool found = setting->overrides || read_environment(setting, environment, name) ||

@@ -11,7 +11,6 @@
 #include "util/text.h"
 
 #define MAX_PORTS 32
-#define MAX_FILE_SIZE (1 << 20)
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define SOCKET_IFNAME "NCCL_SOCKET_IFNAME"
 #define SOCKET_FAMILY "NCCL_SOCKET_FAMILY"
@@ -80,7 +79,7 @@ static void take_file(struct environment *environment, const char *directory, co
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s%s%s", directory, prefix, name);
-	if (buffer_read_file(&text, path, MAX_FILE_SIZE) == 0)
+	if (environment_read_file(environment, path, &text))
 		for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
 			take_line(environment, path, line);
 	buffer_free(&text);

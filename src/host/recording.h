@@ -9,7 +9,10 @@
 
 struct json_object;
 
+/* The choice of rails compares ports in pairs, so their number bounds its time. */
+#define RECORDING_MAX_PORTS 16384
 #define RECORDING_MAX_SIZE (32 << 20)
+#define RECORDING_TOO_LARGE "larger than 32 MiB, the limit for a recording"
 
 /* Appends the recording to @out: on one line, or @indented for people. */
 void recording_write(const struct host *host, struct buffer *out, bool indented);

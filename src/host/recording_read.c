@@ -39,6 +39,8 @@ static int check_device(const struct host_device *device, struct error *error)
 
 static int check_consistency(const struct host *host, struct error *error)
 {
+	size_t ports = 0;
+
 	ARRAY_FOR_EACH(link, host->links)
 		if (link > host->links.items && link[-1].ifindex == link->ifindex)
 			return error_set(error, -EINVAL, "links: ifindex %d is there twice",
@@ -59,7 +61,12 @@ static int check_consistency(const struct host *host, struct error *error)
 					 device->index);
 		if (check_device(device, error))
 			return -EINVAL;
+		ports += device->ports.count;
 	}
+	if (ports > RECORDING_MAX_PORTS)
+		return error_set(error, -EINVAL,
+				 "devices: more than %d ports, the limit for a recording",
+				 RECORDING_MAX_PORTS);
 	return 0;
 }
 
@@ -105,8 +112,7 @@ static int load(struct host *host, const char *path, struct json_file *file, str
 	int err = json_file_read(file, path, RECORDING_MAX_SIZE);
 
 	if (err == -EFBIG)
-		return error_set(error, err, "larger than %d MiB, the limit for a recording",
-				 RECORDING_MAX_SIZE >> 20);
+		return error_set(error, err, RECORDING_TOO_LARGE);
 	if (err)
 		return error_wrap(error, err, "cannot read the recording");
 	if (!file->text.length)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/error.h"
@@ -120,6 +121,12 @@ void buffer_free(struct buffer *buffer)
 
 static int read_all(struct buffer *buffer, int fd, size_t limit)
 {
+	struct stat file;
+
+	/* Files in sysfs claim a size that they do not have, but never one of a mebibyte. */
+	if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > (1 << 20) &&
+	    (uint64_t)file.st_size > limit)
+		return -EFBIG;
 	for (;;) {
 		if (!reserve(buffer, READ_SIZE))
 			return -ENOMEM;

@@ -144,14 +144,23 @@ int inifile_parse(const char *name, struct buffer *text, inifile_handler handler
 	return 0;
 }
 
+int inifile_read_text(struct buffer *text, const char *path, struct error *error)
+{
+	const int err = buffer_read_file(text, path, INIFILE_MAX_SIZE);
+
+	if (err == -EFBIG)
+		return error_set(error, err,
+				 "%s: larger than %d MiB, the limit for a configuration file", path,
+				 INIFILE_MAX_SIZE >> 20);
+	return err ? error_wrap(error, err, "cannot read %s", path) : 0;
+}
+
 int inifile_read(const char *path, inifile_handler handler, void *context, struct error *error)
 {
 	struct buffer text = { 0 };
-	int err = buffer_read_file(&text, path, INIFILE_MAX_SIZE);
+	int err = inifile_read_text(&text, path, error);
 
-	if (err)
-		error_format_errno(error, err, "cannot read %s", path);
-	else
+	if (!err)
 		err = inifile_parse(path, &text, handler, context, error);
 	buffer_free(&text);
 	return err;

@@ -25,4 +25,7 @@ int inifile_read(const char *path, inifile_handler handler, void *context, struc
 int inifile_parse(const char *name, struct buffer *text, inifile_handler handler, void *context,
 		  struct error *error);
 
+/* Reads a configuration file of any syntax. Fails with -EFBIG beyond INIFILE_MAX_SIZE. */
+int inifile_read_text(struct buffer *text, const char *path, struct error *error);
+
 #endif

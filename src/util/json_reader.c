@@ -9,9 +9,6 @@
 #if JSON_C_VERSION_NUM < 14 << 8
 #define json_tokener_get_parse_end(reader) ((size_t)(reader)->char_offset)
 #endif
-#ifndef JSON_TOKENER_ALLOW_TRAILING_CHARS
-#define JSON_TOKENER_ALLOW_TRAILING_CHARS 0
-#endif
 
 struct json_tokener *json_reader_new(void)
 {
@@ -53,62 +50,76 @@ static struct json_object *parse_with(struct json_tokener *reader, int flags, co
 }
 
 /*
- * json-c's strict mode refuses too much: before 0.15 whatever follows a document, and in 0.18 any
- * byte above 127. So the lax mode reads the document, and the strict one judges a copy with
- * neither.
+ * json-c 0.18 refuses any byte above 127 in its strict mode. So that mode judges a copy without
+ * them, and the lax one reads the document.
  */
-static struct json_object *parse_twice(struct json_tokener *reader, const char *text, size_t length,
-				       bool to_end)
+static struct json_object *parse_twice(struct json_tokener *reader, const char *text, size_t length)
 {
-	struct json_object *root = parse_with(reader, 0, text, length);
-
-	if (root && !to_end)
-		length = MIN(json_tokener_get_parse_end(reader), length);
-
 	char *copy = malloc(length);
 
-	if (!copy) {
-		json_object_put(root);
+	if (!copy)
 		return NULL;
-	}
 	for (size_t i = 0; i < length; i++)
 		copy[i] = (char)((unsigned char)text[i] > 127 ? '?' : text[i]);
 	json_object_put(parse_with(reader, JSON_TOKENER_STRICT, copy, length));
 	free(copy);
-	return root;
+	return json_tokener_get_error(reader) ? NULL : parse_with(reader, 0, text, length);
 }
 
-static struct json_object *parse(struct json_tokener *reader, const char *text, size_t length,
-				 bool to_end)
+static struct json_object *parse(struct json_tokener *reader, const char *text, size_t length)
 {
-	const int flags = JSON_TOKENER_STRICT | (to_end ? 0 : JSON_TOKENER_ALLOW_TRAILING_CHARS);
-	struct json_object *root = parse_with(reader, flags, text, length);
-	const enum json_tokener_error fault = json_tokener_get_error(reader);
+	struct json_object *root = parse_with(reader, JSON_TOKENER_STRICT, text, length);
 	const size_t end = json_tokener_get_parse_end(reader);
 
-	if (fault == json_tokener_error_parse_unexpected ||
-	    (fault == json_tokener_error_parse_string && end < length &&
-	     (unsigned char)text[end] > 127))
-		return parse_twice(reader, text, length, to_end);
+	if (json_tokener_get_error(reader) == json_tokener_error_parse_string && end < length &&
+	    (unsigned char)text[end] > 127)
+		return parse_twice(reader, text, length);
 	return root;
 }
 
-static struct json_object *read_at(struct json_tokener *reader, const char *text, size_t length,
-				   size_t *offset, bool to_end, struct error *error)
+/*
+ * Returns what @text has too many of, or NULL. It counts inside strings too, so that it cannot
+ * disagree with json-c on where they end.
+ */
+static const char *find_excess(const char *text, size_t length)
 {
+	size_t containers = 0;
+	size_t values = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		containers += text[i] == '{' || text[i] == '[';
+		values += text[i] == ',';
+	}
+	if (containers > JSON_MAX_CONTAINERS)
+		return "1,000,000 objects and arrays";
+	return values >= JSON_MAX_VALUES ? "4,000,000 values" : NULL;
+}
+
+/* Parses @text from @start to @length as one object. The text before that counts for line numbers.
+ */
+static struct json_object *read_from(struct json_tokener *reader, const char *text, size_t start,
+				     size_t length, struct error *error)
+{
+	const char *excess = find_excess(text + start, length - start);
+
+	if (excess) {
+		json_tokener_reset(reader);
+		error_format(error,
+			     "line %zu: the JSON has more than %s, the limit for one document",
+			     1 + json_count_lines(text, start), excess);
+		return NULL;
+	}
 	errno = 0;
 
-	struct json_object *root = parse(reader, text + *offset, length - *offset, to_end);
+	struct json_object *root = parse(reader, text + start, length - start);
 	const bool starved = errno == ENOMEM; /* json-c before 0.17 has no error code for that */
-
-	*offset = MIN(*offset + json_tokener_get_parse_end(reader), length);
-
-	const bool failed = json_tokener_get_error(reader) || (to_end && *offset != length);
+	const size_t end = MIN(start + json_tokener_get_parse_end(reader), length);
+	const bool failed = json_tokener_get_error(reader) || end != length;
 
 	if (starved && (failed || !root))
 		error_format(error, "out of memory");
 	else if (failed)
-		describe_fault(reader, text, *offset, error);
+		describe_fault(reader, text, end, error);
 	else if (!json_object_is_type(root, json_type_object))
 		error_format(error, "expected a JSON object");
 	else
@@ -120,13 +131,44 @@ static struct json_object *read_at(struct json_tokener *reader, const char *text
 struct json_object *json_read_object(struct json_tokener *reader, const char *text, size_t length,
 				     struct error *error)
 {
-	return read_at(reader, text, length, &(size_t){ 0 }, true, error);
+	return read_from(reader, text, 0, length, error);
+}
+
+/*
+ * The end of the document at @at: after its last bracket, or after a byte that cannot follow the
+ * one before it, as where a document was cut short and the next begins.
+ */
+static size_t find_end(const char *text, size_t length, size_t at)
+{
+	size_t depth = 0;
+
+	for (char last = ','; at < length;) {
+		const char byte = text[at++];
+
+		if (byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t')
+			continue;
+		if ((last == '"' && !strchr(":,]}", byte)) || (byte == '{' && !strchr(":,[", last)))
+			break;
+		if (byte == '"') {
+			while (at < length && text[at] != '"')
+				at += 1 + (text[at] == '\\');
+			at++;
+		}
+		depth += byte == '{' || byte == '[';
+		if (!depth || ((byte == '}' || byte == ']') && !--depth))
+			break;
+		last = byte;
+	}
+	return MIN(at, length);
 }
 
 struct json_object *json_read_next(struct json_tokener *reader, const char *text, size_t length,
 				   size_t *offset, struct error *error)
 {
-	return read_at(reader, text, length, offset, false, error);
+	const size_t start = *offset;
+
+	*offset = find_end(text, length, start);
+	return read_from(reader, text, start, *offset, error);
 }
 
 const char *json_text_of(struct json_object *value)

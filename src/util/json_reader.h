@@ -7,7 +7,13 @@
 
 #include "util/error.h"
 
+/*
+ * The limits for one document. json-c takes 800 bytes for an empty object, so a limit on the text
+ * alone does not bound its memory. A recording of 32 MiB stays below them.
+ */
 #define JSON_MAX_DEPTH 16
+#define JSON_MAX_CONTAINERS 1000000
+#define JSON_MAX_VALUES 4000000
 
 /* A parser to keep for many texts, or NULL. Free it with json_tokener_free(). */
 struct json_tokener *json_reader_new(void);
@@ -16,7 +22,7 @@ struct json_tokener *json_reader_new(void);
 struct json_object *json_read_object(struct json_tokener *reader, const char *text, size_t length,
 				     struct error *error);
 
-/* The same for the object at @offset, which more may follow. Moves @offset to where it stopped. */
+/* The same for the object at @offset, which more may follow. Moves @offset to its end. */
 struct json_object *json_read_next(struct json_tokener *reader, const char *text, size_t length,
 				   size_t *offset, struct error *error);
 

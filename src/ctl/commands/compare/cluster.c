@@ -76,6 +76,8 @@ static bool has_gateway(const struct host *host, const struct attachment *added)
 
 static bool leads(const struct cluster *cluster, const struct attachment *added)
 {
+	if (!added->device[0])
+		return false;
 	for (size_t i = cluster->attachments.count - 1; i--;) {
 		const struct attachment *better = &cluster->attachments.items[i];
 
@@ -85,7 +87,7 @@ static bool leads(const struct cluster *cluster, const struct attachment *added)
 		    memcmp(&better->link, &added->link, sizeof(added->link)) == 0)
 			return false;
 	}
-	return added->device[0];
+	return true;
 }
 
 static void join(const struct cluster *cluster, struct attachment *added)

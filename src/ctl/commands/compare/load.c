@@ -42,6 +42,8 @@ static int fail_on_json(const struct loader *loader, const char *start, struct e
 			STATUS_BAD_INPUT,
 			"%s: line %zu: not JSON of rdma-mapctl record or rdma-mapctl ping --json",
 			loader->file.path, loader->line);
+	if (json_tokener_get_error(loader->reader) == json_tokener_success)
+		return fail(STATUS_BAD_INPUT, "%s: %s", loader->file.path, error->text);
 	if (json_tokener_get_error(loader->reader) == json_tokener_continue)
 		return fail(STATUS_BAD_INPUT, "%s: %s. The file was cut short: make it again",
 			    loader->file.path, error->text);
@@ -51,7 +53,8 @@ static int fail_on_json(const struct loader *loader, const char *start, struct e
 		    loader->file.path, error->text);
 }
 
-static int take_document(struct loader *loader, struct origin *origin, struct json_object *root)
+static int take_document(struct loader *loader, struct origin *origin, struct json_object *root,
+			 size_t size)
 {
 	const char *place = origin->place ? strdupa(origin->place) : origin->path;
 	struct host host = { 0 };
@@ -68,6 +71,8 @@ static int take_document(struct loader *loader, struct origin *origin, struct js
 			    "%s: not a recording, nor a result of ping. Make one with rdma-mapctl "
 			    "record or rdma-mapctl ping --json",
 			    place);
+	if (size > RECORDING_MAX_SIZE)
+		return fail(STATUS_BAD_INPUT, "%s: " RECORDING_TOO_LARGE, place);
 	if (recording_read(&host, root, &error))
 		return fail(STATUS_BAD_INPUT, "%s: %s", place, error.text);
 
@@ -98,6 +103,9 @@ static int load_document(struct loader *loader, bool is_first)
 
 	if (!root)
 		return fail_on_json(loader, text + start, &error);
+
+	const size_t size = loader->offset - start;
+
 	advance(loader, start);
 
 	const bool alone = is_first && loader->offset == loader->file.text.length;
@@ -107,7 +115,7 @@ static int load_document(struct loader *loader, bool is_first)
 		return fail_out_of_memory();
 	}
 
-	const int status = take_document(loader, &origin, root);
+	const int status = take_document(loader, &origin, root, size);
 
 	origin_free(&origin);
 	json_object_put(root);
@@ -120,8 +128,9 @@ static int read_text(struct loader *loader, const char *path)
 
 	if (err == -EFBIG)
 		return fail(STATUS_BAD_INPUT,
-			    "%s: larger than %d MiB. Let each host write its own file", path,
-			    MAX_FILE_SIZE >> 20);
+			    "%s: larger than %d MiB, the limit for one file. Let each host write "
+			    "its own",
+			    path, MAX_FILE_SIZE >> 20);
 	return err ? fail(STATUS_BAD_INPUT, "%s: cannot read the file: %s", path, strerror(-err))
 		   : STATUS_OK;
 }

@@ -27,6 +27,7 @@ struct doctor {
 	ARRAY(const struct rdmamap_answer *) routable;
 	client_list clients; /* every consumer, in our own environment */
 	ARRAY(struct lost_rail) lost;
+	struct error refusal; /* of a consumer's file, or empty */
 	struct findings findings;
 	ARRAY(const char *) skipped; /* the ids that need what the map does not tell */
 };

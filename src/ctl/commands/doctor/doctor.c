@@ -113,14 +113,18 @@ static int run(struct invocation *invocation)
 
 	const int err = status ? 0 : doctor_prepare(&doctor, &source->survey);
 
-	if (status || err) {
-		status = status ? status : question_failure(err, &doctor.rails.why);
+	if (err)
+		status = question_failure(err, &doctor.rails.why);
+	doctor.is_here = source->is_here;
+	if (!status)
+		run_checks(&doctor, source, (int32_t)expected);
+	if (doctor.refusal.text[0])
+		status = fail(STATUS_BAD_INPUT, "%s", doctor.refusal.text);
+	if (status) {
 		findings_free(&doctor.findings);
 		doctor_free(&doctor);
 		return status;
 	}
-	doctor.is_here = source->is_here;
-	run_checks(&doctor, source, (int32_t)expected);
 	(invocation->json ? write_json : write_text)(&out, &doctor);
 	status = findings_finish(&doctor.findings, &out);
 	if (!invocation->json)

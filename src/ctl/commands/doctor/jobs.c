@@ -58,7 +58,7 @@ static void collect_own_lost(struct doctor *doctor, struct job_client *client)
 
 void jobs_prepare(struct doctor *doctor, char *const *variables)
 {
-	const struct job_start start = { variables, NULL, doctor->is_here };
+	const struct job_start start = { variables, NULL, doctor->is_here, &doctor->refusal };
 
 	for (size_t i = 0; consumers[i]; i++)
 		doctor->findings.failed |= clients_add(&doctor->clients, consumers[i], &start) != 0;

@@ -19,6 +19,7 @@ struct env {
 	struct buffer targets;
 	struct buffer options;
 	struct buffer tail;
+	struct error refusal;
 	struct job_plan plan;
 };
 
@@ -142,7 +143,8 @@ static int make_plan(struct env *env)
 	if (!marks_undo_foreign(source->survey.host))
 		return fail_out_of_memory();
 
-	const struct job_start start = { environ, env->invocation->rest, source->is_here };
+	const struct job_start start = { environ, env->invocation->rest, source->is_here,
+					 &env->refusal };
 
 	plan->survey = &source->survey;
 	plan->command = start.command;
@@ -150,6 +152,8 @@ static int make_plan(struct env *env)
 		if (is_wanted(env, consumers[i]))
 			err = clients_add(&plan->clients, consumers[i], &start);
 	err = err ? err : job_make_plan(plan);
+	if (env->refusal.text[0])
+		return fail(STATUS_BAD_INPUT, "%s", env->refusal.text);
 	if (source->unused_exclusions.length)
 		plan_note(plan, "In rdma-mapd.conf, this matches nothing here: %s.",
 			  buffer_text(&source->unused_exclusions));

@@ -8,6 +8,8 @@
 #define RESULT_VERSION 1
 #define SENTENCES_SIZE 2048
 #define LEFT_OUT_SIZE 512
+/* Each path searches them for its source. */
+#define MAX_RAILS 16384
 
 /* An item of "rails", and the source of a path. */
 struct result_rail {
@@ -104,6 +106,11 @@ bool mesh_is_result(struct json_object *root)
 
 static int add_rail(const struct result_reader *reader, const struct result_rail *rail)
 {
+	if (reader->mesh->ends.count - reader->first_end == MAX_RAILS)
+		return error_set(reader->error, -EINVAL,
+				 ": more than %d source addresses, the limit for a result",
+				 MAX_RAILS);
+
 	struct mesh_end *end = mesh_add_end(reader->mesh, reader->host, &rail->address);
 
 	if (!end)
