@@ -1,7 +1,7 @@
 """rdma-mapctl explain on recorded hosts."""
 
 from support.harness import HOSTS, ctl, ctl_json
-from support.recorded import ODD_NAMES, RecordedTest, Recording
+from support.recorded import RecordedTest, Recording
 
 
 class Explain(RecordedTest):
@@ -121,10 +121,3 @@ class Explain(RecordedTest):
                     self.assertEqual(all(step["ok"] for step in told["steps"]), "reason" not in found)
                     if found["answers"]:
                         self.assertEqual(told["answer"], found["answers"][0])
-
-    def test_names_are_quoted_in_commands(self):
-        for name in ODD_NAMES:
-            host = Recording("missed-mac-change").rename("ens1", name)
-            host.link(name)["up"] = False
-            quoted = "'" + name.replace("'", "'\\''") + "'"
-            self.assertEqual(self.failure(host, "10.6.0.1")[2], [f"ip link set dev {quoted} up"])

@@ -106,6 +106,7 @@ class Limits(EnvTest):
         for command, variable in (((CTL, *host), "RDMAMAP_CONFIG"),
                                   ((CTL, *host, "env", "nccl"), "NCCL_CONF_FILE"),
                                   ((CTL, *host, "doctor"), "NCCL_CONF_FILE"),
+                                  ((CTL, *host, "env", "ucx"), "OMPI_MCA_mca_base_param_files"),
                                   ((BUILD / "rdma-listend", "--config", "/dev/zero"), "UNUSED")):
             with self.subTest(command):
                 self.assert_refused("larger than 1 MiB", *command, name="/dev/zero", env={variable: "/dev/zero"})
