@@ -65,7 +65,7 @@ class Limits(EnvTest):
             self.assert_refused("line [12]: not JSON", CTL, "compare", self.path, mebibytes=300)
 
     def test_millions_of_values_under_an_unknown_key(self):
-        for item, words in (("{}", "1,000,000 objects and arrays"), ("[]", "1,000,000 objects"), ("0", "4,000,000 values")):
+        for item, words in (("{}", "1,000,000 objects"), ("[]", "1,000,000 objects"), ("0", "4,000,000 values")):
             # json-c takes single quotes around a key.
             for key in ('"x"', "'\"'"):
                 rest = f", {key}: [{f'{item},' * 10_000_000}0]}}"

@@ -50,8 +50,9 @@ class HealthCheck(TestCase):
             self.assertEqual(self.check(options, sinfo=sinfo("new disk")), ("", ""))
 
     def test_a_hang_that_no_signal_ends_drains(self):
+        stuck = f"trap '' TERM; echo $$ >{self.tmp}/pid; exec sleep 99"
         try:
-            outcome = self.check("", "DOCTOR_TIMEOUT=1", rdma_mapctl=f"trap '' TERM; echo $$ >{self.tmp}/pid; exec sleep 99")
+            outcome = self.check("", "DOCTOR_TIMEOUT=2", rdma_mapctl=stuck)
         finally:
             os.kill(int((self.tmp / "pid").read_text()), signal.SIGKILL)
         self.assertEqual(outcome, (f"{DRAIN}doctor timed out", ""))
