@@ -31,8 +31,8 @@ class Churn(NetworkTest):
 
     def report_longest(self, how):
         longest, lookups, failed, scanned = map(int, run(TOOLS / "longest", "10.0.0.1", 10).stdout.split())
-        report(f"lookups that scanned, {how}", scanned, "0",
-               f"of {lookups}, {failed} failed; the longest took {longest / 1e6:.1f} ms")
+        report(f"lookups that failed, {how}", failed, "0",
+               f"of {lookups}, {scanned} were from a scan; the longest took {longest / 1e6:.1f} ms")
 
     def test_the_longest_lookup(self):
         with churn("full"):
