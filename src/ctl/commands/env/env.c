@@ -9,6 +9,7 @@
 #include "ctl/common/question.h"
 #include "ctl/output/wrap.h"
 #include "query/fields.h"
+#include "rails/words.h"
 #include "util/text.h"
 
 struct env {
@@ -18,6 +19,7 @@ struct env {
 	struct buffer targets;
 	struct buffer options;
 	struct buffer tail;
+	struct error refusal;
 	struct job_plan plan;
 };
 
@@ -92,7 +94,7 @@ static struct command_line write_command_line(struct env *env)
 	buffer_printf(&env->head, "rdma-mapctl %s %s", invocation->command->name,
 		      buffer_text(&env->names));
 	ARRAY_FOR_EACH(target, env->plan.question.targets)
-		add_word(&env->targets, target->text);
+		rails_add_target(&env->targets, target->text);
 	ARRAY_FOR_EACH(option, invocation->options) {
 		if (strcmp(option->name, "--expect") == 0)
 			continue;
@@ -141,7 +143,8 @@ static int make_plan(struct env *env)
 	if (!marks_undo_foreign(source->survey.host))
 		return fail_out_of_memory();
 
-	const struct job_start start = { environ, env->invocation->rest, source->is_here };
+	const struct job_start start = { environ, env->invocation->rest, source->is_here,
+					 &env->refusal };
 
 	plan->survey = &source->survey;
 	plan->command = start.command;
@@ -149,6 +152,8 @@ static int make_plan(struct env *env)
 		if (is_wanted(env, consumers[i]))
 			err = clients_add(&plan->clients, consumers[i], &start);
 	err = err ? err : job_make_plan(plan);
+	if (env->refusal.text[0])
+		return fail(STATUS_BAD_INPUT, "%s", env->refusal.text);
 	if (source->unused_exclusions.length)
 		plan_note(plan, "In rdma-mapd.conf, this matches nothing here: %s.",
 			  buffer_text(&source->unused_exclusions));
