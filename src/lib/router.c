@@ -101,6 +101,7 @@ int rdmamap_route_sized(struct rdmamap_router *router, const struct sockaddr *pe
 			size_t filter_size, struct rdmamap_answer *answers, size_t answer_size,
 			struct rdmamap_hop *hops, size_t hop_size, size_t count)
 {
+	pthread_testcancel();
 	CANCEL_DEFER();
 	struct route_question question = { .wants_macs = hops != NULL };
 
@@ -124,6 +125,7 @@ int rdmamap_route_select_sized(struct rdmamap_router *router, const char *peer, 
 			       struct rdmamap_answer *answers, size_t answer_size,
 			       struct rdmamap_hop *hops, size_t hop_size, size_t count)
 {
+	pthread_testcancel();
 	CANCEL_DEFER();
 	struct selector filters = { 0 };
 	const struct route_request request = { peer, from, &filters, flags & RDMAMAP_ALL_RAILS };

@@ -2,13 +2,13 @@
 #include "preload/dispatch.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 
 #include "preload/events.h"
 #include "preload/ids.h"
 #include "preload/lock.h"
 #include "preload/settings.h"
 #include "preload/tracking.h"
+#include "util/cancel.h"
 #include "util/fd.h"
 
 #define QP_TYPE_UD 4
@@ -273,15 +273,9 @@ static int carry_out(int fd, struct cm_command *command)
  */
 int dispatch_command(int fd, struct cm_command *command)
 {
-	int cancel_state;
-
 	pthread_testcancel();
 	if (command->header.cmd == RDMA_USER_CM_CMD_GET_EVENT)
 		return events_get(fd, command);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-
-	const int err = carry_out(fd, command);
-
-	pthread_setcancelstate(cancel_state, NULL);
-	return err;
+	CANCEL_DEFER();
+	return carry_out(fd, command);
 }

@@ -13,47 +13,16 @@ WHOLE = "damaged:"  # and no number after it
 
 
 class InTheServersProcess(ShareLab):
-    def test_signals_cancellation_and_closing_under_a_blocked_thread(self):
+    def test_a_waiting_thread_is_cancelled_and_leaves_no_descriptor(self):
         def scenario(server: Process, port: int) -> list[str]:
-            def signalled(number: int) -> str:
-                wait_asleep(server.pid)
-                server.popen.send_signal(number)
-                return server.line()
-
             self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0",
-                       f"handle {signal.SIGUSR1:d} restart")
-            server.popen.stdin.write(b"get 0 reject\n")
-            seen = [signalled(signal.SIGUSR1), self.dial(port=port).line(), server.line()]
-            self.calls(server, f"handle {signal.SIGUSR2:d} interrupt")
-            server.popen.stdin.write(b"get 0\n")
-            seen += [signalled(signal.SIGUSR1), signalled(signal.SIGUSR1), signalled(signal.SIGUSR2), server.line()]
+                       f"handle {signal.SIGUSR1:d} restart", f"handle {signal.SIGUSR2:d} interrupt")
             before = descriptors(server)
             self.in_thread(server, "get 0")
-            seen += [server.ask("cancel"), str(descriptors(server) - before)]
-            thread = self.in_thread(server, "get 0")
-            seen += self.calls(server, "destroy 0", "close 0", "channel 0")
-            wait_asleep(thread)
-            return seen + [server.ask("cancel")]
+            return [server.ask("cancel"), str(descriptors(server) - before)]
 
         self.start()
-        self.assertEqual(self.assert_as_without(scenario)[6:9], [failure(errno.EINTR), "ok", "0"])
-
-    def test_an_early_signal_interrupts_beside_a_handler_that_restarts(self):
-        self.start()
-        server = self.listening()
-        self.calls(server, f"handle {signal.SIGCHLD:d} restart", f"handle {signal.SIGALRM:d} interrupt")
-
-        def interrupts() -> bool:
-            """On a busy host the signal can come before the call, which then waits, as in the kernel."""
-            self.assertEqual(server.ask("alarm 15 0"), "signal")
-            wait_asleep(server.pid)
-            if waits := not Path(f"/proc/{server.pid}/syscall").read_text().startswith("0 0x0 "):
-                server.popen.send_signal(signal.SIGALRM)
-                self.assertEqual(server.line(), "signal")
-            self.assertEqual(server.line(), failure(errno.EINTR))
-            return not waits
-
-        wait_for(interrupts, "EINTR")
+        self.assertEqual(self.assert_as_without(scenario), ["ok", "0"])
 
     def test_descriptors_that_are_closed_replaced_or_used_up(self):
         self.start()
@@ -98,9 +67,9 @@ class InTheServersProcess(ShareLab):
 
     def test_a_signal_handler_may_fork_at_any_moment(self):
         self.start()
-        # Each of these calls is made while the library holds its lock.
-        server = self.share(SCRIPT, prefix=("strace", "-D", "-o", "/dev/null", "-e", "trace=recvmsg,timerfd_create",
-                                            "-e", "inject=recvmsg,timerfd_create:signal=SIGURG"))
+        # The library makes that call for each request, while it holds its lock.
+        server = self.share(SCRIPT, prefix=("strace", "-D", "-o", "/dev/null", "-e", "trace=timerfd_create",
+                                            "-e", "inject=timerfd_create:signal=SIGURG"))
         self.calls(server, f"handle {signal.SIGURG:d} fork", "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}",
                    "listen 0")
         before, clients = int(server.ask("forks")), []
@@ -191,3 +160,53 @@ class InTheServersProcess(ShareLab):
             replies = " ".join(server.line() for _ in range(len(lines) + len(clients)))
             self.assertEqual((replies.count("CONNECT_REQUEST"), replies.count("errno")), (4, 0), replies)
             self.assertEqual([client.line() for client in clients], ["REJECTED data=busy"] * 4)
+
+
+class DisturbedWaits(ShareLab):
+    """Not for the thread sanitizer. Without share too, it holds such signals back, and reports such a close."""
+
+    def test_a_thread_waits_on_when_another_closes_its_channel(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0")
+            thread = self.in_thread(server, "get 0")
+            self.calls(server, "destroy 0", "close 0", "channel 0")
+            wait_asleep(thread)
+            return [server.ask("cancel")]
+
+        self.start()
+        self.assertEqual(self.assert_as_without(scenario), ["ok"])
+
+    def test_a_signal_restarts_or_interrupts_a_wait_as_its_handler_says(self):
+        def scenario(server: Process, port: int) -> list[str]:
+            def signalled(number: int) -> str:
+                wait_asleep(server.pid)
+                server.popen.send_signal(number)
+                return server.line()
+
+            self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0",
+                       f"handle {signal.SIGUSR1:d} restart")
+            server.popen.stdin.write(b"get 0 reject\n")
+            seen = [signalled(signal.SIGUSR1), self.dial(port=port).line(), server.line()]
+            self.calls(server, f"handle {signal.SIGUSR2:d} interrupt")
+            server.popen.stdin.write(b"get 0\n")
+            return seen + [signalled(signal.SIGUSR1), signalled(signal.SIGUSR1), signalled(signal.SIGUSR2), server.line()]
+
+        self.start()
+        self.assertEqual(self.assert_as_without(scenario)[-1], failure(errno.EINTR))
+
+    def test_an_early_signal_interrupts_beside_a_handler_that_restarts(self):
+        self.start()
+        server = self.listening()
+        self.calls(server, f"handle {signal.SIGCHLD:d} restart", f"handle {signal.SIGALRM:d} interrupt")
+
+        def interrupts() -> bool:
+            """On a busy host the signal can come before the call, which then waits, as in the kernel."""
+            self.assertEqual(server.ask("alarm 15 0"), "signal")
+            wait_asleep(server.pid)
+            if waits := not Path(f"/proc/{server.pid}/syscall").read_text().startswith("0 0x0 "):
+                server.popen.send_signal(signal.SIGALRM)
+                self.assertEqual(server.line(), "signal")
+            self.assertEqual(server.line(), failure(errno.EINTR))
+            return not waits
+
+        wait_for(interrupts, "EINTR")

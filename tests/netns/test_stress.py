@@ -225,13 +225,19 @@ class Embedded(StressTest):
 class Cancellation(StressTest):
     def test_calls_finish_and_leave_the_handle_usable(self):
         ip("neigh add 10.0.0.2 lladdr 02:00:00:00:00:02 dev e0")
-        for number, series in enumerate(("lookups 10.0.0.1", "routes 10.0.0.2", "watches", "paths 10.0.0.1 10.0.0.2")):
+        for number, series in enumerate(("lookups 10.0.0.1", "routers", "watches", "paths 10.0.0.1 10.0.0.2")):
             with self.subTest(series):
                 program = self.spawn(CANCELLED)
                 self.assertEqual(program.ask(f"run {series}"), "end 0")
                 # A new map needs the write lock.
                 ip(f"addr add 10.1.0.{number}/32 dev e1")
                 wait_equal(lambda: program.ask(f"local 10.1.0.{number}"), "1")
+
+    def test_threads_that_only_ask_for_routes_end_and_leave_the_handle_usable(self):
+        program = self.spawn(CANCELLED)
+        self.assertEqual(program.ask("routes 10.0.0.2 100"), "100")
+        ip("addr add 10.1.0.9/32 dev e1")
+        wait_equal(lambda: program.ask("local 10.1.0.9"), "1")
 
     def test_the_wait_for_a_neighbour_is_cancelled_and_leaves_no_socket(self):
         self.assertEqual(self.spawn(CANCELLED).ask("run paths 10.0.0.1 10.0.0.2"), "rdmamap_eth_path_find 0")

@@ -12,6 +12,13 @@ from support.network import LabTest, ip, rdma, veth
 
 # "address" or "thread", after make share-sanitized.
 SANITIZER = os.environ.get("RDMAMAP_TEST_SANITIZER", "")
+SANITIZER_OPTIONS = {
+    # The leak check cannot run under strace, and ASan's signal stack is a false alarm in a cancelled thread.
+    "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:verify_asan_link_order=0",
+    # In a handler that forks, TSan reports the thread that it starts for itself.
+    "TSAN_OPTIONS": "report_signal_unsafe=0",
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+}
 SHARE_BUILD = BUILD / f"share-{SANITIZER}" if SANITIZER else BUILD
 SCRIPT = SHARE_BUILD / "tests/tools/cm_script"
 OTHER_PORT, OWN_PORT = 4422, 4430  # the second is not shared
@@ -35,11 +42,14 @@ def wait_asleep(thread: Any) -> None:
 
 @functools.cache
 def sanitizers_prefix() -> tuple[str, ...]:
-    """Other people's servers are not linked with the sanitizer's runtime, which must be loaded first."""
+    """
+    Other people's servers are not linked with the sanitizer's runtime, which must come before libc. It comes after
+    our library, since it cannot see a lock that is taken inside its own stand-in for poll().
+    """
     if not SANITIZER:
         return ()
-    needed = run("readelf", "--dynamic", SHARE_BUILD / "librdmamap-preload.so").stdout
-    return "env", "LD_PRELOAD=" + re.findall(r"lib[at]san\.so\.\d+", needed)[0]
+    needed = run("readelf", "--dynamic", library := SHARE_BUILD / "librdmamap-preload.so").stdout
+    return "env", f"LD_PRELOAD={library}:" + re.findall(r"lib[at]san\.so\.\d+", needed)[0]
 
 
 class ShareLab(ListeningTest, LabTest):
@@ -50,10 +60,13 @@ class ShareLab(ListeningTest, LabTest):
         super().setUp()
         (reports := self.tmp / "sanitizer").mkdir()
         reports.chmod(0o777)
-        for name in ("ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):
-            # The leak check cannot run under strace.
-            self.env[name] = f"log_path={reports}/report:detect_leaks=0"
-        self.addCleanup(lambda: self.assertEqual("".join(path.read_text() for path in reports.iterdir()), ""))
+        for name, options in SANITIZER_OPTIONS.items():
+            self.env[name] = f"log_path={reports}/report:{options}"
+        self.addCleanup(self.assert_no_reports, reports)
+
+    def assert_no_reports(self, directory: Path) -> None:
+        if reports := [path.read_text()[:3000] for path in directory.iterdir()]:
+            self.fail("\n".join(reports))
 
     def start(self, config: str = CONFIG) -> None:
         ip(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.1/24") + "addr add fd00::1/64 dev e0 nodad\n"
@@ -108,7 +121,7 @@ class ShareLab(ListeningTest, LabTest):
 
     def assert_as_without(self, scenario: Callable[[Process, int], list[str]]) -> list[str]:
         """Runs it alone on a port of its own, and then under share on a shared one."""
-        alone = scenario(self.spawn(*self.priority, SCRIPT), OWN_PORT)
+        alone = scenario(self.spawn(*self.priority, SCRIPT, env=self.env), OWN_PORT)
         before = self.listend.port()["handed_over"]
         shared = scenario(server := self.share(SCRIPT), PORT)
         self.assertEqual(shared, [line.replace(f"port={OWN_PORT}", f"port={PORT}") for line in alone])

@@ -12,6 +12,8 @@
 #include <rdmamap/eth.h>
 #include <rdmamap/listen.h>
 #include <rdmamap/qp.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 
 #include "words.h"
 
@@ -74,21 +76,12 @@ static void lookups(void)
 	CALL_ANYHOW(rdmamap_close, own);
 }
 
-/* routes PEER */
-static void routes(void)
+static void routers(void)
 {
-	const struct sockaddr *peer = SOCKADDR(arguments[0]);
 	struct rdmamap_router *router;
-	struct rdmamap_answer answer;
-	struct rdmamap_hop hop;
 
-	if (rdmamap_router_open(map, &router))
-		errx(1, "no router");
-	CALL(rdmamap_route, router, peer, NULL, NULL, &answer, &hop, 1);
-	CALL(rdmamap_route_select, router, arguments[0], NULL, NULL, 0, &answer, &hop, 1);
-	CALL_ANYHOW(rdmamap_router_close, router);
 	CALL(rdmamap_router_open, map, &router);
-	rdmamap_router_close(router);
+	CALL_ANYHOW(rdmamap_router_close, router);
 }
 
 static void watches(void)
@@ -210,7 +203,7 @@ static const struct series {
 	const char *name;
 	void (*run)(void);
 } all_series[] = {
-	{ "lookups", lookups }, { "routes", routes },	{ "watches", watches }, { "paths", paths },
+	{ "lookups", lookups }, { "routers", routers }, { "watches", watches }, { "paths", paths },
 	{ "devices", devices }, { "listens", listens }, { "works", works },
 };
 
@@ -248,6 +241,51 @@ static void run(char *const words[MAX_WORDS])
 	printf("%s %d", last_call, count_descriptors() - before);
 }
 
+struct asker {
+	struct rdmamap_router *router;
+	const char *peer;
+	bool as_text;
+	atomic_uint calls;
+};
+
+static void *ask_for_ever(void *context)
+{
+	struct asker *asker = context;
+	const struct sockaddr *peer = SOCKADDR(asker->peer);
+	struct rdmamap_answer answer;
+
+	for (;; asker->calls++) {
+		if (asker->as_text)
+			rdmamap_route_select(asker->router, asker->peer, NULL, NULL, 0, &answer,
+					     NULL, 1);
+		else
+			rdmamap_route(asker->router, peer, NULL, NULL, &answer, NULL, 1);
+	}
+	return NULL;
+}
+
+/* routes PEER COUNT: cancels so many threads that do nothing but ask, one after another. */
+static void routes(char *const words[MAX_WORDS])
+{
+	struct asker asker = { .peer = words[0] };
+	int32_t ended = 0;
+	pthread_t thread;
+
+	if (rdmamap_router_open(map, &asker.router))
+		errx(1, "no router");
+	while (ended < parse_int(words[1])) {
+		asker.as_text = ended % 2;
+		asker.calls = 0;
+		if (pthread_create(&thread, NULL, ask_for_ever, &asker))
+			errx(1, "no thread");
+		while (!asker.calls)
+			sched_yield();
+		ended += !pthread_cancel(thread) && !pthread_join(thread, NULL);
+	}
+	rdmamap_router_close(asker.router);
+	printf("%d", ended);
+}
+
 /* local ADDRESS: from the main thread, on the handle that the series share. */
 static void local(char *const words[MAX_WORDS])
 {
@@ -256,7 +294,9 @@ static void local(char *const words[MAX_WORDS])
 
 int main(void)
 {
-	static const struct request requests[] = { { "run", run }, { "local", local }, { 0 } };
+	static const struct request requests[] = {
+		{ "run", run }, { "routes", routes }, { "local", local }, { 0 }
+	};
 
 	/* librdmacm keeps its devices open from its first use on. */
 	rdma_get_devices(NULL);
