@@ -137,6 +137,20 @@ int ucma_resolve_route(int channel, uint32_t id, uint32_t timeout_ms)
 	return COMMAND(channel, RESOLVE_ROUTE, &command, 0);
 }
 
+int ucma_set_path(int channel, uint32_t id, const struct ucma_path *path)
+{
+	struct ib_path_rec_data data = { .flags = IB_PATH_GMP | IB_PATH_PRIMARY |
+						  IB_PATH_BIDIRECTIONAL };
+	const struct rdma_ucm_set_option option = { .optval = (uintptr_t)&data,
+						    .id = id,
+						    .level = RDMA_OPTION_IB,
+						    .optname = RDMA_OPTION_IB_PATH,
+						    .optlen = sizeof(data) };
+
+	memcpy(data.path_rec, path->words, sizeof(data.path_rec));
+	return COMMAND(channel, SET_OPTION, &option, 0);
+}
+
 int ucma_connect(int channel, uint32_t id, const struct ucma_params *params)
 {
 	struct rdma_ucm_connect command = { .id = id,
@@ -201,6 +215,22 @@ int ucma_query(int channel, uint32_t id, struct ucma_ends *ends)
 	ends->ibdev_index = response.port_num ? (int32_t)response.ibdev_index : -1;
 	ends->port = response.port_num;
 	return err;
+}
+
+int ucma_query_path(int channel, uint32_t id, struct ucma_path *path)
+{
+	union {
+		struct rdma_ucm_query_path_resp head;
+		uint8_t bytes[sizeof(struct rdma_ucm_query_path_resp) +
+			      sizeof(struct ib_path_rec_data)];
+	} response = { .bytes = { 0 } };
+	const struct rdma_ucm_query command = { .response = (uintptr_t)&response,
+						.id = id,
+						.option = RDMA_USER_CM_QUERY_PATH };
+	const int err = COMMAND(channel, QUERY, &command, sizeof(response));
+
+	memcpy(path->words, response.head.path_data[0].path_rec, sizeof(path->words));
+	return !err && !response.head.num_paths ? -ENODATA : err;
 }
 
 int ucma_migrate(int channel, uint32_t id, int from)

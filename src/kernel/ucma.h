@@ -63,6 +63,11 @@ struct ucma_ends {
 	int32_t port;
 };
 
+/* An InfiniBand path record, as on the wire. */
+struct ucma_path {
+	uint32_t words[16];
+};
+
 /* Returns a channel that does not block. Closing it destroys its ids. */
 int ucma_open(void);
 
@@ -80,6 +85,9 @@ int ucma_resolve_address(int channel, uint32_t id, const struct sockaddr_storage
 			 const struct sockaddr_storage *peer, socklen_t length,
 			 uint32_t timeout_ms);
 int ucma_resolve_route(int channel, uint32_t id, uint32_t timeout_ms);
+/* In place of that, with the path record of an earlier id. The subnet administrator is not asked.
+ */
+int ucma_set_path(int channel, uint32_t id, const struct ucma_path *path);
 /* On siw this blocks until TCP has connected, or a signal comes. */
 int ucma_connect(int channel, uint32_t id, const struct ucma_params *params);
 /* After CONNECT_RESPONSE, once the queue pair is ready. */
@@ -90,6 +98,8 @@ void ucma_destroy(int channel, uint32_t id);
 /* Fails with -EAGAIN if there is none. */
 int ucma_get_event(int channel, struct ucma_event *event);
 int ucma_query(int channel, uint32_t id, struct ucma_ends *ends);
+/* Once the route is resolved. */
+int ucma_query_path(int channel, uint32_t id, struct ucma_path *path);
 
 /*
  * Moves @id to @channel, which this process must have opened, from @from, which anyone may have.

@@ -52,6 +52,10 @@ CODES: dict[str, dict[Any, int]] = {
 }
 EVENTS = {"pkeys": "pkey", "subnet_prefix": "gid", "guid": "gid", "lid": "lid", "sm_lid": "sm"}
 
+# The subnet administrator has no path to the first and ignores a query for the second. It has a
+# path to the others, of which the last answers ping's probes.
+PEER_KINDS = ("unknown", "unanswered", "silent", "alive")
+
 serials = itertools.count(1)
 
 
@@ -106,6 +110,12 @@ def nic(name: str, pci: str, *addresses: str) -> str:
     """
     control("nic", name, pci)
     return f"link set {name} up\n" + "".join(f"addr add {address} dev {name}\n" for address in addresses)
+
+
+def ipoib_peer(address: str, kind: str, netdev: str = "ib0") -> str:
+    """An ip command for a made-up neighbour of one of PEER_KINDS."""
+    return (f"neigh add {address} dev {netdev} lladdr 00:00:00:09:fe:80:00:00:00:00:00:00:"
+            f"02:00:00:00:00:00:{PEER_KINDS.index(kind):02x}:{int(address.split('.')[-1]):02x}\n")
 
 
 class Source(NamedTuple):
@@ -189,6 +199,11 @@ class Card:
     def pkey_queries(self) -> int:
         """How many entries anyone has asked the card for, the kernel's cache included."""
         return int((self.path / "stub/pkey_queries").read_text())
+
+    def path_queries(self) -> tuple[int, float]:
+        """How many path records rdma_cm has asked for, and the least seconds between two queries."""
+        count, gap = (self.path / "stub/path_queries").read_text().split()
+        return int(count), int(gap) / 1e6
 
     def cm_source(self, address: str) -> Source:
         """Has rdma_cm connect from one of the card's IPv4 RoCE addresses to the same, and sees how."""

@@ -16,6 +16,17 @@ static ssize_t pkey_queries_show(struct device *device, struct device_attribute 
 }
 static DEVICE_ATTR_RO(pkey_queries);
 
+/* How many path records rdma_cm has asked for, and the least microseconds between two queries. */
+static ssize_t path_queries_show(struct device *device, struct device_attribute *attribute,
+				 char *text)
+{
+	const struct stub_card *card = rdma_device_to_drv_device(device, struct stub_card, ib);
+
+	return sysfs_emit(text, "%d %llu\n", atomic_read(&card->path_queries),
+			  card->least_path_gap / NSEC_PER_USEC);
+}
+static DEVICE_ATTR_RO(path_queries);
+
 /* How many RoCE address handles were made, and the last one's GID index, type and traffic class. */
 static ssize_t last_source_show(struct device *device, struct device_attribute *attribute,
 				char *text)
@@ -30,8 +41,8 @@ static ssize_t last_source_show(struct device *device, struct device_attribute *
 }
 static DEVICE_ATTR_RO(last_source);
 
-static struct attribute *readings[] = { &dev_attr_pkey_queries.attr, &dev_attr_last_source.attr,
-					NULL };
+static struct attribute *readings[] = { &dev_attr_pkey_queries.attr, &dev_attr_path_queries.attr,
+					&dev_attr_last_source.attr, NULL };
 static const struct attribute_group readings_group = { .name = "stub", .attrs = readings };
 
 static int query_device(struct ib_device *device, struct ib_device_attr *attr,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Queues for the kernel's own users. Each send completes and goes nowhere, and only the subnet
- * administrator's responses are received. A program can make no queue.
+ * Queues for the kernel's own users. Each send completes and goes nowhere, and only the responses
+ * of subnet.c are received. A program can make no queue.
  */
 #include <linux/kfifo.h>
 
@@ -214,11 +214,14 @@ static void send(struct ib_qp *ib, const struct ib_send_wr *request)
 {
 	const struct ib_wc sent = { .wr_id = request->wr_id, .qp = ib, .opcode = IB_WC_SEND };
 	struct ib_mad mad = { 0 };
+	u32 dlid = 0;
 
-	if (ib->qp_type == IB_QPT_GSI)
+	if (ib->qp_type == IB_QPT_GSI) {
 		gather(&mad, request);
+		dlid = container_of(ud_wr(request)->ah, struct stub_ah, ib)->dlid;
+	}
 	complete_request(ib->send_cq, &sent);
-	if (stub_subnet_respond(&mad))
+	if (stub_subnet_respond(ib, dlid, &mad))
 		receive_mad(ib, &mad);
 }
 

@@ -54,6 +54,12 @@ struct stub_source {
 	u8 traffic_class;
 };
 
+struct stub_ah {
+	struct ib_ah ib;
+	u32 dlid;
+	u32 port;
+};
+
 struct stub_card {
 	struct ib_device ib;
 	struct list_head node;
@@ -62,6 +68,10 @@ struct stub_card {
 	bool registered;
 	bool out_of_contexts;
 	atomic_t pkey_queries;
+	/* rdma_cm's queries to the subnet administrator. The times are in nanoseconds. */
+	atomic_t path_queries;
+	atomic64_t last_path_query;
+	u64 least_path_gap;
 	struct stub_source last_source;
 };
 
@@ -113,7 +123,7 @@ void stub_parent_put(struct device *parent);
 extern const struct ib_device_ops stub_queue_ops;
 extern const struct ib_device_ops stub_verbs_ops;
 
-/* subnet.c. Turns a request to the subnet administrator into its response; false for other MADs. */
-bool stub_subnet_respond(struct ib_mad *mad);
+/* subnet.c. Turns a MAD that @qp sends to @dlid into its response; false if it gets none. */
+bool stub_subnet_respond(struct ib_qp *qp, u32 dlid, struct ib_mad *mad);
 
 #endif

@@ -10,12 +10,6 @@ struct stub_pd {
 	struct ib_pd ib;
 };
 
-struct stub_ah {
-	struct ib_ah ib;
-	u32 dlid;
-	u32 port;
-};
-
 static int open_context(struct ib_ucontext *context, struct ib_udata *udata)
 {
 	return READ_ONCE(stub_card_of(context->device)->out_of_contexts) ? -ENOMEM : 0;

@@ -3,9 +3,16 @@
 
 #include <rdma/rdma_cma.h>
 
+#include "ctl/commands/ping/common/sockets.h"
 #include "ctl/commands/ping/common/wait.h"
 #include "snapshot/reason.h"
 #include "util/fd.h"
+
+/* The UDP payload of one of rdma_cm's packets, and the whole frame. */
+#define REQUEST_PAYLOAD 280
+#define REQUEST_FRAME 346
+/* The kernel sends a path query again after each tenth of its time-out. This leaves one repeat. */
+#define PATH_QUERY_STRETCH 6
 
 static enum cm_result broken(struct cm_client *client, const char *action, int err)
 {
@@ -15,6 +22,7 @@ static enum cm_result broken(struct cm_client *client, const char *action, int e
 
 enum cm_result cm_open(struct cm_client *client)
 {
+	client->witness = -1;
 	client->channel = ucma_open();
 	if (client->channel >= 0)
 		return CM_WAITING;
@@ -24,14 +32,51 @@ enum cm_result cm_open(struct cm_client *client)
 	return CM_BROKEN;
 }
 
+/* The witness gets the ICMP errors that a card does not show. */
+static void hear_witness(const struct cm_client *client)
+{
+	struct ping_path *path = client->path;
+	struct icmp_error error;
+
+	while (client->witness >= 0 && socket_read_error(client->witness, &error)) {
+		if (error.refusal.kind == REFUSAL_NO_LISTENER &&
+		    !ip_equal(&error.refusal.from, &path->address))
+			error.refusal.kind = REFUSAL_PROHIBITED;
+		refusal_keep(&path->seen.refusal, &error.refusal);
+	}
+}
+
+/* Sends a datagram like a request, and waits until it has left. Returns 0 or a negative errno. */
+static int call_witness(struct cm_client *client)
+{
+	static const uint8_t nothing[REQUEST_PAYLOAD];
+	struct ping_path *path = client->path;
+
+	if (client->witness < 0 && path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V2)
+		client->witness = socket_to_peer(path, SOCK_DGRAM, 0, ROCE_UDP_PORT);
+	if (client->witness < 0)
+		return 0;
+	hear_witness(client);
+
+	const int err =
+		send(client->witness, nothing, sizeof(nothing), 0) < 0 ? negative_errno() : 0;
+
+	if (err == -EPERM)
+		path->seen.refusal = (struct ping_refusal){ .kind = REFUSAL_HERE };
+	pace_drain(client->witness);
+	return err;
+}
+
 void cm_close(struct cm_client *client)
 {
+	hear_witness(client);
+	fd_close(client->witness);
 	fd_close(client->channel);
 }
 
 static uint32_t milliseconds_until(int64_t deadline)
 {
-	return (uint32_t)(clock_until(deadline) / MILLISECOND) + 1;
+	return (uint32_t)(pace_until(deadline) / MILLISECOND) + 1;
 }
 
 /* rdma_cm chooses for itself where an address is on several ports. */
@@ -58,7 +103,8 @@ enum cm_result cm_attempt(struct cm_client *client, int64_t deadline)
 		ip_to_sockaddr(&path->address, path->rail.answer.ifindex, client->port, &peer);
 	uint32_t id;
 
-	if (client->attempt_count == CM_MOST_ATTEMPTS)
+	if (client->attempt_count == CM_MOST_ATTEMPTS ||
+	    (client->attempt_count && path_is_infiniband(path) && !path->has_record))
 		return CM_WAITING;
 
 	int err = ucma_create(client->channel, client->service, &id);
@@ -82,29 +128,84 @@ static int64_t *asked_at(struct cm_client *client, uint32_t id)
 	return &client->attempts[i].asked_at;
 }
 
+/* One subnet administrator serves the whole fabric. */
+static int query_path_record(const struct cm_client *client)
+{
+	static struct turn turn = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+	turn_begin(&turn);
+
+	const int err =
+		ucma_resolve_route(client->channel, client->event.id,
+				   PATH_QUERY_STRETCH * milliseconds_until(client->deadline));
+
+	turn_end(&turn, CM_PATH_QUERY_GAP);
+	return err;
+}
+
 static enum cm_result resolve_route(struct cm_client *client)
 {
+	const struct ping_path *path = client->path;
+	const uint32_t id = client->event.id;
+
 	if (client->goal == CM_GOAL_ADDRESS)
 		return CM_REACHED;
+	if (path_is_infiniband(path) && !path->has_record)
+		return query_path_record(client) ? CM_NO_PATH_RECORD : CM_WAITING;
 
-	const int err = ucma_resolve_route(client->channel, client->event.id,
-					   milliseconds_until(client->deadline));
+	const int err = path->has_record ? ucma_set_path(client->channel, id, &path->record)
+					 : ucma_resolve_route(client->channel, id,
+							      milliseconds_until(client->deadline));
 
-	if (err && path_is_infiniband(client->path))
-		return CM_NO_PATH_RECORD;
 	return err ? broken(client, "resolve the route", err) : CM_WAITING;
 }
 
-static enum cm_result ask(struct cm_client *client)
+/*
+ * A packet that this host's firewall refuses, or that a full queue drops, puts soft-RoCE's GSI
+ * queue pair in error for good. On Linux 6.1 the id that sent it can then never be destroyed, nor
+ * its process ended. So there the witness goes before each request, and elsewhere before each
+ * repeat.
+ */
+static enum cm_result send_request(struct cm_client *client)
 {
+	struct ping_path *path = client->path;
+	const bool is_fragile = path->seen.is_soft_roce && !path->rail.hop.local;
+	int err = is_fragile || client->has_asked ? call_witness(client) : 0;
+
+	if ((is_fragile && err == -EPERM) || path->seen.gsi_has_failed)
+		return CM_NOT_SENT;
+	if (is_fragile && err == -ENOBUFS) {
+		why_set(&path->why, REASON_NONE,
+			"Other traffic has filled the egress queue of %s, and a probe that it "
+			"dropped would break %s. See: tc -s qdisc show",
+			path->rail.answer.netdev, path->rail.answer.device);
+		return CM_BROKEN;
+	}
+	*asked_at(client, client->event.id) = pace_now();
+	client->has_asked = true;
+	err = ucma_connect(client->channel, client->event.id, &client->question);
+	return err ? broken(client, "send its request", err) : CM_WAITING;
+}
+
+static enum cm_result take_route(struct cm_client *client)
+{
+	struct ping_path *path = client->path;
+
+	if (path_is_infiniband(path) && !path->has_record) {
+		const int err = ucma_query_path(client->channel, client->event.id, &path->record);
+
+		if (err)
+			return broken(client, "tell the path record", err);
+		path->has_record = true;
+	}
 	if (client->goal == CM_GOAL_ROUTE)
 		return CM_REACHED;
-	*asked_at(client, client->event.id) = clock_now();
-	client->has_asked = true;
+	pace_begin_send();
 
-	const int err = ucma_connect(client->channel, client->event.id, &client->question);
+	const enum cm_result result = send_request(client);
 
-	return err ? broken(client, "send its request", err) : CM_WAITING;
+	pace_end_send(path, 2 * REQUEST_FRAME);
+	return result;
 }
 
 static enum cm_result take_event(struct cm_client *client)
@@ -119,13 +220,13 @@ static enum cm_result take_event(struct cm_client *client)
 			       ? CM_NO_ADDRESS
 			       : broken(client, "resolve the address", event->status);
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return ask(client);
+		return take_route(client);
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 		return CM_NO_PATH_RECORD;
 	case RDMA_CM_EVENT_UNREACHABLE:
 	case RDMA_CM_EVENT_ESTABLISHED:
 		/* A positive status is the peer's own: it has no such service, or rejects. */
-		client->rtt = clock_now() - *asked_at(client, event->id);
+		client->rtt = pace_now() - *asked_at(client, event->id);
 		return event->status >= 0 ? CM_REACHED : CM_WAITING;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return broken(client, "go on", -ENODEV);

@@ -9,8 +9,11 @@
 #include "ctl/commands/ping/common/message.h"
 #include "ctl/commands/ping/common/path.h"
 #include "kernel/ucma.h"
+#include "util/clock.h"
 
 #define CM_MOST_ATTEMPTS 16
+/* The least time between two queries to InfiniBand's subnet administrator. */
+#define CM_PATH_QUERY_GAP (10 * MILLISECOND)
 
 enum cm_goal {
 	CM_GOAL_ADDRESS, /* the next hop's MAC is known */
@@ -22,8 +25,10 @@ enum cm_result {
 	CM_WAITING,
 	CM_REACHED,
 	CM_NO_ADDRESS,
+	CM_NO_ROOM, /* in the neighbour table */
 	CM_NO_PATH_RECORD,
-	CM_BROKEN, /* the path's why has the details */
+	CM_NOT_SENT, /* soft-RoCE could not have sent the request; the path's evidence says why */
+	CM_BROKEN,   /* the path's why has the details */
 };
 
 struct cm_client {
@@ -35,6 +40,7 @@ struct cm_client {
 	struct ucma_params question;
 	/* From the functions below. */
 	int channel;
+	int witness; /* a UDP socket to RoCE's port, or -1 */
 	struct {
 		uint32_t id;
 		int64_t asked_at;
@@ -50,7 +56,10 @@ struct cm_client {
 enum cm_result cm_open(struct cm_client *client);
 void cm_close(struct cm_client *client);
 
-/* Starts one more attempt, whose address and route must resolve by @deadline. */
+/*
+ * Starts one more attempt, whose address and route must resolve by @deadline. On InfiniBand, only a
+ * path's first attempt asks for its path record, and no other starts until that has come.
+ */
 enum cm_result cm_attempt(struct cm_client *client, int64_t deadline);
 /* Takes the attempts as far as they get by @deadline. */
 enum cm_result cm_wait(struct cm_client *client, int64_t deadline);

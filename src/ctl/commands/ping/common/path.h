@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "kernel/ucma.h"
 #include "query/selector.h"
 #include "route/route.h"
 
@@ -101,6 +102,8 @@ struct ping_path {
 	 */
 	struct rdmamap_why why;
 	struct ping_evidence seen;
+	struct ucma_path record; /* on InfiniBand, what the subnet administrator answered */
+	bool has_record;
 	atomic_bool done;
 };
 

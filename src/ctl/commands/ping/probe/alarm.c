@@ -20,16 +20,17 @@ static void do_nothing(int number)
 	(void)number;
 }
 
-int alarm_start(timer_t *alarm, int64_t deadline)
+int alarm_start(timer_t *alarm, int64_t length)
 {
 	const struct sigaction action = { .sa_handler = do_nothing };
-	const struct itimerspec when = { clock_timespec(REPEAT), clock_timespec(deadline) };
+	/* A length of 0 would turn the timer off. */
+	const struct itimerspec when = { clock_timespec(REPEAT), clock_timespec(length + 1) };
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
 
 	event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
 	if (sigaction(SIGALRM, &action, NULL) || timer_create(CLOCK_MONOTONIC, &event, alarm))
 		return negative_errno();
-	timer_settime(*alarm, TIMER_ABSTIME, &when, NULL);
+	timer_settime(*alarm, 0, &when, NULL);
 	return 0;
 }
 

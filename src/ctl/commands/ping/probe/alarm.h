@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <time.h>
 
-/* Returns 0 or a negative errno. */
-int alarm_start(timer_t *alarm, int64_t deadline);
+/* It goes off after @length. Returns 0 or a negative errno. */
+int alarm_start(timer_t *alarm, int64_t length);
 void alarm_stop(timer_t alarm);
 
 #endif

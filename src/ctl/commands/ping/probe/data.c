@@ -17,6 +17,8 @@
 #define NUDGES 6
 #define FIRST_NUDGE (20 * MILLISECOND)
 #define BUSY_PAUSE (50 * MILLISECOND)
+/* Soft-RoCE puts a whole message into the egress queue at once. This is its largest packet. */
+#define SOFT_ROCE_PIECE 4096
 
 struct test {
 	struct ping_path *path;
@@ -75,7 +77,7 @@ static enum ping_data send_request(struct test *test)
 		.path_mtu = test->ours.path_mtu,
 	});
 	timer_t alarm;
-	int err = alarm_start(&alarm, test->deadline);
+	int err = alarm_start(&alarm, pace_until(test->deadline));
 
 	if (err)
 		return end_with(test, DATA_CANNOT_PROBE, "Cannot set a timer: %s.", strerror(-err));
@@ -117,15 +119,17 @@ static enum ping_data take_reply(struct test *test)
 	return result;
 }
 
-static int post(const struct test *test, enum ibv_wr_opcode opcode)
+static int post(const struct test *test, enum ibv_wr_opcode opcode, uint32_t offset,
+		uint32_t length)
 {
 	const struct queue_pair *pair = &test->pair;
-	struct ibv_sge whole = { (uintptr_t)pair->scratch, SCRATCH_SIZE, pair->mr->lkey };
-	struct ibv_send_wr *bad, request = { .sg_list = &whole,
-					     .num_sge = 1,
-					     .opcode = opcode,
-					     .send_flags = IBV_SEND_SIGNALED,
-					     .wr.rdma = { test->grant.address, test->grant.rkey } };
+	struct ibv_sge piece = { (uintptr_t)pair->scratch + offset, length, pair->mr->lkey };
+	struct ibv_send_wr *bad,
+		request = { .sg_list = &piece,
+			    .num_sge = 1,
+			    .opcode = opcode,
+			    .send_flags = IBV_SEND_SIGNALED,
+			    .wr.rdma = { test->grant.address + offset, test->grant.rkey } };
 	const int code = ibv_req_notify_cq(pair->cq, 0);
 
 	return abs(code ? code : ibv_post_send(pair->qp, &request, &bad));
@@ -142,18 +146,19 @@ static bool wait_for_completion(const struct test *test)
 					   .wr.rdma = { test->grant.address, test->grant.rkey } };
 
 	for (int32_t i = 0; path_is_iwarp(test->path) && i < NUDGES; i++) {
-		if (wait_readable(fd, MIN(clock_now() + (FIRST_NUDGE << i), test->deadline)))
+		if (wait_readable(fd, MIN(pace_now() + (FIRST_NUDGE << i), test->deadline)))
 			return true;
 		ibv_post_send(test->pair.qp, &empty, &bad);
 	}
 	return wait_readable(fd, test->deadline);
 }
 
-static enum ping_data transfer(struct test *test, enum ibv_wr_opcode opcode)
+static enum ping_data transfer_piece(struct test *test, enum ibv_wr_opcode opcode, uint32_t offset,
+				     uint32_t length)
 {
 	const char *name = opcode == IBV_WR_RDMA_READ ? "READ" : "WRITE";
 	const struct queue_pair *pair = &test->pair;
-	const int code = post(test, opcode);
+	const int code = post(test, opcode, offset, length);
 	struct ibv_wc done;
 	struct ibv_cq *cq;
 	void *context;
@@ -164,12 +169,22 @@ static enum ping_data transfer(struct test *test, enum ibv_wr_opcode opcode)
 	if (wait_for_completion(test) && ibv_get_cq_event(pair->completions, &cq, &context) == 0)
 		ibv_ack_cq_events(cq, 1);
 	if (ibv_poll_cq(pair->cq, 1, &done) <= 0)
-		return end_with(test, DATA_LOST, "An RDMA %s of %d KiB did not complete.", name,
-				SCRATCH_SIZE / 1024);
+		return end_with(test, DATA_LOST, "An RDMA %s of %u KiB did not complete.", name,
+				length / 1024);
 	if (done.status != IBV_WC_SUCCESS)
-		return end_with(test, DATA_LOST, "An RDMA %s of %d KiB failed: %s.", name,
-				SCRATCH_SIZE / 1024, ibv_wc_status_str(done.status));
+		return end_with(test, DATA_LOST, "An RDMA %s of %u KiB failed: %s.", name,
+				length / 1024, ibv_wc_status_str(done.status));
 	return DATA_PASSED;
+}
+
+static enum ping_data transfer(struct test *test, enum ibv_wr_opcode opcode)
+{
+	const uint32_t length = test->path->seen.is_soft_roce ? SOFT_ROCE_PIECE : SCRATCH_SIZE;
+	enum ping_data result = DATA_PASSED;
+
+	for (uint32_t offset = 0; result == DATA_PASSED && offset < SCRATCH_SIZE; offset += length)
+		result = transfer_piece(test, opcode, offset, length);
+	return result;
 }
 
 /* Never 0, and different in each packet. */
@@ -236,7 +251,7 @@ static enum ping_data try_once(struct ping_path *path, uint16_t port, int64_t bu
 	if (queue_pair_open(&test.pair, rail->ibdev_index, &error)) {
 		result = end_with(&test, DATA_CANNOT_PROBE, "%s.", error.text);
 	} else {
-		test.deadline = clock_now() + budget;
+		test.deadline = pace_now() + budget;
 		result = run_test(&test);
 	}
 	queue_pair_close(&test.pair);
@@ -246,7 +261,7 @@ static enum ping_data try_once(struct ping_path *path, uint16_t port, int64_t bu
 /* On siw, the reset that follows a busy server's reject can overtake the reason. */
 void data_probe(struct ping_path *path, uint16_t port, int64_t budget)
 {
-	const int64_t deadline = clock_now() + budget;
+	const int64_t deadline = pace_now() + budget;
 	const struct timespec pause = clock_timespec(BUSY_PAUSE);
 	bool was_busy = false;
 	enum ping_data result;
@@ -254,7 +269,7 @@ void data_probe(struct ping_path *path, uint16_t port, int64_t budget)
 	for (;; nanosleep(&pause, NULL)) {
 		result = try_once(path, port, budget);
 		was_busy |= result == DATA_BUSY;
-		if ((result != DATA_BUSY && result != DATA_REFUSED) || clock_now() >= deadline)
+		if ((result != DATA_BUSY && result != DATA_REFUSED) || pace_now() >= deadline)
 			break;
 	}
 	path->seen.data = result == DATA_REFUSED && was_busy ? DATA_BUSY : result;

@@ -5,9 +5,9 @@
 #include <netinet/ip_icmp.h>
 #include <sys/param.h>
 
+#include "ctl/commands/ping/common/pace.h"
 #include "ctl/commands/ping/common/sockets.h"
 #include "ctl/commands/ping/common/wait.h"
-#include "util/clock.h"
 #include "util/fd.h"
 
 #define TRACEROUTE_PORT 33434
@@ -94,9 +94,12 @@ void echo_send(const struct echo *echo, int32_t size)
 	const struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
 
 	header.checksum = checksum_of(&header);
+	pace_begin_send();
 	/* An error that has come for an earlier packet fails one call, which sends nothing. */
 	if (sendmsg(echo->fd, &message, 0) < 0)
 		sendmsg(echo->fd, &message, 0);
+	pace_drain(echo->fd);
+	pace_end_send(echo->path, size);
 }
 
 static void count_arrival(struct echo *echo, const uint8_t *bytes, int32_t fragment)
@@ -173,5 +176,5 @@ bool echo_collect(struct echo *echo, int64_t deadline)
 		return false;
 	while (read_error(echo) || read_reply(echo))
 		continue;
-	return clock_now() < deadline;
+	return pace_now() < deadline;
 }

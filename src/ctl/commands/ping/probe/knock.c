@@ -29,24 +29,16 @@ static int refuse_handshake(int fd, int32_t family)
 	       setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 }
 
-static bool has_dropped(int fd)
-{
-	uint32_t counts[SK_MEMINFO_VARS] = { 0 };
-
-	getsockopt(fd, SOL_SOCKET, SO_MEMINFO, counts, &(socklen_t){ sizeof(counts) });
-	return counts[SK_MEMINFO_DROPS] > 0;
-}
-
 static bool wait_for_answer(int fd, int64_t deadline)
 {
-	const int64_t start = clock_now();
+	const int64_t start = pace_now();
 	int error = 0;
 
 	/* A drop wakes no one. These pauses add up to a quarter to the time that it takes. */
 	for (int64_t now = start;
 	     !wait_for_events(fd, POLLOUT, MIN(now + FIRST_LOOK + (now - start) / 4, deadline));) {
-		now = clock_now();
-		if (has_dropped(fd))
+		now = pace_now();
+		if (socket_count(fd, SK_MEMINFO_DROPS))
 			return true;
 		if (now >= deadline)
 			return false;

@@ -3,9 +3,9 @@
 
 #include <sys/param.h>
 
+#include "ctl/commands/ping/common/pace.h"
 #include "ctl/commands/ping/probe/echo.h"
 #include "snapshot/answer.h"
-#include "util/clock.h"
 
 #define ROUNDS 4
 /* Beside the IP header: UDP, the base and RDMA transport headers, and the CRC. */
@@ -51,7 +51,7 @@ static bool send_pair(struct search *search, int32_t large, int64_t patience)
 {
 	struct echo *echo = &search->echo;
 	const int32_t before = echo->small_replies;
-	const int64_t start = clock_now();
+	const int64_t start = pace_now();
 
 	echo_send(echo, large);
 	if (echo->is_udp)
@@ -59,7 +59,7 @@ static bool send_pair(struct search *search, int32_t large, int64_t patience)
 	if (search->sizes->passing >= large)
 		return false;
 
-	const int64_t sent = clock_now();
+	const int64_t sent = pace_now();
 
 	echo_send(echo, ECHO_SMALL);
 	while (echo_collect(echo, start + patience) && echo->small_replies == before &&
@@ -67,7 +67,7 @@ static bool send_pair(struct search *search, int32_t large, int64_t patience)
 		continue;
 	if (echo->small_replies == before)
 		return false;
-	search->rtt = MIN(search->rtt, clock_now() - sent);
+	search->rtt = MIN(search->rtt, pace_now() - sent);
 	return search->sizes->passing < large;
 }
 
@@ -75,7 +75,7 @@ static bool send_pair(struct search *search, int32_t large, int64_t patience)
 static bool try_size(struct search *search, int32_t size, int64_t patience)
 {
 	const int32_t before = search->sizes->passing;
-	const int64_t deadline = clock_now() + patience;
+	const int64_t deadline = pace_now() + patience;
 
 	search->tried[search->tries++] = size;
 	echo_send(&search->echo, size);
@@ -103,7 +103,7 @@ static bool narrow(struct search *search, int64_t deadline)
 	if (lost - floor <= 1)
 		return false;
 	for (int32_t size = lost - step; size > floor; size -= step) {
-		if (clock_now() >= deadline || search->tries >= SEARCH_MOST_TRIES)
+		if (pace_now() >= deadline || search->tries >= SEARCH_MOST_TRIES)
 			return false;
 		if (try_size(search, size, 2 * search->rtt + MILLISECOND))
 			break;
@@ -116,9 +116,9 @@ static bool narrow(struct search *search, int64_t deadline)
 static void find_passing_size(struct search *search, int64_t budget)
 {
 	struct ping_sizes *sizes = search->sizes;
-	const int64_t deadline = clock_now() + budget;
+	const int64_t deadline = pace_now() + budget;
 
-	while (!sizes->passing_is_exact && !full_has_arrived(search) && clock_now() < deadline) {
+	while (!sizes->passing_is_exact && !full_has_arrived(search) && pace_now() < deadline) {
 		while (narrow(search, deadline))
 			continue;
 

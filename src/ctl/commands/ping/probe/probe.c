@@ -9,19 +9,25 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "ctl/commands/ping/common/pace.h"
 #include "ctl/commands/ping/common/queue_pair.h"
 #include "ctl/commands/ping/probe/data.h"
 #include "ctl/commands/ping/probe/mtu.h"
 #include "ctl/commands/ping/probe/neighbour.h"
 #include "ctl/commands/ping/probe/rdma.h"
-#include "util/clock.h"
+#include "ctl/commands/ping/probe/room.h"
+#include "ctl/common/status.h"
 #include "util/fd.h"
 
 #define STACK_SIZE (256 << 10)
 #define DESCRIPTORS_OF_A_PROBE 6
 #define SPARE_DESCRIPTORS 32
 #define MOST_DATA_TESTS 16
+/* Soft-RoCE and iWARP can send their data through this host's egress queue. */
+#define MOST_QUEUED_DATA_TESTS 2
 #define PROGRESS_MILLISECONDS 200
+#define WAIT_NOTE_INTERVAL (10 * SECOND)
+#define WAIT_NOTE "; waiting for room in the neighbour table"
 
 struct pool {
 	ping_path_list *paths;
@@ -29,36 +35,40 @@ struct pool {
 	atomic_size_t next;
 	atomic_size_t done;
 	sem_t data_tests;
-	int finished; /* an eventfd, written after the last path */
+	atomic_bool has_lost_data; /* on a path that lost large packets too */
+	int finished;		   /* an eventfd, written after the last path */
 	size_t thread_count;
 	pthread_t threads[];
 };
 
-/* A path that has lost large packets has failed already, and does not wait long to prove that
- * harmless. */
+/*
+ * A path that has lost large packets has failed already, unless its data passes. Once the data of
+ * one such path is lost too, the others do not wait long for that chance.
+ */
 static bool take_turn(struct pool *pool, const struct ping_path *path)
 {
-	const struct timespec limit =
-		clock_timespec(clock_read(CLOCK_REALTIME) + pool->settings->timeout / 4);
-	int result;
+	do {
+		const struct timespec limit =
+			clock_timespec(clock_read(CLOCK_REALTIME) + pool->settings->timeout / 4);
 
-	do
-		result = path->seen.sizes.full_is_lost ? sem_timedwait(&pool->data_tests, &limit)
-						       : sem_wait(&pool->data_tests);
-	while (result && errno == EINTR);
-	return result == 0;
+		if (sem_timedwait(&pool->data_tests, &limit) == 0)
+			return true;
+	} while (!path->seen.sizes.full_is_lost || !pool->has_lost_data);
+	return false;
 }
 
 static void test_data(struct pool *pool, struct ping_path *path, int64_t deadline)
 {
 	const int64_t least = pool->settings->timeout / 2;
 	const int64_t budget =
-		path->seen.sizes.full_is_lost ? least : MAX(clock_until(deadline), least);
+		path->seen.sizes.full_is_lost ? least : MAX(pace_until(deadline), least);
 
 	path->seen.data = DATA_BUSY;
 	if (!take_turn(pool, path))
 		return;
 	data_probe(path, (uint16_t)pool->settings->port, budget);
+	if (path->seen.sizes.full_is_lost && path->seen.data == DATA_LOST)
+		pool->has_lost_data = true;
 	sem_post(&pool->data_tests);
 }
 
@@ -66,13 +76,13 @@ static void test_data(struct pool *pool, struct ping_path *path, int64_t deadlin
 static void probe_path(struct pool *pool, struct ping_path *path)
 {
 	const int64_t timeout = pool->settings->timeout;
-	const int64_t deadline = clock_now() + timeout;
+	const int64_t deadline = pace_now() + timeout;
 
 	if (path->why.reason[0] || !neighbour_probe(path, deadline))
 		return;
 	if (!path->rail.hop.local)
-		mtu_probe(path, MAX(clock_until(deadline) / 2, timeout / 4));
-	if (rdma_probe(path, pool->settings, MAX(deadline, clock_now() + timeout / 4)))
+		mtu_probe(path, MAX(pace_until(deadline) / 2, timeout / 4));
+	if (rdma_probe(path, pool->settings, MAX(deadline, pace_now() + timeout / 4)))
 		test_data(pool, path, deadline);
 	else if (!path->seen.received && !path->seen.cannot_probe && !path->rail.hop.local)
 		neighbour_check_again(path);
@@ -103,6 +113,14 @@ static size_t threads_for(const ping_path_list *paths, const struct ping_setting
 	return MAX(MIN(MIN(paths->count, (size_t)settings->parallel), room), 1);
 }
 
+static size_t data_tests_for(const ping_path_list *paths)
+{
+	ARRAY_FOR_EACH(path, *paths)
+		if (path->seen.is_soft_roce || path_is_iwarp(path))
+			return queue_pair_allowance(MOST_QUEUED_DATA_TESTS);
+	return queue_pair_allowance(MOST_DATA_TESTS);
+}
+
 /* Under a limit on processes, fewer will do. */
 static int start_threads(struct pool *pool, size_t wanted)
 {
@@ -119,17 +137,31 @@ static int start_threads(struct pool *pool, size_t wanted)
 	return pool->thread_count ? 0 : -code;
 }
 
+/* A terminal gets one line that changes. A log gets a line now and then, while the run is held up.
+ */
 static int wait_for_threads(struct pool *pool, int stop_fd)
 {
 	struct pollfd fds[] = { { .fd = pool->finished, .events = POLLIN },
 				{ .fd = stop_fd, .events = POLLIN } };
 	const bool on_terminal = isatty(STDERR_FILENO);
+	int64_t next_note = 0;
 	int width = 0;
 
-	while (poll(fds, ARRAY_SIZE(fds), on_terminal ? PROGRESS_MILLISECONDS : -1) <= 0)
-		if (on_terminal)
-			width = fprintf(stderr, "\rProbed %zu of %zu paths", (size_t)pool->done,
-					pool->paths->count);
+	while (poll(fds, ARRAY_SIZE(fds), PROGRESS_MILLISECONDS) <= 0) {
+		const bool is_held_up = room_is_awaited();
+		char line[128];
+		const int length = snprintf(line, sizeof(line), "Probed %zu of %zu paths%s",
+					    (size_t)pool->done, pool->paths->count,
+					    is_held_up ? WAIT_NOTE : "");
+
+		if (on_terminal) {
+			width = MAX(width, length);
+			fprintf(stderr, "\r%-*s", width, line);
+		} else if (is_held_up && clock_now() >= next_note) {
+			complain("%s.", line);
+			next_note = clock_now() + WAIT_NOTE_INTERVAL;
+		}
+	}
 	if (width > 0)
 		fprintf(stderr, "\r%*s\r", width + (int)strlen("^C"), "");
 	if (!fds[0].revents)
@@ -151,7 +183,7 @@ int probe_paths(ping_path_list *paths, const struct ping_settings *settings, int
 		return -ENOMEM;
 	pool->paths = paths;
 	pool->settings = settings;
-	sem_init(&pool->data_tests, 0, (unsigned int)queue_pair_allowance(MOST_DATA_TESTS));
+	sem_init(&pool->data_tests, 0, (unsigned int)data_tests_for(paths));
 	pool->finished = eventfd(0, EFD_CLOEXEC);
 
 	int err = pool->finished < 0 ? negative_errno() : start_threads(pool, wanted);

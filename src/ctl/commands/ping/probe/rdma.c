@@ -28,58 +28,17 @@ static void count_answer(struct ping_evidence *seen, int64_t rtt)
 	seen->received++;
 }
 
-/* A witness is a UDP socket to RoCE's port. It gets the ICMP errors that a card does not show. */
-static void hear_witness(struct ping_path *path, int witness)
-{
-	struct icmp_error error;
-
-	while (witness >= 0 && socket_read_error(witness, &error)) {
-		if (error.refusal.kind == REFUSAL_NO_LISTENER &&
-		    !ip_equal(&error.refusal.from, &path->address))
-			error.refusal.kind = REFUSAL_PROHIBITED;
-		refusal_keep(&path->seen.refusal, &error.refusal);
-	}
-}
-
-static void call_witness(struct ping_path *path, int *witness)
-{
-	static const uint8_t nothing[32];
-
-	if (*witness < 0 && path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V2)
-		*witness = socket_to_peer(path, SOCK_DGRAM, 0, ROCE_UDP_PORT);
-	hear_witness(path, *witness);
-	if (*witness >= 0 && send(*witness, nothing, sizeof(nothing), 0) < 0 && errno == EPERM)
-		path->seen.refusal = (struct ping_refusal){ .kind = REFUSAL_HERE };
-}
-
-/*
- * A packet that this host's firewall refuses puts soft-RoCE's GSI queue pair in error for good. On
- * Linux 6.1 the id that sent it can then never be destroyed, nor its process ended.
- */
-static bool may_ask(struct ping_path *path, int *witness)
-{
-	if (path->seen.is_soft_roce && !path->rail.hop.local) {
-		call_witness(path, witness);
-		if (path->seen.refusal.kind == REFUSAL_HERE)
-			return false;
-	}
-	return !path->seen.gsi_has_failed;
-}
-
-/* Asks every @interval. @witness, unless NULL, is called before each repeat. */
-static enum cm_result ask(struct cm_client *client, int64_t interval, int64_t deadline,
-			  int *witness)
+/* Asks every @interval. */
+static enum cm_result ask(struct cm_client *client, int64_t interval, int64_t deadline)
 {
 	enum cm_result result = cm_open(client);
 
 	client->service = UCMA_DATAGRAM;
 	client->goal = CM_GOAL_ANSWER;
-	while (result == CM_WAITING && (!client->attempt_count || clock_now() < deadline)) {
-		if (client->attempt_count && witness)
-			call_witness(client->path, witness);
+	while (result == CM_WAITING && (!client->attempt_count || pace_now() < deadline)) {
 		result = cm_attempt(client, deadline);
 		if (result == CM_WAITING)
-			result = cm_wait(client, MIN(clock_now() + interval, deadline));
+			result = cm_wait(client, MIN(pace_now() + interval, deadline));
 	}
 	cm_close(client);
 	return result;
@@ -92,9 +51,8 @@ static void explain_silence(struct ping_path *path, const struct ping_settings *
 
 	seen->no_path_record = path_is_infiniband(path) && !client->has_asked;
 	if (!seen->sizes.passing && !seen->refusal.kind)
-		seen->tcp_answered =
-			knock(path, (uint16_t)settings->port,
-			      clock_now() + settings->timeout / RETRIES_IN_TIMEOUT) > 0;
+		seen->tcp_answered = knock(path, (uint16_t)settings->port,
+					   pace_now() + settings->timeout / RETRIES_IN_TIMEOUT) > 0;
 }
 
 static void probe_by_cm(struct ping_path *path, const struct ping_settings *settings,
@@ -102,15 +60,9 @@ static void probe_by_cm(struct ping_path *path, const struct ping_settings *sett
 {
 	struct cm_client client = { .path = path };
 	const bool first = !path->seen.received;
-	int witness = -1;
-	enum cm_result result = CM_WAITING;
+	const enum cm_result result =
+		ask(&client, settings->timeout / (first ? RETRIES_IN_TIMEOUT : 1), deadline);
 
-	if (!first)
-		result = ask(&client, settings->timeout, deadline, NULL);
-	else if (may_ask(path, &witness))
-		result = ask(&client, settings->timeout / RETRIES_IN_TIMEOUT, deadline, &witness);
-	hear_witness(path, witness);
-	fd_close(witness);
 	if (result == CM_REACHED)
 		count_answer(&path->seen, client.rtt);
 	else if (result == CM_BROKEN)
@@ -122,11 +74,11 @@ static void probe_by_cm(struct ping_path *path, const struct ping_settings *sett
 static void probe_by_knock(struct ping_path *path, const struct ping_settings *settings,
 			   int64_t deadline)
 {
-	const int64_t start = clock_now();
+	const int64_t start = pace_now();
 	const int result = knock(path, (uint16_t)settings->port, deadline);
 
 	if (result > 0)
-		count_answer(&path->seen, clock_now() - start);
+		count_answer(&path->seen, pace_now() - start);
 	if (result >= 0)
 		return;
 	why_set(&path->why, REASON_NONE, "Cannot start TCP from %s: %s.%s",
@@ -146,7 +98,7 @@ static bool greet_by_cm(struct ping_path *path, const struct ping_settings *sett
 	const struct ucma_params *reply = &client.event.params;
 
 	if (ask(&client, settings->timeout / RETRIES_IN_TIMEOUT,
-		clock_now() + settings->timeout / 2, NULL) != CM_REACHED) {
+		pace_now() + settings->timeout / 2) != CM_REACHED) {
 		path->seen.data = DATA_NO_GREETING;
 		return false;
 	}
@@ -162,7 +114,7 @@ static bool greet_by_udp(const struct ping_path *path, const struct ping_setting
 	message_write(&(struct message){ .kind = MESSAGE_HELLO }, hello);
 	for (int32_t i = 0; fd >= 0 && !length && i < RETRIES_IN_TIMEOUT / 2; i++) {
 		send(fd, hello, sizeof(hello), 0);
-		if (wait_readable(fd, clock_now() + settings->timeout / RETRIES_IN_TIMEOUT))
+		if (wait_readable(fd, pace_now() + settings->timeout / RETRIES_IN_TIMEOUT))
 			length = recv(fd, reply, sizeof(reply), 0);
 	}
 	fd_close(fd);
@@ -180,7 +132,7 @@ bool rdma_probe(struct ping_path *path, const struct ping_settings *settings, in
 		seen->sent++;
 		(path_is_iwarp(path) ? probe_by_knock : probe_by_cm)(path, settings, deadline);
 		silent = seen->received > before ? 0 : silent + 1;
-		deadline = clock_now() + settings->timeout / LATER_PROBES_SHARE;
+		deadline = pace_now() + settings->timeout / LATER_PROBES_SHARE;
 	} while (seen->received && !seen->cannot_probe && seen->sent < settings->count &&
 		 silent < SILENT_PROBES_TO_GIVE_UP);
 	if (!seen->received || seen->cannot_probe)

@@ -41,9 +41,12 @@ static const struct advice common[CAUSE_COUNT] = {
 				 "the gateway's address, and that the switch port of @l carries "
 				 "this traffic (@v)" } },
 	[CAUSE_TABLE_FULL] = { "neighbour-table-full",
-			       { "The kernel's neighbour table has no room for an entry for @p.",
+			       { "@p was not tested, because this host's neighbour table is full "
+				 "or "
+				 "nearly so. Filling it would cut off other programs.",
 				 "that net.ipv4.neigh.default.gc_thresh3, or that of ipv6, is well "
-				 "above the number of peers' addresses" } },
+				 "above the number of neighbours. All namespaces share the table, "
+				 "so set that on the host" } },
 	[CAUSE_BLACK_HOLE] = { "mtu-black-hole",
 			       { "Packets of @S bytes arrive, but those of @s, which a full RDMA "
 				 "packet takes, vanish. Small messages will pass and large ones "
@@ -181,6 +184,12 @@ static const char *const of_unknown_size[ADVICE_PARTS] = {
 	"the MTU of each switch and router on the way", "the netdev's MTU: " EXPLAIN_THERE
 };
 
+static const char *const for_soft_roce_peer =
+	"If the peer uses soft-RoCE and its own firewall has dropped an answer, its device stays "
+	"broken after the firewall is corrected. Run rdma-mapctl doctor there. If that finds "
+	"gsi-failed, stop the programs that use the device, and run as root: rdma link del DEVICE "
+	"&& rdma link add DEVICE type rxe netdev NETDEV";
+
 static const char *const at_both_ends[ADVICE_PARTS] = { "@w", "rdma-mapctl explain @a",
 							EXPLAIN_THERE };
 static const char *const without_ipoib[ADVICE_PARTS] = {
@@ -278,13 +287,28 @@ static void expand(struct buffer *out, char code, const struct ping_path *path,
 		buffer_printf(out, "%jd", (intmax_t)numbers[(int)code]);
 }
 
+/* True if a request went out over RoCE v2, and nothing explains why no answer came back. */
+static bool may_have_broken_peer(const struct ping_path *path)
+{
+	const struct ping_evidence *seen = &path->seen;
+
+	return path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V2 && !path->rail.hop.local &&
+	       (seen->received < seen->sent || seen->data == DATA_NO_GREETING) &&
+	       seen->next_hop == NEXT_HOP_RESOLVED && !seen->refusal.kind && !seen->cannot_probe &&
+	       !seen->gsi_has_failed;
+}
+
 void advice_add(struct buffer *out, const struct ping_path *path,
 		const struct ping_settings *settings, enum cause cause, enum advice_part part)
 {
+	const size_t start = out->length;
+
 	for (const char *text = parts_of(path, cause)[part]; text && *text; text++) {
 		if (*text == '@')
 			expand(out, *++text, path, settings, advice_passing_size(path, cause));
 		else
 			buffer_add(out, text, 1);
 	}
+	if (part == ADVICE_THERE && cause != CAUSE_NONE && may_have_broken_peer(path))
+		buffer_printf(out, "%s%s", out->length > start ? ". " : "", for_soft_roce_peer);
 }

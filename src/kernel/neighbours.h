@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * How full the kernel's neighbour tables are. IPv4 and IPv6 each have one, which all network
+ * namespaces share. Reading needs no privilege, and works where /proc/sys lacks the limits.
+ *
+ * *@socket may be NULL at first; close it with netlink_close(). Failures are negative errno values.
+ */
+#ifndef KERNEL_NEIGHBOURS_H
+#define KERNEL_NEIGHBOURS_H
+
+#include "kernel/netlink.h"
+#include "util/address.h"
+
+struct neighbour_table {
+	int64_t entries;    /* of all namespaces */
+	int64_t limit;	    /* gc_thresh3 */
+	int64_t lifetime;   /* how long an unused entry stays by default, in nanoseconds */
+	uint64_t overflows; /* how often the kernel could make no entry */
+};
+
+int neighbours_read_table(struct nl_sock **socket, int32_t family, struct neighbour_table *table);
+
+enum neighbour_kind {
+	NEIGHBOUR_ABSENT,
+	NEIGHBOUR_IDLE,	  /* the kernel evicts it when it needs the room */
+	NEIGHBOUR_BUSY,	  /* it is reachable, being resolved, or was so a moment ago */
+	NEIGHBOUR_STATIC, /* it does not count against the limit */
+};
+
+/* An entry that cannot be read is taken as absent. */
+enum neighbour_kind neighbours_find(struct nl_sock **socket, int32_t ifindex,
+				    const struct ip_address *address);
+
+/* Counts of entries. The kernel shows only those of this namespace. */
+struct neighbour_census {
+	int64_t idle;
+	int64_t exempt; /* the static ones */
+	/*
+	 * Those still to come. Five seconds after an IPv6 neighbour first answers, it checks on us
+	 * from its link-local address, which takes a second entry.
+	 */
+	int64_t expected;
+};
+
+int neighbours_count(struct nl_sock **socket, int32_t family, struct neighbour_census *census);
+
+#endif

@@ -1,0 +1,147 @@
+"""ping harms neither this host's neighbour table nor soft-RoCE, and tells how to repair a peer."""
+
+import contextlib
+import json
+import re
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support.harness import AS_NOBODY, CTL, ctl, wait_for
+from support.network import LINUX_6_1
+from support.pair import HERE, PATIENT, RXE, SIW, THERE, PairTest, pick, ping
+
+TABLE_SIZE = 128
+
+
+def hosts(count, prefix="10.0.0."):
+    return [f"{prefix}{n}" for n in range(10, 10 + count)]
+
+
+def answering(addresses, rail=RXE):
+    """The second guest has these addresses too."""
+    return THERE.changed(*("".join(f"addr {verb} {address} dev {rail.netdev}\n" for address in addresses)
+                           for verb in ("add", "del")))
+
+
+def pings_at_once(*lists):
+    """Runs a ping with each list of arguments. Gives the causes of all failed paths, and all that went to stderr."""
+    with ThreadPoolExecutor(len(lists)) as pool:
+        runs = list(pool.map(lambda arguments: ctl("ping", "--json", *arguments, status=None, prefix=AS_NOBODY), lists))
+    return ([path["cause"] for run in runs for path in json.loads(run.stdout)["paths"] if path["cause"]],
+            "".join(run.stderr for run in runs))
+
+
+def overflows():
+    """How often either neighbour table had no room."""
+    return sum(int(line.split()[-1], 16) for name in ("arp_cache", "ndisc_cache")
+               for line in HERE.read(f"/proc/net/stat/{name}").splitlines()[1:])
+
+
+def entries():
+    return int(HERE.read("/proc/net/stat/arp_cache").splitlines()[1].split()[0], 16)
+
+
+class NeighbourTable(PairTest):
+    def shrink_table(self, family, reachable_ms):
+        """An entry that is reachable for less than the delay would be confirmed again for ever."""
+        directory = Path(f"/proc/sys/net/{family}/neigh")
+        for name, value in (("gc_thresh3", TABLE_SIZE), ("gc_thresh2", TABLE_SIZE // 2), ("gc_stale_time", 1),
+                            ("delay_first_probe_time", 0), ("base_reachable_time_ms", reachable_ms)):
+            for path in sorted(directory.glob(f"*/{name}"), key=lambda path: path.parent.name == "default"):
+                self.enterContext(HERE.setting(str(path), str(value)))
+
+    @contextlib.contextmanager
+    def filled_by_another_namespace(self, size):
+        """Only a new entry makes the kernel evict these, and ping cannot see that it would."""
+        with HERE.changed("netns add other", "netns del other"):
+            HERE.run("ip", "-n", "other", "-batch", "-", stdin="link add d0 up type dummy\n" + "".join(
+                f"neigh add {address} dev d0 lladdr 02:00:00:00:00:01 nud stale\n"
+                for address in hosts(size - entries(), "10.5.0.")))
+            yield
+            HERE.run("ip", "-n", "other", "link", "del", "d0")
+
+    def test_more_neighbours_than_it_holds_in_two_runs_at_once(self):
+        self.shrink_table("ipv4", 3000)
+        peers, before = hosts(150), overflows()
+        with answering(peers):
+            causes, errors = pings_at_once(peers[::2], peers[1::2])
+        self.assertEqual((causes, overflows() - before), ([], 0))
+        self.assertRegex(errors, r"Probed \d+ of 75 paths; waiting for room in the neighbour table")
+
+    def test_an_ipv6_neighbour_takes_more_than_one_entry(self):
+        self.shrink_table("ipv6", 3000)
+        peers, before = hosts(60, "fd01::"), overflows()
+        with answering(peers, SIW):
+            causes, errors = pings_at_once(peers)
+        self.assertEqual((causes, overflows() - before), ([], 0))
+        self.assertIn("waiting for room", errors)
+
+    def test_a_table_that_others_have_nearly_filled(self):
+        """Static entries take no room, and all the peers behind a gateway take one entry."""
+        self.shrink_table("ipv4", 1000)
+        routed, near = hosts(20, "10.6.0."), hosts(3)
+        static = "".join(f"neigh add {address} dev eth1 lladdr 02:00:00:00:00:01\n" for address in hosts(150, "10.0.1."))
+        self.enterContext(answering(routed + near))
+        self.enterContext(HERE.changed(f"route add 10.6.0.0/24 via {RXE.peer}", "route del 10.6.0.0/24"))
+        with self.filled_by_another_namespace(TABLE_SIZE * 7 // 8), HERE.changed(static, "neigh flush dev eth1 nud all"):
+            self.assertEqual(pings_at_once(routed), ([], ""))
+        with (HERE.changed(f"neigh replace {RXE.peer} dev eth0 lladdr 52:54:00:00:02:00", f"neigh del {RXE.peer} dev eth0"),
+              self.filled_by_another_namespace(TABLE_SIZE - 2)):
+            paths = ping(*near, RXE.peer, *routed, status=1)
+            self.assertEqual(HERE.ip("neigh show to 10.0.0.8/29"), "")
+        self.assertEqual(pick(paths, "cause"), 3 * [("neighbour-table-full",)] + 21 * [(None,)])
+        self.assertIn("not tested", paths[0]["message"])
+
+
+class SoftRoce(PairTest):
+    def remake_if_broken(self, guest):
+        if "state ERR" in guest.run("rdma", "resource", "show", "qp"):
+            with guest.without_device(RXE):
+                pass
+
+    @contextlib.contextmanager
+    def queue(self, qdisc):
+        """Gives a function that counts the packets that it has dropped."""
+        HERE.run("tc", "qdisc", "add", "dev", RXE.netdev, "root", *qdisc.split())
+        try:
+            yield lambda: json.loads(HERE.run("tc", "-s", "-j", "qdisc", "show", "dev", RXE.netdev))[0]["drops"]
+        finally:
+            HERE.run("tc", "qdisc", "del", "dev", RXE.netdev, "root")
+            self.remake_if_broken(HERE)
+
+    def test_probes_do_not_overflow_a_slow_queue(self):
+        peers = hosts(128)
+        with answering(peers):
+            for qdisc, lists in (("tbf rate 10mbit burst 10k limit 32k", [peers]),
+                                 ("netem rate 10mbit limit 16", [peers[:64]]),
+                                 ("tbf rate 1mbit burst 10k limit 32k", [peers[:16], peers[16:32], peers[32:48]])):
+                with self.subTest(qdisc), self.queue(qdisc) as drops:
+                    self.assertEqual((pings_at_once(*lists)[0], drops()), ([], 0))
+
+    def test_data_does_not_overflow_a_slow_queue(self):
+        self.serve()
+        with self.queue("tbf rate 4mbit burst 10k limit 24k") as drops:
+            self.assertEqual((pings_at_once([*PATIENT, "--data", *16 * [RXE.peer]])[0], drops()), ([], 0))
+
+    def test_no_probe_goes_into_a_queue_that_is_full(self):
+        HERE.ip(f"neigh replace {RXE.peer} dev eth0 lladdr 52:54:00:00:02:00 nud reachable")
+        with self.queue("pfifo limit 0"):
+            (path,) = ping(RXE.peer, "--timeout", 0.5, status=1)
+            self.assertNotIn("state ERR", HERE.run("rdma", "resource", "show", "qp"))
+        self.assertEqual(path["cause"], "cannot-probe")
+        self.assertIn("egress queue of eth0", path["message"])
+
+    @unittest.skipIf(LINUX_6_1, "on Linux 6.1 a device whose packet was refused can never be removed")
+    def test_the_advice_repairs_a_peer_whose_firewall_dropped_its_answer(self):
+        self.addCleanup(self.remake_if_broken, THERE)
+        with THERE.firewall("udp dport 4791 drop", "output"):
+            (first,) = ping(RXE.peer, status=1)
+        (path,) = ping(RXE.peer, status=1)
+        self.assertEqual(pick([first, path], "cause check_there"), 2 * [("rdma-blocked", path["check_there"])])
+        advice = re.search(r"Run rdma-mapctl (\S+) there\. If that finds (\S+),.* as root: (.*)", path["check_there"])
+        self.assertTrue(advice, path["check_there"])
+        command, finding, repair = advice.groups()
+        self.assertIn(finding, THERE.run(CTL, command, status=1))
+        THERE.run("sh", "-c", repair.replace("DEVICE", RXE.device).replace("NETDEV", RXE.netdev))
+        wait_for(lambda: ctl("ping", RXE.peer, status=None).returncode == 0, "answer from the repaired peer")
