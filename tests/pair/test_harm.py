@@ -53,11 +53,11 @@ class NeighbourTable(PairTest):
 
     @contextlib.contextmanager
     def filled_by_another_namespace(self, size):
-        """Only a new entry makes the kernel evict these, and ping cannot see that it would."""
         with HERE.changed("netns add other", "netns del other"):
-            HERE.run("ip", "-n", "other", "-batch", "-", stdin="link add d0 up type dummy\n" + "".join(
-                f"neigh add {address} dev d0 lladdr 02:00:00:00:00:01 nud stale\n"
-                for address in hosts(size - entries(), "10.5.0.")))
+            HERE.run("ip", "-n", "other", "-batch", "-", stdin=(
+                "link add d0 up type dummy\nntable change name arp_cache dev d0 base_reachable 600000\n"
+                + "".join(f"neigh add {address} dev d0 lladdr 02:00:00:00:00:01 nud reachable\n"
+                          for address in hosts(size - entries(), "10.5.0."))))
             yield
             HERE.run("ip", "-n", "other", "link", "del", "d0")
 
@@ -70,12 +70,15 @@ class NeighbourTable(PairTest):
         self.assertRegex(errors, r"Probed \d+ of 75 paths; waiting for room in the neighbour table")
 
     def test_an_ipv6_neighbour_takes_more_than_one_entry(self):
+        """Each peer has a netdev of its own, from whose link-local address it checks on us five seconds later."""
         self.shrink_table("ipv6", 3000)
-        peers, before = hosts(60, "fd01::"), overflows()
-        with answering(peers, SIW):
-            causes, errors = pings_at_once(peers)
+        peers, before = hosts(70, "fd01::"), overflows()
+        with THERE.setting("/proc/sys/net/ipv6/conf/default/accept_dad", "0"), THERE.changed(
+                "".join(f"link add m{n} link eth1 group 9 up type macvlan ; addr add {peer} dev m{n}\n"
+                        f"route add fd01::1 from {peer} dev m{n}\n" for n, peer in enumerate(peers)), "link del group 9"):
+            causes, _ = pings_at_once(peers)
+            wait_for(lambda: not THERE.ip("neigh show to fd01::1 nud delay nud probe"), "end of the peers' checks")
         self.assertEqual((causes, overflows() - before), ([], 0))
-        self.assertIn("waiting for room", errors)
 
     def test_a_table_that_others_have_nearly_filled(self):
         """Static entries take no room, and all the peers behind a gateway take one entry."""

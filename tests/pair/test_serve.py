@@ -174,15 +174,20 @@ class Interruption(PairTest):
                     report = json.loads(client.popen.stdout.read())
                     self.assertEqual((pick(report["paths"], "peer"), report["unfinished"]), ([("192.0.2.1",)], 3))
 
-    def test_the_bound_and_the_progress_line(self):
+    def test_the_bound_the_order_and_the_progress_line(self):
+        """Hosts that are given one list must not all begin with the same peers."""
+        peers = [f"10.0.0.{n}" for n in range(100, 250)]
         terminal, other_end = pty.openpty()
         self.addCleanup(os.close, terminal)
-        client = subprocess.Popen([CTL, "ping", "--timeout", "60", "--parallel", "3", RXE.peer,
-                                   *(f"10.0.0.{n}" for n in range(100, 110))],
+        client = subprocess.Popen([CTL, "ping", "--timeout", "60", "--parallel", "3", *peers],
                                   stdout=subprocess.DEVNULL, stderr=other_end)
         self.addCleanup(client.wait)
         self.addCleanup(client.kill)
         os.close(other_end)
-        wait_for(lambda: b"\rProbed 1 of 11 paths" in os.read(terminal, 4096), "progress line")
-        wait_equal(lambda: sorted(line.split()[0] for line in HERE.ip("neigh show to 10.0.0.96/27").splitlines()),
-                   ["10.0.0.100", "10.0.0.101", "10.0.0.102"])
+        wait_for(lambda: b"\rProbed 0 of 150 paths" in os.read(terminal, 4096), "progress line")
+
+        def asked():
+            return {line.split()[0] for line in HERE.ip("neigh show to 10.0.0.0/24").splitlines()} & set(peers)
+
+        wait_equal(lambda: len(asked()), 3)
+        self.assertNotEqual(asked(), set(peers[:3]))

@@ -32,6 +32,7 @@
 struct pool {
 	ping_path_list *paths;
 	const struct ping_settings *settings;
+	size_t *order; /* the positions of the paths, as they are started */
 	atomic_size_t next;
 	atomic_size_t done;
 	sem_t data_tests;
@@ -93,12 +94,32 @@ static void *work(void *context)
 	struct pool *pool = context;
 
 	for (size_t i; (i = pool->next++) < pool->paths->count;) {
-		probe_path(pool, &pool->paths->items[i]);
-		pool->paths->items[i].done = true;
+		struct ping_path *path = &pool->paths->items[pool->order[i]];
+
+		probe_path(pool, path);
+		path->done = true;
 		if (++pool->done == pool->paths->count)
 			eventfd_write(pool->finished, 1);
 	}
 	return NULL;
+}
+
+/*
+ * A probe takes an entry in the peer's neighbour table too. If every host of a cluster began with
+ * the same peers, their tables would overflow. Returns NULL if memory ran out.
+ */
+static size_t *random_order(size_t count)
+{
+	size_t *order = calloc(count, sizeof(*order));
+
+	srandom((uint32_t)clock_now());
+	for (size_t i = 0; order && i < count; i++) {
+		const size_t other = (size_t)random() % (i + 1);
+
+		order[i] = order[other];
+		order[other] = i;
+	}
+	return order;
 }
 
 static size_t threads_for(const ping_path_list *paths, const struct ping_settings *settings)
@@ -178,9 +199,14 @@ int probe_paths(ping_path_list *paths, const struct ping_settings *settings, int
 
 	const size_t wanted = threads_for(paths, settings);
 	struct pool *pool = calloc(1, sizeof(*pool) + wanted * sizeof(*pool->threads));
+	size_t *order = random_order(paths->count);
 
-	if (!pool)
+	if (!pool || !order) {
+		free(pool);
+		free(order);
 		return -ENOMEM;
+	}
+	pool->order = order;
 	pool->paths = paths;
 	pool->settings = settings;
 	sem_init(&pool->data_tests, 0, (unsigned int)data_tests_for(paths));
@@ -194,6 +220,7 @@ int probe_paths(ping_path_list *paths, const struct ping_settings *settings, int
 		return err;
 	fd_close(pool->finished);
 	sem_destroy(&pool->data_tests);
+	free(order);
 	free(pool);
 	return err;
 }
