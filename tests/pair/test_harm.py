@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support.harness import AS_NOBODY, CTL, ctl, wait_for
 from support.network import LINUX_6_1
-from support.pair import HERE, PATIENT, RXE, SIW, THERE, PairTest, pick, ping
+from support.pair import HERE, PATIENT, RXE, THERE, PairTest, pick, ping
 
 TABLE_SIZE = 128
 
@@ -18,9 +18,9 @@ def hosts(count, prefix="10.0.0."):
     return [f"{prefix}{n}" for n in range(10, 10 + count)]
 
 
-def answering(addresses, rail=RXE):
+def answering(addresses):
     """The second guest has these addresses too."""
-    return THERE.changed(*("".join(f"addr {verb} {address} dev {rail.netdev}\n" for address in addresses)
+    return THERE.changed(*("".join(f"addr {verb} {address} dev {RXE.netdev}\n" for address in addresses)
                            for verb in ("add", "del")))
 
 
@@ -75,21 +75,25 @@ class NeighbourTable(PairTest):
         peers, before = hosts(70, "fd01::"), overflows()
         with THERE.setting("/proc/sys/net/ipv6/conf/default/accept_dad", "0"), THERE.changed(
                 "".join(f"link add m{n} link eth1 group 9 up type macvlan ; addr add {peer} dev m{n}\n"
-                        f"route add fd01::1 from {peer} dev m{n}\n" for n, peer in enumerate(peers)), "link del group 9"):
+                        f"route add fd01::1 from {peer} dev m{n}\n" for n, peer in enumerate(peers)),
+                "link del group 9"):
             causes, _ = pings_at_once(peers)
-            wait_for(lambda: not THERE.ip("neigh show to fd01::1 nud delay nud probe"), "end of the peers' checks")
+            wait_for(lambda: not THERE.ip("neigh show nud delay nud probe"), "end of the peers' checks", pause=0.5)
         self.assertEqual((causes, overflows() - before), ([], 0))
 
     def test_a_table_that_others_have_nearly_filled(self):
         """Static entries take no room, and all the peers behind a gateway take one entry."""
         self.shrink_table("ipv4", 1000)
         routed, near = hosts(20, "10.6.0."), hosts(3)
-        static = "".join(f"neigh add {address} dev eth1 lladdr 02:00:00:00:00:01\n" for address in hosts(150, "10.0.1."))
+        static = "".join(f"neigh add {address} dev eth1 lladdr 02:00:00:00:00:01\n"
+                         for address in hosts(150, "10.0.1."))
         self.enterContext(answering(routed + near))
         self.enterContext(HERE.changed(f"route add 10.6.0.0/24 via {RXE.peer}", "route del 10.6.0.0/24"))
-        with self.filled_by_another_namespace(TABLE_SIZE * 7 // 8), HERE.changed(static, "neigh flush dev eth1 nud all"):
+        with (self.filled_by_another_namespace(TABLE_SIZE * 7 // 8),
+              HERE.changed(static, "neigh flush dev eth1 nud all")):
             self.assertEqual(pings_at_once(routed), ([], ""))
-        with (HERE.changed(f"neigh replace {RXE.peer} dev eth0 lladdr 52:54:00:00:02:00", f"neigh del {RXE.peer} dev eth0"),
+        with (HERE.changed(f"neigh replace {RXE.peer} dev eth0 lladdr 52:54:00:00:02:00",
+                           f"neigh del {RXE.peer} dev eth0"),
               self.filled_by_another_namespace(TABLE_SIZE - 2)):
             paths = ping(*near, RXE.peer, *routed, status=1)
             self.assertEqual(HERE.ip("neigh show to 10.0.0.8/29"), "")
@@ -135,7 +139,7 @@ class SoftRoce(PairTest):
         self.assertEqual(path["cause"], "cannot-probe")
         self.assertIn("egress queue of eth0", path["message"])
 
-    @unittest.skipIf(LINUX_6_1, "on Linux 6.1 a device whose packet was refused can never be removed")
+    @unittest.skipIf(LINUX_6_1, "on Linux 6.1 the peer answers again once its firewall lets it")
     def test_the_advice_repairs_a_peer_whose_firewall_dropped_its_answer(self):
         self.addCleanup(self.remake_if_broken, THERE)
         with THERE.firewall("udp dport 4791 drop", "output"):
