@@ -70,16 +70,25 @@ static int bind_id(int channel, uint32_t id, const struct sockaddr_storage *addr
 	return COMMAND(channel, BIND, &command, 0);
 }
 
-static int keep_to_one_family(int channel, uint32_t id)
+static int set_option(int channel, uint32_t id, uint32_t name, const void *value, uint32_t size)
 {
-	const int on = 1;
-	const struct rdma_ucm_set_option option = { .optval = (uintptr_t)&on,
+	const struct rdma_ucm_set_option option = { .optval = (uintptr_t)value,
 						    .id = id,
 						    .level = RDMA_OPTION_ID,
-						    .optname = RDMA_OPTION_ID_AFONLY,
-						    .optlen = sizeof(on) };
+						    .optname = name,
+						    .optlen = size };
 
 	return COMMAND(channel, SET_OPTION, &option, 0);
+}
+
+int ucma_set_tos(int channel, uint32_t id, uint8_t tos)
+{
+	return set_option(channel, id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
+}
+
+int ucma_set_ack_timeout(int channel, uint32_t id, uint8_t timeout)
+{
+	return set_option(channel, id, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout, sizeof(timeout));
 }
 
 int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t length,
@@ -98,7 +107,7 @@ int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t
 }
 
 int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_storage *address,
-		socklen_t length, int backlog, uint32_t *id)
+		socklen_t length, int backlog, uint8_t tos, uint32_t *id)
 {
 	int err = ucma_create(channel, service, id);
 
@@ -107,7 +116,9 @@ int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_st
 
 	const struct rdma_ucm_listen command = { .id = *id, .backlog = (uint32_t)backlog };
 
-	err = keep_to_one_family(channel, *id);
+	err = set_option(channel, *id, RDMA_OPTION_ID_AFONLY, &(const int){ 1 }, sizeof(int));
+	if (!err && tos)
+		err = ucma_set_tos(channel, *id, tos);
 	if (!err)
 		err = bind_id(channel, *id, address, length);
 	if (!err)

@@ -75,9 +75,12 @@ int ucma_open(void);
 int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t length,
 		  struct ucma_ends *ends);
 
-/* A new listen, for @address's family only. */
+/* A new listen, for @address's family only. A @tos of 0 sets no type of service. */
 int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_storage *address,
-		socklen_t length, int backlog, uint32_t *id);
+		socklen_t length, int backlog, uint8_t tos, uint32_t *id);
+
+int ucma_set_tos(int channel, uint32_t id, uint8_t tos);
+int ucma_set_ack_timeout(int channel, uint32_t id, uint8_t timeout);
 
 /* The steps of a client. Each but the first and the last is answered by an event. */
 int ucma_create(int channel, enum ucma_service service, uint32_t *id);

@@ -304,6 +304,8 @@ static void follow_plan(struct planner *planner, struct listen_set *set)
 	struct plan plan = { 0 };
 	const int err = make_plan(&plan, planner, set);
 
+	ARRAY_FOR_EACH(item, plan.listens)
+		item->binding += planner->copy.has_iwarp ? set->tos : 0;
 	set->digest = planner->copy.digest;
 	if (!err && must_wait_for_drain(set, &plan))
 		update_within(planner, MILLISECOND);
@@ -358,6 +360,12 @@ void planner_mark_broken(struct planner *planner, struct kernel_listen *listen)
 {
 	listen->broken = true;
 	update_within(planner, 0);
+}
+
+void planner_set_tos(struct planner *planner, struct listen_set *set, uint8_t tos)
+{
+	set->tos = tos;
+	update_set(planner, set);
 }
 
 int planner_add(struct planner *planner, struct listen_set *set)

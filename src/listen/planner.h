@@ -46,6 +46,7 @@ struct listen_set {
 	uint16_t port;
 	int32_t backlog;
 	bool tcp;
+	uint8_t tos; /* from planner_set_tos(), or 0 */
 	ARRAY(struct kernel_listen) listens;
 	uint64_t digest; /* of the map that they were planned from */
 	int64_t draining_since;
@@ -76,6 +77,8 @@ void planner_remove(struct listen_set *set);
 bool planner_read_watch(struct planner *planner);
 /* Has the next update, which is due at once, make @listen again. */
 void planner_mark_broken(struct planner *planner, struct kernel_listen *listen);
+/* Only iWARP takes a type of service from the listen, so only there is that made again for it. */
+void planner_set_tos(struct planner *planner, struct listen_set *set, uint8_t tos);
 void planner_update(struct planner *planner);
 
 /* A wildcard listen that is not tried, since a TCP socket has its port and there is no map. */

@@ -43,7 +43,7 @@ static bool check_join(struct wire_join *join, size_t length)
 		memset((char *)join + WIRE_JOIN_LEAST_SIZE, 0,
 		       sizeof(*join) - WIRE_JOIN_LEAST_SIZE);
 	return length >= WIRE_JOIN_LEAST_SIZE && wire_selector_is_valid(&join->selector) &&
-	       (ip_length(&join->bound) || !join->bound.family);
+	       join->tos <= UINT8_MAX && (ip_length(&join->bound) || !join->bound.family);
 }
 
 /* The answer is as long as the daemon's release made it. */

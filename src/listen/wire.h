@@ -56,7 +56,8 @@ struct wire_join {
 	int32_t port;
 	struct wire_selector selector;
 	/* The first release neither sends nor reads these. */
-	uint32_t flags;
+	uint16_t flags;
+	uint16_t tos; /* the type of service that the worker wants of the port's listens, or 0 */
 	/* Above 0, so many requests that no other worker can take wait for this one, without end.
 	 */
 	int32_t backlog;

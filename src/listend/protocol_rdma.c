@@ -92,7 +92,7 @@ static int open_listen(struct listen_set *set, struct kernel_listen *listen,
 
 	if (!err)
 		err = ucma_listen(channel_of(port), UCMA_CONNECTED, address, length, set->backlog,
-				  &listen->id);
+				  set->tos, &listen->id);
 	if (!err && !ucma_query(channel_of(port), listen->id, &ends))
 		listen->ibdev_index = ends.ibdev_index;
 	holders_update(&port->holders, set, err);

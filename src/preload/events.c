@@ -44,18 +44,14 @@ static bool adopt(const struct tracked_id *listen, const struct wire_offer *offe
 	return adopted;
 }
 
-/* A negative @value was never set. */
-static void pass_option(const struct tracked_id *listen, uint32_t request, uint32_t name,
-			int32_t value)
+static void pass_options(const struct tracked_id *listen, uint32_t request)
 {
-	const uint8_t byte = (uint8_t)value;
-	const struct cm_command command = {
-		.header = { .cmd = RDMA_USER_CM_CMD_SET_OPTION, .in = sizeof(command.option) },
-		.option = { (uintptr_t)&byte, request, RDMA_OPTION_ID, name, sizeof(byte) },
-	};
+	const int kernel_fd = listen->channel->kernel_fd;
 
-	if (value >= 0)
-		cm_command_send(listen->channel->kernel_fd, &command);
+	if (listen->tos >= 0)
+		ucma_set_tos(kernel_fd, request, (uint8_t)listen->tos);
+	if (listen->ack_timeout >= 0)
+		ucma_set_ack_timeout(kernel_fd, request, (uint8_t)listen->ack_timeout);
 }
 
 static bool take_offer(struct tracked_id *listen, const struct cm_command *command)
@@ -70,9 +66,7 @@ static bool take_offer(struct tracked_id *listen, const struct cm_command *comma
 		adopted = adopt(listen, &message.offer, carrier);
 	ids_end_reading(listen);
 	if (adopted) {
-		pass_option(listen, message.offer.id, RDMA_OPTION_ID_TOS, listen->tos);
-		pass_option(listen, message.offer.id, RDMA_OPTION_ID_ACK_TIMEOUT,
-			    listen->ack_timeout);
+		pass_options(listen, message.offer.id);
 		ids_follow_device(listen, message.offer.ends.ibdev_index);
 		write_request(command, listen, &message.offer);
 		listen->delivered++;

@@ -90,7 +90,8 @@ static void report(void *context __attribute__((unused)), int status, const char
 		settings_say("%s", message);
 }
 
-int joining_start(struct membership *membership, const struct binding *binding, uint32_t backlog)
+int joining_start(struct membership *membership, const struct binding *binding, uint32_t backlog,
+		  uint8_t tos)
 {
 	static const struct reporter reporter = { .report = report };
 	const struct preload_settings *settings = settings_get();
@@ -101,6 +102,7 @@ int joining_start(struct membership *membership, const struct binding *binding, 
 	}
 	prepare(membership, binding, &reporter);
 	membership->join.selector = selector_for(binding);
+	membership->join.tos = tos;
 	membership->join.backlog =
 		backlog ? (int32_t)MIN(backlog, KERNELS_BACKLOG) : KERNELS_BACKLOG;
 

@@ -21,6 +21,7 @@ int joining_ask(const struct binding *binding);
  * Returns the negative errno for rdma_listen(), having said why; or 0, and then @membership has
  * joined or will go on trying.
  */
-int joining_start(struct membership *membership, const struct binding *binding, uint32_t backlog);
+int joining_start(struct membership *membership, const struct binding *binding, uint32_t backlog,
+		  uint8_t tos);
 
 #endif

@@ -272,9 +272,11 @@ class Culprits(PingTest):
 
 class Gaps(PingTest):
     def test_a_host_that_cannot_probe_is_no_fault_of_a_path(self):
-        fabric = Fabric(3).fail(lambda source, target: source.host == 1, "cannot-probe")
-        self.assertEqual(self.compare(fabric), [("cannot-probe", "hosts")])
-        self.assertEqual(self.groups(), {"The probe ended with cannot-probe.": ["node1"]})
+        for cause in ("cannot-probe", "neighbour-table-full"):
+            with self.subTest(cause):
+                fabric = Fabric(3).fail(lambda source, target: source.host == 1, cause)
+                self.assertEqual(self.compare(fabric), [("cannot-probe", "hosts")])
+                self.assertEqual(self.groups(), {f"The probe ended with {cause}.": ["node1"]})
 
     def test_a_run_that_was_interrupted(self):
         results = Fabric(3).cut(Port(2, 1)).results()

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 
 from support.harness import AS_NOBODY, BUILD, Process, run, wait_equal, wait_for
 from support.listening import PORT, fields, freeze, wait_log
@@ -315,3 +316,22 @@ class OnSiw(OnEachDriver, ShareLab):
 
     driver = "siw"
     priority = ("chrt", "--fifo", "1")
+
+    def test_a_type_of_service_reaches_the_drivers_listen(self):
+        """siw makes no use of it, so a probe in the kernel shows what a card's driver would be given."""
+        def given_to_driver(server: Process, port: int) -> None:
+            (tracing / "trace").write_text("")
+            self.calls(server, "channel 0", "id 0 0", "option 0 tos 106", f"bind 0 10.0.0.1 {port}", "listen 0")
+            self.assertEqual(set(re.findall(r"tos=(\d+)", (tracing / "trace").read_text())), {"106"})
+            self.assert_serves(server, self.dial(port=port))
+
+        self.start()
+        (tracing := self.tmp / "tracing").mkdir()
+        run("mount", "-t", "tracefs", "none", tracing)
+        self.addCleanup(run, "umount", tracing)
+        (tracing / "kprobe_events").write_text("p:listen iw_cm_listen tos=cm_id->tos:u8")
+        self.addCleanup((tracing / "kprobe_events").write_text, "")
+        (tracing / "events/kprobes/listen/enable").write_text("1")
+        self.addCleanup((tracing / "events/kprobes/listen/enable").write_text, "0")
+        given_to_driver(self.spawn(*self.priority, SCRIPT), OWN_PORT)
+        given_to_driver(self.share(SCRIPT), PORT)

@@ -39,6 +39,10 @@ class Arguments(NetworkTest):
         self.assertIn("not the address of one host", ctl("ping", "10.0.0.255", status=2).stderr)
         ctl("ping", "--serve", status=1)
 
+    def test_a_netdevs_name_stays_one_word_in_the_advice(self):
+        ip(veth("e0", "fe80::1/64") + "link set e0 down\nlink set e0 name e;id\n")
+        self.assertIn("rdma-mapctl route 'fe80::2%e;id' --all", ctl("ping", "fe80::2%e;id", status=1).stdout)
+
     def test_a_recording_stands_for_one_address_of_each_rdma_netdev(self):
         recording = HOSTS / "mlx5-roce.json"
         expected = [("10.0.0.1", "mlx5_0", "no-route"), ("10.0.100.1", "mlx5_0", "no-route"),

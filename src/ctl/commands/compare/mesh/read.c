@@ -225,7 +225,8 @@ static int read_path(const struct result_reader *reader, struct json_object *jso
 		return err;
 	if (!json_object_object_get_ex(json, "failed_step", NULL))
 		return error_set(reader->error, -EINVAL, ".failed_step: is missing");
-	if (strcmp(parsed.cause, "cannot-probe") == 0)
+	if (strcmp(parsed.cause, "cannot-probe") == 0 ||
+	    strcmp(parsed.cause, "neighbour-table-full") == 0)
 		return read_unasked(reader, json, &parsed);
 	err = read_peer(reader, &parsed, &path);
 	if (!err)

@@ -8,18 +8,18 @@
  * In the texts: @p is the peer, @a the source, @n its netdev, @l the port's netdev, @d the port,
  * @g the gateway, @f whoever refused, @r the router with the small MTU, @v our VLANs, @V the
  * peer's, @s the full size, @S the passing one, @m the RDMA MTU that fits that, @P the port of
- * --serve, @c the count of answers, and @w the details.
+ * --serve, @c the count of answers, and @w the details. @q is the peer as a word of the shell.
  */
 struct advice {
 	const char *name;
 	const char *parts[ADVICE_PARTS];
 };
 
-#define EXPLAIN_THERE "rdma-mapctl explain @p"
+#define EXPLAIN_THERE "rdma-mapctl explain @q"
 
 static const struct advice common[CAUSE_COUNT] = {
 	[CAUSE_NONE] = { "", { NULL } },
-	[CAUSE_OF_ROUTE] = { "", { "@w", "rdma-mapctl route @p --all, and rdma-mapctl doctor" } },
+	[CAUSE_OF_ROUTE] = { "", { "@w", "rdma-mapctl route @q --all, and rdma-mapctl doctor" } },
 	[CAUSE_CANNOT_PROBE] = { "cannot-probe",
 				 { "The path was not tested. @w",
 				   "rdma-mapctl doctor, as this user and in this container" } },
@@ -41,9 +41,8 @@ static const struct advice common[CAUSE_COUNT] = {
 				 "the gateway's address, and that the switch port of @l carries "
 				 "this traffic (@v)" } },
 	[CAUSE_TABLE_FULL] = { "neighbour-table-full",
-			       { "@p was not tested, because this host's neighbour table is full "
-				 "or "
-				 "nearly so. Filling it would cut off other programs.",
+			       { "@p was not tested, because this host's neighbour table is "
+				 "full or nearly so. Filling it would cut off other programs.",
 				 "that net.ipv4.neigh.default.gc_thresh3, or that of ipv6, is well "
 				 "above the number of neighbours. All namespaces share the table, "
 				 "so set that on the host" } },
@@ -64,7 +63,7 @@ static const struct advice common[CAUSE_COUNT] = {
 				"takes @s bytes. Soft-RoCE does not send what is too large for its "
 				"route.",
 				"whether that MTU was set or learnt from a router: ip route get "
-				"@p" } },
+				"@q" } },
 	[CAUSE_PEER_MTU] = { "peer-mtu",
 			     { "A packet of @s bytes, which a full RDMA packet takes, arrived, but "
 			       "the answer came in pieces of @S. The peer's MTU is smaller than "
@@ -275,6 +274,8 @@ static void expand(struct buffer *out, char code, const struct ping_path *path,
 
 	if (texts[(int)code])
 		buffer_add_text(out, texts[(int)code]);
+	else if (code == 'q')
+		buffer_add_word(out, path->peer.text);
 	else if (code == 'd')
 		buffer_printf(out, "%s:%d", rail->device, rail->port);
 	else if (code == 'c')

@@ -28,7 +28,7 @@ static int open_listen(const struct ping_listens *listens, struct ping_listen *l
 	struct sockaddr_storage address;
 	const socklen_t length =
 		(socklen_t)rdmamap_answer_sockaddr(&listen->answer, listens->port, &address);
-	int err = ucma_listen(listens->channel, UCMA_CONNECTED, &address, length, BACKLOG,
+	int err = ucma_listen(listens->channel, UCMA_CONNECTED, &address, length, BACKLOG, 0,
 			      &listen->id);
 
 	if (err)
@@ -36,7 +36,7 @@ static int open_listen(const struct ping_listens *listens, struct ping_listen *l
 	if (listen->answer.transport == RDMAMAP_TRANSPORT_IWARP)
 		err = open_hello_socket(listens, listen);
 	else
-		err = ucma_listen(listens->channel, UCMA_DATAGRAM, &address, length, BACKLOG,
+		err = ucma_listen(listens->channel, UCMA_DATAGRAM, &address, length, BACKLOG, 0,
 				  &listen->hello_id);
 	if (err)
 		ucma_destroy(listens->channel, listen->id);
