@@ -39,7 +39,7 @@ bool wire_selector_is_valid(const struct wire_selector *selector)
 /* What the first release lacks counts only if all of it is there. */
 static bool check_join(struct wire_join *join, size_t length)
 {
-	if (length < sizeof(*join))
+	if (length < offsetof(struct wire_join, tos))
 		memset((char *)join + WIRE_JOIN_LEAST_SIZE, 0,
 		       sizeof(*join) - WIRE_JOIN_LEAST_SIZE);
 	return length >= WIRE_JOIN_LEAST_SIZE && wire_selector_is_valid(&join->selector) &&

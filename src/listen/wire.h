@@ -56,13 +56,13 @@ struct wire_join {
 	int32_t port;
 	struct wire_selector selector;
 	/* The first release neither sends nor reads these. */
-	uint16_t flags;
-	uint16_t tos; /* the type of service that the worker wants of the port's listens, or 0 */
+	uint32_t flags;
 	/* Above 0, so many requests that no other worker can take wait for this one, without end.
 	 */
 	int32_t backlog;
 	struct ip_address
 		bound; /* if set, the port counts as shared only if it is on this address */
+	uint32_t tos;  /* the type of service that the worker wants of the port's listens, or 0 */
 };
 
 #define WIRE_JOIN_LEAST_SIZE offsetof(struct wire_join, flags)

@@ -18,7 +18,8 @@ Fault = Callable[[Port, Port], bool]
 
 STEPS = ("route", "neighbour", "mtu", "rdma", "data")
 DOWN_REASONS = ("netdev-down", "no-carrier", "port-down")
-STEP_OF = {**dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
+STEP_OF = {"neighbour-table-full": "neighbour",
+           **dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
            "no-neighbour": "neighbour", "mtu-black-hole": "mtu", "rdma-blocked": "rdma", "cannot-probe": "rdma",
            "no-server": "data", "server-failed": "data"}
 # The rest of an answer, which compare must pass over.
