@@ -189,7 +189,8 @@ class DisturbedWaits(ShareLab):
             seen = [signalled(signal.SIGUSR1), self.dial(port=port).line(), server.line()]
             self.calls(server, f"handle {signal.SIGUSR2:d} interrupt")
             server.popen.stdin.write(b"get 0\n")
-            return seen + [signalled(signal.SIGUSR1), signalled(signal.SIGUSR1), signalled(signal.SIGUSR2), server.line()]
+            seen += [signalled(signal.SIGUSR1), signalled(signal.SIGUSR1), signalled(signal.SIGUSR2)]
+            return seen + [server.line()]
 
         self.start()
         self.assertEqual(self.assert_as_without(scenario)[-1], failure(errno.EINTR))

@@ -18,10 +18,9 @@ Fault = Callable[[Port, Port], bool]
 
 STEPS = ("route", "neighbour", "mtu", "rdma", "data")
 DOWN_REASONS = ("netdev-down", "no-carrier", "port-down")
-STEP_OF = {"neighbour-table-full": "neighbour",
-           **dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
+STEP_OF = {**dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
            "no-neighbour": "neighbour", "mtu-black-hole": "mtu", "rdma-blocked": "rdma", "cannot-probe": "rdma",
-           "no-server": "data", "server-failed": "data"}
+           "no-server": "data", "server-failed": "data", "neighbour-table-full": "neighbour"}
 # The rest of an answer, which compare must pass over.
 ANSWER = {"ifindex": 10, "label": "rail", "lower_netdev": "rail", "vlans": [], "mac": "02:00:00:08:01:00",
           "mtu": 9000, "carrier": True, "ibdev_index": 0, "transport": "roce", "port_state": "active",
