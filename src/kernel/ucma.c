@@ -81,11 +81,6 @@ static int set_option(int channel, uint32_t id, uint32_t name, const void *value
 	return COMMAND(channel, SET_OPTION, &option, 0);
 }
 
-int ucma_set_tos(int channel, uint32_t id, uint8_t tos)
-{
-	return set_option(channel, id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
-}
-
 int ucma_set_ack_timeout(int channel, uint32_t id, uint8_t timeout)
 {
 	return set_option(channel, id, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout, sizeof(timeout));
@@ -118,7 +113,7 @@ int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_st
 
 	err = set_option(channel, *id, RDMA_OPTION_ID_AFONLY, &(const int){ 1 }, sizeof(int));
 	if (!err && tos)
-		err = ucma_set_tos(channel, *id, tos);
+		err = set_option(channel, *id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
 	if (!err)
 		err = bind_id(channel, *id, address, length);
 	if (!err)

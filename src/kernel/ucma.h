@@ -79,7 +79,6 @@ int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t
 int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_storage *address,
 		socklen_t length, int backlog, uint8_t tos, uint32_t *id);
 
-int ucma_set_tos(int channel, uint32_t id, uint8_t tos);
 int ucma_set_ack_timeout(int channel, uint32_t id, uint8_t timeout);
 
 /* The steps of a client. Each but the first and the last is answered by an event. */

@@ -122,15 +122,39 @@ static int plan_one_address(struct plan *plan, const struct map_copy *copy,
 	return ARRAY_APPEND(plan->listens, { *wanted, false, 0 });
 }
 
-/* On iWARP a wildcard listen reaches only the port's own netdev, and not a VLAN above it. */
-static bool wildcard_misses_an_address(struct map_span entries, const struct plan_target *wanted)
+/* As on a bond with a device on each member. @entry is not the first of the map. */
+static bool is_second_port(const struct map_entry *entry)
 {
-	ARRAY_FOR_EACH(entry, entries)
-		if (entry->answer.transport == RDMAMAP_TRANSPORT_IWARP && entry->address.family &&
-		    plan_overlaps(wanted, &(const struct plan_target){ entry->address, 0 }) &&
-		    strcmp(entry->answer.netdev, entry->answer.lower_netdev) != 0)
-			return true;
-	return false;
+	const struct map_entry *before = entry - 1;
+
+	return ip_equal(&entry->address, &before->address) &&
+	       entry->answer.ifindex == before->answer.ifindex &&
+	       (entry->answer.ibdev_index != before->answer.ibdev_index ||
+		entry->answer.port != before->answer.port);
+}
+
+/*
+ * Only a wildcard rejects no client during a failover. But on iWARP it takes the TCP port on every
+ * address of the host, and it reaches only the port's own netdev, not a VLAN above that.
+ */
+static bool wildcard_is_better_beside_iwarp(struct map_span entries,
+					    const struct plan_target *wanted)
+{
+	bool can_fail_over = false;
+
+	ARRAY_FOR_EACH(entry, entries) {
+		const struct rdmamap_answer *answer = &entry->answer;
+
+		if (!entry->address.family ||
+		    !plan_overlaps(wanted, &(const struct plan_target){ entry->address, 0 }))
+			continue;
+		if (answer->transport != RDMAMAP_TRANSPORT_IWARP)
+			can_fail_over |= entry != entries.items && is_second_port(entry);
+		else if (answer->state == RDMAMAP_STATE_ACTIVE &&
+			 strcmp(answer->netdev, answer->lower_netdev) != 0)
+			return false;
+	}
+	return can_fail_over;
 }
 
 int plan_make(struct plan *plan, const struct map_copy *copy, const struct plan_target *wanted,
@@ -143,7 +167,8 @@ int plan_make(struct plan *plan, const struct map_copy *copy, const struct plan_
 	if (!plan_is_wildcard(wanted))
 		return plan_one_address(plan, copy, wanted);
 	/* A wildcard cannot share its port number with listens on addresses of its family. */
-	if (mode == PLAN_EACH_ADDRESS || wildcard_misses_an_address(all, wanted))
+	if (mode == PLAN_EACH_ADDRESS ||
+	    (copy->has_iwarp && !wildcard_is_better_beside_iwarp(all, wanted)))
 		return plan_each_address(plan, all, wanted);
 	return plan_as_given(plan, wanted);
 }

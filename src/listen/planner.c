@@ -304,8 +304,6 @@ static void follow_plan(struct planner *planner, struct listen_set *set)
 	struct plan plan = { 0 };
 	const int err = make_plan(&plan, planner, set);
 
-	ARRAY_FOR_EACH(item, plan.listens)
-		item->binding += planner->copy.has_iwarp ? set->tos : 0;
 	set->digest = planner->copy.digest;
 	if (!err && must_wait_for_drain(set, &plan))
 		update_within(planner, MILLISECOND);
@@ -316,11 +314,19 @@ static void follow_plan(struct planner *planner, struct listen_set *set)
 	free(plan.listens.items);
 }
 
+static void forget_tcp_if_gone(struct listen_set *set, int32_t family)
+{
+	if ((set->families_with_tcp & bit_of(family)) && !tcp_port_is_taken(family, set->port))
+		set->families_with_tcp &= ~bit_of(family);
+}
+
 static void update_set(struct planner *planner, struct listen_set *set)
 {
-	const uint32_t known = planner->copy.has_iwarp ? set->families_with_tcp : 0;
+	forget_tcp_if_gone(set, AF_INET);
+	forget_tcp_if_gone(set, AF_INET6);
 
-	set->families_with_tcp = known;
+	const uint32_t known = set->families_with_tcp;
+
 	follow_plan(planner, set);
 	/* A TCP server has kept a wildcard out, and addresses take its place. */
 	if (set->families_with_tcp != known)
@@ -362,9 +368,22 @@ void planner_mark_broken(struct planner *planner, struct kernel_listen *listen)
 	update_within(planner, 0);
 }
 
+static bool reaches_iwarp(const struct map_copy *copy, const struct plan_target *target)
+{
+	const struct map_span span = map_copy_find(copy, &target->address);
+
+	if (plan_is_wildcard(target))
+		return copy->has_iwarp;
+	return span.count && span.items->answer.transport == RDMAMAP_TRANSPORT_IWARP;
+}
+
 void planner_set_tos(struct planner *planner, struct listen_set *set, uint8_t tos)
 {
+	if (tos == set->tos)
+		return;
 	set->tos = tos;
+	ARRAY_FOR_EACH(listen, set->listens)
+		listen->broken |= reaches_iwarp(&planner->copy, &listen->item.target);
 	update_set(planner, set);
 }
 

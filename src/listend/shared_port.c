@@ -61,8 +61,8 @@ int shared_port_join(struct shared_port *port, int socket, const struct ucred *w
 	if (port->worker_count >= SHARED_PORT_MAX_WORKERS)
 		return -EUSERS;
 	/* This may read requests, and the worker must get none before its verdict. */
-	for (size_t i = 0; join->tos && i < port->set_count; i++)
-		if (!port->sets[i].tos)
+	if (join->tos || !port->worker_count)
+		for (size_t i = 0; i < port->set_count; i++)
 			planner_set_tos(port->planner, &port->sets[i], (uint8_t)join->tos);
 
 	struct worker *worker = malloc(sizeof(*worker));

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 
 #include "preload/next.h"
 #include "util/clock.h"
@@ -41,6 +42,11 @@ static struct signal_handlers find_handlers(void)
 	return found;
 }
 
+static pid_t thread_id(void)
+{
+	return (pid_t)syscall(SYS_gettid);
+}
+
 /* Returns a descriptor for those of @signals that the thread takes, and a @mask that adds them. */
 static int divert(uint64_t signals, sigset_t *mask)
 {
@@ -54,12 +60,22 @@ static int divert(uint64_t signals, sigset_t *mask)
 			sigaddset(mask, number);
 		}
 	}
-	return signalfd(-1, &diverted, SFD_CLOEXEC);
+
+	const int fd = fd_above_standard_streams(signalfd(-1, &diverted, SFD_CLOEXEC));
+
+	fcntl(fd, F_SETOWN_EX, &(const struct f_owner_ex){ F_OWNER_TID, thread_id() });
+	return fd;
 }
 
-static void close_signals(void *fd)
+/* The program may have closed the number meanwhile, and used it again. Ours has our thread's id. */
+static void close_signals(void *number)
 {
-	fd_close(*(const int *)fd);
+	const int fd = *(const int *)number;
+	struct f_owner_ex owner;
+
+	if (fd >= 0 && !fcntl(fd, F_GETOWN_EX, &owner) && owner.type == F_OWNER_TID &&
+	    owner.pid == thread_id())
+		close(fd);
 }
 
 /*

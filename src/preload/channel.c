@@ -7,7 +7,7 @@
 #include "preload/numbers.h"
 #include "util/fd.h"
 
-/* Kept for later channels, since close() and fork() may be called where free() may not. */
+/* Kept for later channels, since close() may be called where free() may not. */
 static struct channel *unused;
 
 struct channel *channel_find(int fd)
@@ -50,6 +50,11 @@ void channel_remove(struct channel *channel)
 	number_note(channel->fd, NUMBER_OTHER, NULL);
 	channel->next_unused = unused;
 	unused = channel;
+}
+
+void channel_reset_unused(void)
+{
+	unused = NULL;
 }
 
 int channel_wrap(struct channel *channel)

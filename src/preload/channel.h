@@ -40,6 +40,8 @@ struct channel *channel_find(int fd);
 struct channel *channel_add(int fd);
 /* Closes the kernel's channel if that is under a number of its own. */
 void channel_remove(struct channel *channel);
+/* In a new child. */
+void channel_reset_unused(void);
 
 int channel_wrap(struct channel *channel);
 bool channel_is_wrapped(const struct channel *channel);

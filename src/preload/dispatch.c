@@ -2,7 +2,6 @@
 #include "preload/dispatch.h"
 
 #include <fcntl.h>
-#include <sys/param.h>
 
 #include "preload/events.h"
 #include "preload/ids.h"
@@ -173,8 +172,7 @@ static int listen_on(int fd, const struct cm_command *command)
 	if (known.listens)
 		return -EINVAL;
 
-	int err = joining_start(&membership, &known.binding, command->listen.backlog,
-				(uint8_t)MAX(known.tos, 0));
+	int err = joining_start(&membership, &known.binding, command->listen.backlog, known.tos);
 
 	if (err)
 		return err;

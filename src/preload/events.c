@@ -9,7 +9,6 @@
 #include "preload/ids.h"
 #include "preload/lock.h"
 #include "preload/settings.h"
-#include "preload/tracking.h"
 #include "util/fd.h"
 
 #define EVENT_CONNECT_REQUEST 4 /* librdmacm's header clashes with the kernel's */
@@ -44,16 +43,6 @@ static bool adopt(const struct tracked_id *listen, const struct wire_offer *offe
 	return adopted;
 }
 
-static void pass_options(const struct tracked_id *listen, uint32_t request)
-{
-	const int kernel_fd = listen->channel->kernel_fd;
-
-	if (listen->tos >= 0)
-		ucma_set_tos(kernel_fd, request, (uint8_t)listen->tos);
-	if (listen->ack_timeout >= 0)
-		ucma_set_ack_timeout(kernel_fd, request, (uint8_t)listen->ack_timeout);
-}
-
 static bool take_offer(struct tracked_id *listen, const struct cm_command *command)
 {
 	union wire_message message;
@@ -66,7 +55,9 @@ static bool take_offer(struct tracked_id *listen, const struct cm_command *comma
 		adopted = adopt(listen, &message.offer, carrier);
 	ids_end_reading(listen);
 	if (adopted) {
-		pass_options(listen, message.offer.id);
+		if (listen->ack_timeout >= 0)
+			ucma_set_ack_timeout(listen->channel->kernel_fd, message.offer.id,
+					     (uint8_t)listen->ack_timeout);
 		ids_follow_device(listen, message.offer.ends.ibdev_index);
 		write_request(command, listen, &message.offer);
 		listen->delivered++;
@@ -121,12 +112,10 @@ int events_get(int fd, const struct cm_command *command)
 		return err;
 	while (err == -EAGAIN && !blocking_wait(fd)) {
 		lock_take();
-		channel = tracking_find(fd);
 		/* The kernel lets a thread wait on when another closes its channel. */
-		if (channel && channel->serial == serial)
+		fd = channel->serial == serial && channel_is_intact(channel) ? channel->fd : -1;
+		if (fd >= 0)
 			err = take_event(channel, command);
-		else
-			fd = -1;
 		lock_release();
 	}
 	return err == -EAGAIN ? -EINTR : err;

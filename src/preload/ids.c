@@ -11,7 +11,7 @@
 
 struct tracked_id_list ids_listening = TAILQ_HEAD_INITIALIZER(ids_listening);
 static struct tracked_id_list others = TAILQ_HEAD_INITIALIZER(others);
-/* Kept for later ids, since close() and fork() may be called where free() may not. */
+/* Kept for later ids, since close() may be called where free() may not. */
 static struct tracked_id_list unused = TAILQ_HEAD_INITIALIZER(unused);
 static atomic_bool any_listens;
 
@@ -28,7 +28,6 @@ int ids_add(uint32_t handle, uint64_t uid, struct channel *channel)
 	*id = (struct tracked_id){ .handle = handle,
 				   .uid = uid,
 				   .channel = channel,
-				   .tos = -1,
 				   .ack_timeout = -1,
 				   .one_family = -1 };
 	TAILQ_INSERT_HEAD(&others, id, link);
@@ -79,51 +78,61 @@ static void drop_timer(const struct channel *channel, int *timer)
 	*timer = -1;
 }
 
-/* A child shares the epoll set and the socket with its parent, so it only closes its numbers. */
-static void stop_listening(struct tracked_id *id, bool in_child)
-{
-	forget_lost_descriptors(id);
-	if (in_child) {
-		fd_close(id->membership.socket);
-		fd_close(id->timer);
-		fd_close(id->spare);
-		return;
-	}
-	membership_leave(&id->membership);
-	drop_timer(id->channel, &id->timer);
-	drop_timer(id->channel, &id->spare);
-}
-
-static void remove_id(struct tracked_id *id, bool in_child)
+void ids_remove(struct tracked_id *id)
 {
 	struct tracked_id_list *list = id->listens ? &ids_listening : &others;
 
-	if (id->listens && channel_is_intact(id->channel))
-		stop_listening(id, in_child);
+	if (id->listens && channel_is_intact(id->channel)) {
+		forget_lost_descriptors(id);
+		membership_leave(&id->membership);
+		drop_timer(id->channel, &id->timer);
+		drop_timer(id->channel, &id->spare);
+	}
 	TAILQ_REMOVE(list, id, link);
 	TAILQ_INSERT_HEAD(&unused, id, link);
 	any_listens = !TAILQ_EMPTY(&ids_listening);
 }
 
-void ids_remove(struct tracked_id *id)
-{
-	remove_id(id, false);
-}
-
-static void remove_from(const struct tracked_id_list *list, const struct channel *channel,
-			bool in_child)
+static void remove_from(const struct tracked_id_list *list, const struct channel *channel)
 {
 	for (struct tracked_id *id = TAILQ_FIRST(list), *next; id; id = next) {
 		next = TAILQ_NEXT(id, link);
 		if (id->channel == channel)
-			remove_id(id, in_child);
+			ids_remove(id);
 	}
 }
 
-void ids_remove_of(const struct channel *channel, bool in_child)
+void ids_remove_of(const struct channel *channel)
 {
-	remove_from(&ids_listening, channel, in_child);
-	remove_from(&others, channel, in_child);
+	remove_from(&ids_listening, channel);
+	remove_from(&others, channel);
+}
+
+void ids_reset(void)
+{
+	TAILQ_INIT(&ids_listening);
+	TAILQ_INIT(&others);
+	TAILQ_INIT(&unused);
+	any_listens = false;
+}
+
+void ids_give_up(const struct channel *channel, int fd)
+{
+	struct tracked_id *id;
+
+	TAILQ_FOREACH(id, &ids_listening, link) {
+		if (id->channel != channel)
+			continue;
+		forget_lost_descriptors(id);
+		if (id->timer == fd)
+			drop_timer(channel, &id->timer);
+		if (id->spare == fd)
+			drop_timer(channel, &id->spare);
+		if (id->membership.socket == fd) {
+			membership_leave(&id->membership);
+			id->membership.join_at = clock_now();
+		}
+	}
 }
 
 void ids_mend_of(const struct channel *channel)

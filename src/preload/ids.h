@@ -19,7 +19,7 @@ struct tracked_id {
 	uint32_t handle; /* the kernel's, which is unique across channels */
 	uint64_t uid;	 /* librdmacm's */
 	struct channel *channel;
-	int32_t tos;		/* RDMA_OPTION_ID_TOS, or -1 if it was not set */
+	uint8_t tos;		/* RDMA_OPTION_ID_TOS, or 0 */
 	int32_t ack_timeout;	/* RDMA_OPTION_ID_ACK_TIMEOUT, or -1 if it was not set */
 	int32_t one_family;	/* RDMA_OPTION_ID_AFONLY, or -1 if it was not set */
 	struct binding binding; /* its port is 0 until it is bound to a shared one */
@@ -45,8 +45,11 @@ int ids_add(uint32_t handle, uint64_t uid, struct channel *channel);
 struct tracked_id *ids_find(const struct channel *channel, uint32_t handle);
 /* One that listens leaves its port. */
 void ids_remove(struct tracked_id *id);
-/* In the child of a fork(), the listens stay the parent's. */
-void ids_remove_of(const struct channel *channel, bool in_child);
+void ids_remove_of(const struct channel *channel);
+/* In a new child, where the listens stay the parent's. */
+void ids_reset(void);
+/* Closes @fd, which one of the listens of an intact channel has. */
+void ids_give_up(const struct channel *channel, int fd);
 /* Makes again what the listens of an intact channel have lost of their descriptors. */
 void ids_mend_of(const struct channel *channel);
 

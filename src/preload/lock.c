@@ -56,6 +56,11 @@ void lock_release(void)
 	errno = state.error;
 }
 
+void lock_reset(void)
+{
+	mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
 bool lock_is_held(void)
 {
 	return is_held;

@@ -12,6 +12,9 @@
 void lock_take(void);
 void lock_release(void);
 
+/* In a new child, where the thread that held it does not exist. */
+void lock_reset(void);
+
 /* Whether this thread holds it, so that a call is our own and not the program's. */
 bool lock_is_held(void);
 

@@ -31,7 +31,7 @@ static int find_copy(const struct channel *channel, int fd)
 }
 
 /* A channel ends with the last of its numbers. */
-static void forget_number(int fd, bool in_child)
+static void forget_number(int fd)
 {
 	struct channel *channel = channel_find(fd);
 
@@ -40,32 +40,61 @@ static void forget_number(int fd, bool in_child)
 
 		channel->fd = copy >= 0 ? copy : fd;
 		if (copy < 0) {
-			ids_remove_of(channel, in_child);
+			ids_remove_of(channel);
 			channel_remove(channel);
 		}
 	}
 	number_note(fd, NUMBER_OTHER, NULL);
 }
 
-/* The kernel refuses a child's commands on its parent's channels, so it has no use for them. */
-static void take_over(void)
+/* The channel that we keep @fd for, or NULL. */
+static struct channel *find_holder(int fd)
 {
-	owner = getpid();
-	messages_drop();
-	for (int fd = 0; fd < numbers_end(); fd++)
-		if (number_use(fd) != NUMBER_OTHER)
-			forget_number(fd, true);
+	struct channel *channel = number_channel(fd, NUMBER_OURS);
+
+	return channel && channel_is_intact(channel) && channel_holds(channel, fd) ? channel : NULL;
 }
 
-static void start_child(void)
+/* Each check needs the kernel's channel, so that is closed last. */
+static void close_inherited(void)
 {
-	take_over();
+	for (int fd = 0; fd < numbers_end(); fd++) {
+		const struct channel *holder = find_holder(fd);
+
+		if (holder && holder->kernel_fd != fd)
+			close(fd);
+	}
+	for (int fd = 0; fd < numbers_end(); fd++)
+		if (find_holder(fd))
+			close(fd);
+}
+
+/*
+ * The kernel refuses a child's commands on its parent's channels, so a child starts afresh. It
+ * reads no list, since another thread may have been changing one. So fork() need not wait for the
+ * lock, which could deadlock with the program's own fork handlers.
+ */
+static void take_over(void)
+{
+	if (owner == getpid())
+		return;
+	lock_reset();
+	lock_take();
+	close_inherited();
+	for (int fd = 0; fd < numbers_end(); fd++)
+		if (number_use(fd) != NUMBER_OTHER)
+			number_note(fd, NUMBER_OTHER, NULL);
+	ids_reset();
+	channel_reset_unused();
+	messages_drop();
+	owner = getpid();
 	lock_release();
 }
 
-static void watch_forks(void)
+__attribute__((constructor)) static void watch_forks(void)
 {
-	pthread_atfork(lock_take, lock_release, start_child);
+	owner = getpid();
+	pthread_atfork(NULL, NULL, take_over);
 }
 
 struct channel *tracking_find(int fd)
@@ -75,7 +104,7 @@ struct channel *tracking_find(int fd)
 	if (!channel)
 		return NULL;
 	if (!channel_is_at(channel, fd)) {
-		forget_number(fd, false);
+		forget_number(fd);
 		return NULL;
 	}
 	channel->fd = fd;
@@ -96,27 +125,15 @@ bool tracking_is_channel(int fd)
 
 bool tracking_add(int fd)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, watch_forks);
+	/* A process can be made without fork()'s handlers. */
+	take_over();
 	lock_take();
-	/* This is the first channel, or the process was made without fork()'s handlers. */
-	if (owner != getpid())
-		take_over();
-	forget_number(fd, false);
+	forget_number(fd);
 
 	const bool added = channel_add(fd) != NULL;
 
 	lock_release();
 	return added;
-}
-
-/* The channel that we keep @fd for, or NULL. */
-static struct channel *find_holder(int fd)
-{
-	struct channel *channel = number_channel(fd, NUMBER_OURS);
-
-	return channel && channel_is_intact(channel) && channel_holds(channel, fd) ? channel : NULL;
 }
 
 bool tracking_close(int fd)
@@ -128,7 +145,7 @@ bool tracking_close(int fd)
 	const bool is_ours = find_holder(fd) != NULL;
 
 	if (!is_ours)
-		forget_number(fd, false);
+		forget_number(fd);
 	lock_release();
 	return !is_ours;
 }
@@ -144,10 +161,12 @@ static int vacate(int fd)
 {
 	struct channel *holder = find_holder(fd);
 
+	if (holder && holder->kernel_fd == fd)
+		return channel_move_kernel_fd(holder);
 	if (holder)
-		return holder->kernel_fd == fd ? channel_move_kernel_fd(holder) : 0;
-	if (number_use(fd) != NUMBER_OTHER)
-		forget_number(fd, false);
+		ids_give_up(holder, fd);
+	else if (number_use(fd) != NUMBER_OTHER)
+		forget_number(fd);
 	return 0;
 }
 
@@ -174,7 +193,7 @@ void tracking_after_copy(int fd, int copy)
 
 	const struct channel *holder = number_channel(copy, NUMBER_OURS);
 
-	forget_number(copy, false);
+	forget_number(copy);
 	if (holder && channel_is_intact(holder))
 		ids_mend_of(holder);
 

@@ -4,8 +4,9 @@ import errno
 import json
 import os
 import re
+import socket
 
-from support.harness import AS_NOBODY, BUILD, Process, run, wait_equal, wait_for
+from support.harness import AS_NOBODY, BUILD, Daemon, Process, run, wait_equal, wait_for
 from support.listening import PORT, fields, freeze, wait_log
 from support.network import bond, ip, rdma, veth
 from support.releases import first_release
@@ -148,12 +149,32 @@ class OnRxe(OnEachDriver, ShareLab):
                          [f"10.0.0.1:{OWN_PORT}"])
         self.assertIsNone(alone.popen.poll())
 
-    def test_a_wildcard_server_beside_siw_rejects_nobody_during_a_failover(self):
+    def start_bond_beside_siw(self) -> Daemon:
+        """The siw port has a VLAN with an IPv6 address, and one with an IPv4 address that is down."""
         ip(bond("b0", "active-backup", "e0", "e1") + "addr add 10.0.0.1/24 dev b0\nlink set b0 type bond primary e0\n"
-           + veth("e2", "10.0.2.1/24") + "link add e2.7 link e2 up type vlan id 7\naddr add fd07::1/64 dev e2.7 nodad")
+           + veth("e2", "10.0.2.1/24") + "link add e2.7 link e2 up type vlan id 7\naddr add fd07::1/64 dev e2.7 nodad\n"
+           + "link add e2.8 link e2 type vlan id 8\naddr add 10.0.8.1/24 dev e2.8")
         rdma("link add r0 type rxe netdev e0 ; link add r1 type rxe netdev e1 ; link add s2 type siw netdev e2")
         mapd = self.start_daemon()
         mapd.wait_active("10.0.0.1", "10.0.2.1", "fd07::1")
+        return mapd
+
+    def test_the_wildcard_beside_siw_gives_way_to_a_tcp_server_and_to_a_vlan(self):
+        def ipv4_listens() -> set[str]:
+            return {address for address in self.listend.listens() if "." in address}
+
+        self.start_bond_beside_siw()
+        with socket.create_server(("", PORT)):
+            self.listend = self.start_listend("--port", PORT)
+            self.assertEqual(ipv4_listens(), {"10.0.0.1"})
+        wait_equal(ipv4_listens, {"0.0.0.0"})
+        ip("link set e2.8 up")
+        wait_equal(ipv4_listens, {"10.0.0.1", "10.0.2.1", "10.0.8.1"})
+        ip("link del e2.8")
+        wait_equal(ipv4_listens, {"0.0.0.0"})
+
+    def test_a_wildcard_server_beside_siw_rejects_nobody_during_a_failover(self):
+        mapd = self.start_bond_beside_siw()
         self.listend = self.start_listend("--port", PORT)
         server = self.listening(address="::")
         # With the map frozen, the moment after the failover lasts as long as the test needs.
@@ -319,10 +340,10 @@ class OnSiw(OnEachDriver, ShareLab):
 
     def test_a_type_of_service_reaches_the_drivers_listen(self):
         """siw makes no use of it, so a probe in the kernel shows what a card's driver would be given."""
-        def given_to_driver(server: Process, port: int) -> None:
+        def given_to_driver(server: Process, port: int, tos: int) -> None:
             (tracing / "trace").write_text("")
-            self.calls(server, "channel 0", "id 0 0", "option 0 tos 106", f"bind 0 10.0.0.1 {port}", "listen 0")
-            self.assertEqual(set(re.findall(r"tos=(\d+)", (tracing / "trace").read_text())), {"106"})
+            self.calls(server, "channel 0", "id 0 0", f"option 0 tos {tos}", f"bind 0 10.0.0.1 {port}", "listen 0")
+            self.assertEqual(set(re.findall(r"tos=(\d+)", (tracing / "trace").read_text())), {str(tos)})
             self.assert_serves(server, self.dial(port=port))
 
         self.start()
@@ -333,5 +354,7 @@ class OnSiw(OnEachDriver, ShareLab):
         self.addCleanup((tracing / "kprobe_events").write_text, "")
         (tracing / "events/kprobes/listen/enable").write_text("1")
         self.addCleanup((tracing / "events/kprobes/listen/enable").write_text, "0")
-        given_to_driver(self.spawn(*self.priority, SCRIPT), OWN_PORT)
-        given_to_driver(self.share(SCRIPT), PORT)
+        given_to_driver(self.spawn(*self.priority, SCRIPT), OWN_PORT, 106)
+        for tos in (106, 32):
+            given_to_driver(server := self.share(SCRIPT), PORT, tos)
+            server.kill()

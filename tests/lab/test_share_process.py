@@ -79,6 +79,22 @@ class InTheServersProcess(ShareLab):
             self.assert_serves(server, clients[-1])
         self.assertGreaterEqual(int(server.ask("forks")), before + 3)
 
+    def test_fork_handlers_of_the_servers_own_may_wait_for_a_thread_that_makes_a_call(self):
+        self.start()
+        server = self.share(SCRIPT)
+        self.calls(server, "lock guard", "channel 0", "lock take")
+        self.in_thread(server, "fork")
+        self.calls(server, "id 0 0", "lock release")
+        self.assertEqual(server.line(), "ok")
+
+    def test_a_number_that_is_replaced_and_put_back_leaves_one_worker(self):
+        self.start()
+        server = self.listening()
+        self.calls(server, "clear restore 4")
+        self.in_thread(server, "get 0 reject")
+        self.listend.wait_workers(1)
+        self.assertEqual(self.dial().line(), "REJECTED data=busy")
+
     def test_numbers_that_are_closed_and_used_again_are_the_programs_alone(self):
         self.start()
         for first in ((), ("become",)):
@@ -175,6 +191,18 @@ class DisturbedWaits(ShareLab):
 
         self.start()
         self.assertEqual(self.assert_as_without(scenario), ["ok"])
+
+    def test_a_thread_that_waits_follows_a_copy_and_closes_no_number_that_was_used_again(self):
+        self.start()
+        for lines in (("clear closefrom 4", "fill"), ("copy 0 dup2",)):
+            server = self.listening()
+            # With both kinds of handler, the library has a descriptor for signals while it waits.
+            self.calls(server, f"handle {signal.SIGUSR1:d} restart", f"handle {signal.SIGUSR2:d} interrupt")
+            self.in_thread(server, "get 0 reject")
+            self.calls(server, *lines)
+            self.assertEqual((self.dial().line(), server.line()[:15]), ("REJECTED data=busy", "CONNECT_REQUEST"))
+            self.assertEqual(server.ask("files"), WHOLE)
+            server.kill()
 
     def test_a_signal_restarts_or_interrupts_a_wait_as_its_handler_says(self):
         def scenario(server: Process, port: int) -> list[str]:

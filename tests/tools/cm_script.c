@@ -13,6 +13,7 @@
  *	handle SIGNAL restart|interrupt|fork, fork, spawn, cancel
  *	forks                                 how often a handler has forked
  *	alarm MILLISECONDS C                  get, with SIGALRM after so long
+ *	lock guard|take|release               a lock of the program's; guard has fork() take it
  *	become                                fork, and go on in the child
  *	reuse I, copy C HOW                   replace its channel; use it under another number
  *	and those of descriptor_script.h
@@ -183,6 +184,25 @@ static int handle_signal(int signal, const char *how)
 	return sigaction(signal, &action, NULL);
 }
 
+static pthread_mutex_t own_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_own_lock(void)
+{
+	pthread_mutex_lock(&own_lock);
+}
+
+static void release_own_lock(void)
+{
+	pthread_mutex_unlock(&own_lock);
+}
+
+static int call_on_own_lock(const char *what)
+{
+	if (IS(what, "guard"))
+		return pthread_atfork(take_own_lock, release_own_lock, release_own_lock);
+	return IS(what, "take") ? pthread_mutex_lock(&own_lock) : pthread_mutex_unlock(&own_lock);
+}
+
 static int become_child(void)
 {
 	const pid_t child = fork();
@@ -288,6 +308,8 @@ static int call(FILE *out, char *const *words)
 		return IS(words[0], "fork") ? start_child() : spawn_child();
 	if (IS(words[0], "cancel"))
 		return pthread_cancel(last_thread) || pthread_join(last_thread, NULL);
+	if (IS(words[0], "lock"))
+		return call_on_own_lock(words[1]);
 	if (IS(words[0], "become"))
 		return become_child();
 	if (IS(words[0], "forks"))

@@ -4,6 +4,7 @@
  *
  *	fds, writes COUNT, shut FD, exhaust   count; write elsewhere; close; use them all up
  *	clear HOW FIRST                       by close, closefrom, range or raw; dup2 replaces them
+ *	clear restore FIRST                   replaces four numbers, and puts each back
  *	fill, files                           a file on each free number; whether each is whole
  *	clog, logged                          make standard error a full pipe; empty that
  *	unrelated                             epoll_wait() on that pipe
@@ -86,8 +87,22 @@ static int replace_with_files(int first)
 	return 0;
 }
 
+/* As a shell does around a command with a redirection. */
+static int replace_and_restore(int first)
+{
+	for (int fd = first; fd < first + 4; fd++) {
+		const int saved = fcntl(fd, F_DUPFD, NUMBERS);
+
+		MUST(saved < 0 ||
+		     (dup2(STDIN_FILENO, fd) == fd && dup2(saved, fd) == fd && !close(saved)));
+	}
+	return 0;
+}
+
 static int clear_descriptors(const char *how, int first)
 {
+	if (IS(how, "restore"))
+		return replace_and_restore(first);
 	if (IS(how, "dup2"))
 		return replace_with_files(first);
 	if (IS(how, "raw"))

@@ -69,13 +69,9 @@ START_TEST(without_iwarp_a_wildcard_is_enough)
 }
 END_TEST
 
-START_TEST(only_an_iwarp_address_above_its_port_means_a_listen_on_each_address)
+START_TEST(any_iwarp_port_means_a_listen_on_each_active_address)
 {
 	add(NULL, RDMAMAP_TRANSPORT_IWARP, 9, RDMAMAP_STATE_DOWN);
-	add("10.0.9.1", RDMAMAP_TRANSPORT_IWARP, 8, RDMAMAP_STATE_DOWN);
-	assert_plan(NULL, PLAN_FEWEST, "0.0.0.0:7 [::]:7");
-	strcpy(copy.entries.items[1].answer.netdev, "vlan");
-	assert_plan("::", PLAN_FEWEST, "[::]:7");
 	add_roce("fe80::1", 2, RDMAMAP_STATE_ACTIVE);
 	add_roce("fe80::1", 1, RDMAMAP_STATE_ACTIVE);
 	add_roce("10.0.0.1", 1, RDMAMAP_STATE_ACTIVE);
@@ -87,6 +83,24 @@ START_TEST(only_an_iwarp_address_above_its_port_means_a_listen_on_each_address)
 	assert_plan("fe80::1", PLAN_FEWEST, "[fe80::1%1]:7 [fe80::1%2]:7");
 	assert_plan("10.0.0.2", PLAN_FEWEST, "10.0.0.2:7?");
 	assert_plan("10.0.0.2", PLAN_AS_GIVEN, "10.0.0.2:7");
+}
+END_TEST
+
+START_TEST(beside_iwarp_a_bond_gets_a_wildcard_unless_that_misses_a_vlan)
+{
+	add_roce("10.0.0.1", 1, RDMAMAP_STATE_ACTIVE);
+	add_roce("10.0.0.1", 2, RDMAMAP_STATE_STANDBY);
+	add("10.0.9.1", RDMAMAP_TRANSPORT_IWARP, 9, RDMAMAP_STATE_ACTIVE);
+
+	struct rdmamap_answer *on_iwarp = &copy.entries.items[2].answer;
+
+	copy.entries.items[1].answer.ifindex = 1;
+	assert_plan("0.0.0.0", PLAN_FEWEST, "0.0.0.0:7");
+	assert_plan("::", PLAN_FEWEST, "");
+	on_iwarp->netdev[0] = 'v';
+	assert_plan("0.0.0.0", PLAN_FEWEST, "10.0.0.1:7 10.0.9.1:7");
+	on_iwarp->state = RDMAMAP_STATE_DOWN;
+	assert_plan("0.0.0.0", PLAN_FEWEST, "0.0.0.0:7");
 }
 END_TEST
 
@@ -176,7 +190,8 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, forget_map);
 	tcase_add_test(tests, without_iwarp_a_wildcard_is_enough);
-	tcase_add_test(tests, only_an_iwarp_address_above_its_port_means_a_listen_on_each_address);
+	tcase_add_test(tests, any_iwarp_port_means_a_listen_on_each_active_address);
+	tcase_add_test(tests, beside_iwarp_a_bond_gets_a_wildcard_unless_that_misses_a_vlan);
 	tcase_add_test(tests, without_a_map_the_kernel_decides);
 	tcase_add_test(tests, the_binding_changes_with_a_failover_only);
 	tcase_add_test(tests, a_request_gets_the_answer_of_the_device_that_it_came_on);
