@@ -12,8 +12,8 @@
  *
  * Failures are negative errno values. The library never prints, exits or starts a thread, and
  * keeps no file descriptor except in a watch or a router. Structs grow at the end only: the inline
- * wrappers pass their sizes to the functions whose names end in _sized. No function here is a
- * cancellation point.
+ * wrappers pass their sizes to the functions whose names end in _sized. A thread can be cancelled
+ * only at the start of rdmamap_route() and rdmamap_route_select().
  */
 #ifndef RDMAMAP_H
 #define RDMAMAP_H

@@ -92,7 +92,7 @@ static const char *find_excess(const char *text, size_t length)
 	}
 	if (containers > JSON_MAX_CONTAINERS)
 		return "1,000,000 objects and arrays";
-	return values >= JSON_MAX_VALUES ? "4,000,000 values" : NULL;
+	return values >= JSON_MAX_VALUES ? "8,000,000 values" : NULL;
 }
 
 /* Parses @text from @start to @length as one object. The text before that counts for line numbers.

@@ -13,7 +13,7 @@
  */
 #define JSON_MAX_DEPTH 16
 #define JSON_MAX_CONTAINERS 1000000
-#define JSON_MAX_VALUES 4000000
+#define JSON_MAX_VALUES 8000000
 
 /* A parser to keep for many texts, or NULL. Free it with json_tokener_free(). */
 struct json_tokener *json_reader_new(void);

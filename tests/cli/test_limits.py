@@ -54,18 +54,18 @@ class Limits(EnvTest):
         self.assertEqual(told["results"][0]["paths"], 499 * 64)
 
     def test_the_limits_on_json_are_for_each_document(self):
-        results = Fabric(500, rails=8, sample=20).results()
+        results = Fabric(500, rails=8, sample=40).results()
         text = "".join(json.dumps(result) + "\n" for result in results)
-        self.assertGreater(text.count(","), 4_000_000)
+        self.assertGreater(text.count(","), 8_000_000)
         self.path.write_text(text)
-        self.assertEqual(len(json.loads(within(300, CTL, "--json", "compare", self.path).stdout)["results"]), 500)
+        self.assertEqual(len(json.loads(within(500, CTL, "--json", "compare", self.path).stdout)["results"]), 500)
         # One that is cut short does not make the rest look like part of it.
         for length in (500, 505, 510):
             self.path.write_text(f"{text[:length]}\n{text}")
-            self.assert_refused("line [12]: not JSON", CTL, "compare", self.path, mebibytes=300)
+            self.assert_refused("line [12]: not JSON", CTL, "compare", self.path, mebibytes=500)
 
     def test_millions_of_values_under_an_unknown_key(self):
-        for item, words in (("{}", "1,000,000 objects"), ("[]", "1,000,000 objects"), ("0", "4,000,000 values")):
+        for item, words in (("{}", "1,000,000 objects"), ("[]", "1,000,000 objects"), ("0", "8,000,000 values")):
             # json-c takes single quotes around a key.
             for key in ('"x"', "'\"'"):
                 rest = f", {key}: [{f'{item},' * 10_000_000}0]}}"

@@ -49,6 +49,10 @@ class HealthCheck(TestCase):
         for options in (HEALTHY, BROKEN):
             self.assertEqual(self.check(options, sinfo=sinfo("new disk")), ("", ""))
 
+    def test_settings_may_ask_for_json_or_turn_the_check_off(self):
+        self.assertRegex(self.check(f"{BROKEN} --json")[0], f"^{DRAIN}.*zero-guid")
+        self.assertEqual(self.check(BROKEN, "exit 0"), ("", ""))
+
     def test_a_hang_that_no_signal_ends_drains(self):
         stuck = f"trap '' TERM; echo $$ >{self.tmp}/pid; exec sleep 99"
         try:
@@ -65,6 +69,7 @@ class HealthCheck(TestCase):
                 ("setresuid failed", HEALTHY, {"setpriv": "echo setresuid failed >&2; exit 1"}),
                 ("status 137", HEALTHY, {"rdma_mapctl": "kill -KILL $$"}),
                 ("rdma-health-check has an error", HEALTHY, {"settings": 'A="'}),
+                ("has an error: .*zero-guid: not found", BROKEN, {"settings": "DOCTOR_OPTIONS=--ignore zero-guid"}),
                 ("invalid time", HEALTHY, {"settings": "DOCTOR_TIMEOUT=soon"}),
                 ("no controller .*zero-guid", BROKEN, {"sinfo": "echo no controller >&2; exit 1"}),
                 ("sinfo does not list it", BROKEN, {"sinfo": ""}),

@@ -66,9 +66,11 @@ static bool has_own_table(const struct host *host, const struct shared_subnet *s
 			  const struct subnet_rail *rail)
 {
 	ARRAY_FOR_EACH(rule, host->rules) {
-		bool own = doctor_rule_takes(rule, rail->answer) && rule->table > 0 &&
-			   rule->table != RT_TABLE_MAIN && rule->table != RT_TABLE_LOCAL;
+		bool own = true;
 
+		if (!doctor_rule_takes(rule, rail->answer) || rule->table <= 0 ||
+		    rule->table == RT_TABLE_MAIN || rule->table == RT_TABLE_LOCAL)
+			continue;
 		ARRAY_FOR_EACH(rival, host->rules)
 			for (size_t i = 0; own && rival->table == rule->table && i < subnet->count;
 			     i++)
