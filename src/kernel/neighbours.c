@@ -13,6 +13,8 @@
 /* An entry is never evicted in these states, nor so soon after its last change. */
 #define STATES_WITH_A_TIMER (NUD_INCOMPLETE | NUD_REACHABLE | NUD_DELAY | NUD_PROBE)
 #define EVICTION_AGE (5 * SECOND)
+/* The kernel's five seconds, and a margin for its ticks. */
+#define COLLECTION_INTERVAL (5 * SECOND + 50 * MILLISECOND)
 /* A neighbour's usual delay_first_probe_time, and a little more. */
 #define SECOND_ENTRY_DELAY (6 * SECOND)
 
@@ -48,7 +50,10 @@ static int take_table(struct nlmsghdr *message, void *context)
 	copy_struct(&stats, sizeof(stats), attributes[NDTA_STATS]);
 	table->entries = config.ndtc_entries;
 	table->limit = netlink_number(attributes[NDTA_THRESH3], -1);
+	table->soft_limit = netlink_number(attributes[NDTA_THRESH2], 0);
 	table->overflows = stats.ndts_table_fulls;
+	table->collections = stats.ndts_forced_gc_runs;
+	table->is_collection_due = config.ndtc_last_flush * MILLISECOND > COLLECTION_INTERVAL;
 	/* The kernel draws the time that an entry stays reachable from up to 1.5 times the base. */
 	table->lifetime =
 		time_parameter(attributes[NDTA_PARMS], NDTPA_BASE_REACHABLE_TIME) * 3 / 2 +
@@ -137,6 +142,7 @@ static int count_entry(struct nlmsghdr *message, void *context)
 	const enum neighbour_kind kind = kind_of(message);
 
 	census->idle += kind == NEIGHBOUR_IDLE;
+	census->busy += kind == NEIGHBOUR_BUSY;
 	census->exempt += kind == NEIGHBOUR_STATIC;
 	census->expected += will_bring_another(message);
 	return 0;
@@ -146,10 +152,11 @@ int neighbours_count(struct nl_sock **socket, int32_t family, struct neighbour_c
 {
 	const struct ndmsg body = { .ndm_family = (uint8_t)family };
 	/* A count that is off by a few will do, so a change does not end the dump. */
+	struct netlink_progress progress = { .interrupted = false };
 	const struct netlink_request request = { .type = RTM_GETNEIGH,
 						 .body = &body,
 						 .body_size = sizeof(body),
-						 .progress = &(struct netlink_progress){ 0 } };
+						 .progress = &progress };
 
 	*census = (struct neighbour_census){ 0 };
 	return netlink_dump(socket, NETLINK_ROUTE, &request, count_entry, census);

@@ -14,8 +14,15 @@
 struct neighbour_table {
 	int64_t entries;    /* of all namespaces */
 	int64_t limit;	    /* gc_thresh3 */
+	int64_t soft_limit; /* gc_thresh2 */
 	int64_t lifetime;   /* how long an unused entry stays by default, in nanoseconds */
 	uint64_t overflows; /* how often the kernel could make no entry */
+	/*
+	 * A new entry makes the kernel collect idle ones if the table is at its soft limit, and the
+	 * last collection is over five seconds ago. Static entries do not count towards that.
+	 */
+	uint64_t collections;
+	bool is_collection_due;
 };
 
 int neighbours_read_table(struct nl_sock **socket, int32_t family, struct neighbour_table *table);
@@ -34,6 +41,7 @@ enum neighbour_kind neighbours_find(struct nl_sock **socket, int32_t ifindex,
 /* Counts of entries. The kernel shows only those of this namespace. */
 struct neighbour_census {
 	int64_t idle;
+	int64_t busy;
 	int64_t exempt; /* the static ones */
 	/*
 	 * Those still to come. Five seconds after an IPv6 neighbour first answers, it checks on us

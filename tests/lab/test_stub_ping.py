@@ -1,6 +1,9 @@
 """ping on InfiniBand, as far as a card that moves no data lets it get."""
 
-from support.harness import ctl, ctl_json, wait_equal
+import re
+from pathlib import Path
+
+from support.harness import CTL, Process, ctl, ctl_json, run, wait_equal
 from support.network import ip
 from support.stub import Card, StubTest, ib, ipoib_peer
 
@@ -56,3 +59,32 @@ class InfiniBand(StubTest):
         count, least_gap = card.path_queries()
         self.assertGreaterEqual(least_gap, 0.01)
         self.assertEqual(count, len(peers))
+
+    def set_for_this_test(self, path, value):
+        self.addCleanup(path.write_text, path.read_text())
+        path.write_text(str(value))
+
+    def test_paths_that_waited_for_room_do_not_start_together(self):
+        """IPoIB asks the subnet administrator about each new neighbour. The kernel's trace shows when each is made."""
+        Card("hca0")
+        bring_up()
+        run("mount", "-t", "tracefs", "tracefs", self.tmp)
+        self.addCleanup(run, "umount", self.tmp)
+        for name, value in (("gc_thresh2", 32), ("gc_thresh3", 64)):
+            self.set_for_this_test(Path("/proc/sys/net/ipv4/neigh/default") / name, value)
+        ip("link add filler up type dummy\n" + "".join(
+            f"neigh add 10.5.0.{n} dev filler lladdr 02:00:00:00:00:01 nud reachable\n" for n in range(1, 62)))
+        self.set_for_this_test(self.tmp / "events/neigh/neigh_create/enable", 1)
+        peers = [f"10.0.0.{n}" for n in range(2, 22)]
+        ping = Process("sh", "-c", f"exec {CTL} ping --timeout 0.5 {' '.join(peers)} 2>&1")
+        self.addCleanup(ping.close)
+        self.assertIn("waiting for room", ping.line())
+        ip("link del filler")
+
+        def starts():
+            trace = (self.tmp / "trace").read_text()
+            return [float(time) for time in re.findall(r"([\d.]+): neigh_create: family 2 dev ib0 ", trace)]
+
+        wait_equal(lambda: len(starts()), len(peers))
+        times = starts()
+        self.assertGreaterEqual(min(later - earlier for earlier, later in zip(times, times[1:])), 0.01)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support.harness import AS_NOBODY, CTL, ctl, wait_for
 from support.network import LINUX_6_1
-from support.pair import HERE, PATIENT, RXE, THERE, PairTest, pick, ping
+from support.pair import HERE, PATIENT, RXE, SIW, THERE, PairTest, pick, ping
 
 TABLE_SIZE = 128
 
@@ -52,11 +52,11 @@ class NeighbourTable(PairTest):
                 self.enterContext(HERE.setting(str(path), str(value)))
 
     @contextlib.contextmanager
-    def filled_by_another_namespace(self, size):
+    def filled_by_another_namespace(self, size, state="reachable"):
         with HERE.changed("netns add other", "netns del other"):
             HERE.run("ip", "-n", "other", "-batch", "-", stdin=(
                 "link add d0 up type dummy\nntable change name arp_cache dev d0 base_reachable 600000\n"
-                + "".join(f"neigh add {address} dev d0 lladdr 02:00:00:00:00:01 nud reachable\n"
+                + "".join(f"neigh add {address} dev d0 lladdr 02:00:00:00:00:01 nud {state}\n"
                           for address in hosts(size - entries(), "10.5.0."))))
             yield
             HERE.run("ip", "-n", "other", "link", "del", "d0")
@@ -82,7 +82,10 @@ class NeighbourTable(PairTest):
         self.assertEqual((causes, overflows() - before), ([], 0))
 
     def test_a_table_that_others_have_nearly_filled(self):
-        """Static entries take no room, and all the peers behind a gateway take one entry."""
+        """Static entries take no room, and all the peers behind a gateway take one entry.
+
+        One entry is made to learn whether those of the other namespace count.
+        """
         self.shrink_table("ipv4", 1000)
         routed, near = hosts(20, "10.6.0."), hosts(3)
         static = "".join(f"neigh add {address} dev eth1 lladdr 02:00:00:00:00:01\n"
@@ -96,9 +99,34 @@ class NeighbourTable(PairTest):
                            f"neigh del {RXE.peer} dev eth0"),
               self.filled_by_another_namespace(TABLE_SIZE - 2)):
             paths = ping(*near, RXE.peer, *routed, status=1)
-            self.assertEqual(HERE.ip("neigh show to 10.0.0.8/29"), "")
-        self.assertEqual(pick(paths, "cause"), 3 * [("neighbour-table-full",)] + 21 * [(None,)])
-        self.assertIn("not tested", paths[0]["message"])
+            self.assertLessEqual(len(HERE.ip("neigh show to 10.0.0.8/29").splitlines()), 1)
+        untested = [path for path in paths[:3] if path["cause"]]
+        self.assertEqual(pick(untested, "cause"), 2 * [("neighbour-table-full",)])
+        self.assertEqual(pick(paths[3:], "cause"), 21 * [(None,)])
+        self.assertIn("not tested", untested[0]["message"])
+
+    def test_static_entries_of_another_namespace_take_no_room(self):
+        """The second run finds stale entries, and the third has more peers than the table holds."""
+        self.shrink_table("ipv4", 3000)
+        peers, before = hosts(140), overflows()
+        with answering(peers), self.filled_by_another_namespace(TABLE_SIZE - 2, "permanent"):
+            self.assertEqual(pings_at_once(peers[:20])[0], [])
+            with HERE.setting("/proc/sys/net/ipv4/neigh/eth0/gc_stale_time", "600"):
+                HERE.ip("".join(f"neigh replace {peer} dev eth0 lladdr 52:54:00:00:02:00 nud stale\n"
+                                for peer in peers[:20]))
+                wait_for(lambda: all(entry["updated"] > 5 for entry in json.loads(
+                    HERE.run("ip", "-s", "-j", "neigh", "show", "to", "10.0.0.8/29"))), "idle entries", pause=0.5)
+                self.assertEqual(pings_at_once(peers[:20]), ([], ""))
+            # The kernel's next sweep of old entries may still be timed by the usual settings.
+            with HERE.setting("/proc/sys/net/ipv4/neigh/default/gc_stale_time", "60"):
+                self.assertEqual((pings_at_once(peers)[0], overflows() - before), ([], 0))
+
+
+class Progress(PairTest):
+    def test_a_log_gets_a_line_during_any_long_run(self):
+        run = HERE.spawn("sh", "-c", f"exec {CTL} ping --timeout 20 10.0.0.9 2>&1")
+        self.addCleanup(run.close)
+        self.assertEqual(run.line().strip(), "rdma-mapctl: Probed 0 of 1 paths.")
 
 
 class SoftRoce(PairTest):
@@ -108,23 +136,50 @@ class SoftRoce(PairTest):
                 pass
 
     @contextlib.contextmanager
-    def queue(self, qdisc):
+    def queue(self, qdisc, netdev=RXE.netdev):
         """Gives a function that counts the packets that it has dropped."""
-        HERE.run("tc", "qdisc", "add", "dev", RXE.netdev, "root", *qdisc.split())
+        HERE.run("tc", "qdisc", "add", "dev", netdev, "root", *qdisc.split())
         try:
-            yield lambda: json.loads(HERE.run("tc", "-s", "-j", "qdisc", "show", "dev", RXE.netdev))[0]["drops"]
+            yield lambda: json.loads(HERE.run("tc", "-s", "-j", "qdisc", "show", "dev", netdev))[0]["drops"]
         finally:
-            HERE.run("tc", "qdisc", "del", "dev", RXE.netdev, "root")
+            HERE.run("tc", "qdisc", "del", "dev", netdev, "root")
             self.remake_if_broken(HERE)
 
     def test_probes_do_not_overflow_a_slow_queue(self):
         peers = hosts(128)
         with answering(peers):
             for qdisc, lists in (("tbf rate 10mbit burst 10k limit 32k", [peers]),
-                                 ("netem rate 10mbit limit 16", [peers[:64]]),
+                                 ("netem rate 5mbit limit 16", [peers[:64]]),
+                                 ("netem rate 2mbit limit 32", [peers[:64]]),
+                                 ("netem delay 30ms limit 16", [peers[:64]]),
                                  ("tbf rate 1mbit burst 10k limit 32k", [peers[:16], peers[16:32], peers[32:48]])):
                 with self.subTest(qdisc), self.queue(qdisc) as drops:
                     self.assertEqual((pings_at_once(*lists)[0], drops()), ([], 0))
+
+    def test_probes_do_not_overflow_the_queue_below_a_vlan(self):
+        peers = hosts(32, "10.7.0.")
+        with HERE.on_vlan(7), THERE.on_vlan(7):
+            THERE.ip("".join(f"addr add {peer} dev v0\n" for peer in peers))
+            with self.queue("netem rate 2mbit limit 16") as drops:
+                self.assertEqual((pings_at_once(peers)[0], drops()), ([], 0))
+
+    def test_a_stuck_queue_is_named_and_fails_only_its_own_rail(self):
+        for stuck, healthy, peers in ((SIW, RXE, hosts(16, "10.0.1.")), (RXE, SIW, hosts(16)), (RXE, SIW, [RXE.peer])):
+            with self.subTest(stuck.netdev, peers=len(peers)), self.queue(
+                    "netem rate 8bit limit 1000" if stuck == RXE else "tbf rate 8bit burst 10k limit 10m", stuck.netdev):
+                if stuck == SIW:
+                    HERE.ip("".join(f"neigh replace {peer} dev eth1 lladdr 52:54:00:00:02:01 nud stale\n"
+                                    for peer in peers))
+                paths = ping(healthy.peer, *peers, status=1)
+                self.assertEqual(pick(paths, "cause"), [(None,)] + len(peers) * [("cannot-probe",)])
+                for path in paths[1:]:
+                    self.assertIn(f"egress queue of {stuck.netdev} is stuck", path["message"])
+                self.assertNotIn("state ERR", HERE.run("rdma", "resource", "show", "qp"))
+
+    def test_data_passes_on_a_path_with_a_long_delay(self):
+        self.serve()
+        with self.queue("netem delay 150ms"):
+            self.assertEqual(pick(ping("--data", RXE.peer, status=None), "cause data_step"), [(None, "ok")])
 
     def test_data_does_not_overflow_a_slow_queue(self):
         self.serve()

@@ -8,9 +8,8 @@
 #include "snapshot/reason.h"
 #include "util/fd.h"
 
-/* The UDP payload of one of rdma_cm's packets, and the whole frame. */
+/* The UDP payload of one of rdma_cm's packets. */
 #define REQUEST_PAYLOAD 280
-#define REQUEST_FRAME 346
 /* The kernel sends a path query again after each tenth of its time-out. This leaves one repeat. */
 #define PATH_QUERY_STRETCH 6
 
@@ -46,7 +45,7 @@ static void hear_witness(const struct cm_client *client)
 	}
 }
 
-/* Sends a datagram like a request, and waits until it has left. Returns 0 or a negative errno. */
+/* Sends a datagram like a request. Returns 0 or a negative errno. */
 static int call_witness(struct cm_client *client)
 {
 	static const uint8_t nothing[REQUEST_PAYLOAD];
@@ -63,7 +62,6 @@ static int call_witness(struct cm_client *client)
 
 	if (err == -EPERM)
 		path->seen.refusal = (struct ping_refusal){ .kind = REFUSAL_HERE };
-	pace_drain(client->witness);
 	return err;
 }
 
@@ -160,31 +158,37 @@ static enum cm_result resolve_route(struct cm_client *client)
 	return err ? broken(client, "resolve the route", err) : CM_WAITING;
 }
 
+static enum cm_result send_request(struct cm_client *client)
+{
+	if (client->path->seen.gsi_has_failed)
+		return CM_NOT_SENT;
+	*asked_at(client, client->event.id) = pace_now();
+	client->has_asked = true;
+
+	const int err = ucma_connect(client->channel, client->event.id, &client->question);
+
+	return err ? broken(client, "send its request", err) : CM_WAITING;
+}
+
 /*
  * A packet that this host's firewall refuses, or that a full queue drops, puts soft-RoCE's GSI
  * queue pair in error for good. On Linux 6.1 the id that sent it can then never be destroyed, nor
- * its process ended. So there the witness goes before each request, and elsewhere before each
- * repeat.
+ * its process ended. So there the witness goes before each request, and the request waits until the
+ * queue again has the room that the witness found.
  */
-static enum cm_result send_request(struct cm_client *client)
+static enum cm_result send_fragile_request(struct cm_client *client)
 {
 	struct ping_path *path = client->path;
-	const bool is_fragile = path->seen.is_soft_roce && !path->rail.hop.local;
-	int err = is_fragile || client->has_asked ? call_witness(client) : 0;
+	const int err = call_witness(client);
 
-	if ((is_fragile && err == -EPERM) || path->seen.gsi_has_failed)
-		return CM_NOT_SENT;
-	if (is_fragile && err == -ENOBUFS) {
+	if (err == -ENOBUFS && !path->seen.gsi_has_failed) {
 		why_set(&path->why, REASON_NONE,
-			"Other traffic has filled the egress queue of %s, and a probe that it "
-			"dropped would break %s. See: tc -s qdisc show",
+			"The egress queue of %s is full, and a probe that it dropped would break "
+			"%s. See: tc -s qdisc show",
 			path->rail.answer.netdev, path->rail.answer.device);
 		return CM_BROKEN;
 	}
-	*asked_at(client, client->event.id) = pace_now();
-	client->has_asked = true;
-	err = ucma_connect(client->channel, client->event.id, &client->question);
-	return err ? broken(client, "send its request", err) : CM_WAITING;
+	return err != -EPERM && pace_drain(path) ? send_request(client) : CM_NOT_SENT;
 }
 
 static enum cm_result take_route(struct cm_client *client)
@@ -200,11 +204,18 @@ static enum cm_result take_route(struct cm_client *client)
 	}
 	if (client->goal == CM_GOAL_ROUTE)
 		return CM_REACHED;
-	pace_begin_send();
+	/* A card's requests pass no queue of this host, and the witness goes only before a repeat.
+	 */
+	if (!path->seen.is_soft_roce || path->rail.hop.local) {
+		if (client->has_asked)
+			call_witness(client);
+		return send_request(client);
+	}
 
-	const enum cm_result result = send_request(client);
+	const enum cm_result result =
+		pace_begin_send(path) ? send_fragile_request(client) : CM_NOT_SENT;
 
-	pace_end_send(path, 2 * REQUEST_FRAME);
+	pace_end_send(path);
 	return result;
 }
 

@@ -27,7 +27,7 @@ enum cm_result {
 	CM_NO_ADDRESS,
 	CM_NO_ROOM, /* in the neighbour table */
 	CM_NO_PATH_RECORD,
-	CM_NOT_SENT, /* soft-RoCE could not have sent the request; the path's evidence says why */
+	CM_NOT_SENT, /* the egress queue is stuck, or the path's evidence says why */
 	CM_BROKEN,   /* the path's why has the details */
 };
 

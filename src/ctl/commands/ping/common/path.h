@@ -104,6 +104,7 @@ struct ping_path {
 	struct ping_evidence seen;
 	struct ucma_path record; /* on InfiniBand, what the subnet administrator answered */
 	bool has_record;
+	struct egress *egress; /* while it is probed; NULL if its packets stay in this host */
 	atomic_bool done;
 };
 
@@ -117,6 +118,14 @@ static inline bool path_is_iwarp(const struct ping_path *path)
 static inline bool path_is_infiniband(const struct ping_path *path)
 {
 	return path->rail.answer.transport == RDMAMAP_TRANSPORT_IB;
+}
+
+/* The netdev of the rail's port, which can be below the one with the address. */
+static inline const char *path_port_netdev(const struct ping_path *path)
+{
+	const struct rdmamap_answer *rail = &path->rail.answer;
+
+	return rail->lower_netdev[0] ? rail->lower_netdev : rail->netdev;
 }
 
 /* Reasons of a path's route step that `route` does not give. */

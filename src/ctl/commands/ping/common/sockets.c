@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include <linux/errqueue.h>
-#include <linux/sock_diag.h>
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 
@@ -60,14 +59,6 @@ int socket_to_peer(const struct ping_path *path, int type, int protocol, uint16_
 	    socket_connect(fd, path, port))
 		return fd_fail(fd);
 	return fd;
-}
-
-uint32_t socket_count(int fd, int32_t which)
-{
-	uint32_t counts[SK_MEMINFO_VARS] = { 0 };
-
-	getsockopt(fd, SOL_SOCKET, SO_MEMINFO, counts, &(socklen_t){ sizeof(counts) });
-	return counts[which];
 }
 
 static enum ping_refusal_kind kind_of_icmp(const struct sock_extended_err *error)

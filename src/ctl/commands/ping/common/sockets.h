@@ -15,9 +15,6 @@ int socket_connect(int fd, const struct ping_path *path, uint16_t port);
 /* Both, for a socket of datagrams that gets ICMP errors. */
 int socket_to_peer(const struct ping_path *path, int type, int protocol, uint16_t port);
 
-/* One of the kernel's SK_MEMINFO_* numbers for a socket, or 0. */
-uint32_t socket_count(int fd, int32_t which);
-
 struct icmp_error {
 	struct ping_refusal refusal;
 	int32_t mtu; /* if the packet was too large; else 0 */

@@ -26,6 +26,7 @@ struct test {
 	struct queue_pair pair;
 	struct queue_pair_path ours;
 	struct message grant;
+	int64_t budget; /* for the connection with the first piece, and for each later piece */
 	int64_t deadline;
 };
 
@@ -174,6 +175,7 @@ static enum ping_data transfer_piece(struct test *test, enum ibv_wr_opcode opcod
 	if (done.status != IBV_WC_SUCCESS)
 		return end_with(test, DATA_LOST, "An RDMA %s of %u KiB failed: %s.", name,
 				length / 1024, ibv_wc_status_str(done.status));
+	test->deadline = pace_now() + test->budget;
 	return DATA_PASSED;
 }
 
@@ -240,6 +242,7 @@ static enum ping_data try_once(struct ping_path *path, uint16_t port, int64_t bu
 		.ours = { .gid_index = rail->gid_index,
 			  .path_mtu = path_is_iwarp(path) ? 0 : MAX(rail->path_mtu, 0),
 			  .ack_timeout = ack_timeout_within(budget) },
+		.budget = budget,
 	};
 	struct error error;
 	enum ping_data result;

@@ -94,12 +94,10 @@ void echo_send(const struct echo *echo, int32_t size)
 	const struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
 
 	header.checksum = checksum_of(&header);
-	pace_begin_send();
 	/* An error that has come for an earlier packet fails one call, which sends nothing. */
-	if (sendmsg(echo->fd, &message, 0) < 0)
+	if (pace_begin_send(echo->path) && sendmsg(echo->fd, &message, 0) < 0)
 		sendmsg(echo->fd, &message, 0);
-	pace_drain(echo->fd);
-	pace_end_send(echo->path, size);
+	pace_end_send(echo->path);
 }
 
 static void count_arrival(struct echo *echo, const uint8_t *bytes, int32_t fragment)

@@ -29,6 +29,14 @@ static int refuse_handshake(int fd, int32_t family)
 	       setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 }
 
+static uint32_t count_drops(int fd)
+{
+	uint32_t counts[SK_MEMINFO_VARS] = { 0 };
+
+	getsockopt(fd, SOL_SOCKET, SO_MEMINFO, counts, &(socklen_t){ sizeof(counts) });
+	return counts[SK_MEMINFO_DROPS];
+}
+
 static bool wait_for_answer(int fd, int64_t deadline)
 {
 	const int64_t start = pace_now();
@@ -38,7 +46,7 @@ static bool wait_for_answer(int fd, int64_t deadline)
 	for (int64_t now = start;
 	     !wait_for_events(fd, POLLOUT, MIN(now + FIRST_LOOK + (now - start) / 4, deadline));) {
 		now = pace_now();
-		if (socket_count(fd, SK_MEMINFO_DROPS))
+		if (count_drops(fd))
 			return true;
 		if (now >= deadline)
 			return false;

@@ -49,24 +49,11 @@ static enum cm_result resolve(struct ping_path *path, int64_t deadline)
 	return result;
 }
 
-/* IPoIB asks the subnet administrator for the path to each new neighbour that it sends to. */
-static void pace_ipoib(void)
-{
-	static struct turn turn = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-	turn_begin(&turn);
-	turn_end(&turn, CM_PATH_QUERY_GAP);
-}
-
 bool neighbour_probe(struct ping_path *path, int64_t deadline)
 {
 	const int32_t family = next_hop_of(path).family;
-	enum cm_result result;
-
-	if (path_is_infiniband(path))
-		pace_ipoib();
-
 	const uint64_t overflows = room_overflows(family);
+	enum cm_result result;
 
 	do
 		result = resolve(path, MIN(deadline, pace_now() + ATTEMPT_LENGTH));

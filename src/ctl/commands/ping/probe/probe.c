@@ -17,6 +17,7 @@
 #include "ctl/commands/ping/probe/rdma.h"
 #include "ctl/commands/ping/probe/room.h"
 #include "ctl/common/status.h"
+#include "snapshot/reason.h"
 #include "util/fd.h"
 
 #define STACK_SIZE (256 << 10)
@@ -25,8 +26,10 @@
 #define MOST_DATA_TESTS 16
 /* Soft-RoCE and iWARP can send their data through this host's egress queue. */
 #define MOST_QUEUED_DATA_TESTS 2
+/* A short time-out must not make a slow egress queue count as stuck. */
+#define LEAST_QUEUE_PATIENCE SECOND
 #define PROGRESS_MILLISECONDS 200
-#define WAIT_NOTE_INTERVAL (10 * SECOND)
+#define LOG_INTERVAL (10 * SECOND)
 #define WAIT_NOTE "; waiting for room in the neighbour table"
 
 struct pool {
@@ -89,6 +92,27 @@ static void probe_path(struct pool *pool, struct ping_path *path)
 		neighbour_check_again(path);
 }
 
+static bool has_met_silence(const struct ping_evidence *seen)
+{
+	if (seen->cannot_probe || seen->refusal.kind)
+		return false;
+	return seen->next_hop == NEXT_HOP_SILENT || seen->received < seen->sent ||
+	       seen->data == DATA_NO_GREETING || seen->data == DATA_LOST;
+}
+
+/* Silence says nothing of the peer if the probes may never have left this host. */
+static void check_egress(struct ping_path *path)
+{
+	if (!has_met_silence(&path->seen) || !pace_is_stuck(path))
+		return;
+	path->seen.next_hop = NEXT_HOP_RESOLVED;
+	path->seen.cannot_probe = true;
+	why_set(&path->why, REASON_NONE,
+		"The egress queue of %s is stuck: it holds packets and sends none. Check for a "
+		"rate limit (tc -s qdisc show), and for pause frames from the switch (ethtool -S).",
+		path_port_netdev(path));
+}
+
 static void *work(void *context)
 {
 	struct pool *pool = context;
@@ -97,6 +121,7 @@ static void *work(void *context)
 		struct ping_path *path = &pool->paths->items[pool->order[i]];
 
 		probe_path(pool, path);
+		check_egress(path);
 		path->done = true;
 		if (++pool->done == pool->paths->count)
 			eventfd_write(pool->finished, 1);
@@ -158,13 +183,13 @@ static int start_threads(struct pool *pool, size_t wanted)
 	return pool->thread_count ? 0 : -code;
 }
 
-/* A terminal gets one line that changes. A log gets a line now and then, while the run is held up.
- */
+/* A terminal gets one line that changes. A log gets a line now and then, if the run is long. */
 static int wait_for_threads(struct pool *pool, int stop_fd)
 {
 	struct pollfd fds[] = { { .fd = pool->finished, .events = POLLIN },
 				{ .fd = stop_fd, .events = POLLIN } };
 	const bool on_terminal = isatty(STDERR_FILENO);
+	const int64_t long_from = clock_now() + LOG_INTERVAL;
 	int64_t next_note = 0;
 	int width = 0;
 
@@ -178,9 +203,9 @@ static int wait_for_threads(struct pool *pool, int stop_fd)
 		if (on_terminal) {
 			width = MAX(width, length);
 			fprintf(stderr, "\r%-*s", width, line);
-		} else if (is_held_up && clock_now() >= next_note) {
+		} else if ((is_held_up || clock_now() >= long_from) && clock_now() >= next_note) {
 			complain("%s.", line);
-			next_note = clock_now() + WAIT_NOTE_INTERVAL;
+			next_note = clock_now() + LOG_INTERVAL;
 		}
 	}
 	if (width > 0)
@@ -212,12 +237,17 @@ int probe_paths(ping_path_list *paths, const struct ping_settings *settings, int
 	sem_init(&pool->data_tests, 0, (unsigned int)data_tests_for(paths));
 	pool->finished = eventfd(0, EFD_CLOEXEC);
 
-	int err = pool->finished < 0 ? negative_errno() : start_threads(pool, wanted);
+	int err = pool->finished < 0
+			  ? negative_errno()
+			  : pace_open(paths, MAX(settings->timeout, LEAST_QUEUE_PATIENCE));
 
+	if (!err)
+		err = start_threads(pool, wanted);
 	if (!err)
 		err = wait_for_threads(pool, stop_fd);
 	if (err == -EINTR)
 		return err;
+	pace_close();
 	fd_close(pool->finished);
 	sem_destroy(&pool->data_tests);
 	free(order);

@@ -28,11 +28,15 @@ struct room {
 	struct nl_sock *socket;
 	int64_t taken;	/* the entries that this run has made or put to use again */
 	int64_t waited; /* since the last of them */
+	/* The table as it was before the last entry that went on trial; a limit of 0 if none has.
+	 */
+	struct neighbour_table tried;
 	atomic_bool is_awaited;
 };
 
 enum vacancy {
 	VACANCY_NONE,
+	VACANCY_ON_TRIAL,
 	VACANCY_BY_EVICTION,
 	VACANCY_FREE,
 };
@@ -45,6 +49,25 @@ static int64_t mark_of(const struct room *room, const struct neighbour_table *ta
 	const bool is_first = room->taken * FIRST_ENTRIES_SHARE < table->limit;
 
 	return table->limit - table->limit / (is_first ? FIRST_ENTRIES_FREE_SHARE : FREE_SHARE);
+}
+
+/*
+ * The table's size includes the static entries of other namespaces, which take no room and cannot
+ * be seen. But when a collection is due, a new entry starts one if gc_thresh2 entries take room. So
+ * entries go on trial for as long as none starts. After one has, the next trial waits until the
+ * table is smaller than it was, so trials add just one entry to a table that is really crowded.
+ */
+static bool may_try(const struct room *room, const struct neighbour_table *table,
+		    const struct neighbour_census *census)
+{
+	const struct neighbour_table *tried = &room->tried;
+	const int64_t mark = mark_of(room, table);
+
+	if (!table->is_collection_due ||
+	    census->busy + census->expected >= MIN(table->soft_limit, mark))
+		return false;
+	return !tried->limit || table->entries < tried->entries ||
+	       (table->collections == tried->collections && table->soft_limit < mark);
 }
 
 /* Where the kernel does not tell, the run goes on. */
@@ -65,6 +88,8 @@ static enum vacancy find_vacancy(struct room *room, int32_t family, struct neigh
 
 	if (size < mark)
 		return VACANCY_FREE;
+	if (may_try(room, table, &census))
+		return VACANCY_ON_TRIAL;
 	return MAX(size - census.idle, 0) < mark ? VACANCY_BY_EVICTION : VACANCY_NONE;
 }
 
@@ -86,7 +111,9 @@ static bool wait_for_room(struct room *room, struct ping_path *path,
 
 		const enum vacancy vacancy = find_vacancy(room, next_hop->family, &table);
 
-		if (vacancy == VACANCY_FREE ||
+		if (vacancy == VACANCY_ON_TRIAL)
+			room->tried = table;
+		if (vacancy == VACANCY_FREE || vacancy == VACANCY_ON_TRIAL ||
 		    (vacancy == VACANCY_BY_EVICTION && (has_paused || kind == NEIGHBOUR_IDLE))) {
 			room->taken++;
 			room->waited = 0;
@@ -115,13 +142,27 @@ static bool needs_room(const struct ping_path *path, const struct ip_address *ne
 	return is_needed;
 }
 
-static enum cm_result attempt_in_turn(struct cm_client *client, int64_t deadline)
+/* IPoIB asks the subnet administrator for the path to each new neighbour that it sends to. */
+static enum cm_result start_attempt(struct cm_client *client, int64_t deadline)
 {
-	pace_begin_send();
+	static struct turn ipoib = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+	if (!path_is_infiniband(client->path))
+		return cm_attempt(client, deadline);
+	turn_begin(&ipoib);
 
 	const enum cm_result result = cm_attempt(client, deadline);
 
-	pace_end_send(client->path, 0);
+	turn_end(&ipoib, CM_PATH_QUERY_GAP);
+	return result;
+}
+
+static enum cm_result attempt_in_turn(struct cm_client *client, int64_t deadline)
+{
+	const enum cm_result result =
+		pace_begin_send(client->path) ? start_attempt(client, deadline) : CM_NOT_SENT;
+
+	pace_end_send(client->path);
 	return result;
 }
 
@@ -131,7 +172,7 @@ enum cm_result room_attempt(struct cm_client *client, const struct ip_address *n
 	struct room *room = &rooms[next_hop->family == AF_INET6];
 
 	if (!needs_room(client->path, next_hop))
-		return cm_attempt(client, deadline);
+		return start_attempt(client, deadline);
 	turn_begin(&room->turn);
 
 	const enum cm_result result = wait_for_room(room, client->path, next_hop)

@@ -7,7 +7,7 @@
 
 /*
  * Waits until the table has room for @next_hop, and then does as cm_attempt(), which makes the
- * entry. Returns CM_NO_ROOM if no room came.
+ * entry. Returns CM_NO_ROOM if no room came, and CM_NOT_SENT if the egress queue is stuck.
  */
 enum cm_result room_attempt(struct cm_client *client, const struct ip_address *next_hop,
 			    int64_t deadline);
