@@ -165,8 +165,8 @@ class SoftRoce(PairTest):
 
     def test_a_stuck_queue_is_named_and_fails_only_its_own_rail(self):
         for stuck, healthy, peers in ((SIW, RXE, hosts(16, "10.0.1.")), (RXE, SIW, hosts(16)), (RXE, SIW, [RXE.peer])):
-            with self.subTest(stuck.netdev, peers=len(peers)), self.queue(
-                    "netem rate 8bit limit 1000" if stuck == RXE else "tbf rate 8bit burst 10k limit 10m", stuck.netdev):
+            qdisc = "netem rate 8bit limit 1000" if stuck == RXE else "tbf rate 8bit burst 10k limit 10m"
+            with self.subTest(stuck.netdev, peers=len(peers)), self.queue(qdisc, stuck.netdev):
                 if stuck == SIW:
                     HERE.ip("".join(f"neigh replace {peer} dev eth1 lladdr 52:54:00:00:02:01 nud stale\n"
                                     for peer in peers))

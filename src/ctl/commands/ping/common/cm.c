@@ -204,8 +204,7 @@ static enum cm_result take_route(struct cm_client *client)
 	}
 	if (client->goal == CM_GOAL_ROUTE)
 		return CM_REACHED;
-	/* A card's requests pass no queue of this host, and the witness goes only before a repeat.
-	 */
+	/* A card's requests pass no queue here, so the witness goes only before a repeat. */
 	if (!path->seen.is_soft_roce || path->rail.hop.local) {
 		if (client->has_asked)
 			call_witness(client);

@@ -28,8 +28,7 @@ struct room {
 	struct nl_sock *socket;
 	int64_t taken;	/* the entries that this run has made or put to use again */
 	int64_t waited; /* since the last of them */
-	/* The table as it was before the last entry that went on trial; a limit of 0 if none has.
-	 */
+	/* The table before the last entry that went on trial. Its limit is 0 if none has. */
 	struct neighbour_table tried;
 	atomic_bool is_awaited;
 };
