@@ -53,6 +53,9 @@ class HealthCheck(TestCase):
         self.assertRegex(self.check(f"{BROKEN} --json")[0], f"^{DRAIN}.*zero-guid")
         self.assertEqual(self.check(BROKEN, "exit 0"), ("", ""))
 
+    def test_settings_with_set_e_still_drain(self):
+        self.assertRegex(self.check(BROKEN, "set -e")[0], f"^{DRAIN}.*zero-guid")
+
     def test_a_hang_that_no_signal_ends_drains(self):
         stuck = f"trap '' TERM; echo $$ >{self.tmp}/pid; exec sleep 99"
         try:

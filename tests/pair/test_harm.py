@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import socket
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from support.network import LINUX_6_1
 from support.pair import HERE, PATIENT, RXE, SIW, THERE, PairTest, pick, ping
 
 TABLE_SIZE = 128
+SO_MAX_PACING_RATE = 47
 
 
 def hosts(count, prefix="10.0.0."):
@@ -22,6 +24,15 @@ def answering(addresses):
     """The second guest has these addresses too."""
     return THERE.changed(*("".join(f"addr {verb} {address} dev {RXE.netdev}\n" for address in addresses)
                            for verb in ("add", "del")))
+
+
+def queue_packets(peer, netdev, count, bytes_a_second=-1):
+    """Another program sends these to a peer that does not exist."""
+    with (HERE.changed(f"neigh replace {peer} dev {netdev} lladdr 02:00:00:00:00:77", f"neigh del {peer} dev {netdev}"),
+          socket.socket(type=socket.SOCK_DGRAM) as sender):
+        sender.setsockopt(socket.SOL_SOCKET, SO_MAX_PACING_RATE, bytes_a_second)
+        for _ in range(count):
+            sender.sendto(bytes(1400), (peer, 9))
 
 
 def pings_at_once(*lists):
@@ -136,14 +147,14 @@ class SoftRoce(PairTest):
                 pass
 
     @contextlib.contextmanager
-    def queue(self, qdisc, netdev=RXE.netdev):
+    def queue(self, qdisc, netdev=RXE.netdev, guest=HERE):
         """Gives a function that counts the packets that it has dropped."""
-        HERE.run("tc", "qdisc", "add", "dev", netdev, "root", *qdisc.split())
+        guest.run("tc", "qdisc", "add", "dev", netdev, "root", *qdisc.split())
         try:
-            yield lambda: json.loads(HERE.run("tc", "-s", "-j", "qdisc", "show", "dev", netdev))[0]["drops"]
+            yield lambda: json.loads(guest.run("tc", "-s", "-j", "qdisc", "show", "dev", netdev))[0]["drops"]
         finally:
-            HERE.run("tc", "qdisc", "del", "dev", netdev, "root")
-            self.remake_if_broken(HERE)
+            guest.run("tc", "qdisc", "del", "dev", netdev, "root")
+            self.remake_if_broken(guest)
 
     def test_probes_do_not_overflow_a_slow_queue(self):
         peers = hosts(128)
@@ -175,6 +186,46 @@ class SoftRoce(PairTest):
                 for path in paths[1:]:
                     self.assertIn(f"egress queue of {stuck.netdev} is stuck", path["message"])
                 self.assertNotIn("state ERR", HERE.run("rdma", "resource", "show", "qp"))
+
+    def test_replies_do_not_overflow_the_queue_of_the_peer(self):
+        peers = hosts(128)
+        with answering(peers), self.queue("netem rate 8mbit limit 16", guest=THERE) as drops:
+            self.assertEqual((pings_at_once(peers)[0], drops()), ([], 0))
+
+    def test_probes_do_not_wait_for_the_slow_flow_of_another_program(self):
+        """That flow's packets take minutes to leave, and fq lets the probes pass them."""
+        peers = hosts(8)
+        with answering(peers), self.queue("fq"):
+            queue_packets("10.0.0.77", RXE.netdev, 60, 500)
+            self.assertEqual(pings_at_once([*peers, "10.0.0.9"])[0], ["no-neighbour"])
+            self.assertNotIn("backlog 0b", HERE.run("tc", "-s", "qdisc", "show", "dev", RXE.netdev))
+
+    def test_a_stuck_queue_that_was_already_full_is_named(self):
+        with self.queue("netem rate 8bit limit 8"):
+            queue_packets("10.0.0.77", RXE.netdev, 10)
+            (path,) = ping("10.0.0.9", status=1)
+        self.assertIn("egress queue of eth0 is stuck", path["message"])
+
+    def test_a_stuck_vlan_does_not_fail_the_other_paths_of_its_port(self):
+        with HERE.on_vlan(7), THERE.on_vlan(7), self.queue("netem rate 8bit", "v0"):
+            paths = ping("10.7.0.2", RXE.peer, "10.0.0.9", "--parallel", 1, status=1)
+        self.assertEqual(pick(paths, "cause"), [("cannot-probe",), (None,), ("no-neighbour",)])
+        self.assertIn("egress queue of v0 is stuck", paths[0]["message"])
+
+    def test_a_stuck_backup_member_fails_no_path(self):
+        HERE.run("modprobe", "bonding", "max_bonds=0")
+        with (THERE.on_vlan(7),
+              HERE.changed("link add b0 type bond mode active-backup\nlink add paused type dummy\n"
+                           "link add v0 link eth0 type vlan id 7\nlink set v0 master b0\nlink set paused master b0\n"
+                           "link set b0 mtu 9000 up\naddr add 10.7.0.1/24 dev b0",
+                           "link del b0\nlink del v0\nlink del paused"),
+              self.queue("netem rate 8bit", "paused")):
+            HERE.run("rdma", "link", "add", "rxe9", "type", "rxe", "netdev", "b0")
+            HERE.ip("link set b0 type bond active_slave paused")
+            queue_packets("10.7.0.77", "b0", 10)
+            HERE.ip("link set b0 type bond active_slave v0")
+            paths = ping("10.7.0.2", "10.7.0.9", status=1)
+        self.assertEqual(pick(paths, "cause"), [(None,), ("no-neighbour",)])
 
     def test_data_passes_on_a_path_with_a_long_delay(self):
         self.serve()

@@ -214,7 +214,7 @@ static enum cm_result take_route(struct cm_client *client)
 	const enum cm_result result =
 		pace_begin_send(path) ? send_fragile_request(client) : CM_NOT_SENT;
 
-	pace_end_send(path);
+	pace_end_send(path, 2 * REQUEST_PAYLOAD);
 	return result;
 }
 

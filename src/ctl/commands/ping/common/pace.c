@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A probe waits until each egress queue on its way is short, or no longer than it was before the
+ * previous probe. So the probes never pile up, and other programs' packets need not leave first.
+ */
 #include "ctl/commands/ping/common/pace.h"
 
 #include <sys/param.h>
@@ -11,21 +15,44 @@
  */
 #define LOAD_OF_A_PACKET 1024
 #define SHORT_LOAD 4096
+/* A queue that stays longer, after it has sent this much or for this long, has other traffic. */
+#define AMPLE_LOAD 65536
+#define LONGEST_WAIT (250 * MILLISECOND)
 #define FIRST_LOOK (100 * MICROSECOND)
 #define LONGEST_LOOK_INTERVAL (20 * MILLISECOND)
+/* A soft-RoCE peer breaks if the replies overflow its own queue, which cannot be seen from here. */
+#define SOFT_ROCE_BYTE_TIME MICROSECOND
+#define SOFT_ROCE_LEAST_SIZE 1000
 
-/* The egress queues of one port's netdev, and of the netdevs above and below it that paths use. */
+struct reading {
+	int64_t load;
+	uint64_t sent; /* the load that had left by then */
+	uint32_t drops;
+};
+
+/* The root qdisc of one netdev. */
+struct queue {
+	struct reading now;
+	struct reading mark; /* before the previous probe */
+	/*
+	 * The least load in this run, or 0 after a drop. A queue that holds no more has taken no
+	 * probe, as on a bond's paused backup member.
+	 */
+	int64_t least_load;
+	int64_t held_since; /* since when it has held more and sent nothing, by clock_now() */
+};
+
+/* The queues that packets pass from one netdev with an address to one port. */
 struct egress {
-	struct turn turn;
 	struct egress *next;
-	const char *netdev;
+	const struct ping_path *path; /* the first that takes this way */
+	struct turn *turn;	      /* the port's, which all its ways share */
+	struct turn own_turn;
 	struct qdisc_stack stack;
+	struct queue queues[QDISCS_MOST_NETDEVS];
 	struct nl_sock *socket;
 	int64_t patience;
-	int64_t load;	    /* at the last look */
-	int64_t sent;	    /* the load that had left by then */
-	int64_t held_since; /* since when it has held packets and sent none, by clock_now() */
-	bool is_stuck;	    /* this lasts for the rest of the run */
+	const char *stuck_netdev; /* this lasts for the rest of the run */
 };
 
 static _Thread_local int64_t time_stopped;
@@ -66,21 +93,63 @@ void turn_end(struct turn *turn, int64_t gap)
 	pthread_mutex_unlock(&turn->lock);
 }
 
-static struct egress *egress_of(const char *netdev, int64_t patience)
+/* A queue that cannot be read is taken as empty. */
+static void look_at(struct egress *egress)
 {
-	struct egress *egress = egresses;
+	qdiscs_count(&egress->socket, &egress->stack);
+	for (size_t i = 0; i < egress->stack.count; i++) {
+		const struct qdisc_counts *counts = &egress->stack.netdevs[i].counts;
+		const struct reading reading = {
+			.load = counts->queued_bytes + counts->queued_packets * LOAD_OF_A_PACKET,
+			.sent = counts->sent_bytes + counts->sent_packets * LOAD_OF_A_PACKET,
+			.drops = counts->drops,
+		};
+		struct queue *queue = &egress->queues[i];
 
-	while (egress && strcmp(egress->netdev, netdev) != 0)
-		egress = egress->next;
-	if (egress)
-		return egress;
-	egress = malloc(sizeof(*egress));
+		if (queue->now.load <= queue->least_load || reading.sent != queue->now.sent)
+			queue->held_since = clock_now();
+		queue->least_load = reading.drops == queue->now.drops
+					    ? MIN(queue->least_load, reading.load)
+					    : 0;
+		queue->now = reading;
+		if (reading.load > queue->least_load &&
+		    clock_now() - queue->held_since >= egress->patience)
+			egress->stuck_netdev = egress->stack.netdevs[i].name;
+	}
+}
+
+static void set_marks(struct egress *egress)
+{
+	for (size_t i = 0; i < egress->stack.count; i++)
+		egress->queues[i].mark = egress->queues[i].now;
+}
+
+static struct egress *egress_of(const struct ping_path *path, int64_t patience)
+{
+	struct turn *turn = NULL;
+
+	for (struct egress *other = egresses; other; other = other->next) {
+		if (strcmp(path_port_netdev(other->path), path_port_netdev(path)) != 0)
+			continue;
+		if (strcmp(other->path->rail.answer.netdev, path->rail.answer.netdev) == 0)
+			return other;
+		turn = other->turn;
+	}
+
+	struct egress *egress = malloc(sizeof(*egress));
+
 	if (!egress)
 		return NULL;
-	*egress = (struct egress){ .turn.lock = PTHREAD_MUTEX_INITIALIZER,
-				   .next = egresses,
-				   .netdev = netdev,
+	*egress = (struct egress){ .next = egresses,
+				   .path = path,
+				   .turn = turn ? turn : &egress->own_turn,
+				   .own_turn.lock = PTHREAD_MUTEX_INITIALIZER,
 				   .patience = patience };
+	qdiscs_add_netdev(&egress->stack, path->rail.answer.netdev);
+	look_at(egress);
+	set_marks(egress);
+	for (size_t i = 0; i < egress->stack.count; i++)
+		egress->queues[i].least_load = egress->queues[i].now.load;
 	egresses = egress;
 	return egress;
 }
@@ -90,10 +159,9 @@ int pace_open(ping_path_list *paths, int64_t patience)
 	ARRAY_FOR_EACH(path, *paths) {
 		if (path->why.reason[0] || path->rail.hop.local)
 			continue;
-		path->egress = egress_of(path_port_netdev(path), patience);
+		path->egress = egress_of(path, patience);
 		if (!path->egress)
 			return -ENOMEM;
-		qdiscs_add_netdev(&path->egress->stack, path->rail.answer.netdev);
 	}
 	return 0;
 }
@@ -109,82 +177,94 @@ void pace_close(void)
 	}
 }
 
-/* A queue that cannot be read is taken as empty. */
-static void look_at(struct egress *egress)
+/* Whether to go on waiting for a queue. */
+typedef bool queue_test(const struct queue *queue, int64_t waited);
+
+static bool has_grown(const struct queue *queue, int64_t waited)
 {
-	struct qdisc_counts counts;
+	const uint64_t sent = queue->now.sent - queue->mark.sent;
 
-	if (qdiscs_count(&egress->socket, &egress->stack, &counts)) {
-		egress->load = 0;
-		return;
-	}
-
-	const int64_t sent = counts.sent_bytes + counts.sent_packets * LOAD_OF_A_PACKET;
-
-	if (!egress->load || sent != egress->sent)
-		egress->held_since = clock_now();
-	egress->load = counts.queued_bytes + counts.queued_packets * LOAD_OF_A_PACKET;
-	egress->sent = sent;
-	egress->is_stuck = egress->load && clock_now() - egress->held_since >= egress->patience;
+	return queue->now.load > queue->mark.load &&
+	       (!sent || (sent < AMPLE_LOAD && waited < LONGEST_WAIT));
 }
 
-/*
- * Waits until at most @mark is left of what is queued now. What other programs add meanwhile does
- * not count, since they may never let the queue get short. Returns false if the queue is stuck.
- */
-static bool wait_for_load(struct egress *egress, int64_t mark)
+static bool has_grown_long(const struct queue *queue, int64_t waited)
 {
-	if (egress->is_stuck)
+	return queue->now.load > SHORT_LOAD && has_grown(queue, waited);
+}
+
+static bool may_be_stuck(const struct queue *queue, int64_t waited)
+{
+	return queue->now.load > queue->least_load && clock_now() - queue->held_since >= waited;
+}
+
+static bool any_queue(const struct egress *egress, queue_test *test, int64_t waited)
+{
+	for (size_t i = 0; i < egress->stack.count; i++)
+		if (test(&egress->queues[i], waited))
+			return true;
+	return false;
+}
+
+/* The thread's clock stands still during the looks too. Returns false if a queue is stuck. */
+static bool wait_while(struct egress *egress, queue_test *test)
+{
+	if (egress->stuck_netdev)
 		return false;
+
+	const int64_t before = pace_now();
+
 	look_at(egress);
-
-	const int64_t start = clock_now(), sent = egress->sent, excess = egress->load - mark;
-
-	/* The count of what was sent can also fall, if it wraps or the qdisc is replaced. */
-	while (!egress->is_stuck && egress->load > mark && egress->sent >= sent &&
-	       egress->sent - sent < excess) {
-		const int64_t pause = FIRST_LOOK + (clock_now() - start) / 4;
-
-		pace_pause(MIN(pause, LONGEST_LOOK_INTERVAL));
+	for (int64_t start = clock_now(), waited = 0;
+	     !egress->stuck_netdev && any_queue(egress, test, waited);
+	     waited = clock_now() - start) {
+		pace_pause(MIN(FIRST_LOOK + waited / 4, LONGEST_LOOK_INTERVAL));
 		look_at(egress);
 	}
-	return !egress->is_stuck;
+	time_stopped = clock_now() - before;
+	return !egress->stuck_netdev;
 }
 
-/* The thread's clock stands still during the looks too. */
-static bool wait_for_queue(struct egress *egress, int64_t mark)
+static bool wait_to_send(struct egress *egress, queue_test *test)
 {
-	const int64_t before = pace_now();
-	const bool is_moving = wait_for_load(egress, mark);
+	const bool may_send = wait_while(egress, test);
 
-	time_stopped = clock_now() - before;
-	return is_moving;
+	set_marks(egress);
+	return may_send;
 }
 
 bool pace_begin_send(const struct ping_path *path)
 {
 	if (!path->egress)
 		return true;
-	turn_begin(&path->egress->turn);
-	return wait_for_queue(path->egress, SHORT_LOAD);
+	turn_begin(path->egress->turn);
+	return wait_to_send(path->egress, has_grown_long);
 }
 
-void pace_end_send(const struct ping_path *path)
+void pace_end_send(const struct ping_path *path, int32_t size)
 {
+	const int64_t gap = MAX(size, SOFT_ROCE_LEAST_SIZE) * SOFT_ROCE_BYTE_TIME;
+
 	if (path->egress)
-		turn_end(&path->egress->turn, 0);
+		turn_end(path->egress->turn, path->seen.is_soft_roce ? gap : 0);
 }
 
 bool pace_drain(const struct ping_path *path)
 {
-	return !path->egress || wait_for_queue(path->egress, path->egress->load);
+	return !path->egress || wait_to_send(path->egress, has_grown);
 }
 
-bool pace_is_stuck(const struct ping_path *path)
+const char *pace_stuck_netdev(const struct ping_path *path)
 {
-	const bool is_moving =
-		pace_begin_send(path) && (!path->egress || wait_for_queue(path->egress, 0));
+	struct egress *egress = path->egress;
 
-	pace_end_send(path);
-	return !is_moving;
+	if (!egress)
+		return NULL;
+	turn_begin(egress->turn);
+	wait_while(egress, may_be_stuck);
+
+	const char *netdev = egress->stuck_netdev;
+
+	turn_end(egress->turn, 0);
+	return netdev;
 }

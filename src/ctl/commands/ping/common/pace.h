@@ -29,22 +29,22 @@ void turn_begin(struct turn *turn);
 void turn_end(struct turn *turn, int64_t gap);
 
 /*
- * Gives each path the egress queue of its port. A queue is stuck once it has held packets and sent
- * none for @patience. Returns 0 or -ENOMEM; call pace_close() in either case.
+ * Gives each path its egress queues. A queue is stuck once it has taken packets and sent none for
+ * @patience. Returns 0 or -ENOMEM; call pace_close() in either case.
  */
 int pace_open(ping_path_list *paths, int64_t patience);
 void pace_close(void);
 
 /*
- * Takes the port's turn to send, and waits until its egress queue is short. Returns false if the
- * queue is stuck; then send nothing. End the turn in either case.
+ * Takes the port's turn to send, and waits for room in the path's queues. Returns false if one is
+ * stuck; then send nothing. End the turn in either case, with the number of bytes to be sent.
  */
 bool pace_begin_send(const struct ping_path *path);
-void pace_end_send(const struct ping_path *path);
-/* Within that turn: waits until the queue is again as short as when the turn began. */
+void pace_end_send(const struct ping_path *path, int32_t size);
+/* Within that turn: waits until the queues are again as short as when the turn began. */
 bool pace_drain(const struct ping_path *path);
 
-/* Whether the path's egress queue is stuck. Waits until its packets have left, or that is clear. */
-bool pace_is_stuck(const struct ping_path *path);
+/* The netdev on the path's way whose queue is stuck, or NULL. Waits until that is clear. */
+const char *pace_stuck_netdev(const struct ping_path *path);
 
 #endif

@@ -97,7 +97,7 @@ void echo_send(const struct echo *echo, int32_t size)
 	/* An error that has come for an earlier packet fails one call, which sends nothing. */
 	if (pace_begin_send(echo->path) && sendmsg(echo->fd, &message, 0) < 0)
 		sendmsg(echo->fd, &message, 0);
-	pace_end_send(echo->path);
+	pace_end_send(echo->path, size);
 }
 
 static void count_arrival(struct echo *echo, const uint8_t *bytes, int32_t fragment)

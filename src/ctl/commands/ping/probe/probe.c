@@ -103,14 +103,16 @@ static bool has_met_silence(const struct ping_evidence *seen)
 /* Silence says nothing of the peer if the probes may never have left this host. */
 static void check_egress(struct ping_path *path)
 {
-	if (!has_met_silence(&path->seen) || !pace_is_stuck(path))
+	const char *stuck = has_met_silence(&path->seen) ? pace_stuck_netdev(path) : NULL;
+
+	if (!stuck)
 		return;
 	path->seen.next_hop = NEXT_HOP_RESOLVED;
 	path->seen.cannot_probe = true;
 	why_set(&path->why, REASON_NONE,
 		"The egress queue of %s is stuck: it holds packets and sends none. Check for a "
 		"rate limit (tc -s qdisc show), and for pause frames from the switch (ethtool -S).",
-		path_port_netdev(path));
+		stuck);
 }
 
 static void *work(void *context)

@@ -161,7 +161,7 @@ static enum cm_result attempt_in_turn(struct cm_client *client, int64_t deadline
 	const enum cm_result result =
 		pace_begin_send(client->path) ? start_attempt(client, deadline) : CM_NOT_SENT;
 
-	pace_end_send(client->path);
+	pace_end_send(client->path, 0);
 	return result;
 }
 
