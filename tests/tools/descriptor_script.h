@@ -105,15 +105,19 @@ static int clear_descriptors(const char *how, int first)
 		return replace_and_restore(first);
 	if (IS(how, "dup2"))
 		return replace_with_files(first);
+#if __GLIBC_PREREQ(2, 34)
 	if (IS(how, "raw"))
 		return (int)syscall(SYS_close_range, first, ~0U, 0);
 	if (IS(how, "range"))
 		return close_range((unsigned int)first, ~0U, 0);
-	if (IS(how, "closefrom"))
+	if (IS(how, "closefrom")) {
 		closefrom(first);
-	else
-		for (int fd = first; fd < NUMBERS; fd++)
-			close(fd);
+		return 0;
+	}
+#endif
+	MUST(IS(how, "close"));
+	for (int fd = first; fd < NUMBERS; fd++)
+		close(fd);
 	return 0;
 }
 

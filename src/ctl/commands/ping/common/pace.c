@@ -24,7 +24,7 @@
 #define SOFT_ROCE_BYTE_TIME MICROSECOND
 #define SOFT_ROCE_LEAST_SIZE 1000
 
-struct reading {
+struct queue_state {
 	int64_t load;
 	uint64_t sent; /* the load that had left by then */
 	uint32_t drops;
@@ -32,8 +32,8 @@ struct reading {
 
 /* The root qdisc of one netdev. */
 struct queue {
-	struct reading now;
-	struct reading mark; /* before the previous probe */
+	struct queue_state now;
+	struct queue_state mark; /* before the previous probe */
 	/*
 	 * The least load in this run, or 0 after a drop. A queue that holds no more has taken no
 	 * probe, as on a bond's paused backup member.
@@ -99,7 +99,7 @@ static void look_at(struct egress *egress)
 	qdiscs_count(&egress->socket, &egress->stack);
 	for (size_t i = 0; i < egress->stack.count; i++) {
 		const struct qdisc_counts *counts = &egress->stack.netdevs[i].counts;
-		const struct reading reading = {
+		const struct queue_state reading = {
 			.load = counts->queued_bytes + counts->queued_packets * LOAD_OF_A_PACKET,
 			.sent = counts->sent_bytes + counts->sent_packets * LOAD_OF_A_PACKET,
 			.drops = counts->drops,
