@@ -1,5 +1,6 @@
 """ping names each fault, with no privilege here and nothing of ours on the peer."""
 
+import contextlib
 import json
 import unittest
 
@@ -13,11 +14,13 @@ STEPS = "route_step neighbour_step mtu_step rdma_step data_step"
 FINE = (None, None)
 
 
+@contextlib.contextmanager
 def beyond_the_peer(mtu):
     """10.9.0.2, behind the peer as a router, on a link with this MTU."""
-    THERE.write("/proc/sys/net/ipv4/ip_forward", "1")
-    return THERE.changed(f"link add far mtu {mtu} up type dummy ; addr add 10.9.0.1/24 dev far\n"
-                         "route add unreachable 10.9.1.0/24", "link del far ; route del 10.9.1.0/24")
+    with (THERE.setting("/proc/sys/net/ipv4/ip_forward", "1"),
+          THERE.changed(f"link add far mtu {mtu} up type dummy ; addr add 10.9.0.1/24 dev far\n"
+                        "route add unreachable 10.9.1.0/24", "link del far ; route del 10.9.1.0/24")):
+        yield
 
 
 class Healthy(PairTest):
@@ -188,6 +191,13 @@ class Faults(PairTest):
         recording.write_text((HOSTS / "mlx5-roce.json").read_text().replace("10.0.1.1", "10.0.1.2"))
         self.assertEqual(pick(ping(recording, "--device", "siw1", status=1), "peer cause"),
                          [(SIW.peer, "transport-differs")])
+
+    def test_a_redirect_is_no_refusal(self):
+        """The router passes the probes on to a dead host on our own link, and tells us of the shorter way."""
+        with (beyond_the_peer(9000),
+              THERE.changed("neigh add 10.0.1.99 dev eth1 lladdr 02:00:00:00:00:99", "neigh del 10.0.1.99 dev eth1"),
+              HERE.changed(f"route add 10.0.1.99 via {SIW.peer}", "route del 10.0.1.99")):
+            self.assertEqual(pick(ping("10.0.1.99", status=1), "cause"), [("peer-silent",)])
 
     def test_what_a_router_says(self):
         with beyond_the_peer(1400), HERE.changed("route add 10.9.0.0/16 via 10.0.0.2", "route del 10.9.0.0/16"):

@@ -63,6 +63,8 @@ int socket_to_peer(const struct ping_path *path, int type, int protocol, uint16_
 
 static enum ping_refusal_kind kind_of_icmp(const struct sock_extended_err *error)
 {
+	if (error->ee_type == ICMP_REDIRECT)
+		return REFUSAL_NONE;
 	if (error->ee_type != ICMP_DEST_UNREACH)
 		return REFUSAL_UNREACHABLE;
 	switch (error->ee_code) {
@@ -79,6 +81,8 @@ static enum ping_refusal_kind kind_of_icmp(const struct sock_extended_err *error
 
 static enum ping_refusal_kind kind_of_icmp6(const struct sock_extended_err *error)
 {
+	if (error->ee_type == ND_REDIRECT)
+		return REFUSAL_NONE;
 	if (error->ee_type != ICMP6_DST_UNREACH)
 		return REFUSAL_UNREACHABLE;
 	switch (error->ee_code) {
