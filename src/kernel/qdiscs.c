@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/text.h"
+
 #define LOWER_PREFIX "lower_"
 
 static struct qdisc_netdev *find_netdev(struct qdisc_stack *stack, int32_t ifindex)
@@ -28,7 +30,7 @@ void qdiscs_add_netdev(struct qdisc_stack *stack, const char *name)
 	struct qdisc_netdev *netdev = &stack->netdevs[stack->count++];
 
 	netdev->ifindex = ifindex;
-	snprintf(netdev->name, sizeof(netdev->name), "%.15s", name);
+	TEXT_COPY(netdev->name, name);
 	snprintf(path, sizeof(path), "/sys/class/net/%s", netdev->name);
 
 	DIR *directory = opendir(path);
