@@ -15,7 +15,10 @@
  */
 #define LOAD_OF_A_PACKET 1024
 #define SHORT_LOAD 4096
-/* A queue that stays longer, after it has sent this much or for this long, has other traffic. */
+/*
+ * Other traffic can keep a queue from shrinking again. So the wait for a moving queue ends once it
+ * has sent this much, or after this time.
+ */
 #define AMPLE_LOAD 65536
 #define LONGEST_WAIT (250 * MILLISECOND)
 #define FIRST_LOOK (100 * MICROSECOND)
@@ -35,11 +38,11 @@ struct queue {
 	struct queue_state now;
 	struct queue_state mark; /* before the previous probe */
 	/*
-	 * The least load in this run, or 0 after a drop. A queue that holds no more has taken no
-	 * probe, as on a bond's paused backup member.
+	 * The least load in this run, or 0 after a drop. Only a load above this can be our probes.
+	 * So old packets on a bond's paused backup member do not make that queue count as stuck.
 	 */
 	int64_t least_load;
-	int64_t held_since; /* since when it has held more and sent nothing, by clock_now() */
+	int64_t held_since; /* when it last sent, or was at its least load; by clock_now() */
 };
 
 /* The queues that packets pass from one netdev with an address to one port. */
@@ -193,6 +196,7 @@ static bool has_grown_long(const struct queue *queue, int64_t waited)
 	return queue->now.load > SHORT_LOAD && has_grown(queue, waited);
 }
 
+/* True if the queue may hold our probes, and has sent nothing since the wait began. */
 static bool may_be_stuck(const struct queue *queue, int64_t waited)
 {
 	return queue->now.load > queue->least_load && clock_now() - queue->held_since >= waited;
