@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * echo-server --port N: sends back each message, on every RDMA address of this host.
- * Try it with: rdma_client -s ADDRESS -p N
+ * A server that sends back each message it receives, on every RDMA address of this host.
+ *
+ * Start it as "echo-server --port N", and try it with "rdma_client -s ADDRESS -p N".
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -158,7 +159,7 @@ static void report(void *context __attribute__((unused)), int status __attribute
 	fprintf(stderr, "echo-server: %s\n", message);
 }
 
-/* librdmacm makes no channel while the host has no device. */
+/* librdmacm cannot create an event channel until the host has an RDMA device. */
 static struct rdma_event_channel *wait_for_channel(void)
 {
 	struct rdma_event_channel *channel = rdma_create_event_channel();
@@ -167,7 +168,7 @@ static struct rdma_event_channel *wait_for_channel(void)
 		report(NULL, 0, "Waiting for an RDMA device and /dev/infiniband/rdma_cm.");
 	for (; !channel; channel = rdma_create_event_channel())
 		sleep(1);
-	/* An event may vanish between the poll and the read, with its id. */
+	/* Never block: if an id is destroyed after the poll, its event disappears with it. */
 	fcntl(channel->fd, F_SETFL, O_NONBLOCK);
 	return channel;
 }

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * echo-worker --port N [--tcp] [--device DEV]: sends back each message, or with --tcp each byte, on
- * a port that rdma-listend shares. At SIGTERM it leaves the port, and ends once its connections
- * have ended, or after 10 s. Try it with: rdma_client -s ADDRESS -p N
+ * An echo server that shares its port with other processes through rdma-listend.
+ *
+ *	echo-worker --port N [--tcp] [--device DEV]
+ *	rdma_client -s ADDRESS -p N
+ *
+ * It sends back each message or, with --tcp, each byte. On SIGTERM it stops taking connections,
+ * and exits when its open connections have ended, or after 10 s.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +33,7 @@ struct connection {
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
 	char buffers[2][MESSAGE_SIZE]; /* one receives while the other is sent back */
-	ssize_t unsent;		       /* on TCP, bytes at the start of the first */
+	ssize_t unsent; /* on TCP, the bytes in buffers[0] that are still to be sent */
 	LIST_ENTRY(connection) link;
 };
 
@@ -48,7 +52,7 @@ static void end_connection(struct connection *connection)
 {
 	LIST_REMOVE(connection, link);
 	if (connection->request.socket >= 0) {
-		/* rdma-listend may still hold a copy, which would keep it in the poller. */
+		/* rdma-listend may still hold a copy, so close() would leave it in the poller. */
 		watch(EPOLL_CTL_DEL, connection->request.socket, 0, NULL);
 		close(connection->request.socket);
 	}
@@ -143,7 +147,7 @@ static int take_request(void)
 	return 0;
 }
 
-/* These two return whether the connection lives on. */
+/* The next two functions return false if the connection has ended. */
 
 static bool echo_messages(struct connection *connection)
 {

@@ -4,12 +4,12 @@
 #	install enroot-hook.sh /etc/enroot/hooks.d/90-rdma-map.sh
 #	enroot start --env RDMAMAP_ENV="nccl 10.8.0.0/16 --expect 8" IMAGE
 #
-# RDMAMAP_ENV holds the arguments of rdma-mapctl env. A container without it is left alone, and
-# one on a node that cannot meet it does not start. The image needs no rdma-mapctl.
+# RDMAMAP_ENV holds the arguments of rdma-mapctl env. If it is not set, the hook does nothing. If
+# env refuses, the container does not start. The image does not need rdma-mapctl.
 set -euo pipefail
 PATH=${PATH:+$PATH:}/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin
 
-# The container's variables, not the hook's, are those that its programs will inherit.
+# The job will inherit the container's variables, and not the hook's, so env must see those.
 inherited=()
 while IFS= read -r line || [ -n "$line" ]; do
 	case $line in
@@ -21,6 +21,6 @@ done <"$ENROOT_ENVIRON"
 read -ra arguments <<<"${RDMAMAP_ENV-}"
 [ ${#arguments[@]} -gt 0 ] || exit 0
 
-# Of two lines for one name, the later counts.
+# If the file has two lines for one variable, enroot uses the later one.
 settings=$(env "${inherited[@]}" rdma-mapctl env --plain "${arguments[@]}")
 printf '\n%s\n' "$settings" >>"$ENROOT_ENVIRON"

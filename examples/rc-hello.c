@@ -5,8 +5,8 @@
  *	rc-hello listen ADDRESS PORT
  *	rc-hello connect ADDRESS PORT
  *
- * The ends meet over TCP, and each uses the RDMA port behind its end of that connection. Nobody
- * names a device or a GID index. What is made here lasts until the process ends.
+ * The two ends first connect over TCP. Each then uses the RDMA port behind its own TCP address,
+ * so no device or GID index is ever named. To stay short, the program frees nothing.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -19,7 +19,7 @@
 
 #define PATIENCE_SECONDS 20
 
-/* What each end tells the other, in network order. */
+/* What each end tells the other, in network byte order. */
 struct endpoint {
 	uint8_t gid[16];
 	uint32_t gid_type, lid, mtu, qp_num;
@@ -68,7 +68,7 @@ static void exchange(int fd, const void *ours, void *theirs, ssize_t size)
 {
 	if (send(fd, ours, size, MSG_NOSIGNAL) != size ||
 	    recv(fd, theirs, size, MSG_WAITALL) != size)
-		errx(1, "The peer has left.");
+		errx(1, "The peer closed the connection.");
 }
 
 static void look_up(int fd, struct rdmamap_answer *answer)
@@ -78,7 +78,7 @@ static void look_up(int fd, struct rdmamap_answer *answer)
 	struct rdmamap *map;
 
 	if (getsockname(fd, address, &(socklen_t){ sizeof(local) }))
-		err(1, "Cannot tell the local address");
+		err(1, "Cannot get the local address");
 	check_verb(-rdmamap_open(&map, NULL), "open the map");
 	while (rdmamap_lookup(map, address, NULL, answer, 1) < 1)
 		if (rdmamap_why(map, address, NULL, &why) < 1)
@@ -140,12 +140,13 @@ static void await_completion(struct ibv_cq *cq)
 
 	while (ibv_poll_cq(cq, 1, &done) < 1)
 		if (time(NULL) > deadline)
-			errx(1, "Nothing came in %d s. Try rdma-mapctl ping.", PATIENCE_SECONDS);
+			errx(1, "Nothing arrived in %d s. To test the path, run rdma-mapctl ping.",
+			     PATIENCE_SECONDS);
 	if (done.status != IBV_WC_SUCCESS)
 		errx(1, "The transfer failed: %s.", ibv_wc_status_str(done.status));
 }
 
-/* TCP says when both ends are ready to receive, and when neither needs the other any more. */
+/* The ends use TCP to tell each other when they are ready to receive, and when they are done. */
 static void greet(struct ibv_qp *qp, int fd)
 {
 	struct ibv_mr *mr = ibv_reg_mr(qp->pd, &messages, sizeof(messages), IBV_ACCESS_LOCAL_WRITE);

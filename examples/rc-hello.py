@@ -1,9 +1,9 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-2-Clause
-"""rc-hello.c with pyverbs: two RC queue pairs, connected by hand, send a greeting each way.
+"""The pyverbs version of rc-hello.c: connects two RC queue pairs by hand, and sends a greeting each way.
 
-The ends meet over TCP, and each uses the RDMA port behind its end of that connection. Either end
-may be the C program.
+The two ends first connect over TCP. Each then uses the RDMA port behind its own TCP address. Either
+end may be the C program.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from pyverbs.wr import SGE, RecvWR, SendWR
 
 import rdmamap
 
-ENDPOINT = struct.Struct("!16siiII")  # the GID, its type, the LID, the MTU and the queue pair's number
+ENDPOINT = struct.Struct("!16siiII")  # GID, GID type, LID, MTU and queue pair number
 GID_TYPES = [None, "ib", "roce-v1", "roce-v2"]
 MESSAGE_SIZE = 128
 PATIENCE_SECONDS = 20
@@ -42,7 +42,7 @@ def exchange(tcp: socket.socket, ours: bytes) -> bytes:
     tcp.sendall(ours)
     theirs = tcp.recv(len(ours), socket.MSG_WAITALL)
     if len(theirs) < len(ours):
-        sys.exit("The peer has left.")
+        sys.exit("The peer closed the connection.")
     return theirs
 
 
@@ -54,7 +54,7 @@ def look_up(tcp: socket.socket) -> rdmamap.Answer:
 
 
 def open_device(answer: rdmamap.Answer) -> Context:
-    """By index, since libibverbs keeps a device's old name after a rename."""
+    """Finds the device by its index, because libibverbs keeps a device's old name after a rename."""
     for device in get_device_list():
         if device.index == answer.ibdev_index:
             return Context(name=device.name.decode())
@@ -81,13 +81,13 @@ def await_completion(cq: CQ) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (done := cq.poll()[1]):
         if time.monotonic() > deadline:
-            sys.exit(f"Nothing came in {PATIENCE_SECONDS} s. Try rdma-mapctl ping.")
+            sys.exit(f"Nothing arrived in {PATIENCE_SECONDS} s. To test the path, run rdma-mapctl ping.")
     if done[0].status != enums.IBV_WC_SUCCESS:
         sys.exit(f"The transfer failed with status {done[0].status}.")
 
 
 def greet(tcp: socket.socket, answer: rdmamap.Answer) -> bytes:
-    """TCP says when both ends are ready to receive, and when neither needs the other any more."""
+    """Exchanges the greetings. The ends use TCP to tell each other when they are ready, and when they are done."""
     with open_device(answer) as context:
         pd, cq = PD(context), CQ(context, 2)
         qp = QP(pd, QPInitAttr(qp_type=enums.IBV_QPT_RC, scq=cq, rcq=cq, cap=QPCap(), sq_sig_all=1))

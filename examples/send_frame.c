@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Builds one UDP frame and sends it through a packet socket, which takes CAP_NET_RAW.
+ * Builds one UDP frame and sends it through a packet socket, which needs CAP_NET_RAW.
  *
  *	send_frame DESTINATION PORT TEXT [SOURCE]
  *
- * A raw packet queue pair takes the same buffer: see rdmamap-eth(3).
+ * The same buffer can be posted to a raw packet queue pair. See rdmamap-eth(3).
  */
 #include <err.h>
 #include <netdb.h>
@@ -56,7 +56,7 @@ static void find_path(const char *destination, const char *source, struct rdmama
 	rdmamap_close(map);
 }
 
-/* The frame carries its own VLAN tags, so it leaves by the netdev below the VLANs. */
+/* The frame already has its VLAN tags, so it must leave through the netdev below the VLANs. */
 static void send_frame(const struct rdmamap_eth_path *path, const uint8_t *frame, size_t length)
 {
 	const struct sockaddr_ll to = { .sll_family = AF_PACKET,
@@ -64,7 +64,7 @@ static void send_frame(const struct rdmamap_eth_path *path, const uint8_t *frame
 	const int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
-		err(1, "Cannot open a packet socket, which takes CAP_NET_RAW");
+		err(1, "Cannot open a packet socket, which needs CAP_NET_RAW");
 	if (sendto(fd, frame, length, 0, (const struct sockaddr *)&to, sizeof(to)) < 0)
 		err(1, "Cannot send the frame");
 	close(fd);
@@ -89,7 +89,7 @@ int main(int argc, char **argv)
 	    rdmamap_eth_check_payload(&path, RDMAMAP_ETH_RAW_FRAME, payload_length, &why) < 0)
 		errx(1, "%s", why.message);
 
-	/* A sender finds the path and prepares once, and repeats only this. */
+	/* A real sender would do the steps above once, and repeat only this for each frame. */
 	const int length =
 		rdmamap_eth_build(&headers, frame, sizeof(frame), argv[3], payload_length);
 

@@ -1,19 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * librdmamap: which RDMA device, port and GID index is behind this address?
+ * librdmamap finds the RDMA device, port and GID index behind an address. For the full reference,
+ * run "man 3 rdmamap".
  *
  *	struct rdmamap *map;
  *	struct rdmamap_answer best;
- *	int err = rdmamap_open(&map, NULL);
- *	int n = rdmamap_lookup(map, addr, NULL, &best, 1);
- *	if (n > 0)
+ *
+ *	if (rdmamap_open(&map, NULL) < 0)
+ *		return;
+ *	if (rdmamap_lookup(map, address, NULL, &best, 1) > 0)
  *		use(best.device, best.port, best.gid_index);
  *	rdmamap_close(map);
  *
- * Failures are negative errno values. The library never prints, exits or starts a thread, and
- * keeps no file descriptor except in a watch or a router. Structs grow at the end only: the inline
- * wrappers pass their sizes to the functions whose names end in _sized. A thread can be cancelled
- * only at the start of rdmamap_route() and rdmamap_route_select().
+ * On failure, a function returns a negative errno value. The library never prints, exits or starts
+ * a thread. Only struct rdmamap_watch and struct rdmamap_router keep a file descriptor open. A
+ * thread can be cancelled only at the start of rdmamap_route() and rdmamap_route_select().
+ *
+ * Do not call the functions whose names end in _sized; call the inline wrapper below each one. The
+ * wrapper passes the sizes of your structs, so your program keeps working when a later release adds
+ * members at the end of a struct.
  */
 #ifndef RDMAMAP_H
 #define RDMAMAP_H
@@ -25,19 +30,19 @@
 
 #include "rdmamap/reasons.h"
 
-/* The release that these headers are from. The Makefile reads it here. */
+/* The release that these headers belong to. The Makefile reads the version from these lines. */
 #define RDMAMAP_VERSION_MAJOR 0
 #define RDMAMAP_VERSION_MINOR 3
 #define RDMAMAP_VERSION_PATCH 0
 
-/* For #if. */
+/* True if these headers belong to the given release or a later one. Use it in an #if. */
 #define RDMAMAP_VERSION_AT_LEAST(major, minor, patch)                                              \
 	(RDMAMAP_VERSION_MAJOR * 1000000 + RDMAMAP_VERSION_MINOR * 1000 + RDMAMAP_VERSION_PATCH >= \
 	 (major)*1000000 + (minor)*1000 + (patch))
 
 #define RDMAMAP_QUOTE_(major, minor, patch) #major "." #minor "." #patch
 #define RDMAMAP_EXPAND_(major, minor, patch) RDMAMAP_QUOTE_(major, minor, patch)
-/* As a string, "MAJOR.MINOR.PATCH". */
+/* The release as a string, "MAJOR.MINOR.PATCH". */
 #define RDMAMAP_VERSION \
 	RDMAMAP_EXPAND_(RDMAMAP_VERSION_MAJOR, RDMAMAP_VERSION_MINOR, RDMAMAP_VERSION_PATCH)
 
@@ -45,7 +50,10 @@
 extern "C" {
 #endif
 
-/* In the four choices below, 0 means "any" in a filter and -1 "does not apply" in an answer. */
+/*
+ * The next five enums are the values of an answer's fields. A value of -1 means that the field does
+ * not apply. In a filter, 0 matches any value.
+ */
 
 enum rdmamap_transport {
 	RDMAMAP_TRANSPORT_NONE = -1,
@@ -62,15 +70,15 @@ enum rdmamap_gid_type {
 	RDMAMAP_GID_ROCE_V2 = 3
 };
 
-/* Best first. */
+/* Whether an answer can be used. A lower value is better. */
 enum rdmamap_state {
 	RDMAMAP_STATE_ACTIVE = 1,
-	RDMAMAP_STATE_STANDBY = 2, /* under a bond's backup member */
-	RDMAMAP_STATE_DOWN = 3,	   /* the port, or a netdev on the path to it, is down */
-	RDMAMAP_STATE_UNUSABLE = 4 /* see the answer's reason */
+	RDMAMAP_STATE_STANDBY = 2, /* the port belongs to a backup member of a bond */
+	RDMAMAP_STATE_DOWN = 3,	   /* the port is down, or a netdev on the way to it is */
+	RDMAMAP_STATE_UNUSABLE = 4 /* the answer's reason says what is wrong */
 };
 
-/* The values of enum ibv_port_state. */
+/* The state of a port. The values are those of enum ibv_port_state. */
 enum rdmamap_port_state {
 	RDMAMAP_PORT_NONE = -1,
 	RDMAMAP_PORT_DOWN = 1,
@@ -80,7 +88,7 @@ enum rdmamap_port_state {
 	RDMAMAP_PORT_ACTIVE_DEFER = 5
 };
 
-/* What kind of PCI function a device is: physical, virtual (SR-IOV) or a subfunction. */
+/* The kind of PCI function that a device is: physical, virtual (SR-IOV) or a subfunction. */
 enum rdmamap_function {
 	RDMAMAP_FUNCTION_NONE = -1,
 	RDMAMAP_FUNCTION_PF = 1,
@@ -88,7 +96,7 @@ enum rdmamap_function {
 	RDMAMAP_FUNCTION_SF = 3
 };
 
-/* The name that rdma-mapctl prints for a choice, or "" if the value has none. */
+/* These return the name of an enum value, such as "roce", or "" if the value has no name. */
 const char *rdmamap_transport_name(int32_t transport);
 const char *rdmamap_gid_type_name(int32_t gid_type);
 const char *rdmamap_state_name(int32_t state);
@@ -103,7 +111,10 @@ const char *rdmamap_function_name(int32_t function);
 #define RDMAMAP_MAX_MAC_BYTES 20
 #define RDMAMAP_MAX_VLANS 8
 
-/* One address on one port. A field that does not apply is -1 or an empty string. */
+/*
+ * An answer is one address on one RDMA port, with one entry of that port's GID table. A field that
+ * does not apply is -1 or an empty string. A netdev is a network interface.
+ */
 struct rdmamap_answer {
 	int32_t state;	    /* enum rdmamap_state */
 	int32_t transport;  /* enum rdmamap_transport */
@@ -112,55 +123,60 @@ struct rdmamap_answer {
 	int32_t family;	    /* AF_INET or AF_INET6 */
 	int32_t prefix_len;
 	int32_t ifindex;
-	int32_t ibdev_index; /* as ibv_get_device_index() */
+	int32_t ibdev_index; /* the index that ibv_get_device_index() returns */
 	int32_t port;
 	int32_t gid_index;
 	int32_t lid;
 	int32_t pkey;
 	int32_t pkey_index;
 	int32_t numa_node;
-	int32_t mtu;	  /* the netdev's, in bytes */
+	int32_t mtu;	  /* the netdev's MTU, in bytes */
 	int32_t rdma_mtu; /* the port's active MTU, in bytes */
 	/* The device's limits on outstanding RDMA READs and atomics, as in ibv_query_device(). */
 	int32_t max_qp_rd_atom;
 	int32_t max_qp_init_rd_atom;
 	int32_t max_res_rd_atom;
-	int8_t carrier;	  /* the netdev's: 1, 0, or -1 without a netdev */
-	int8_t ambiguous; /* 1 if the address is on several netdevs */
+	int8_t carrier;	  /* 1 if the netdev has a carrier, 0 if not, -1 without a netdev */
+	int8_t ambiguous; /* 1 if several netdevs have this address */
 	uint8_t vlan_count;
 	uint8_t mac_len;
-	uint16_t vlans[RDMAMAP_MAX_VLANS]; /* the ids, outermost tag first */
-	uint8_t address_bytes[16];	   /* network order; IPv4 takes the first four */
-	uint8_t gid_bytes[16];		   /* as union ibv_gid */
+	uint16_t vlans[RDMAMAP_MAX_VLANS]; /* the VLAN ids, outermost tag first */
+	uint8_t address_bytes[16];	   /* in network order; IPv4 uses the first four bytes */
+	uint8_t gid_bytes[16];		   /* laid out like union ibv_gid */
 	uint8_t mac_bytes[RDMAMAP_MAX_MAC_BYTES];
 	char device[RDMAMAP_DEVICE_SIZE];
-	char netdev[RDMAMAP_NETDEV_SIZE];	/* where the address is */
+	char netdev[RDMAMAP_NETDEV_SIZE];	/* the netdev that has the address */
 	char label[RDMAMAP_NETDEV_SIZE];	/* an IPv4 address's label, such as eth0:1 */
-	char lower_netdev[RDMAMAP_NETDEV_SIZE]; /* the port's own netdev, at the bottom of the stack
-						 */
+	char lower_netdev[RDMAMAP_NETDEV_SIZE]; /* the port's own netdev: eth0 for eth0.100 */
 	char pci[20];
 	char reason[RDMAMAP_REASON_SIZE]; /* why the state is not active */
 	char address[RDMAMAP_ADDRESS_SIZE];
 	char gid[RDMAMAP_ADDRESS_SIZE];
-	char mac[RDMAMAP_MAC_SIZE]; /* the netdev's; 20 bytes on IPoIB */
-	/* These are not above 0 where they are unknown, as to an older daemon or library. */
+	char mac[RDMAMAP_MAC_SIZE]; /* the netdev's MAC address; it has 20 bytes on IPoIB */
+	/* If one of the next three values is unknown, it is 0 or -1. */
 	int32_t path_mtu;  /* the largest RDMA MTU that fits the port and each netdev on the path */
-	int32_t rate_mbps; /* the link's, while it is up */
+	int32_t rate_mbps; /* the rate of the link in Mb/s, while it is up */
 	int32_t function;  /* enum rdmamap_function */
 };
 
 enum rdmamap_filter_flags {
-	/* Count standby, down and unusable answers too. */
+	/* Also find answers that are standby, down or unusable. */
 	RDMAMAP_ANY_STATE = 1 << 0,
-	/* Count local addresses that have no port too: unusable, with a reason and no device. */
+	/* Also find local addresses without an RDMA port. They are unusable and have a reason. */
 	RDMAMAP_UNMAPPED = 1 << 1,
-	/* For rdmamap_route(): every rail that can reach the peer, the kernel's choice first. */
+	/*
+	 * Make rdmamap_route() find every port that can reach the peer. The port that the kernel
+	 * would choose comes first.
+	 */
 	RDMAMAP_ALL_RAILS = 1 << 2,
-	/* For rdmamap_select(): fail with -E2BIG if the target is a list. */
+	/* Make rdmamap_select() fail with -E2BIG if it gets several targets with commas. */
 	RDMAMAP_ONE_TARGET = 1 << 3
 };
 
-/* What to look for. Start from all zeros; an answer must match every member that is set. */
+/*
+ * The conditions of a lookup. Fill it with zeros, and then set the members that you need. An answer
+ * must match every member that is set.
+ */
 struct rdmamap_filter {
 	uint32_t flags;	   /* enum rdmamap_filter_flags */
 	int32_t family;	   /* AF_INET or AF_INET6 */
@@ -168,8 +184,8 @@ struct rdmamap_filter {
 	int32_t gid_type;  /* enum rdmamap_gid_type */
 	int32_t port;
 	int32_t ifindex;
-	int32_t prefix_len; /* of subnet */
-	uint32_t mac_len;   /* of mac: 6, or 20 on IPoIB */
+	int32_t prefix_len; /* the prefix length of @subnet */
+	uint32_t mac_len;   /* the length of @mac: 6, or 20 on IPoIB */
 	const struct sockaddr *subnet;
 	const char *netdev;
 	const char *label;
@@ -179,21 +195,26 @@ struct rdmamap_filter {
 };
 
 /*
- * A handle on the map of one network namespace: that of the thread that opened it. Threads may
- * share it, and a forked child may go on using it. fork() waits for a scan that is under way.
+ * A handle for the map, which is all the answers of one network namespace. The namespace is that of
+ * the thread that opened the handle. Threads can share a handle, and a child process can keep using
+ * it after fork(). If the library is reading the kernel's tables in another thread, fork() waits up
+ * to 5 seconds for it.
  */
 struct rdmamap;
 
 /*
- * With @runtime_dir NULL, $RDMAMAP_RUNTIME_DIR names the daemon's directory. With neither, the
- * handle uses the system's daemon while one serves this namespace, and otherwise scans for itself,
- * again whenever its map is 100 ms old. While that daemon is 5 s behind, the process scans at most
- * once a second. With a named directory it never scans: calls fail with -ESTALE while no daemon has
- * a current map there. Opening succeeds either way. A scan that the host's changes defeat fails
- * with -EAGAIN.
+ * Opens a handle. This succeeds whether or not a daemon is running.
+ *
+ * Usually @runtime_dir is NULL. The handle then uses rdma-mapd while that daemon serves this
+ * namespace. Otherwise, or if the daemon's map is out of date, the handle scans: it builds the map
+ * itself. rdmamap(3) says how often. A call fails with -EAGAIN if the host changes too fast for a
+ * scan.
+ *
+ * If @runtime_dir or $RDMAMAP_RUNTIME_DIR names a directory, the handle uses only the daemon of
+ * that directory and never scans. Calls fail with -ESTALE while that daemon has no current map.
  */
 int rdmamap_open(struct rdmamap **map, const char *runtime_dir);
-/* Close the handle's watches and routers first. NULL is allowed. */
+/* Frees the handle. Close its watches and routers first. @map can be NULL. */
 void rdmamap_close(struct rdmamap *map);
 
 int rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
@@ -201,12 +222,15 @@ int rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
 			 struct rdmamap_answer *answers, size_t answer_size, size_t count);
 
 /*
- * Stores the best @count answers for @address and returns how many exist, which may be more. Only
- * active answers count unless @filter asks for more. Either may be NULL. An IPv4-mapped address
- * means the IPv4 one; sin6_scope_id picks the netdev of a link-local address.
+ * Finds the answers for the local @address, or for every address if that is NULL. Stores up to
+ * @count of them, best first, and returns how many exist, which can be more than @count. Only
+ * active answers are found, unless the flags of @filter ask for more. @filter can be NULL.
  *
- * While the daemon's map is unchanged this makes no system call and allocates nothing, so ask
- * again for each connection and do not keep a GID index.
+ * An IPv4-mapped address is treated as the IPv4 address. For a link-local address, sin6_scope_id
+ * selects the netdev.
+ *
+ * A GID index can change, so look it up again for each connection. That is cheap: while the
+ * daemon's map is unchanged, a lookup makes no system call and allocates no memory.
  */
 static inline int rdmamap_lookup(struct rdmamap *map, const struct sockaddr *address,
 				 const struct rdmamap_filter *filter,
@@ -216,7 +240,7 @@ static inline int rdmamap_lookup(struct rdmamap *map, const struct sockaddr *add
 				    sizeof(*answers), count);
 }
 
-/* Shorthands for a lookup with one member of the filter set. */
+/* The next five functions are shorthands for rdmamap_lookup() with one condition in the filter. */
 
 static inline int rdmamap_lookup_subnet(struct rdmamap *map, const struct sockaddr *subnet,
 					int32_t prefix_len, struct rdmamap_answer *answers,
@@ -261,7 +285,7 @@ static inline int rdmamap_lookup_gid(struct rdmamap *map, const uint8_t gid[16],
 	return rdmamap_lookup(map, NULL, &filter, answers, count);
 }
 
-/* @port 0 means any. */
+/* A @port of 0 matches any port of the device. */
 static inline int rdmamap_lookup_device(struct rdmamap *map, const char *device, int32_t port,
 					struct rdmamap_answer *answers, size_t count)
 {
@@ -273,23 +297,28 @@ static inline int rdmamap_lookup_device(struct rdmamap *map, const char *device,
 	return rdmamap_lookup(map, NULL, &filter, answers, count);
 }
 
-/* The answer's address with @port (host order), scoped if link-local. Returns its length. */
+/*
+ * Builds a socket address from the answer's address and @port, which is in host byte order. For a
+ * link-local address it sets the scope too. Returns the length of the socket address.
+ */
 int rdmamap_answer_sockaddr(const struct rdmamap_answer *answer, uint16_t port,
 			    struct sockaddr_storage *address);
 
 /*
- * For ULPs that choose a transport. Returns 1 if @address is local and 0 if it is not. @transport
- * (may be NULL) gets that of the best active answer, or RDMAMAP_TRANSPORT_NONE.
+ * Returns 1 if @address belongs to this namespace, and 0 if it does not. Unless @transport is NULL,
+ * it receives the transport of the best active answer, or RDMAMAP_TRANSPORT_NONE if there is no
+ * such answer. A program can use this to choose between RDMA and TCP.
  */
 int rdmamap_is_local(struct rdmamap *map, const struct sockaddr *address,
 		     enum rdmamap_transport *transport);
 
+/* Why there is no active answer, or why a call failed. */
 struct rdmamap_why {
-	char reason[RDMAMAP_REASON_SIZE]; /* a stable word, such as "no-gid" */
-	char message[488];		  /* the thing, the cause and the way out, for people */
+	char reason[RDMAMAP_REASON_SIZE]; /* a fixed word for programs, such as "no-gid" */
+	char message[488];		  /* the cause and the fix, in words for people */
 };
 
-/* In C++ the function rdmamap_why() hides the struct's bare name. */
+/* In C++ the function rdmamap_why() hides the name of the struct, so use this typedef. */
 typedef struct rdmamap_why rdmamap_why_t;
 
 int rdmamap_why_sized(struct rdmamap *map, const struct sockaddr *address,
@@ -297,8 +326,9 @@ int rdmamap_why_sized(struct rdmamap *map, const struct sockaddr *address,
 		      struct rdmamap_why *why, size_t why_size);
 
 /*
- * Says why the same lookup has no active answer. Returns how many it has: @why is empty if that
- * is above 0. If there is no map, the result is negative and the reason is "no-map".
+ * Says why rdmamap_lookup() finds no active answer for @address and @filter. Returns the number of
+ * active answers, and leaves @why empty if there are any. If no map is available, the result is
+ * negative and the reason is "no-map".
  */
 static inline int rdmamap_why(struct rdmamap *map, const struct sockaddr *address,
 			      const struct rdmamap_filter *filter, struct rdmamap_why *why)
@@ -306,14 +336,17 @@ static inline int rdmamap_why(struct rdmamap *map, const struct sockaddr *addres
 	return rdmamap_why_sized(map, address, filter, sizeof(*filter), why, sizeof(*why));
 }
 
-/* The answers of one lookup, all from the same map, for iteration. */
+/* A list holds all the answers of one lookup. Later changes of the map do not affect it. */
 struct rdmamap_list;
 
 int rdmamap_list_open_sized(struct rdmamap *map, const struct sockaddr *address,
 			    const struct rdmamap_filter *filter, size_t filter_size,
 			    struct rdmamap_list **list);
 
-/* Returns how many answers the list holds. Unless that is negative, close the list. */
+/*
+ * Does a lookup and opens a list of its answers. Returns the number of answers. Unless the result
+ * is negative, you must free the list with rdmamap_list_close().
+ */
 static inline int rdmamap_list_open(struct rdmamap *map, const struct sockaddr *address,
 				    const struct rdmamap_filter *filter, struct rdmamap_list **list)
 {
@@ -323,21 +356,25 @@ static inline int rdmamap_list_open(struct rdmamap *map, const struct sockaddr *
 int rdmamap_list_next_sized(struct rdmamap_list *list, struct rdmamap_answer *answer,
 			    size_t answer_size);
 
-/* Returns 1 with the next answer, best first, and 0 at the end. */
+/* Stores the next answer, best first, and returns 1. Returns 0 at the end of the list. */
 static inline int rdmamap_list_next(struct rdmamap_list *list, struct rdmamap_answer *answer)
 {
 	return rdmamap_list_next_sized(list, answer, sizeof(*answer));
 }
 
+/* Frees the list. @list can be NULL. */
 void rdmamap_list_close(struct rdmamap_list *list);
 
 int rdmamap_select_sized(struct rdmamap *map, const char *const *terms, uint32_t flags,
 			 struct rdmamap_list **list, struct rdmamap_why *why, size_t why_size);
 
 /*
- * Like rdmamap_list_open(), for a question in words, as rdma-mapctl takes it. @terms holds names
- * and values in turn, up to a NULL: { "target", "mlx5_0:1", "family", "ipv4", NULL }. @why, which
- * may be NULL, says which target has no active answer, or what is wrong with the question.
+ * Works like rdmamap_list_open(), but takes the target and the filters as text, in the syntax of
+ * rdma-mapctl(8). @terms is an array of names and values that ends with NULL:
+ *
+ *	{ "target", "mlx5_0:1", "family", "ipv4", NULL }
+ *
+ * Unless @why is NULL, it says which target has no active answer, or what is wrong with @terms.
  */
 static inline int rdmamap_select(struct rdmamap *map, const char *const *terms, uint32_t flags,
 				 struct rdmamap_list **list, struct rdmamap_why *why)
@@ -345,16 +382,20 @@ static inline int rdmamap_select(struct rdmamap *map, const char *const *terms, 
 	return rdmamap_select_sized(map, terms, flags, list, why, sizeof(*why));
 }
 
+/* Flags for rdmamap_rails(). A rail is an RDMA port that carries a job's traffic. */
 enum rdmamap_rails_flags {
-	RDMAMAP_RAILS_NEAR_GPU = 1 << 0,      /* only those closest to the GPU @gpu */
-	RDMAMAP_RAILS_ON_NODE = 1 << 1,	      /* only those of @numa_node, if that has any */
-	RDMAMAP_RAILS_ALLOW_DEGRADED = 1 << 2 /* those that are left, if some are lost */
+	RDMAMAP_RAILS_NEAR_GPU = 1 << 0,      /* keep the rails that are closest to @gpu */
+	RDMAMAP_RAILS_ON_NODE = 1 << 1,	      /* keep the rails of @numa_node, if it has any */
+	RDMAMAP_RAILS_ALLOW_DEGRADED = 1 << 2 /* leave out the rails that do not work */
 };
 
-/* Start from all zeros. Give at most one of the first two flags. */
+/*
+ * Narrows the choice of rails. Fill it with zeros first. You cannot combine RDMAMAP_RAILS_NEAR_GPU
+ * with RDMAMAP_RAILS_ON_NODE.
+ */
 struct rdmamap_rails_filter {
 	uint32_t flags; /* enum rdmamap_rails_flags */
-	int32_t gpu;	/* counted from 0 by PCI address, as nvidia-smi does */
+	int32_t gpu;	/* numbered from 0 in the order of PCI addresses, as in nvidia-smi */
 	int32_t numa_node;
 };
 
@@ -363,10 +404,13 @@ int rdmamap_rails_sized(struct rdmamap *map, const struct rdmamap_rails_filter *
 			size_t count, struct rdmamap_why *why, size_t why_size);
 
 /*
- * Stores one answer for each of this host's rails, up to @count, and returns how many there are.
- * They are those that rdma-mapctl exec gives a job. Where that refuses, as it does if a rail is
- * lost, this returns 0 and @why has the reason. @filter and @why may be NULL. It reads the host's
- * routes and opens its devices, so call it when a job starts and not for each connection.
+ * Finds this host's rails, which are the ports that "rdma-mapctl exec" gives to a job. Stores one
+ * answer for each, up to @count, and returns the number of rails. If exec would refuse to start a
+ * job, for example because a rail is down, this returns 0 and @why has the reason. @filter and @why
+ * can be NULL.
+ *
+ * Each call reads the host's routes and opens its devices. Call it once when a job starts, and not
+ * for each connection.
  */
 static inline int rdmamap_rails(struct rdmamap *map, const struct rdmamap_rails_filter *filter,
 				struct rdmamap_answer *answers, size_t count,
@@ -384,47 +428,54 @@ enum rdmamap_source {
 struct rdmamap_status {
 	int32_t source;	     /* enum rdmamap_source */
 	int32_t replay;	     /* 1 if the daemon serves a recorded host */
-	uint64_t generation; /* counts one daemon's maps; 0 for a scan */
-	uint64_t digest;     /* differs when the answers differ */
+	uint64_t generation; /* the number of the daemon's current map; 0 for a scan */
+	uint64_t digest;     /* a hash that changes when the answers change */
 };
 
-/* In C++ the function rdmamap_status() hides the struct's bare name. */
+/* In C++ the function rdmamap_status() hides the name of the struct, so use this typedef. */
 typedef struct rdmamap_status rdmamap_status_t;
 
 int rdmamap_status_sized(struct rdmamap *map, struct rdmamap_status *status, size_t status_size);
 
-/* Where answers come from at this moment. */
+/* Says where the answers come from at this moment: from the daemon or from a scan. */
 static inline int rdmamap_status(struct rdmamap *map, struct rdmamap_status *status)
 {
 	return rdmamap_status_sized(map, status, sizeof(*status));
 }
 
-/* A descriptor to poll for changes. One thread at a time may use a watch. */
+/* A watch tells you when the map changes. Only one thread at a time can use it. */
 struct rdmamap_watch;
 
 int rdmamap_watch_open(struct rdmamap *map, struct rdmamap_watch **watch);
-/* Readable when the map may have changed. It stays the same through restarts of the daemon. */
+/*
+ * Returns a file descriptor that becomes readable when the map may have changed. The descriptor
+ * stays the same when the daemon restarts.
+ */
 int rdmamap_watch_fd(const struct rdmamap_watch *watch);
 /*
- * Call when the descriptor is readable; it does not block. Returns 1 if the answers changed since
- * the last call (or since the watch was opened), 0 if not, and a negative errno while there is no
- * map. The watch stays valid then, and returns 1 once a map is back.
+ * Call this when the watch's descriptor is readable. It does not block. Returns 1 if the answers
+ * have changed since the previous call, or since the watch was opened, and 0 if they have not.
+ * While no map is available it returns a negative errno. Keep using the watch then: it returns 1
+ * when a map is available again.
  */
 int rdmamap_watch_read(struct rdmamap_watch *watch);
 void rdmamap_watch_close(struct rdmamap_watch *watch);
 
 /* The first hop towards a peer. */
 struct rdmamap_hop {
-	int32_t ifindex;      /* of the outgoing netdev */
+	int32_t ifindex;      /* the outgoing netdev */
 	uint8_t local;	      /* 1 if the peer is an address of this host */
-	uint8_t next_hop_len; /* of next_hop_bytes; 0 if the neighbour table has no MAC */
+	uint8_t next_hop_len; /* the length of next_hop_bytes; 0 if the MAC address is unknown */
 	uint8_t next_hop_bytes[RDMAMAP_MAX_MAC_BYTES];
 	char gateway[RDMAMAP_ADDRESS_SIZE]; /* empty if the peer is on the link */
 	char next_hop_mac[RDMAMAP_MAC_SIZE];
-	int32_t next_hop_failed; /* 1 if the kernel last asked for that MAC in vain */
+	int32_t next_hop_failed; /* 1 if the kernel's last attempt to find the MAC failed */
 };
 
-/* A route handle: it keeps one netlink socket. One thread at a time may use it. */
+/*
+ * A router finds the local port that reaches a peer. It keeps one netlink socket open. Only one
+ * thread at a time can use it.
+ */
 struct rdmamap_router;
 
 int rdmamap_router_open(struct rdmamap *map, struct rdmamap_router **router);
@@ -436,10 +487,11 @@ int rdmamap_route_sized(struct rdmamap_router *router, const struct sockaddr *pe
 			struct rdmamap_hop *hops, size_t hop_size, size_t count);
 
 /*
- * Like rdmamap_lookup(), for the local address from which the kernel's routing reaches @peer.
- * @from fixes the source, as it does for rdma_resolve_addr(). hops[i] belongs to answers[i].
- * @from, @filter and @hops may be NULL; without @hops the neighbour table is not read. Nothing
- * goes on the wire.
+ * Asks the kernel which local address reaches @peer, and then works like rdmamap_lookup() for that
+ * address. No packet is sent. @from sets the source address, as it does in rdma_resolve_addr().
+ * hops[i] receives the first hop of answers[i].
+ *
+ * @from, @filter and @hops can be NULL. Without @hops, the neighbour table is not read.
  */
 static inline int rdmamap_route(struct rdmamap_router *router, const struct sockaddr *peer,
 				const struct sockaddr *from, const struct rdmamap_filter *filter,
@@ -455,8 +507,10 @@ int rdmamap_route_select_sized(struct rdmamap_router *router, const char *peer, 
 			       struct rdmamap_answer *answers, size_t answer_size,
 			       struct rdmamap_hop *hops, size_t hop_size, size_t count);
 
-/* The same for addresses as text, and the filters of rdmamap_select(). @from and @terms may be
- * NULL. */
+/*
+ * Works like rdmamap_route(), but takes the addresses as text, and the filters as the @terms of
+ * rdmamap_select(). @from and @terms can be NULL.
+ */
 static inline int rdmamap_route_select(struct rdmamap_router *router, const char *peer,
 				       const char *from, const char *const *terms, uint32_t flags,
 				       struct rdmamap_answer *answers, struct rdmamap_hop *hops,
@@ -469,7 +523,7 @@ static inline int rdmamap_route_select(struct rdmamap_router *router, const char
 void rdmamap_route_why_sized(const struct rdmamap_router *router, struct rdmamap_why *why,
 			     size_t why_size);
 
-/* Why the router's last rdmamap_route() had no active answer; empty if it had one. */
+/* Says why the router's last route had no active answer. @why is empty if it had one. */
 static inline void rdmamap_route_why(const struct rdmamap_router *router, struct rdmamap_why *why)
 {
 	rdmamap_route_why_sized(router, why, sizeof(*why));

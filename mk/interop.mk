@@ -1,4 +1,4 @@
-# Third-party programs judge us in the lab. docs/interop.md describes the suite.
+# Third-party programs judge us in the lab. docs/testing.md describes the suite.
 
 .PHONY: interop
 

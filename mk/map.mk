@@ -5,14 +5,14 @@ all: $(BUILD)/rdma-mapd $(BUILD)/rdma-mapctl $(BUILD)/librdmamap.so $(BUILD)/rdm
 $(BUILD)/rdma-mapd: $(call objects,mapd) $(COMMON)
 	$(call link_program,$(LIBS))
 
-$(BUILD)/rdma-mapctl: $(call objects,ctl ulp) $(COMMON)
+$(BUILD)/rdma-mapctl: $(call objects,ctl $(ENGINES) ulp) $(COMMON)
 	$(call link_program,$(LIBS))
 
 $(BUILD)/librdmamap.so.1: $(call objects,lib) $(COMMON) src/lib/librdmamap.map
 	$(call link_library,$(LIBC))
 
 # librdmamap stays under 96 KiB. These parts of it read or write words, and are on no fast path.
-WORDY := query/list query/run query/selector query/target snapshot/why util/pattern lib/rails lib/watch
+WORDY := query/run query/selector query/target snapshot/reason util/pattern lib/rails lib/watch
 $(WORDY:%=$(BUILD)/obj/src/%.o): COMPILE += -Os
 
 $(BUILD)/rdmamap/scan.so: $(call objects,plugin) $(COMMON) src/plugin/scan.map

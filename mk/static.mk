@@ -7,7 +7,7 @@ STATIC_LIBS = $(shell $(PKG_CONFIG) --static --libs libnl-route-3.0 librdmacm li
 static: $(BUILD)/static/rdma-mapctl $(BUILD)/static/LICENSES
 
 # glibc warns of every function that might load a module, so the linker is heard only if it fails.
-$(BUILD)/static/rdma-mapctl: $(call objects,ctl ulp static) $(COMMON)
+$(BUILD)/static/rdma-mapctl: $(call objects,ctl $(ENGINES) ulp static) $(COMMON)
 	$(call link_program,-static-pie -s -Xlinker --wrap=sd_journal_sendv \
 		-Xlinker -Map=$(BUILD)/obj/static.map -Xlinker --start-group $(STATIC_LIBS) -lm -pthread \
 		-Xlinker --end-group 2>$(BUILD)/obj/static.log || { cat $(BUILD)/obj/static.log; \

@@ -10,7 +10,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(JOBS)
 export RDMAMAP_TEST_BUILD = $(abspath $(BUILD))
 
 # The programs' own code, less main(), for the tests that call it.
-$(BUILD)/obj/programs.a: $(filter-out %/main.o,$(call objects,mapd listend ctl ulp))
+$(BUILD)/obj/programs.a: $(filter-out %/main.o,$(call objects,mapd listend ctl $(ENGINES) ulp))
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
@@ -23,7 +23,7 @@ $(TOOLS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/librdmamap-ulp.so $(BUILD)/librd
 tools: all $(TOOLS)
 unit-tests: $(UNIT)
 
-# What the suite "systemd" installs: today's packages, and the first release's to upgrade from.
+# What the suite "systemd" installs: today's packages, and those of 0.1.0 to upgrade from.
 test-packages:
 	+$(Q)$(SUBMAKE) -s deb
 	$(Q)PYTHONPATH=tests python3 -B -c 'import support.releases as r; r.prepare_upgrade()'

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * librdmamap-ulp: connection parameters, and the connections of a shared port.
+ * These functions choose connection parameters that both ends and the device support, and handle
+ * the connections of a shared port. They are in librdmamap-ulp. See rdmamap-conn(3).
  *
  *	struct rdmamap_wish wish;
  *	struct rdma_conn_param agreed;
@@ -9,7 +10,8 @@
  *	wish.responder_resources = 16;
  *	err = rdmamap_accept(event->id, &event->param.conn, &wish, &agreed, &why);
  *
- * Failures are negative errno values. Every @why may be NULL, and is written on failure only.
+ * On failure, a function returns a negative errno value and fills in @why, unless @why is NULL. On
+ * success it leaves @why alone.
  */
 #ifndef RDMAMAP_CONN_H
 #define RDMAMAP_CONN_H
@@ -21,22 +23,29 @@
 extern "C" {
 #endif
 
-/* As a depth: as many as the peer and the device allow. */
+/*
+ * A depth is the number of RDMA READs and atomics that can be outstanding at one time. This value
+ * asks for the greatest depth that the peer and the device allow.
+ */
 #define RDMAMAP_DEPTH_MOST UINT32_MAX
 
-/* What the ULP would like. The members are wide so that no value is cut short on the way in. */
+/*
+ * The connection parameters that the caller would like to have. The numbers have 32 bits, not 8
+ * as in struct rdma_conn_param. So a wish for a depth of 256 or more does not wrap around. It is
+ * lowered to what the peer and the device allow.
+ */
 struct rdmamap_wish {
 	const void *private_data;
 	size_t private_data_len;
-	uint32_t responder_resources; /* READs and atomics that the peer may have outstanding */
-	uint32_t initiator_depth;     /* those that this end may have outstanding */
+	uint32_t responder_resources; /* the depth for operations that the peer starts */
+	uint32_t initiator_depth;     /* the depth for operations that this end starts */
 	uint32_t flow_control;	      /* 0 or 1 */
-	uint32_t retry_count;	      /* 0 to 7; the connecting end's count holds for both */
-	uint32_t rnr_retry_count;     /* 0 to 7, which means for ever */
-	uint32_t reserved;	      /* 0 */
+	uint32_t retry_count;	      /* 0 to 7; both ends use the connecting end's value */
+	uint32_t rnr_retry_count;     /* 0 to 7, where 7 means to retry for ever */
+	uint32_t reserved;	      /* must be 0 */
 };
 
-/* The most of both depths and both retry counts, flow control, and no private data. */
+/* Sets the defaults: the greatest depths and retry counts, flow control, and no private data. */
 static inline void rdmamap_wish_init(struct rdmamap_wish *wish)
 {
 	memset(wish, 0, sizeof(*wish));
@@ -47,13 +56,14 @@ static inline void rdmamap_wish_init(struct rdmamap_wish *wish)
 	wish->rnr_retry_count = 7;
 }
 
+/* The steps of connection set-up that can carry private data. */
 enum rdmamap_step {
 	RDMAMAP_STEP_CONNECT = 1,
 	RDMAMAP_STEP_ACCEPT = 2,
 	RDMAMAP_STEP_REJECT = 3
 };
 
-/* How many bytes of private data @step carries on @transport, or -EINVAL. */
+/* Returns how many bytes of private data @step can carry on @transport, or -EINVAL. */
 int rdmamap_private_data_limit(int32_t transport, int32_t step);
 
 int rdmamap_negotiate_sized(const struct rdmamap_answer *device, size_t device_size,
@@ -62,13 +72,16 @@ int rdmamap_negotiate_sized(const struct rdmamap_answer *device, size_t device_s
 			    struct rdmamap_why *why, size_t why_size);
 
 /*
- * The rule, as a pure function. Each depth in @agreed is the least of @wish, of @asked and of the
- * device's limit: max_qp_rd_atom for responder_resources, max_qp_init_rd_atom for initiator_depth.
- * The rest comes from @wish; qp_num and srq are 0.
+ * Computes connection parameters, without sending anything. Each depth in @agreed is the smallest
+ * of three values: the one in @wish, the one in @asked, and the device's limit. The limit is
+ * max_qp_rd_atom for responder_resources, and max_qp_init_rd_atom for initiator_depth. qp_num and
+ * srq are set to 0, and the other members come from @wish.
  *
- * Of @device only those two limits and the transport are read. @asked is a connect request's
- * parameters as rdma_cm reports them, or NULL to connect. @wish NULL means rdmamap_wish_init().
- * Fails with -EMSGSIZE for too much private data and -ENODATA if a limit is unknown.
+ * Only those two limits and the transport are read from @device. To accept, pass the parameters of
+ * the connect request in @asked, exactly as rdma_cm reports them. To connect, pass NULL as @asked.
+ * If @wish is NULL, the defaults of rdmamap_wish_init() are used.
+ *
+ * Fails with -EMSGSIZE if the private data is too long, and with -ENODATA if a limit is unknown.
  */
 static inline int rdmamap_negotiate(const struct rdmamap_answer *device,
 				    const struct rdma_conn_param *asked,
@@ -83,7 +96,9 @@ int rdmamap_accept_sized(struct rdma_cm_id *id, const struct rdma_conn_param *as
 			 const struct rdmamap_wish *wish, size_t wish_size,
 			 struct rdma_conn_param *agreed, struct rdmamap_why *why, size_t why_size);
 
-/* Negotiates for @id's device and calls rdma_accept(). @id needs a queue pair. @agreed may be NULL.
+/*
+ * Computes the parameters for the device of @id, as rdmamap_negotiate() does, and calls
+ * rdma_accept() with them. @id must have a queue pair. @agreed can be NULL.
  */
 static inline int rdmamap_accept(struct rdma_cm_id *id, const struct rdma_conn_param *asked,
 				 const struct rdmamap_wish *wish, struct rdma_conn_param *agreed,
@@ -96,7 +111,10 @@ int rdmamap_connect_sized(struct rdma_cm_id *id, const struct rdmamap_wish *wish
 			  struct rdma_conn_param *offered, struct rdmamap_why *why,
 			  size_t why_size);
 
-/* The same for rdma_connect(). The peer may lower the depths in @offered. */
+/*
+ * Computes the parameters for the device of @id, and calls rdma_connect() with them. @id must have
+ * a queue pair. @offered can be NULL. The peer can accept with lower depths than those in @offered.
+ */
 static inline int rdmamap_connect(struct rdma_cm_id *id, const struct rdmamap_wish *wish,
 				  struct rdma_conn_param *offered, struct rdmamap_why *why)
 {
@@ -104,13 +122,13 @@ static inline int rdmamap_connect(struct rdma_cm_id *id, const struct rdmamap_wi
 }
 
 /*
- * An rdma_cm connection that a worker got from a shared port; see <rdmamap/listen.h>. It stands in
- * for a struct rdma_cm_id, which librdmacm cannot make for a request from another process. One
- * thread at a time may use it, which need not be the worker's.
+ * An rdma_cm connection that a worker received from a shared port; see <rdmamap/listen.h>. It takes
+ * the place of a struct rdma_cm_id, because librdmacm cannot create one for a request that another
+ * process received. Any thread can use it, but only one at a time.
  */
 struct rdmamap_conn;
 
-/* Moves a new reliable queue pair to INIT, so that receives can be posted before the accept. */
+/* Moves a new RC queue pair to the INIT state, so that you can post receives before you accept. */
 int rdmamap_conn_init_qp(struct rdmamap_conn *conn, struct ibv_qp *qp);
 
 int rdmamap_conn_accept_sized(struct rdmamap_conn *conn, struct ibv_qp *qp,
@@ -119,8 +137,9 @@ int rdmamap_conn_accept_sized(struct rdmamap_conn *conn, struct ibv_qp *qp,
 			      size_t why_size);
 
 /*
- * Negotiates, readies @qp and accepts. @qp is the caller's, made on the request's verbs context.
- * @agreed may be NULL. After -EMSGSIZE the request is still pending.
+ * Computes the parameters as rdmamap_negotiate() does, makes @qp ready, and accepts the request.
+ * Create @qp yourself, on the request's verbs context. @agreed can be NULL. After a failure with
+ * -EMSGSIZE, you can still accept or reject the request.
  */
 static inline int rdmamap_conn_accept(struct rdmamap_conn *conn, struct ibv_qp *qp,
 				      const struct rdmamap_wish *wish,
@@ -132,25 +151,28 @@ static inline int rdmamap_conn_accept(struct rdmamap_conn *conn, struct ibv_qp *
 int rdmamap_conn_reject_sized(struct rdmamap_conn *conn, const void *private_data,
 			      size_t private_data_len, struct rdmamap_why *why, size_t why_size);
 
-/* Refuses the request. Close @conn afterwards. */
+/* Rejects the request. You must still close @conn afterwards. */
 static inline int rdmamap_conn_reject(struct rdmamap_conn *conn, const void *private_data,
 				      size_t private_data_len, struct rdmamap_why *why)
 {
 	return rdmamap_conn_reject_sized(conn, private_data, private_data_len, why, sizeof(*why));
 }
 
-/* Readable while an event waits. */
+/* Returns a file descriptor that is readable while an event is waiting. */
 int rdmamap_conn_fd(const struct rdmamap_conn *conn);
 /*
- * Returns 1 with the next event and its status (@status may be NULL), and 0 if there is none. It
- * does not block, and nothing is acknowledged.
+ * Stores the next event and its status, and returns 1. Returns 0 if no event is waiting, and never
+ * blocks. @status can be NULL. You do not acknowledge these events.
  */
 int rdmamap_conn_event(struct rdmamap_conn *conn, enum rdma_cm_event_type *event, int *status);
-/* As rdma_notify(): passes on IBV_EVENT_COMM_EST, when data overtakes the handshake. */
+/*
+ * Works like rdma_notify(). Call it with IBV_EVENT_COMM_EST if data arrives on the queue pair
+ * before the connection is established.
+ */
 int rdmamap_conn_notify(struct rdmamap_conn *conn, enum ibv_event_type event);
-/* As rdma_disconnect(): flushes @qp, unless it is NULL, and tells the peer. */
+/* Works like rdma_disconnect(): flushes @qp, unless that is NULL, and tells the peer. */
 int rdmamap_conn_disconnect(struct rdmamap_conn *conn, struct ibv_qp *qp);
-/* Rejects a pending request and ends a live connection. NULL is allowed. */
+/* Frees @conn, which can be NULL. A pending request is rejected, and a live connection ends. */
 void rdmamap_conn_close(struct rdmamap_conn *conn);
 
 #ifdef __cplusplus

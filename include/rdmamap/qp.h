@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * librdmamap-ulp: from an answer to a queue pair that is connected by hand, without rdma_cm.
+ * These functions turn an answer into the values that you need to connect a queue pair without
+ * rdma_cm. They are in librdmamap-ulp. See rdmamap-qp(3).
  *
  *	struct ibv_qp_attr rtr = { .qp_state = IBV_QPS_RTR };
  *	struct rdmamap_peer peer = { .gid = its_gid, .lid = its_lid };
@@ -9,8 +10,9 @@
  *	err = rdmamap_path_mtu(&answer, &rtr.path_mtu, &why);
  *	err = rdmamap_ah_attr(verbs, &answer, &peer, &rtr.ah_attr, &why);
  *
- * Failures are negative errno values. Every @why may be NULL, and is written on failure only.
- * After -ESTALE, look the address up again.
+ * On failure, a function returns a negative errno value and fills in @why, unless @why is NULL. On
+ * success it leaves @why alone. -ESTALE means that the answer is out of date, so look the address
+ * up again.
  */
 #ifndef RDMAMAP_QP_H
 #define RDMAMAP_QP_H
@@ -26,9 +28,13 @@ int rdmamap_open_device_sized(const struct rdmamap_answer *answer, size_t answer
 			      struct ibv_context **verbs, struct rdmamap_why *why, size_t why_size);
 
 /*
- * Opens the device of an answer in any state, by its index, which a rename does not change. Close
- * it with ibv_close_device(). Fails with -ENODEV if the device is gone or has been made again, and
- * with -ESTALE if it does not have the answer's GID at the answer's index. @verbs is NULL then.
+ * Opens the answer's device. The answer does not have to be active. The device is found by its
+ * index, so this also works after the device has been renamed. Close @verbs with
+ * ibv_close_device().
+ *
+ * Fails with -ENODEV if the device has been removed, even if it was then added again. Fails with
+ * -ESTALE if the device's GID table does not have the answer's GID at the answer's index. On
+ * failure, *@verbs is NULL.
  */
 static inline int rdmamap_open_device(const struct rdmamap_answer *answer,
 				      struct ibv_context **verbs, struct rdmamap_why *why)
@@ -40,8 +46,8 @@ int rdmamap_path_mtu_sized(const struct rdmamap_answer *answer, size_t answer_si
 			   enum ibv_mtu *mtu, struct rdmamap_why *why, size_t why_size);
 
 /*
- * The path_mtu of an active answer, as verbs wants it. It is this end's limit: give both queue
- * pairs the smaller of the two ends'.
+ * Converts the path_mtu of an active answer to an enum ibv_mtu. The result is only this end's
+ * limit. Exchange it with the peer, and give both queue pairs the smaller value.
  */
 static inline int rdmamap_path_mtu(const struct rdmamap_answer *answer, enum ibv_mtu *mtu,
 				   struct rdmamap_why *why)
@@ -49,17 +55,17 @@ static inline int rdmamap_path_mtu(const struct rdmamap_answer *answer, enum ibv
 	return rdmamap_path_mtu_sized(answer, sizeof(*answer), mtu, why, sizeof(*why));
 }
 
-/* The other end, and how to send to it. Start from all zeros; RoCE needs the GID alone. */
+/* Describes the peer and how to send to it. Fill it with zeros first. RoCE needs only @gid. */
 struct rdmamap_peer {
 	union ibv_gid gid;
-	int32_t gid_type;   /* enum rdmamap_gid_type; if it is set, this end's must be the same */
-	int32_t lid;	    /* on InfiniBand, for a peer in this subnet */
-	int32_t router_lid; /* on InfiniBand, for a peer in another: the DLID of a path record */
-	uint32_t sl;	    /* 0 to 15 */
+	int32_t gid_type;	/* enum rdmamap_gid_type; if set, it must equal the answer's */
+	int32_t lid;		/* InfiniBand: the LID of a peer in this subnet */
+	int32_t router_lid;	/* InfiniBand: a path record's DLID, for a peer in another subnet */
+	uint32_t sl;		/* the service level, 0 to 15 */
 	uint32_t traffic_class; /* 0 to 255 */
 	uint32_t flow_label;	/* 20 bits */
-	uint32_t hop_limit;	/* up to 255; 0 means 64 where packets can be routed, and else 1 */
-	uint32_t reserved;	/* 0 */
+	uint32_t hop_limit;	/* up to 255; 0 means 64 on a routable path, otherwise 1 */
+	uint32_t reserved;	/* must be 0 */
 };
 
 int rdmamap_ah_attr_sized(struct ibv_context *verbs, const struct rdmamap_answer *answer,
@@ -67,9 +73,10 @@ int rdmamap_ah_attr_sized(struct ibv_context *verbs, const struct rdmamap_answer
 			  struct ibv_ah_attr *attr, struct rdmamap_why *why, size_t why_size);
 
 /*
- * The address vector from an active answer to @peer, for ibv_modify_qp() or ibv_create_ah().
- * @verbs is any context of the answer's device, which is asked whether the answer still holds.
- * Fails with -EOPNOTSUPP on iWARP, where only rdma_cm can connect a queue pair.
+ * Fills in the address vector from an active @answer to @peer, for ibv_modify_qp() or
+ * ibv_create_ah(). @verbs is any open context of the answer's device. The function uses it to check
+ * that the answer is still true. Fails with -EOPNOTSUPP on iWARP, where only rdma_cm can connect a
+ * queue pair.
  */
 static inline int rdmamap_ah_attr(struct ibv_context *verbs, const struct rdmamap_answer *answer,
 				  const struct rdmamap_peer *peer, struct ibv_ah_attr *attr,

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The words in the reason of a struct rdmamap_answer or a struct rdmamap_why. <rdmamap.h> includes
- * this.
+ * This header has a constant for each word that can be the reason in a struct rdmamap_answer or a
+ * struct rdmamap_why. <rdmamap.h> includes it. Compare reasons as strings:
  *
  *	if (strcmp(why.reason, RDMAMAP_REASON_NO_GID) == 0)
  *
- * A later daemon or library may give a word that is not here. Each group names the manual page
- * that explains it; a word can come from the calls of other groups too.
+ * A later release can return words that are not listed here. Each group below names the manual page
+ * that explains its words. A function can also return a word from another group.
  */
 #ifndef RDMAMAP_REASONS_H
 #define RDMAMAP_REASONS_H
 
-/* Of an answer: rdma-mapctl(8). */
+/* Why an answer is not active. See rdma-mapctl(8). */
 #define RDMAMAP_REASON_NETDEV_DOWN "netdev-down"
 #define RDMAMAP_REASON_NO_CARRIER "no-carrier"
 #define RDMAMAP_REASON_PORT_DOWN "port-down"
@@ -33,7 +33,7 @@
 #define RDMAMAP_REASON_MANAGEMENT_ONLY "management-only"
 #define RDMAMAP_REASON_EXCLUDED "excluded"
 
-/* Of a question: rdma-mapctl(8). */
+/* Why a lookup or a route has no answer. See rdma-mapctl(8). */
 #define RDMAMAP_REASON_NOT_LOCAL "not-local"
 #define RDMAMAP_REASON_NOT_FOUND "not-found"
 #define RDMAMAP_REASON_NO_MATCH "no-match"
@@ -44,7 +44,7 @@
 #define RDMAMAP_REASON_NO_MAP "no-map"
 #define RDMAMAP_REASON_BAD_INPUT "bad-input"
 
-/* Of env and exec: rdma-mapctl-env(8). */
+/* Why env, exec or rdmamap_rails() refuses to choose ports. See rdma-mapctl-env(8). */
 #define RDMAMAP_REASON_LINK_LOCAL_ONLY "link-local-only"
 #define RDMAMAP_REASON_OTHER_GID "other-gid"
 #define RDMAMAP_REASON_PORTS_DIFFER "ports-differ"
@@ -57,17 +57,17 @@
 #define RDMAMAP_REASON_RAIL_DOWN "rail-down"
 #define RDMAMAP_REASON_MTU_TOO_SMALL "mtu-too-small"
 
-/* Of mcast: rdma-mapctl-mcast(8). */
+/* Why a multicast test failed. See rdma-mapctl-mcast(8). */
 #define RDMAMAP_REASON_NO_MULTICAST "no-multicast"
 #define RDMAMAP_REASON_CANNOT_JOIN "cannot-join"
 #define RDMAMAP_REASON_STOPPED "stopped"
 #define RDMAMAP_REASON_NOTHING_RECEIVED "nothing-received"
 #define RDMAMAP_REASON_LOST "lost"
 
-/* Of a request: rdmamap-listen(3). */
+/* Why a connect request has no answer from the map. See rdmamap-listen(3). */
 #define RDMAMAP_REASON_NOT_IN_MAP "not-in-map"
 
-/* Of a connection: rdmamap-conn(3). */
+/* Why a connection could not be made, accepted or rejected. See rdmamap-conn(3). */
 #define RDMAMAP_REASON_NOT_PENDING "not-pending"
 #define RDMAMAP_REASON_NO_QUEUE_PAIR "no-queue-pair"
 #define RDMAMAP_REASON_NO_LIMITS "no-limits"
@@ -76,7 +76,7 @@
 #define RDMAMAP_REASON_PRIVATE_DATA_TOO_LONG "private-data-too-long"
 #define RDMAMAP_REASON_RDMA_CM_FAILED "rdma-cm-failed"
 
-/* Of a queue pair that is connected by hand: rdmamap-qp(3). */
+/* Why a queue pair cannot be set up without rdma_cm. See rdmamap-qp(3). */
 #define RDMAMAP_REASON_NO_DEVICE "no-device"
 #define RDMAMAP_REASON_NO_MTU "no-mtu"
 #define RDMAMAP_REASON_NO_LID "no-lid"
@@ -85,7 +85,7 @@
 #define RDMAMAP_REASON_GID_TYPE_MISMATCH "gid-type-mismatch"
 #define RDMAMAP_REASON_GID_INDEX_TOO_HIGH "gid-index-too-high"
 
-/* Of an Ethernet path or a received frame: rdmamap-eth(3). */
+/* Why no Ethernet path was found, or why a received frame was refused. See rdmamap-eth(3). */
 #define RDMAMAP_REASON_INVALID "invalid"
 #define RDMAMAP_REASON_SYSTEM_ERROR "system-error"
 #define RDMAMAP_REASON_REPLAY "replay"

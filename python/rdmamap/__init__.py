@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Which RDMA device, port and GID index is behind this address?
+"""Finds the RDMA device, port and GID index behind an address.
 
     rdmamap.lookup("10.0.0.1").gid_index
     rdmamap.route("10.0.0.2").device
@@ -7,17 +7,17 @@
     os.environ.update(rdmamap.env("nccl"))
     for event in rdmamap.watch("bond0"): ...
 
-It needs librdmamap, and no daemon. Each of these functions opens the map anew; keep a Map for many
-questions. With no active answer they raise NoAnswer, whose reason says why.
+The package needs librdmamap, and works with or without the daemon. Each of these functions opens the
+map again, so keep a Map if you ask many questions. If there is no active answer, a lookup raises
+NoAnswer, whose reason says why.
 """
 
 from ._answer import Answer, Route, long_gid
-from ._changes import Event
 from ._errors import Error, NoAnswer, NoMap, NotInstalled
-from ._filters import Address, EnvOptions, Filters, Target
 from ._map import Map
 from ._map import TransientMap as _TransientMap
-from ._watch import Watch
+from ._watch import Event, Watch
+from ._words import Address, EnvOptions, Filters, Target
 
 __version__ = "0.3.0"
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Answers, with the fields of rdma-mapctl's JSON."""
+"""Defines Answer and Route, which have the same fields as the JSON of rdma-mapctl."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ import os
 import re
 from typing import Any
 
-from . import _native, _text
+from . import _native
 from ._errors import NoAnswer
+from ._words import escape
 
 _FLAGS = ("carrier", "ambiguous")
 
 
 @dataclasses.dataclass(frozen=True)
 class Answer:
-    """One address on one port. rdma-mapctl(8) describes the fields; one that does not apply is None."""
+    """One address on one RDMA port. rdma-mapctl(8) describes the fields. A field that does not apply is None."""
 
     address: str | None
     prefix_len: int | None
@@ -59,26 +60,26 @@ class Answer:
 
     @property
     def gid_long(self) -> str | None:
-        """The GID as sysfs shows it and pyverbs wants it: 0000:0000:0000:0000:0000:ffff:0a00:0001."""
+        """The GID in the form that sysfs shows and pyverbs needs: 0000:0000:0000:0000:0000:ffff:0a00:0001."""
         return self.gid and long_gid(self.gid)
 
     @property
     def ibv_mtu(self) -> int:
-        """path_mtu as a value of enum ibv_mtu, as rdmamap_path_mtu(3) gives it. NoAnswer if it is unknown."""
+        """path_mtu as a value of enum ibv_mtu, like rdmamap_path_mtu(3). Raises NoAnswer if it is unknown."""
         if not self.path_mtu:
-            raise NoAnswer("no-mtu", f"The RDMA MTU of {self.device or self.netdev} is unknown: it has no port, or "
-                           "the device was not opened for the map. See rdma-mapctl doctor.")
+            raise NoAnswer("no-mtu", f"The RDMA MTU of {self.device or self.netdev} is unknown, because it has no "
+                           "RDMA port or the device could not be opened. To find the cause, run rdma-mapctl doctor.")
         return self.path_mtu.bit_length() - 8
 
     def as_dict(self) -> dict[str, Any]:
-        """What rdma-mapctl's JSON has for it."""
+        """Returns the object that the JSON of rdma-mapctl has for this answer."""
         fields: dict[str, Any] = {**dataclasses.asdict(self), "vlans": list(self.vlans)}
-        return {name: _text.escape(value) if isinstance(value, str) else value for name, value in fields.items()}
+        return {name: escape(value) if isinstance(value, str) else value for name, value in fields.items()}
 
 
 @dataclasses.dataclass(frozen=True)
 class Route(Answer):
-    """The answer from which a peer is reached, with the first hop."""
+    """The local address and port through which a peer is reached, together with the first hop."""
 
     gateway: str | None
     next_hop_mac: str | None
@@ -90,7 +91,7 @@ FIELDS = tuple(field.name for field in dataclasses.fields(Answer))
 
 
 def long_gid(gid: str | bytes | ipaddress.IPv6Address) -> str:
-    """Any GID, such as a peer's, as eight groups of four hex digits."""
+    """Returns any GID, such as a peer's, as eight groups of four hex digits."""
     if not isinstance(gid, (str, bytes, ipaddress.IPv6Address)):
         raise TypeError(f"a GID must be a str, 16 bytes or an IPv6Address, not {type(gid).__name__}")
     digits = re.sub(r"^0[xX]|[-:.]", "", gid.strip()) if isinstance(gid, str) else ""

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""The exceptions. Bad input is a plain ValueError or TypeError."""
+"""Defines the package's exceptions. Bad input raises a plain ValueError or TypeError instead."""
 
 from __future__ import annotations
 
 
 class Error(Exception):
-    """reason is a stable word, such as "no-gid"; message has the cause and the fix, for people."""
+    """The base class. reason is a fixed word, such as "no-gid". message gives the cause and the fix."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(reason, message)
@@ -17,12 +17,12 @@ class Error(Exception):
 
 
 class NoAnswer(Error, LookupError):
-    """The map has no active answer, or env refuses. rdma-mapctl(8) lists the reasons."""
+    """There is no active answer, or env() or rails() refuses. rdma-mapctl(8) lists the reasons."""
 
 
 class NoMap(Error):
-    """No daemon answers and no scan succeeds, so nothing is known. The reason is "no-map"."""
+    """The map could not be had from a daemon or from a scan, so nothing is known. The reason is "no-map"."""
 
 
 class NotInstalled(Error):
-    """librdmamap does not load, or rdma-mapctl does not run. The reason is "not-installed"."""
+    """librdmamap or rdma-mapctl is missing, or does not match this package. The reason is "not-installed"."""

@@ -1,20 +1,19 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# Before 1.7, mypy takes typed keyword arguments only with this.
+# mypy before 1.7 needs the next line to accept typed keyword arguments.
 # mypy: enable-incomplete-feature=Unpack
-"""The questions."""
+"""Defines Map, whose methods are the questions that the package can answer."""
 
 from __future__ import annotations
 
 import os
 from typing import TYPE_CHECKING
 
-from . import _native, _text
+from . import _native
 from ._answer import Answer, Route
-from ._env import ask_env
-from ._filters import Address, EnvOptions, Filters, Target
 from ._native import Handle, check, library
-from ._query import Query, ask_rails
+from ._query import Query, ask_env, ask_rails
 from ._watch import Watch
+from ._words import Address, EnvOptions, Filters, Target, encode_name
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -22,17 +21,17 @@ if TYPE_CHECKING:
 
 def _open(runtime_dir: str | None) -> Handle:
     handle = Handle("rdmamap_close")
-    directory = None if runtime_dir is None else _text.encode_name(runtime_dir, "runtime directory")
+    directory = None if runtime_dir is None else encode_name(runtime_dir, "runtime directory")
     check(library().rdmamap_open(handle.pointer, directory), "open the map")
     return handle
 
 
 class Map:
-    """A handle on the map of the network namespace that it was opened in.
+    """A handle on the map of the network namespace in which it was opened.
 
-    With a runtime directory, from here or from $RDMAMAP_RUNTIME_DIR, it answers from that daemon
-    alone. Otherwise it uses the system's daemon while there is one, and scans while there is none.
-    Threads may share it, and a forked child may go on using it.
+    If runtime_dir or $RDMAMAP_RUNTIME_DIR names a directory, only the daemon of that directory is used. Otherwise
+    the Map uses the system's daemon while that runs, and scans the host while it does not. Threads may share a Map,
+    and a forked child may keep using it.
     """
 
     _runtime_dir: str | None = None
@@ -43,7 +42,7 @@ class Map:
         self._runtime_dir = named and os.path.abspath(named)
 
     def lookup(self, target: Target | None = None, **filters: Unpack[Filters]) -> Answer:
-        """The best active answer for a local address, a subnet, a MAC, a netdev, a label or DEVICE[:PORT].
+        """Returns the best active answer for a local address, subnet, MAC, netdev, label or DEVICE[:PORT].
 
         A GID index can change, so ask again for each connection.
         """
@@ -52,43 +51,46 @@ class Map:
         return Query(self._handle(), target, filters).active_answers(_native.ONE_TARGET)[0]
 
     def lookup_all(self, target: Target | None = None, **filters: Unpack[Filters]) -> list[Answer]:
-        """Every active answer, best first. It raises NoAnswer rather than return none for a target of a list."""
+        """Returns every active answer, best first. Raises NoAnswer if any of the targets has none."""
         return Query(self._handle(), target, filters).active_answers()
 
     def show(self, target: Target | None = None, **filters: Unpack[Filters]) -> list[Answer]:
-        """The answers in any state, with the addresses that have no port, best first. There may be none."""
+        """Returns the answers in any state, best first, including addresses with no RDMA port. It may return none."""
         return Query(self._handle(), target, filters).answers()
 
     def route(self, peer: Address, *, source: Address | None = None, **filters: Unpack[Filters]) -> Route:
-        """The active answer from which the kernel's routing reaches the peer. Nothing is sent."""
+        """Returns the active answer through which the kernel would route to the peer. No packet is sent."""
         return Query(self._handle(), None, filters).active_routes(peer, source, 0)[0]
 
     def route_all(self, peer: Address, *, source: Address | None = None, **filters: Unpack[Filters]) -> list[Route]:
-        """One for each active rail that can reach the peer, the kernel's choice first."""
+        """Returns a route for each active rail that can reach the peer. The kernel's choice comes first."""
         return Query(self._handle(), None, filters).active_routes(peer, source, _native.ALL_RAILS)
 
     def rails(self, gpu: int | None = None, numa: int | None = None, *, allow_degraded: bool = False) -> list[Answer]:
-        """One answer for each of the host's rails, or for those closest to a GPU or a NUMA node.
+        """Returns one answer for each of the host's rails, or for those closest to a GPU or a NUMA node.
 
-        They are the ports that rdma-mapctl exec gives a job. Where that refuses, this raises NoAnswer.
+        These are the ports that rdma-mapctl exec would give a job. If exec would refuse, this raises NoAnswer.
         """
         return ask_rails(self._handle(), gpu, numa, allow_degraded)
 
     def watch(self, target: Target | None = None, *, timeout: float | None = None,
               **filters: Unpack[Filters]) -> Watch:
-        """An iterator over what show() has now, and then each change. It ends after timeout seconds, if given."""
+        """Returns an iterator over the answers of show(), and then over each change to them.
+
+        If a timeout is given, the iteration ends after that many seconds.
+        """
         handle = self._handle()
         return Watch(handle, Query(handle, target, filters).answers, timeout)
 
     def env(self, consumer: str, *targets: Target, **options: Unpack[EnvOptions]) -> dict[str, str]:
-        """The variables that point "nccl", "ucx" or another consumer at the rails. It sets none of them.
+        """Returns the variables that make "nccl", "ucx" or another consumer use the rails. It does not set them.
 
-        Notes, and the ports that were left out, are warnings of the logger "rdmamap".
+        Notes and skipped ports are logged as warnings of the logger "rdmamap".
         """
         return ask_env(self._runtime_dir, consumer, targets, options)
 
     def close(self) -> None:
-        """Calls that are under way, and open watches, go on."""
+        """Closes the map. Calls that are in progress and open watches keep working."""
         self._opened = None
 
     def __enter__(self) -> Map:
@@ -104,7 +106,10 @@ class Map:
 
 
 class TransientMap(Map):
-    """Behind the module's functions. A kept handle would answer for a namespace that the thread has left."""
+    """The Map behind the module's functions, which opens a new handle for each call.
+
+    A handle that it kept would give answers for the wrong namespace once the thread has moved to another.
+    """
 
     def __init__(self) -> None:
         pass

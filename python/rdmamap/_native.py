@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""<rdmamap.h> for ctypes."""
+"""Finds and loads librdmamap, and declares the structs and functions of <rdmamap.h> for ctypes."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import functools
 import os
 import weakref
 from ctypes import POINTER, c_char, c_char_p, c_int, c_int8, c_int32, c_size_t, c_uint8, c_uint16, c_uint32, c_void_p
+from pathlib import Path
 
 from ._errors import NoAnswer, NoMap, NotInstalled
-from ._locate import locate
 
 ANY_STATE, UNMAPPED, ALL_RAILS, ONE_TARGET = 1, 2, 4, 8
 RAILS_NEAR_GPU, RAILS_ON_NODE, RAILS_ALLOW_DEGRADED = 1, 2, 4
@@ -83,6 +83,17 @@ _PROTOTYPES: dict[str, tuple[type[c_int] | None, list[object]]] = {
 }
 
 
+def locate(name: str, variable: str) -> str:
+    """Returns the path in the variable, or else this installation's own file, or else the bare name."""
+    if os.environ.get(variable):
+        return os.environ[variable]
+    package = Path(__file__).resolve().parent
+    # "make install" puts links to the files into the package. In a source tree, they are in build/.
+    tree = package.parent.parent
+    own = (tree / "build" if (tree / "src/lib/librdmamap.map").exists() else package) / name
+    return str(own.resolve()) if own.exists() else name
+
+
 @functools.lru_cache(maxsize=None)
 def library() -> ctypes.CDLL:
     try:
@@ -104,10 +115,10 @@ def check(result: int, what: str) -> int:
 
 
 class Handle:
-    """An object of the library, which is closed when the last reference to this goes.
+    """An object of the library, which is closed when the last reference to this Handle is dropped.
 
-    A call holds one, so no thread can free what another is using, and no lock is needed that a
-    forked child could find held.
+    Each call holds a reference, so no thread can free an object that another is using. That needs no lock, which
+    matters because a forked child could find a lock held forever.
     """
 
     def __init__(self, closer: str, parent: Handle | None = None) -> None:
@@ -116,6 +127,6 @@ class Handle:
 
 
 def _close(closer: str, pointer: c_void_p, parent: Handle | None) -> None:
-    """The parent is an argument so that it lives until now."""
+    """Closes the object. The unused parent argument keeps the parent open until its child is closed."""
     if pointer:
         getattr(library(), closer)(pointer)

@@ -1,25 +1,83 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Following the map. The waiting is done in Python, so signals interrupt it."""
+"""Follows the map and reports its changes as events, as rdma-mapctl watch does.
+
+The waiting is done in Python, so that signals can interrupt it.
+"""
 
 from __future__ import annotations
 
 import collections
+import dataclasses
 import os
 import select
 import time
 from typing import Callable, Iterator, Sequence
 
-from ._answer import Answer
-from ._changes import Event, changes
+from ._answer import FIELDS, Answer
 from ._errors import NoMap
 from ._native import Handle, check, library
 
-# How soon a thread that waits sees that another has closed the watch, in seconds.
+# A waiting thread notices within this many seconds that another thread has closed the watch.
 _LONGEST_WAIT = 1.0
 
 
+@dataclasses.dataclass(frozen=True)
+class Event:
+    """One event of a watch. Its kind is "state", "added", "removed", "changed", "no-map" or "resync"."""
+
+    event: str
+    old: Answer | None = None
+    new: Answer | None = None
+    fields: tuple[str, ...] = ()  # the names of the fields that changed
+    message: str | None = None  # why there is no map
+    answers: tuple[Answer, ...] = ()  # all the watched answers after this event's update, best first
+
+
+def _same_port(a: Answer, b: Answer) -> bool:
+    return (a.ibdev_index, a.port) == (b.ibdev_index, b.port)
+
+
+# An address can have several answers. These tests pair old answers with new ones, strictest first.
+_LIKENESSES: Sequence[Callable[[Answer, Answer], bool]] = (
+    lambda a, b: a == b,
+    lambda a, b: _same_port(a, b) and a.gid_type == b.gid_type,
+    _same_port,
+    lambda a, b: not a.device or not b.device,
+)
+
+
+def _pair(old: list[Answer], new: list[Answer]) -> Iterator[tuple[Answer | None, Answer | None]]:
+    for alike in _LIKENESSES:
+        for before in list(old):
+            if after := next((each for each in new if alike(before, each)), None):
+                old.remove(before)
+                new.remove(after)
+                yield before, after
+    yield from ((before, None) for before in old)
+    yield from ((None, after) for after in new)
+
+
+def _event(old: Answer | None, new: Answer | None, answers: tuple[Answer, ...]) -> Event:
+    if old and new:
+        fields = tuple(name for name in FIELDS if getattr(old, name) != getattr(new, name))
+        return Event("changed", old, new, fields, answers=answers)
+    return Event("removed" if old else "added", old, new, answers=answers)
+
+
+def _changes(old: tuple[Answer, ...], new: tuple[Answer, ...]) -> list[Event]:
+    places: dict[tuple[int | None, str | None], tuple[list[Answer], list[Answer]]] = {}
+    for side, answers in enumerate((old, new)):
+        for answer in answers:
+            places.setdefault((answer.ifindex, answer.address), ([], []))[side].append(answer)
+    return [_event(before, after, new) for sides in places.values() for before, after in _pair(*sides)
+            if before != after]
+
+
 class Watch(Iterator[Event]):
-    """The present state, and then each change. One thread at a time may read it; any may close it."""
+    """An iterator over the current state and then each change.
+
+    Only one thread at a time may read it, but any thread may close it.
+    """
 
     def __init__(self, handle: Handle, ask: Callable[[], Sequence[Answer]], timeout: float | None) -> None:
         if timeout is not None and not timeout >= 0:
@@ -50,11 +108,11 @@ class Watch(Iterator[Event]):
         raise StopIteration
 
     def fileno(self) -> int:
-        """For an event loop: when this is readable, call read()."""
+        """Returns a descriptor for an event loop. When it is readable, call read()."""
         return int(library().rdmamap_watch_fd(self._open()))
 
     def read(self) -> list[Event]:
-        """The events that are due, which may be none. It does not wait."""
+        """Returns the pending events without waiting. The list may be empty."""
         self._check_owner()
         self._update(self._open())
         return [self._pending.popleft() for _ in range(len(self._pending))]
@@ -74,11 +132,12 @@ class Watch(Iterator[Event]):
         return watch
 
     def _check_owner(self) -> None:
+        """A forked child shares the descriptor, and would take away the parent's wake-ups."""
         if os.getpid() != self._pid:
-            raise RuntimeError("the watch is the parent process's, whose wake-ups this would take: open another")
+            raise RuntimeError("this watch belongs to the parent process, so open a new one after a fork")
 
     def _update(self, watch: Handle) -> None:
-        """It stays stale if an exception, such as KeyboardInterrupt, cuts this short."""
+        """If an exception such as KeyboardInterrupt interrupts this, the next call compares the answers again."""
         was_stale, self._stale = self._stale, True
         changed = library().rdmamap_watch_read(watch)
         if changed or was_stale or self._answers is None:
@@ -96,5 +155,5 @@ class Watch(Iterator[Event]):
         if self._answers is None:
             self._pending.append(Event("resync", answers=answers))
         else:
-            self._pending.extend(changes(self._answers, answers))
+            self._pending.extend(_changes(self._answers, answers))
         self._answers = answers

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Parses rdma-mapd.conf, and tells which devices, ports and netdevs it excludes. */
 #include "config/config.h"
 
 #include <stdio.h>
@@ -18,13 +19,15 @@ static int add_words(struct buffer *words, const char *value, struct error *erro
 		const char *word = value + quoted;
 		const size_t size = length - 2 * quoted;
 
-		/* A pattern that silently matches nothing would leave a port in use. */
+		/*
+		 * Such a pattern would match nothing, and so leave the port in use without warning.
+		 */
 		if (strcspn(word, "\"';=") < size || strstr(value, "\xe2\x80"))
 			return error_set(
 				error, -EINVAL,
-				"%.*s holds a quote, a dash that is not ASCII, ; or =. "
-				"Separate names with spaces or commas, and in a pattern write ? "
-				"for such a character",
+				"%.*s contains a quote, a non-ASCII dash, \";\" or \"=\". "
+				"Separate names with spaces or commas. If a name has such a "
+				"character, write ? in its place",
 				(int)length, value);
 		buffer_add(words, word, size);
 		buffer_add(words, "", 1);
@@ -39,12 +42,14 @@ static int add_target(struct rails_declaration *rails, const char *target, struc
 
 	if (strpbrk(target, "*?") || strchr(target + 1, '['))
 		return error_set(error, -EINVAL,
-				 "%s is a pattern, and use takes targets. Give a subnet, or name "
-				 "each device or netdev",
+				 "%s is a pattern, but the key \"use\" does not take patterns. "
+				 "Give a subnet, or name each device or netdev",
 				 target);
 	if ((size_t)snprintf(rails->use + used, room, "%s%s", used ? "," : "", target) >= room)
-		return error_set(error, -EINVAL, "the targets of use are longer than %zu bytes",
-				 sizeof(rails->use) - 1);
+		return error_set(
+			error, -EINVAL,
+			"the targets of the key \"use\" are longer than %zu bytes in total",
+			sizeof(rails->use) - 1);
 	return 0;
 }
 
@@ -68,7 +73,8 @@ static int take_rails_setting(struct rails_declaration *rails, const char *key, 
 	int err = add_words(&targets, value, error);
 
 	if (!err && !targets.length)
-		err = error_set(error, -EINVAL, "use needs a target, such as 10.8.0.0/16");
+		err = error_set(error, -EINVAL,
+				"the key \"use\" needs a target, such as 10.8.0.0/16");
 	CONFIG_FOR_EACH_WORD(target, &targets)
 		err = err ? err : add_target(rails, target, error);
 	buffer_free(&targets);

@@ -1,72 +1,159 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A consumer is a program that env writes settings for. Each has a file in this directory that
- * defines its struct consumer, and a row in table.c.
+ * Describes a consumer, and reads the settings that a job already has for it.
+ *
+ * A consumer is a program or library that "rdma-mapctl env" writes settings for, such as NCCL. Each
+ * has a file in this directory that defines its struct consumer, and a row in table.c. A client is
+ * one consumer together with the variables that it would see in one job.
  */
 #ifndef CONSUMER_CONSUMER_H
 #define CONSUMER_CONSUMER_H
 
-#include "consumer/device_list.h"
 #include "rails/port.h"
-#include "util/range.h"
+#include "util/address.h"
+#include "util/error.h"
 
 #define IB_AND_ROCE (PORT_IB | PORT_ROCE)
 #define MAX_GID_INDEX 255
+
+/* A setting that comes from a consumer's configuration file, or from an option of the command. */
+struct variable {
+	char *name;
+	char *value;	  /* NULL if the consumer ignores the line */
+	char *file;	  /* NULL for an option of the job's command */
+	const char *flaw; /* why the consumer misreads the line, or NULL */
+};
+
+/* All the settings that one consumer would see. Inherited variables override the others. */
+struct environment {
+	char *const *inherited;	       /* NAME=value strings, ended by NULL */
+	ARRAY(struct variable) others; /* from files and options */
+	const char *ignored;	       /* a variable to treat as unset, or NULL */
+	struct error *refusal;	       /* receives the message if a file is too large */
+	bool failed;		       /* memory ran out */
+};
+
+/* Copies every string except @flaw. If a name is added twice, the first value is used. */
+void environment_add(struct environment *environment, const char *name, const char *value,
+		     const char *file, const char *flaw);
+/* Reads a consumer's configuration file into @text. Returns false if it cannot be read. */
+bool environment_read_file(const struct environment *environment, const char *path,
+			   struct buffer *text);
+
+/* In the next five functions @name may be NULL, for a variable that the consumer does not have. */
+
+/* Returns the value, or NULL if the variable is not set. */
+const char *environment_get(const struct environment *environment, const char *name);
+/* Returns the value, or NULL if the variable is not set or is empty. */
+const char *environment_text(const struct environment *environment, const char *name);
+/* Returns the value, or -1 if it is not set, is negative, or is not a number (such as "auto"). */
+int32_t environment_number(const struct environment *environment, const char *name);
+/* Returns the line of a file or the option that supplies the value, or NULL if neither does. */
+const struct variable *environment_other(const struct environment *environment, const char *name);
+/* Returns where the value comes from: "the environment", "the command" or the path of a file. */
+const char *environment_origin(const struct environment *environment, const char *name);
+
+/* The syntax of a list of devices, such as NCCL_IB_HCA or UCX_NET_DEVICES. */
+enum list_dialect {
+	LIST_EXACT,	      /* DEVICE[:PORT]; a leading "^" negates the list */
+	LIST_PREFIXES,	      /* NCCL: like LIST_EXACT, but names are prefixes unless "=" leads */
+	LIST_UCX,	      /* DEVICE[:PORT], or a netdev for TCP; [0-3] is a range */
+	LIST_DEVICES,	      /* whole device names, with no port and no "^" */
+	LIST_DEVICE_PREFIXES, /* like LIST_DEVICES, but names are prefixes */
+};
+
+struct device_list {
+	const char *variable;
+	enum list_dialect dialect;
+	const char *items; /* the text after any "^" and "="; empty means every device */
+	bool negated;
+};
+
+struct list_item {
+	char name[2 * RDMAMAP_DEVICE_SIZE];
+	char port[16]; /* empty means any port */
+	char more[32]; /* what follows the port, such as NCCL's ":RAIL:PLANE" */
+};
+
+/* Reads the list in @variable. If that is NULL or not set, the list selects every device. */
+struct device_list device_list_read(const struct environment *environment, const char *variable,
+				    enum list_dialect dialect);
+/* Parses the item at *@at, which starts as list->items, and moves on. Returns false at the end. */
+bool device_list_next(const struct device_list *list, const char **at, struct list_item *item);
+/* Stores the first item that matches the port, and returns its position in the list, or -1. */
+int32_t device_list_find(const struct device_list *list, const char *device, int32_t port,
+			 struct list_item *item);
+/* True if an item has the device's whole name, and not just a prefix of it. */
+bool device_list_names(const struct device_list *list, const char *device, int32_t port);
+/* True if the list lets the consumer use the port. This takes a leading "^" into account. */
+bool device_list_selects(const struct device_list *list, const char *device, int32_t port);
+/* Returns the name of the list's variable if the list does not select @port, or else NULL. */
+const char *list_excludes(struct device_list list, const struct rail_port *port);
+
+/* True if @item matches the port. If @port is -1, the item's port number is not compared. */
+bool list_item_names(const struct list_item *item, enum list_dialect dialect, const char *device,
+		     int32_t port);
+/* Turns UCX's cuda0-mlx5_0:1, a port that a GPU drives, into mlx5_0:1. Leaves other items alone. */
+struct list_item list_item_without_gpu(const struct list_item *item);
+/* True if @item matches a port of @host or, in a list for UCX, a netdev. */
+bool list_item_exists(const struct list_item *item, enum list_dialect dialect,
+		      const struct host *host);
 
 struct job_client;
 struct job_plan;
 struct review;
 
-/* Their names, or NULL for those that a consumer does not have. */
+/* The names of a consumer's variables. A member is NULL if the consumer has no such variable. */
 struct consumer_variables {
-	const char *list;
+	const char *list; /* selects devices */
 	enum list_dialect dialect;
-	const char *index;
-	const char *range;
-	const char *family; /* NULL for UCX, whose range is a list of subnets */
-	const char *version;
-	const char *pkey;
-	bool pkey_by_value;	/* and not by index */
-	const char *pkey_value; /* a value, which beats an index in @pkey */
+	const char *index;	/* pins the GID index */
+	const char *range;	/* selects the GID by its address */
+	const char *family;	/* selects the GID by its address family */
+	const char *version;	/* selects the RoCE version */
+	const char *pkey;	/* selects the partition */
+	bool pkey_by_value;	/* @pkey holds a P_Key, and not an index into the table */
+	const char *pkey_value; /* holds a P_Key, and overrides the index in @pkey */
 	const char *traffic_class;
 };
 
-/* What a job has, before any consumer has read it. */
+/* What a job is started with. */
 struct job_start {
-	char *const *variables; /* NAME=value, up to a NULL */
+	char *const *variables; /* NAME=value strings, ended by NULL */
 	char *const *command;	/* NULL if it is not known */
-	bool is_here;		/* it runs on this host, so this host's files count */
+	bool is_here;		/* the job runs on this host, so this host's files apply */
 	struct error *refusal;	/* stays empty unless a consumer's file is too large */
 };
 
-/* Only the name, the variables, the kinds that it uses and plan() are required. */
+/* Only the name, the title, the variables, @uses and plan() are required. */
 struct consumer {
-	const char *name;
+	const char *name;  /* on the command line: "openmpi" */
+	const char *title; /* in messages: "Open MPI" */
 	const struct consumer_variables *variables;
-	uint32_t uses;	     /* enum port_kind */
-	uint32_t mixes;	     /* those that it can use side by side */
-	bool needs_address;  /* on any port but EFA's */
-	bool takes_options;  /* and not variables, so it cannot be one of several */
-	bool takes_one_port; /* the best */
+	uint32_t uses;	     /* the kinds of port that it can use: enum port_kind */
+	uint32_t mixes;	     /* the kinds that it can use together in one job */
+	bool needs_address;  /* it needs an IP address on each port, except on EFA */
+	bool takes_options;  /* it is set up by options, so it cannot be combined with others */
+	bool takes_one_port; /* it gets only the best rail */
 	bool shares_list;    /* all ranks on a node must have the same list of devices */
 
-	/* Adds what its files or its options set. */
+	/* Adds the settings from the consumer's files, or from the command's options. */
 	void (*read)(struct environment *environment, const struct job_start *start);
-	/* The variable that keeps it off every port of @kind, or NULL. */
+	/* Returns the variable that keeps the consumer off every port of @kind, or NULL. */
 	const char *(*turned_off_by)(const struct environment *environment, enum port_kind kind);
-	/* The variable that keeps it off this answer, or NULL. By default only its list can. */
+	/* Returns the variable that keeps it off @answer, or NULL. The default checks its list. */
 	const char *(*excluded_by)(const struct job_client *client, const struct host *host,
 				   const struct rail_port *port,
 				   const struct rdmamap_answer *answer);
-	/* The GID index that it would take on a RoCE port if none is pinned, or -1. */
+	/* Returns the GID index that it would take on a RoCE port if none is pinned, or -1. */
 	int32_t (*pick_gid)(const struct job_client *client, const struct host_port *port);
-	/* Makes our settings. */
+	/* Adds the settings that make the consumer use the plan's rails. */
 	void (*plan)(struct job_plan *plan);
-	/* Checks a user's own. */
+	/* Checks the user's own settings, for doctor. */
 	void (*review)(struct review *review);
 };
 
-/* A consumer in one job. */
+/* One consumer in one job. */
 struct job_client {
 	const struct consumer *consumer;
 	const struct consumer_variables *names;
@@ -75,35 +162,35 @@ struct job_client {
 
 typedef ARRAY(struct job_client) client_list;
 
-/* Returns 0 or -ENOMEM. */
+/* Appends a client for @consumer, and reads its files. Returns 0 or -ENOMEM. */
 int clients_add(client_list *clients, const struct consumer *consumer,
 		const struct job_start *start);
 void clients_free(client_list *clients);
 
-/* Its own list of devices, as it is inherited. */
+/* Returns the list of devices that the client has inherited. */
 struct device_list client_list_of(const struct job_client *client);
-/* The variable that keeps it off this answer, or NULL. */
+/* Returns the variable that keeps the client off @answer, or NULL. */
 const char *client_excluded_by(const struct job_client *client, const struct host *host,
 			       const struct rail_port *port, const struct rdmamap_answer *answer);
-/* For consumers' own excluded_by(): the variable of @list if that does not select @port, or NULL.
- */
-const char *list_excludes(struct device_list list, const struct rail_port *port);
 
 struct partition_setting {
 	const char *variable; /* NULL if the consumer has none */
 	int32_t number;	      /* -1 if it is not set */
-	bool by_value;	      /* and not by index */
+	bool by_value;	      /* @number is a P_Key, and not an index into the table */
 };
 
+/* Returns the partition setting that the client has inherited. */
 struct partition_setting client_partition(const struct job_client *client);
-/* The entry that it means, or NULL. */
+/* Returns the entry of the port's P_Key table that @setting selects, or NULL. */
 const struct host_pkey *partition_of_setting(const struct host_port *port,
 					     const struct partition_setting *setting);
 
-/* Consumers read the whole GID table, so the entries of other netdevs and namespaces compete. */
-
-/* NULL for a hole. */
+/*
+ * Returns the entry of the port's GID table at @index, or NULL if that is empty. Consumers read the
+ * whole table, so they can pick an entry of another netdev or namespace.
+ */
 const struct host_gid *entry_at(const struct host_port *port, int32_t index);
+/* True if the address in the GID lies within @range. */
 bool range_holds(const struct range *range, const struct host_gid *entry);
 
 #endif

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Chooses a job's rails within what its consumers can use, and has each consumer make its settings.
+ */
 #include "consumer/job.h"
 
 #include <stdio.h>
 
+/* True if the client's list of devices was set by an earlier exec or by the Slurm prolog. */
 static bool list_is_ours(const struct job_client *client)
 {
 	const char *list = environment_text(&client->environment, client->names->list);
@@ -31,7 +35,10 @@ static const char *excluded_by(const void *context, const struct rail_port *port
 	return NULL;
 }
 
-/* Slurm writes its counts as "2(x3),1". Every rank of a node must come to the same result. */
+/*
+ * Returns the variable that shows that a node runs several ranks, or NULL. Slurm writes a count for
+ * each node, as in "2(x3),1". Any count above 1 will do, so that all ranks get the same result.
+ */
 static const char *find_several_ranks(const struct environment *environment)
 {
 	static const char *const counts[] = { "LOCAL_WORLD_SIZE",     "OMPI_COMM_WORLD_LOCAL_SIZE",
@@ -46,7 +53,10 @@ static const char *find_several_ranks(const struct environment *environment)
 	return NULL;
 }
 
-/* NULL unless the client needs every rail, whatever place was asked for. */
+/*
+ * Returns the variable that makes the client get all rails in spite of --near, --gpu or --numa, or
+ * NULL.
+ */
 static const char *why_place_is_ignored(const struct job_plan *plan,
 					const struct job_client *client)
 {
@@ -55,12 +65,27 @@ static const char *why_place_is_ignored(const struct job_plan *plan,
 		       : NULL;
 }
 
-/* A port that a target names is not passed over if a consumer cannot use it. That is refused. */
+static const char *blame_program(const void *context, const struct rail_port *port)
+{
+	const struct job_plan *plan = context;
+
+	ARRAY_FOR_EACH(client, plan->clients)
+		if (port->cause == OUT_NO_ADDRESS ? client->consumer->needs_address
+						  : !(client->consumer->uses & port->kind))
+			return client->consumer->title;
+	return "the job";
+}
+
+/*
+ * Tells the question what the consumers can use. Ports that targets name are never skipped: if a
+ * consumer cannot use one, the job is refused later.
+ */
 static void describe_clients(struct job_plan *plan)
 {
 	struct rails_question *question = &plan->question;
 
 	question->excluded_by = excluded_by;
+	question->blame_program = blame_program;
 	question->context = plan;
 	question->mixes = PORT_ANY;
 	question->has_partition = true;
@@ -76,13 +101,15 @@ static void describe_clients(struct job_plan *plan)
 	}
 }
 
+/* Makes @client the one that the plan's functions work on. */
 static void serve(struct job_plan *plan, const struct job_client *client)
 {
 	plan->client = client;
 	plan->environment = &client->environment;
-	plan->name = client->consumer->name;
+	plan->title = client->consumer->title;
 }
 
+/* Replaces the general refusal by one that shows the inherited list and how to remove it. */
 static void refuse_lists(struct job_plan *plan)
 {
 	plan->rails.reason = REASON_NONE;
@@ -97,7 +124,7 @@ static void refuse_lists(struct job_plan *plan)
 	plan->rails.reason = REASON_CONFLICT;
 }
 
-/* The command line beats an inherited list that leaves nothing of what it asks for. */
+/* If an inherited list excludes all that the command line asks for, the command line wins. */
 int job_choose_rails(struct job_plan *plan)
 {
 	struct rails_question *question = &plan->question;
@@ -125,7 +152,7 @@ int job_choose_rails(struct job_plan *plan)
 	return rails_choose(&plan->rails, plan->survey, question);
 }
 
-/* An item that has the whole name counts before one that is a prefix of it. */
+/* Returns the rail's position in @list. An item with the whole name is preferred to a prefix. */
 static int32_t position_in(const struct device_list *list, const struct rail_port *rail)
 {
 	struct device_list exact = *list;
@@ -141,7 +168,9 @@ static int32_t position_in(const struct device_list *list, const struct rail_por
 		       : device_list_find(list, rail->device->name, rail->port->number, &item);
 }
 
-/* The user's order can be meant, and an earlier exec's must not change. */
+/*
+ * Keeps the order of an inherited list: the user may mean it, and a second exec must not change it.
+ */
 static void order_as_listed(struct job_plan *plan, const struct job_client *client)
 {
 	const struct device_list list = client_list_of(client);
@@ -170,7 +199,9 @@ static bool has_gid_setting(const struct job_client *client)
 	       environment_text(environment, client->names->family);
 }
 
-/* What the client's own settings lead to on a RoCE rail, if that is right; otherwise NULL. */
+/*
+ * Returns the answer that the client's own settings select on a RoCE rail, or NULL if it is wrong.
+ */
 static const struct rdmamap_answer *find_own_answer(const struct job_plan *plan,
 						    const struct job_client *client,
 						    const struct rail_port *rail)
@@ -186,7 +217,10 @@ static const struct rdmamap_answer *find_own_answer(const struct job_plan *plan,
 											    : NULL;
 }
 
-/* A pin or a range that leads to a working address of one family on every rail decides. */
+/*
+ * Keeps the GIDs that the user's own index or range selects, if they are working addresses of one
+ * family on every rail. Returns true if it did so.
+ */
 static bool adopt_own_gids(struct job_plan *plan, const struct job_client *client)
 {
 	const struct rdmamap_answer *first = NULL;
@@ -226,16 +260,16 @@ static void check_kinds(struct job_plan *plan)
 		differ |= !port_speaks_like(rail, rails->items);
 		if (!(consumer->uses & rail->kind))
 			plan_refuse(plan, REASON_UNSUPPORTED,
-				    "%s cannot use %s, which is %s. Leave it out with --transport "
-				    "or another target.",
-				    plan->name, rail->name, port_kind_name(rail->kind));
+				    "%s cannot use %s, because that port uses %s. Choose other "
+				    "ports with --transport or with another target.",
+				    plan->title, rail->name, port_kind_name(rail->kind));
 	}
 	if (plan->rails.reason || !differ || !plan_has(plan, ~consumer->mixes))
 		return;
 	rails_offer_groups(&plan->rails, rails, port_speaks_like, &groups);
 	plan_refuse(plan, REASON_MIXED_FABRICS,
-		    "%s cannot use these side by side: %.360s. Ask for one kind.", plan->name,
-		    buffer_text(&groups));
+		    "%s cannot use these ports together: %.360s. Choose one kind of port.",
+		    plan->title, buffer_text(&groups));
 	buffer_free(&groups);
 }
 
@@ -265,7 +299,11 @@ static void note_unknown_names(struct job_plan *plan)
 				  list.variable, item.name, item.port[0] ? ":" : "", item.port);
 }
 
-/* Such a list is only spelled anew. UCX's can hold netdevs too, which would be dropped. */
+/*
+ * True if @name is a list that already selects exactly the rails, so that our value changes only
+ * its spelling. That is never assumed for UCX, whose list can also hold netdevs that ours would
+ * drop.
+ */
 static bool selects_just_the_rails(const struct job_plan *plan, const char *name)
 {
 	const struct device_list list = client_list_of(plan->client);
@@ -293,10 +331,10 @@ static void note_place(struct job_plan *plan)
 
 	if (variable)
 		plan_note(plan,
-			  "The job gets all rails, not only the closest, because %s shows several "
-			  "ranks on a node. %s needs the same list in each of them, and picks the "
-			  "closest card by itself.",
-			  variable, plan->name);
+			  "The job gets all rails instead of the closest ones, because %s shows "
+			  "several ranks on a node. %s needs the same list in every rank, and "
+			  "picks the closest card by itself.",
+			  variable, plan->title);
 }
 
 static void make_settings(struct job_plan *plan)

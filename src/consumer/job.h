@@ -1,22 +1,26 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From a job's consumers and its question to its rails and settings, or to a refusal. */
+/* Turns a job's consumers and its question into rails and settings, or into a refusal. */
 #ifndef CONSUMER_JOB_H
 #define CONSUMER_JOB_H
 
 #include "consumer/plan.h"
 
-/* exec and the Slurm prolog keep what they set, and what that replaced, under these prefixes. */
+/*
+ * exec and the Slurm prolog keep a copy of each value that they set in RDMAMAP_SET_NAME, and the
+ * value that it replaced in RDMAMAP_WAS_NAME.
+ */
 #define JOB_MARK_SET "RDMAMAP_SET_"
 #define JOB_MARK_WAS "RDMAMAP_WAS_"
 
 /*
- * Both complete a plan whose first members the caller has set, and return as rails_choose() does.
- * The first one stops after the choice of rails.
+ * These two complete a plan whose first five members the caller has set. They return the same
+ * values as rails_choose(). job_choose_rails() stops once the rails are chosen, and job_make_plan()
+ * goes on to make the settings.
  */
 int job_choose_rails(struct job_plan *plan);
 int job_make_plan(struct job_plan *plan);
 
-/* Frees what the functions above made. The rest is the caller's. */
+/* Frees what the functions above allocated. The caller frees the clients and the targets. */
 void job_free(struct job_plan *plan);
 
 #endif

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * libfabric. Its verbs provider uses rdma_cm on a netdev for most endpoints, and a GID for
- * datagrams. Its efa provider takes devices.
+ * Makes and reviews the settings of libfabric.
+ *
+ * Its verbs provider uses rdma_cm on a netdev for most endpoints, and a GID index for datagrams.
+ * Its efa provider takes a list of devices.
  */
-#include "consumer/libfabric.h"
+#include "consumer/shared.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -20,7 +22,10 @@ static const struct consumer_variables variables = {
 	.index = "FI_VERBS_GID_IDX",
 };
 
-/* Utility providers, whose names begin with ofi_, run above a core one and rule none out. */
+/*
+ * True if FI_PROVIDER allows the core provider @name. Utility providers, whose names begin with
+ * "ofi_", run on top of a core provider and so exclude none.
+ */
 static bool allows_provider(const struct environment *environment, const char *name)
 {
 	const char *providers = environment_text(environment, PROVIDER);
@@ -49,7 +54,7 @@ static const char *interface_of(const struct rdmamap_answer *answer)
 	return answer->label[0] ? answer->label : answer->netdev;
 }
 
-/* Before 2.6 libfabric takes a name as a prefix. */
+/* libfabric before 2.6 matches prefixes, so a name that is not a netdev's is taken as a prefix. */
 static bool names_interface(const struct host *host, const char *list,
 			    const struct rdmamap_answer *answer)
 {
@@ -93,6 +98,7 @@ static const char *excluded_by(const struct job_client *client, const struct hos
 	return libfabric_excluded_on_efa(client, host, port, answer);
 }
 
+/* Returns the address that libfabric offers first on the answer's netdev or label. */
 static const struct host_address *first_address(const struct host *host,
 						const struct rdmamap_answer *answer)
 {
@@ -119,13 +125,13 @@ static void check_address(struct job_plan *plan, const struct rail_port *rail)
 
 	if (!ours.family)
 		plan_refuse(plan, REASON_NO_ADDRESS,
-			    "libfabric finds a port by its address, and %s has none. Give its "
-			    "netdev one.",
+			    "libfabric finds a port by its IP address, and %s has none. Give its "
+			    "netdev an address.",
 			    rail->name);
 	else if (first && !ip_equal(&first->address, &ours))
 		plan_refuse(plan, REASON_OTHER_GID,
-			    "libfabric is told a netdev, and offers %s on %s before %s. Give the "
-			    "address a label, a VLAN or a macvlan of its own.",
+			    "libfabric would use %s, the first address of %s, instead of %s. Give "
+			    "the address that you want its own label, VLAN or macvlan.",
 			    IP_TEXT(&first->address), answer->netdev, answer->address);
 }
 
@@ -146,14 +152,18 @@ static void check_gid_type(struct job_plan *plan, const struct rail_port *rail)
 		return;
 	ARRAY_FOR_EACH(entry, rail->port->gids)
 		if (entry->type == RDMAMAP_GID_ROCE_V2)
-			plan_refuse(
-				plan, REASON_OTHER_GID,
-				"libfabric leaves the RoCE version to rdma_cm, which takes v2 on "
-				"%s unless default_roce_mode says otherwise. Ask for roce-v2.",
-				rail->name);
+			plan_refuse(plan, REASON_OTHER_GID,
+				    "libfabric leaves the RoCE version to rdma_cm, which uses v2 "
+				    "on %s unless default_roce_mode says otherwise. Ask for "
+				    "roce-v2 instead of roce-v1.",
+				    rail->name);
 }
 
-/* The netdev fixes the partition. A client may be meant to be a limited member; a job is not. */
+/*
+ * The netdev decides the partition. A limited membership is refused unless the user chose that
+ * netdev: a client may be meant to reach only its servers, but the nodes of a job must reach each
+ * other.
+ */
 static void check_partition(struct job_plan *plan, const struct rail_port *rail)
 {
 	const struct rdmamap_answer *answer = rail->answer;
@@ -163,8 +173,8 @@ static void check_partition(struct job_plan *plan, const struct rail_port *rail)
 	if (!rail->pkey || !own || partition_is_full(own) || !partition_is_full(rail->pkey))
 		return;
 	snprintf(text, sizeof(text),
-		 "libfabric uses the partition of %s, in which %s is a limited member and reaches "
-		 "only full ones. Give an IPoIB child in 0x%04x an address.",
+		 "libfabric uses the partition of %s. There %s is a limited member, and can reach "
+		 "only full members. Give an address to an IPoIB child in partition 0x%04x.",
 		 answer->netdev, rail->name, (unsigned int)rail->pkey->pkey);
 	if (plan->rails.is_declared || plan->question.filters.netdev[0] ||
 	    environment_text(plan->environment, INTERFACES))
@@ -181,7 +191,7 @@ void libfabric_set_efa(struct job_plan *plan)
 	plan_set_devices(plan, EFA_DEVICES);
 	ARRAY_FOR_EACH(port, plan->rails.ports)
 		if (port->kind == PORT_EFA && !plan_has_device(plan, port->device))
-			plan_note(plan, EFA_DEVICES " needs libfabric 2.0 or later; earlier "
+			plan_note(plan, EFA_DEVICES " needs libfabric 2.0 or later. Earlier "
 						    "releases offer every EFA device.");
 }
 
@@ -196,13 +206,13 @@ static void set_verbs(struct job_plan *plan)
 		plan_list_name(plan, list, interface_of(rail->answer));
 	}
 	if (plan->rails.chosen.count > 1)
-		plan_note(plan, "A list of netdevs needs libfabric 2.6 or later; "
-				"earlier releases then find none.");
+		plan_note(plan, "A list of netdevs needs libfabric 2.6 or later. With earlier "
+				"releases it matches no netdev.");
 	plan_set_devices(plan, variables.list);
 	ARRAY_FOR_EACH(rail, plan->rails.chosen)
 		note_namesakes(plan, rail->device->name);
 	plan_set(plan, variables.index, "%d",
-		 plan_pin(plan, PORT_ANY, MAX_GID_INDEX, "Ask for fewer ports."));
+		 plan_pin(plan, PORT_ANY, MAX_GID_INDEX, "Choose fewer ports."));
 }
 
 static void make_settings(struct job_plan *plan)
@@ -213,7 +223,7 @@ static void make_settings(struct job_plan *plan)
 		set_verbs(plan);
 }
 
-/* These reach RDMA ports by ways of their own, which env does not set up. */
+/* These providers reach RDMA ports in their own ways, which env does not set up. */
 static bool names_other_provider(const struct environment *environment)
 {
 	static const char *const providers[] = { "psm2", "psm3", "opx", "mlx", "ucx", "cxi" };
@@ -235,7 +245,9 @@ static bool has_interface(const struct survey *survey, const char *name)
 	return false;
 }
 
-/* A fault in the netdevs is the cause of any in the list of devices. */
+/*
+ * A wrong FI_VERBS_IFACE makes the list of devices look wrong too, so only the former is reported.
+ */
 static void review_devices(struct review *review)
 {
 	const char *list = environment_text(review->environment, INTERFACES);
@@ -264,6 +276,7 @@ static void review_settings(struct review *review)
 
 const struct consumer consumer_libfabric = {
 	.name = "libfabric",
+	.title = "libfabric",
 	.variables = &variables,
 	.uses = IB_AND_ROCE | PORT_IWARP | PORT_EFA,
 	.mixes = IB_AND_ROCE | PORT_IWARP,

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "consumer/mca.h"
+/*
+ * Reads the MCA parameters of the Open MPI on a job's PATH, from the environment and from its
+ * files.
+ */
+#include "consumer/shared.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +17,9 @@
 #define TOOL "/bin/ompi_info"
 #define BLANKS " \t\r"
 
-/* Unlike mpirun, this tool belongs to no other MPI. */
+/*
+ * Looks for ompi_info on the PATH. Other MPIs have an mpirun too, but only Open MPI has this tool.
+ */
 static bool find_tool(const struct environment *environment, char found[PATH_MAX])
 {
 	const char *at = environment_text(environment, "PATH");
@@ -29,7 +35,7 @@ static bool find_tool(const struct environment *environment, char found[PATH_MAX
 	return false;
 }
 
-/* A distribution's package has its files in /etc/openmpi, and any other build below its prefix. */
+/* A distribution's package keeps its files in /etc/openmpi, and any other build in PREFIX/etc. */
 static void find_directory(const struct environment *environment, struct buffer *directory)
 {
 	char tool[PATH_MAX];
@@ -45,7 +51,9 @@ static void find_directory(const struct environment *environment, struct buffer 
 		buffer_add_text(directory, SYSTEM_DIRECTORY);
 }
 
-/* NAME = VALUE, with a comment or not. */
+/*
+ * Parses "NAME = VALUE", which a comment may follow. Returns false if the line does not set @name.
+ */
 static bool parse_line(struct mca_setting *setting, const char *line, const char *name)
 {
 	line += strspn(line, BLANKS);
@@ -61,7 +69,7 @@ static bool parse_line(struct mca_setting *setting, const char *line, const char
 	return true;
 }
 
-/* The last line for a name counts. */
+/* If several lines of the file set @name, the last one wins. */
 static bool read_file(struct mca_setting *setting, const struct environment *environment,
 		      const char *name, const char *directory, const char *file)
 {
@@ -78,7 +86,7 @@ static bool read_file(struct mca_setting *setting, const struct environment *env
 	return found;
 }
 
-/* The first file that has a name counts. */
+/* If several files set @name, the first one wins. */
 static bool read_defaults(struct mca_setting *setting, const struct environment *environment,
 			  const char *name, const char *directory)
 {

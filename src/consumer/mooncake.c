@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Mooncake's transfer engine, which has one port number and one GID index for all devices. */
-#include "consumer/nccl.h"
+/*
+ * Makes and reviews the settings of Mooncake's transfer engine, which uses one port number and one
+ * GID index for all devices.
+ */
+#include "consumer/shared.h"
 
 #define PORT "MC_IB_PORT"
 #define STORE_LIST "MC_MS_FILTERS" /* Mooncake Store has a list of its own */
@@ -40,7 +43,7 @@ static const char *excluded_by(const struct job_client *client, const struct hos
 	return number > 0 && number != port->port->number ? PORT : NULL;
 }
 
-/* In its newer engine, NCCL_IB_GID_INDEX beats MC_GID_INDEX. */
+/* True if Mooncake uses its newer engine, in which NCCL_IB_GID_INDEX overrides MC_GID_INDEX. */
 static bool prefers_nccl(const struct environment *environment)
 {
 	return environment_get(environment, "MC_USE_TENT") ||
@@ -49,7 +52,7 @@ static bool prefers_nccl(const struct environment *environment)
 
 static void set_gid(struct job_plan *plan)
 {
-	const int32_t index = plan_pin(plan, PORT_ANY, MAX_GID_INDEX, "Ask for fewer ports.");
+	const int32_t index = plan_pin(plan, PORT_ANY, MAX_GID_INDEX, "Choose fewer ports.");
 
 	plan_set(plan, variables.index, "%d", index);
 	if (prefers_nccl(plan->environment) &&
@@ -83,14 +86,14 @@ static void make_settings(struct job_plan *plan)
 	const struct rail_port *first = plan->rails.chosen.items;
 
 	if (environment_get(plan->environment, TOPOLOGY))
-		plan_refuse_inherited(plan, TOPOLOGY, "use the devices of that file");
+		plan_refuse_inherited(plan, TOPOLOGY,
+				      "use the devices in that file instead of the rails");
 	ARRAY_FOR_EACH(rail, plan->rails.chosen)
 		if (rail->port->number != first->port->number &&
-		    plan_refuse(
-			    plan, REASON_PORTS_DIFFER,
-			    "mooncake takes one port number for all devices, and both %s and %s "
-			    "match. Ask for fewer ports.",
-			    first->name, rail->name))
+		    plan_refuse(plan, REASON_PORTS_DIFFER,
+				"Mooncake needs the same port number on all devices, but the job "
+				"would get %s and %s. Choose fewer ports.",
+				first->name, rail->name))
 			rails_offer_groups(&plan->rails, &plan->rails.chosen, share_port_and_index,
 					   NULL);
 	plan_set_devices(plan, variables.list);
@@ -118,7 +121,7 @@ static bool lacks_port_number(const struct review *review, int32_t number)
 	return listed;
 }
 
-/* It takes NCCL's index for lack of its own, and reads what is no number as 0. */
+/* Mooncake falls back to NCCL's GID index, and reads a value that is not a number as 0. */
 static void review_index(struct review *review)
 {
 	const struct environment *environment = review->environment;
@@ -145,7 +148,8 @@ static void review_settings(struct review *review)
 	review->only_port = number > 0 ? number : 1;
 	review_switch(review);
 	if (number > 0 && lacks_port_number(review, number)) {
-		review_fault(review, "No device that mooncake takes has a port %d.", number);
+		review_fault(review, "None of the devices that Mooncake would use has a port %d.",
+			     number);
 		review_report_error(review, "env-device", PORT);
 	} else {
 		review_list(review, client_list_of(review->client));
@@ -159,6 +163,7 @@ static void review_settings(struct review *review)
 
 const struct consumer consumer_mooncake = {
 	.name = "mooncake",
+	.title = "Mooncake",
 	.variables = &variables,
 	.uses = IB_AND_ROCE,
 	.turned_off_by = turned_off_by,

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* NCCL. On EFA it goes through a plug-in and libfabric, and its own verbs transport plays no part.
+/*
+ * Makes and reviews the settings of NCCL. On EFA, NCCL goes through a plug-in and libfabric, and
+ * its own verbs transport is not used.
  */
-#include "consumer/nccl.h"
+#include "consumer/shared.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <strings.h>
 
-#include "consumer/libfabric.h"
 #include "util/text.h"
 
 #define MAX_PORTS 32
@@ -28,7 +29,10 @@ const struct consumer_variables nccl_variables = {
 	.traffic_class = "NCCL_IB_TC",
 };
 
-/* NCCL takes all that follows the "=" for the value. This makes it what its writer meant. */
+/*
+ * NCCL takes everything after the "=" as the value. This removes what the author did not mean to be
+ * part of it. Returns a description of that, or NULL if the value was clean.
+ */
 static const char *clean_value(char *value)
 {
 	const char *flaw = NULL;
@@ -45,9 +49,9 @@ static const char *clean_value(char *value)
 	const size_t length = strlen(text_trim(value));
 
 	if (!flaw && length != before)
-		flaw = "the spaces around its value become part of that";
+		flaw = "the spaces around the value become part of it";
 	if (length >= 2 && strchr("\"'", *value) && value[length - 1] == *value) {
-		flaw = "its quotes become part of the value";
+		flaw = "the quotes become part of the value";
 		memmove(value, value + 1, length - 2);
 		value[length - 2] = '\0';
 	}
@@ -64,9 +68,9 @@ static void take_line(struct environment *environment, const char *path, char *l
 
 	char *end = name + strspn(name, NAME_CHARACTERS);
 	const bool is_read = name == line && end == sign;
-	const char *flaw = is_read ? clean_value(sign + 1)
-				   : "its name does not stand alone before the \"=\", so the line "
-				     "is passed over";
+	const char *flaw =
+		is_read ? clean_value(sign + 1)
+			: "there is more than the name before the \"=\", so the line is ignored";
 
 	*end = '\0';
 	environment_add(environment, name, is_read ? sign + 1 : NULL, path, flaw);
@@ -113,8 +117,9 @@ const char *nccl_turned_off_by(const struct environment *environment, enum port_
 }
 
 /*
- * It starts from index 0, where a hole counts as IPv6. It leaves an entry of the wrong family for
- * any in range, and one that is link-local or of the wrong version for a good one in range.
+ * Returns the GID index that NCCL picks. NCCL starts with index 0, where an empty entry counts as
+ * IPv6, and walks the table. It replaces an entry of the wrong family by any entry in range. It
+ * replaces a link-local entry, or one of the wrong RoCE version, only by a good entry in range.
  */
 static int32_t pick_in_range(const struct host_port *port, const struct range *range,
 			     int32_t gid_type)
@@ -123,18 +128,18 @@ static int32_t pick_in_range(const struct host_port *port, const struct range *r
 
 	ARRAY_FOR_EACH(entry, port->gids) {
 		const int32_t family = held ? ip_from_gid(held->gid).family : AF_INET6;
-		const bool content =
+		const bool is_good =
 			held && !gid_is_link_local(held->gid) && held->type == gid_type;
 
 		if (range_holds(range, entry) &&
 		    (family != range->network.family ||
-		     (!content && !gid_is_link_local(entry->gid) && entry->type == gid_type)))
+		     (!is_good && !gid_is_link_local(entry->gid) && entry->type == gid_type)))
 			held = entry;
 	}
 	return held ? held->index : 0;
 }
 
-/* It ignores a range that is malformed, or of another family than it was told. */
+/* NCCL ignores a range that is malformed, or whose family is not that of NCCL_IB_ADDR_FAMILY. */
 static struct range inherited_range(const struct job_client *client)
 {
 	const char *family = environment_text(&client->environment, client->names->family);
@@ -157,7 +162,7 @@ int32_t nccl_pick_gid(const struct job_client *client, const struct host_port *p
 	return pick_in_range(port, &range, v1 ? RDMAMAP_GID_ROCE_V1 : RDMAMAP_GID_ROCE_V2);
 }
 
-/* On InfiniBand it takes index 0, unless another entry holds a LID that routers forward. */
+/* On InfiniBand NCCL takes index 0, unless another entry holds a routable LID (an FLID). */
 static int32_t pick_on_infiniband(const struct environment *environment,
 				  const struct host_port *port)
 {
@@ -167,7 +172,9 @@ static int32_t pick_on_infiniband(const struct environment *environment,
 	return entry && (entry->gid[4] || entry->gid[5]) ? entry->index : 0;
 }
 
-/* The smallest range that holds the rails' subnets, or with @tight only their addresses. */
+/*
+ * Returns the smallest range that holds the rails' subnets or, with @tight, just their addresses.
+ */
 static struct range cover(const struct job_plan *plan, bool tight)
 {
 	const struct ip_address base = ip_from_gid(plan->rails.chosen.items->answer->gid_bytes);
@@ -192,7 +199,10 @@ static bool selects_ours(const struct job_plan *plan, const struct range *range,
 	return true;
 }
 
-/* A stranger in range wins as soon as a flap moves our entry behind it. */
+/*
+ * True if @range also holds an address that is not the job's. NCCL would pick that one as soon as a
+ * link flap moves our entry behind it in the table.
+ */
 static bool holds_stranger(const struct job_plan *plan, const struct range *range, int32_t gid_type)
 {
 	ARRAY_FOR_EACH(rail, plan->rails.chosen)
@@ -203,7 +213,10 @@ static bool holds_stranger(const struct job_plan *plan, const struct range *rang
 	return false;
 }
 
-/* The rails are all RoCE, of one family and version, since NCCL mixes nothing. */
+/*
+ * Selects the GIDs by an address range. Returns false if no range selects the right ones. The rails
+ * are all RoCE, of one family and version, because NCCL cannot mix those.
+ */
 static bool set_range(struct job_plan *plan)
 {
 	const struct consumer_variables *names = plan->client->names;
@@ -234,14 +247,14 @@ void nccl_set_gid(struct job_plan *plan, uint32_t kinds)
 		return;
 	if (is_roce && plan->gid_by == GID_BY_RANGE)
 		plan_refuse(plan, REASON_OTHER_GID,
-			    "No address range makes %s use these GIDs and no others. Try without "
-			    "--gid-by range.",
-			    plan->name);
+			    "No address range makes %s pick the right GID on every port. Run "
+			    "without --gid-by range.",
+			    plan->title);
 	plan_set(plan, plan->client->names->index, "%d",
 		 plan_pin(plan, kinds, MAX_GID_INDEX,
-			  plan->gid_by == GID_BY_INDEX
-				  ? "Try without --gid-by index."
-				  : "No address range selects them either. Ask for fewer ports."));
+			  plan->gid_by == GID_BY_INDEX ? "Run without --gid-by index."
+						       : "No address range selects those GIDs "
+							 "either. Choose fewer ports."));
 }
 
 static void check_infiniband(struct job_plan *plan)
@@ -253,22 +266,24 @@ static void check_infiniband(struct job_plan *plan)
 			continue;
 		if (rail->answer->gid_index > 0)
 			plan_refuse(plan, REASON_OTHER_GID,
-				    "On %s, %s uses GID index %d, and the answer is another entry. "
-				    "Ask for the port itself.",
-				    rail->name, plan->name, index);
+				    "On %s, %s always uses GID index %d, but you asked for another "
+				    "GID. Give the port itself as the target.",
+				    rail->name, plan->title, index);
 		else if (index)
 			plan_note(plan,
-				  "%s 2.22 and later uses GID index %d where that has a routable "
-				  "FLID, as it has here.",
-				  plan->name, index);
+				  "%s 2.22 and later will use GID index %d, because that entry has "
+				  "a routable FLID.",
+				  plan->title, index);
 	}
-	/* Releases before 2.22 apply it to InfiniBand too. */
+	/* Releases before 2.22 apply the GID index to InfiniBand too. */
 	if (environment_get(plan->environment, nccl_variables.index))
 		plan_set(plan, nccl_variables.index, "%d",
 			 plan->rails.chosen.items->answer->gid_index);
 }
 
-/* One host cannot see its cables, but in a ring the two ports of a card lead to two neighbours. */
+/*
+ * A host cannot see its cabling. But in a ring, the two ports of one card lead to two neighbours.
+ */
 static void note_ring(struct job_plan *plan)
 {
 	if (!rails_are_unjoined(&plan->rails) || environment_get(plan->environment, SUBNET_AWARE))
@@ -291,21 +306,23 @@ static void note_prefixes(struct job_plan *plan)
 	ARRAY_FOR_EACH(port, plan->rails.ports)
 		if (list.negated && port->cause == OUT_INHERITED && list_excludes(list, port) &&
 		    !device_list_names(&list, port->device->name, port->port->number))
-			plan_note(
-				plan,
-				"The names in %s are prefixes unless it begins with \"^=\", so it "
-				"excludes more ports than it names.",
-				list.variable);
+			plan_note(plan,
+				  "%s excludes more ports than it names, because its names are "
+				  "prefixes. To match whole names, begin it with \"^=\".",
+				  list.variable);
 }
 
-/* It starts over TCP, through getifaddrs(), which names an IPv4 address by its label. */
+/*
+ * True if NCCL finds a netdev for its bootstrap over TCP. It uses getifaddrs(), which names an IPv4
+ * address by its label.
+ */
 static bool can_start(const struct environment *environment, const struct host *host)
 {
 	const struct device_list list = device_list_read(environment, SOCKET_IFNAME, LIST_PREFIXES);
 	const char *value = environment_text(environment, SOCKET_IFNAME);
 	const char *family = environment_text(environment, SOCKET_FAMILY);
 
-	/* It ignores a value of one character. */
+	/* NCCL ignores a value of one character. */
 	if (!value || !value[1])
 		return true;
 	ARRAY_FOR_EACH(address, host->addresses) {
@@ -321,7 +338,10 @@ static bool can_start(const struct environment *environment, const struct host *
 	return false;
 }
 
-/* A variable beats a line of a file, so the job gets what that line means. */
+/*
+ * A variable overrides a line in a file, so we can set the value that a misread line was meant to
+ * have.
+ */
 static void pass_on_misread_lines(struct job_plan *plan)
 {
 	ARRAY_FOR_EACH(variable, plan->environment->others) {
@@ -330,9 +350,9 @@ static void pass_on_misread_lines(struct job_plan *plan)
 
 		if (!variable->flaw || (variable->value && !counts))
 			continue;
-		plan_note(plan, "%s misreads the line for %s in %s: %s.%s", plan->name,
+		plan_note(plan, "%s misreads the line for %s in %s: %s.%s", plan->title,
 			  variable->name, variable->file, variable->flaw,
-			  counts ? " The job gets the value without that." : "");
+			  counts ? " The job gets the corrected value." : "");
 		if (counts)
 			plan_set(plan, variable->name, "%s", variable->value);
 	}
@@ -340,14 +360,11 @@ static void pass_on_misread_lines(struct job_plan *plan)
 
 static void set_verbs(struct job_plan *plan)
 {
-	if (plan->rails.chosen.count > MAX_PORTS)
-		plan_refuse(plan, REASON_UNSUPPORTED,
-			    "%zu ports match, and %s takes %d. Ask for fewer.",
-			    plan->rails.chosen.count, plan->name, MAX_PORTS);
+	plan_limit_ports(plan, MAX_PORTS);
 
 	struct buffer *list = plan_add(plan, nccl_variables.list);
 
-	/* Without the sign, mlx5_1 is mlx5_10 too. */
+	/* Without the "=", mlx5_1 would match mlx5_10 too. */
 	buffer_add_text(list, "=");
 	plan_list_ports(plan, list);
 	if (plan_has(plan, PORT_ROCE))
@@ -365,17 +382,16 @@ void nccl_plan(struct job_plan *plan)
 	if (!can_start(plan->environment, plan->survey->host))
 		plan_refuse_inherited(
 			plan, SOCKET_IFNAME,
-			"not start, since that selects no netdev that is up and has an "
-			"address");
+			"find no netdev that is up and has an address, and could not start");
 	pass_on_misread_lines(plan);
 	if (!plan_has(plan, PORT_EFA)) {
 		set_verbs(plan);
 		return;
 	}
 	plan_note(plan,
-		  "%s reaches EFA only through libfabric, so no NCCL_IB variable is set. Without "
-		  "the plug-in aws-ofi-nccl it will use TCP.",
-		  plan->name);
+		  "%s reaches EFA only through libfabric, so no NCCL_IB variable is set. It needs "
+		  "the plug-in aws-ofi-nccl, and falls back to TCP without it.",
+		  plan->title);
 	libfabric_set_efa(plan);
 }
 
@@ -398,7 +414,7 @@ void nccl_review_gids(struct review *review, uint32_t kinds)
 	if (!environment_text(review->environment, blamed))
 		return;
 	if (text && !range_parse(&given, text))
-		review_fault(review, "That is not one subnet, so it is ignored.");
+		review_fault(review, "That is not one subnet, so the setting is ignored.");
 	else if (text && given.prefix_len &&
 		 given.network.family != inherited_range(review->client).network.family)
 		review_fault(review, "It is ignored unless %s is %s.", names->family,
@@ -416,14 +432,13 @@ static void review_socket_interface(struct review *review)
 		     "That selects no netdev that is up and has an address%s, so %s cannot start.",
 		     environment_text(review->environment, SOCKET_FAMILY) ? " of " SOCKET_FAMILY
 									  : "",
-		     review->client->consumer->name);
+		     review->client->consumer->title);
 
 	struct finding *finding =
 		review_report(review, "env-socket-ifname", SEVERITY_ERROR, SOCKET_IFNAME);
 
-	buffer_add_text(&finding->fix,
-			"Name a netdev through which the nodes reach each other, and "
-			"not an RDMA device. Or leave the variable unset.");
+	buffer_add_text(&finding->fix, "Name a netdev (not an RDMA device) through which the nodes "
+				       "reach each other, or unset the variable.");
 	review_unset(review, finding, SOCKET_IFNAME);
 }
 
@@ -436,8 +451,9 @@ static void review_files(struct review *review)
 		struct finding *finding = finding_add(review->findings, "env-file-syntax",
 						      SEVERITY_WARNING, "%s", variable->name);
 
-		buffer_printf(&finding->evidence, "NCCL misreads its line in %s: %s.",
-			      variable->file, variable->flaw);
+		buffer_printf(&finding->evidence,
+			      "NCCL misreads the line for this variable in %s: %s.", variable->file,
+			      variable->flaw);
 		buffer_add_text(&finding->fix,
 				"Write NAME=value and nothing else on the line, and save the file "
 				"with Unix line ends and no byte order mark.");
@@ -462,9 +478,13 @@ static void read_files(struct environment *environment, const struct job_start *
 	nccl_read_files(environment, start, "nccl.conf");
 }
 
-/* It merges the topologies of a node's ranks, and numbers cards by their place in each list. */
+/*
+ * NCCL merges the topologies of a node's ranks, and numbers the cards by their position in each
+ * rank's list. That is why all ranks must share one list.
+ */
 const struct consumer consumer_nccl = {
 	.name = "nccl",
+	.title = "NCCL",
 	.variables = &nccl_variables,
 	.uses = IB_AND_ROCE | PORT_EFA,
 	.shares_list = true,

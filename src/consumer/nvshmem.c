@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* NVSHMEM. It chooses a GID as NCCL does, but applies a pinned index to InfiniBand too. */
+/*
+ * Makes and reviews the settings of NVSHMEM. It picks a GID as NCCL does, but it applies a pinned
+ * index to InfiniBand too.
+ */
 #include <strings.h>
 
-#include "consumer/nccl.h"
+#include "consumer/shared.h"
 
 #define MAPPING "NVSHMEM_HCA_PE_MAPPING"
 #define IN_TURN "NVSHMEM_ENABLE_NIC_PE_MAPPING"
@@ -20,7 +23,7 @@ static const struct consumer_variables variables = {
 	.traffic_class = "NVSHMEM_IB_TRAFFIC_CLASS",
 };
 
-/* The mapping selects devices too, but only while there is no list. It cannot be negated. */
+/* NVSHMEM_HCA_PE_MAPPING selects the devices if there is no list. It cannot be negated. */
 static struct device_list list_in_force(const struct job_client *client)
 {
 	struct device_list list = client_list_of(client);
@@ -56,17 +59,18 @@ static void set_devices(struct job_plan *plan)
 		return;
 	plan_list_ports(plan, plan_add(plan, variables.list));
 	if (mapping)
-		plan_note(plan, MAPPING "=%s is overridden: nvshmem ignores it once %s is set.",
+		plan_note(plan, MAPPING "=%s is overridden: NVSHMEM ignores it once %s is set.",
 			  mapping, variables.list);
 	if (in_turn && !strchr("0nNfF", *in_turn) && plan->rails.chosen.count > 1)
 		plan_note(plan,
-			  "With " IN_TURN
-			  "=%s, nvshmem deals the rails out in turn, and a rank may "
+			  "With " IN_TURN "=%s, NVSHMEM hands out the rails in turn, so a rank may "
 			  "not get the one that is closest to its GPU.",
 			  in_turn);
 }
 
-/* It skips a device whose name does not hold this text, which is "mlx5" unless it is set. */
+/*
+ * NVSHMEM skips a device whose name does not contain NVSHMEM_HCA_PREFIX, which defaults to "mlx5".
+ */
 static void set_prefix(struct job_plan *plan)
 {
 	const char *inherited = environment_get(plan->environment, PREFIX);
@@ -83,6 +87,7 @@ static void set_prefix(struct job_plan *plan)
 		plan_set(plan, PREFIX, "%.*s", (int)length, first);
 }
 
+/* True if NVSHMEM is told to use the library @other, and the job does not set that library up. */
 static bool is_left_to(const struct job_plan *plan, const char *other)
 {
 	const char *transport = environment_get(plan->environment, TRANSPORT);
@@ -100,10 +105,10 @@ static void make_settings(struct job_plan *plan)
 	plan_set_pkey_index(plan);
 	ARRAY_FOR_EACH(rail, plan->rails.chosen)
 		if (rail->pkey && rail->pkey->index > 0)
-			plan_note(
-				plan,
-				"%s needs NVSHMEM 3.7 or later; earlier releases stay on index 0.",
-				variables.pkey);
+			plan_note(plan,
+				  "%s needs NVSHMEM 3.7 or later. Earlier releases always use "
+				  "P_Key index 0.",
+				  variables.pkey);
 	plan_limit_mtu(plan, NULL);
 }
 
@@ -115,8 +120,11 @@ static void review_prefix(struct review *review)
 	ARRAY_FOR_EACH(port, *review->ports)
 		if (*prefix != '^' && review_selects(review, port) &&
 		    !strstr(port->device->name, prefix))
-			review_fault(review, "%s is skipped, since " PREFIX " asks for \"%s\".",
-				     port->name, prefix);
+			review_fault(
+				review,
+				"%s is skipped, because its name does not contain \"%s\" (" PREFIX
+				").",
+				port->name, prefix);
 }
 
 static void review_settings(struct review *review)
@@ -135,6 +143,7 @@ static void review_settings(struct review *review)
 
 const struct consumer consumer_nvshmem = {
 	.name = "nvshmem",
+	.title = "NVSHMEM",
 	.variables = &variables,
 	.uses = IB_AND_ROCE,
 	.excluded_by = excluded_by,

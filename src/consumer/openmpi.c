@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Open MPI 4 and 5. It falls back to TCP in silence unless it is left only components that have no
- * such way: UCX with a list of RDMA ports, or on EFA libfabric with its efa provider.
+ * Makes and reviews the settings of Open MPI 4 and 5.
+ *
+ * Open MPI silently falls back to TCP unless it is limited to components that cannot do so. Those
+ * are UCX with a list of RDMA ports or, on EFA, libfabric with its efa provider.
  */
-#include "consumer/libfabric.h"
-#include "consumer/mca.h"
-#include "consumer/ucx.h"
+#include "consumer/shared.h"
 
 static const char *turned_off_by(const struct environment *environment, enum port_kind kind)
 {
 	return kind == PORT_EFA ? NULL : ucx_turned_off_by(environment, kind);
 }
 
-/* Leaves a framework @wanted and @others. An administrator's override can forbid that. */
+/*
+ * Limits a framework to @wanted and @others. Refuses if the administrator's override file forbids
+ * it.
+ */
 static void select_component(struct job_plan *plan, const char *variable, const char *wanted,
 			     const char *others)
 {
@@ -22,8 +25,8 @@ static void select_component(struct job_plan *plan, const char *variable, const 
 	if (mca_read(&setting, plan->environment, framework) && setting.overrides &&
 	    !mca_allows(setting.value, wanted))
 		plan_refuse(plan, REASON_CONFLICT,
-			    "%.200s has \"%s = %.80s\", which beats the environment and keeps Open "
-			    "MPI off RDMA. Remove that line.",
+			    "%.200s has \"%s = %.80s\", which overrides the environment and keeps "
+			    "Open MPI from using RDMA. Remove that line.",
 			    setting.origin, framework, setting.value);
 	plan_set(plan, variable, "%s%s", wanted, others);
 }
@@ -35,17 +38,19 @@ static void make_settings(struct job_plan *plan)
 		select_component(plan, MCA_PREFIX "pml", "cm", "");
 		select_component(plan, MCA_PREFIX "mtl", "ofi", "");
 		plan_set(plan, MCA_PREFIX "mtl_ofi_provider_include", "efa");
-		/* One-sided communication goes through these, and not through the above. */
+		/* One-sided communication uses a btl component, and not the components above. */
 		plan_set(plan, MCA_PREFIX "btl", "^tcp");
 		return;
 	}
 	ucx_set(plan);
 	select_component(plan, MCA_PREFIX "pml", "ucx", "");
-	/* Only sm has windows in shared memory. */
+	/* Only the component sm supports windows in shared memory. */
 	select_component(plan, MCA_PREFIX "osc", "ucx", ",sm");
 }
 
-/* A file here says nothing about a recorded host, or about another namespace's programs. */
+/*
+ * This machine's files say nothing about a recorded host or another namespace, so they are skipped.
+ */
 static void review_settings(struct review *review)
 {
 	struct mca_setting pml;
@@ -58,14 +63,13 @@ static void review_settings(struct review *review)
 		finding_add(review->findings, "openmpi-without-ucx", SEVERITY_NOTE, "%s",
 			    pml.is_from_file ? pml.origin : MCA_PREFIX "pml");
 
-	buffer_printf(
-		&finding->evidence,
-		"It sets pml to \"%s\", so Open MPI does not use UCX, ignores its settings, and "
-		"can fall back to TCP without a word.",
-		pml.value);
+	buffer_printf(&finding->evidence,
+		      "It sets pml to \"%s\", so Open MPI does not use UCX, ignores the settings "
+		      "for UCX, and can silently fall back to TCP.",
+		      pml.value);
 	if (pml.overrides) {
 		buffer_add_text(&finding->fix,
-				"Remove that line: this file beats the environment.");
+				"Remove that line, because this file overrides the environment.");
 	} else {
 		buffer_add_text(&finding->fix, "Select UCX, as rdma-mapctl exec openmpi does.");
 		buffer_add_text(&finding->commands, "export " MCA_PREFIX "pml=ucx\n");
@@ -74,6 +78,7 @@ static void review_settings(struct review *review)
 
 const struct consumer consumer_openmpi = {
 	.name = "openmpi",
+	.title = "Open MPI",
 	.variables = &ucx_variables,
 	.uses = IB_AND_ROCE | PORT_EFA,
 	.mixes = IB_AND_ROCE,

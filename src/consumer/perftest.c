@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * ib_write_bw and its kin, which take one port, and take it as options. The options that a command
- * has already count as its inherited settings. Ours replace those, since perftest 23.04 and later
- * rejects an option that is given twice.
+ * Makes the options for perftest's programs, such as ib_write_bw, which use one port.
+ *
+ * The options that the command already has count as inherited settings. Ours replace them, because
+ * perftest 23.04 and later rejects an option that is given twice.
  */
 #include <fnmatch.h>
 
@@ -30,13 +31,16 @@ static const struct {
 	{ MTU, "--mtu", 4 },	 { RDMA_CM, "--rdma_cm", 4 }, { "--pkey_index", "--pkey_index", 4 },
 };
 
-/* Where an option's value stands in a command. */
+/* The place of an option's value in a command. */
 struct position {
 	size_t word; /* 0 if the option is not given */
 	size_t offset;
 };
 
-/* The options of a wrapper before it, such as numactl, are not perftest's. */
+/*
+ * Returns the position of perftest's program. Options before it belong to a wrapper, such as
+ * numactl.
+ */
 static size_t find_program(char *const *command)
 {
 	for (size_t i = 0; command[i]; i++) {
@@ -50,7 +54,10 @@ static size_t find_program(char *const *command)
 	return 0;
 }
 
-/* How much of @word the option takes up before its value, or 0. It may end a group, as in -Fd. */
+/*
+ * Returns the offset in @word at which the option's value would start, or 0 if @word is not that
+ * option. A short option may end a group, as in -Fd.
+ */
 static size_t match_option(const char *word, size_t option)
 {
 	const char letter = options[option].name[1];
@@ -111,7 +118,7 @@ static const char *excluded_by(const struct job_client *client, const struct hos
 	return list_excludes(client_list_of(client), port);
 }
 
-/* Options that are new go last, where they reach perftest through a wrapper too. */
+/* New options go at the end of the command, so that they reach perftest through a wrapper too. */
 static void write_options(struct job_plan *plan)
 {
 	ARRAY_FOR_EACH(setting, plan->settings) {
@@ -136,13 +143,12 @@ static void make_settings(struct job_plan *plan)
 	const struct rail_port *best = plan->rails.chosen.items;
 
 	if (environment_get(plan->environment, RDMA_CM))
-		plan_refuse(
-			plan, REASON_CONFLICT,
-			"With -R, routing chooses perftest's device. Leave it out, or see which "
-			"that is with: rdma-mapctl route PEER");
+		plan_refuse(plan, REASON_CONFLICT,
+			    "With -R, routing chooses the device that perftest uses. Remove -R, or "
+			    "see which device that is with: rdma-mapctl route PEER");
 	plan_set(plan, variables.list, "%s", best->device->name);
 	plan_set(plan, PORT, "%d", best->port->number);
-	/* On InfiniBand an index only adds a routing header to every packet. */
+	/* On InfiniBand, a GID index would only add a routing header to every packet. */
 	if (best->kind != PORT_IB || best->answer->gid_index > 0 ||
 	    environment_get(plan->environment, variables.index))
 		plan_set(plan, variables.index, "%d",
@@ -156,6 +162,7 @@ static void make_settings(struct job_plan *plan)
 
 const struct consumer consumer_perftest = {
 	.name = "perftest",
+	.title = "perftest",
 	.variables = &variables,
 	.uses = PORT_ANY & ~PORT_IWARP,
 	.mixes = PORT_ANY & ~PORT_IWARP,

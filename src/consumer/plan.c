@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Makes the settings that consumers have in common: lists of ports, GID index, MTU and partition.
+ */
 #include "consumer/plan.h"
 
 #include <stdio.h>
@@ -14,7 +17,10 @@ void write_line_removal(struct buffer *out, const struct variable *variable)
 	buffer_add_word(out, variable->file);
 }
 
-/* To unset a variable uncovers the lines that files have for it. */
+/*
+ * Offers the command without the variable. Unsetting it would let the configuration files take
+ * effect, so the command deletes its lines there too.
+ */
 static void offer_unset(struct job_plan *plan, const char *name)
 {
 	const struct variable *other = environment_other(plan->environment, name);
@@ -37,9 +43,9 @@ static void offer_unset(struct job_plan *plan, const char *name)
 void plan_refuse_inherited(struct job_plan *plan, const char *name, const char *would)
 {
 	if (plan_refuse(plan, REASON_CONFLICT,
-			"With %s=%.120s in %.160s, %s would %s. Remove that.", name,
+			"%s=%.120s is set in %.160s, so %s would %s. Remove that setting.", name,
 			environment_get(plan->environment, name),
-			environment_origin(plan->environment, name), plan->name, would))
+			environment_origin(plan->environment, name), plan->title, would))
 		offer_unset(plan, name);
 }
 
@@ -119,9 +125,10 @@ void plan_add_word(struct job_plan *plan, const char *text)
 static void check_name(struct job_plan *plan, const char *name, const char *separators)
 {
 	if (name[0] == '^' || strpbrk(name, separators))
-		plan_refuse(plan, REASON_UNSAFE_NAME,
-			    "%s would not read \"%s\" as one name in a list. Rename it.",
-			    plan->name, name);
+		plan_refuse(
+			plan, REASON_UNSAFE_NAME,
+			"%s would misread the name \"%s\" in a list. Rename that device or netdev.",
+			plan->title, name);
 }
 
 void plan_list_name(struct job_plan *plan, struct buffer *list, const char *name)
@@ -139,6 +146,15 @@ void plan_set_devices(struct job_plan *plan, const char *name)
 		plan_list_name(plan, list, rail->device->name);
 }
 
+void plan_limit_ports(struct job_plan *plan, size_t max)
+{
+	if (plan->rails.chosen.count > max)
+		plan_refuse(plan, REASON_UNSUPPORTED,
+			    "The job would get %zu ports, but %s can use at most %zu. Choose fewer "
+			    "ports.",
+			    plan->rails.chosen.count, plan->title, max);
+}
+
 void plan_list_ports(struct job_plan *plan, struct buffer *list)
 {
 	const struct device_list inherited = client_list_of(plan->client);
@@ -154,6 +170,7 @@ void plan_list_ports(struct job_plan *plan, struct buffer *list)
 	}
 }
 
+/* Returns the GID index that all rails of these @kinds have, or -1. */
 static int32_t common_index(const struct job_plan *plan, uint32_t kinds)
 {
 	const struct rail_port *first = NULL;
@@ -189,9 +206,10 @@ int32_t plan_pin(struct job_plan *plan, uint32_t kinds, int32_t max, const char 
 
 	if (index > max)
 		plan_refuse(plan, REASON_UNSUPPORTED,
-			    "The GID index is %d, and %s takes none above %d. Remove unused "
-			    "addresses from the port, then add this one again.",
-			    index, plan->name, max);
+			    "The address has GID index %d, but %s accepts no index above %d. To "
+			    "get a lower index, remove unused addresses from the port, and then "
+			    "remove and add this one.",
+			    index, plan->title, max);
 	if (index >= 0)
 		return index;
 	ARRAY_FOR_EACH(rail, plan->rails.chosen) {
@@ -201,22 +219,22 @@ int32_t plan_pin(struct job_plan *plan, uint32_t kinds, int32_t max, const char 
 		previous = rail->answer->gid_index;
 		buffer_printf(buffer_next_item(&ports, ", "), "%s has %d", rail->name, previous);
 	}
-	if (plan_refuse(
-		    plan, REASON_OTHER_GID,
-		    "%s would use another GID: it needs one GID index for all ports, and %s. %s",
-		    plan->name, buffer_text(&ports), advice))
+	if (plan_refuse(plan, REASON_OTHER_GID,
+			"%s needs the same GID index on all ports, but %s. %s", plan->title,
+			buffer_text(&ports), advice))
 		rails_offer_groups(&plan->rails, &plan->rails.chosen, share_index, NULL);
 	buffer_free(&ports);
 	return -1;
 }
 
+/* True if a netdev makes the rail's path MTU smaller than its port's MTU. */
 static bool is_lowered(const struct rail_port *rail)
 {
 	return rail->kind == PORT_ROCE && rail->answer->path_mtu > 0 &&
 	       rail->answer->path_mtu < rail->answer->rdma_mtu;
 }
 
-/* From the bottom up, since a netdev's MTU cannot exceed its parent's. */
+/* Starts with the lowest netdev, since a netdev's MTU cannot exceed its parent's. */
 static void write_mtu_commands(struct buffer *out, const struct stack *stack,
 			       const struct stack_path *path, int32_t mtu)
 {
@@ -267,11 +285,114 @@ void plan_limit_mtu(struct job_plan *plan, const char *name)
 		if (inherited <= 0 || inherited > mtu)
 			plan_set(plan, name, "%d", mtu);
 	} else if (plan_refuse(plan, REASON_MTU_TOO_SMALL,
-			       "%s would send packets of %d bytes on %s, and only %d fit the path "
-			       "through %s, so large messages would fail. Raise the MTU of that "
-			       "netdev, on the switches and the other hosts too.",
-			       plan->name, least->answer->rdma_mtu, least->name, mtu,
+			       "%s would send packets of %d bytes on %s, but only %d fit through "
+			       "%s, so large messages would fail. Raise the MTU of that netdev, "
+			       "and also on the switches and the other hosts.",
+			       plan->title, least->answer->rdma_mtu, least->name, mtu,
 			       least->answer->netdev)) {
 		offer_larger_mtu(plan);
 	}
+}
+
+/* InfiniBand partitions. */
+
+static void note_limited(struct job_plan *plan, const struct rail_port *rail,
+			 const struct host_pkey *entry)
+{
+	plan_note(plan,
+		  "%s is a limited member of partition 0x%04x, so it can reach only full members.",
+		  rail->name, partition_of_entry(entry));
+}
+
+static void check_inherited_partition(struct job_plan *plan,
+				      const struct partition_setting *setting)
+{
+	bool has_noted = false;
+	char would[160];
+
+	ARRAY_FOR_EACH(rail, plan->rails.chosen) {
+		const struct host_pkey *entry = partition_of_setting(rail->port, setting);
+
+		if (rail->pkey && !entry) {
+			snprintf(would, sizeof(would), "fail on %s, which has no such P_Key",
+				 rail->name);
+			plan_refuse_inherited(plan, setting->variable, would);
+		} else if (rail->pkey && !partition_is_full(entry) && !has_noted) {
+			note_limited(plan, rail, entry);
+			has_noted = true;
+		}
+	}
+}
+
+static const struct rail_port *find_limited_member(const struct job_plan *plan)
+{
+	ARRAY_FOR_EACH(rail, plan->rails.chosen)
+		if (rail->pkey && !partition_is_full(rail->pkey))
+			return rail;
+	return NULL;
+}
+
+static const struct rail_port *find_nonzero_pkey_index(const struct job_plan *plan)
+{
+	ARRAY_FOR_EACH(rail, plan->rails.chosen)
+		if (rail->pkey && rail->pkey->index > 0)
+			return rail;
+	return NULL;
+}
+
+bool plan_wants_partition(struct job_plan *plan)
+{
+	const struct partition_setting inherited = client_partition(plan->client);
+	const struct rail_port *limited = find_limited_member(plan);
+	const struct rail_port *nonzero = find_nonzero_pkey_index(plan);
+	const bool is_named = plan->rails.names_partition;
+
+	if (inherited.number >= 0 && !is_named) {
+		check_inherited_partition(plan, &inherited);
+		return false;
+	}
+	if (limited)
+		note_limited(plan, limited, limited->pkey);
+	if (nonzero && !is_named)
+		plan_note(plan,
+			  "On %s the job uses partition 0x%04x at index %d, instead of the one at "
+			  "index 0. To choose another partition, give --pkey.",
+			  nonzero->name, partition_of_entry(nonzero->pkey), nonzero->pkey->index);
+	return is_named || nonzero;
+}
+
+static int32_t pkey_index_of(const struct rail_port *rail)
+{
+	return rail->pkey ? rail->pkey->index : 0;
+}
+
+static bool share_pkey_index(const struct rail_port *a, const struct rail_port *b)
+{
+	return pkey_index_of(a) == pkey_index_of(b);
+}
+
+/*
+ * A RoCE port has only index 0, so a value inherited from an InfiniBand cluster's profile is reset.
+ */
+void plan_set_pkey_index(struct job_plan *plan)
+{
+	const char *variable = plan->client->names->pkey;
+	const char *inherited = client_partition(plan->client).variable;
+	const struct rail_port *first = plan->rails.chosen.items;
+
+	if (!plan_wants_partition(plan) &&
+	    !(first->kind == PORT_ROCE && environment_get(plan->environment, inherited)))
+		return;
+	if (inherited != variable)
+		plan_set(plan, inherited, "-1");
+	ARRAY_FOR_EACH(rail, plan->rails.chosen)
+		if (!share_pkey_index(rail, first) &&
+		    plan_refuse(plan, REASON_PORTS_DIFFER,
+				"%s needs the same P_Key index on all ports, but %s has %d and %s "
+				"has %d. Choose fewer ports.",
+				plan->title, first->name, pkey_index_of(first), rail->name,
+				pkey_index_of(rail)))
+			rails_offer_groups(&plan->rails, &plan->rails.chosen, share_pkey_index,
+					   NULL);
+	plan_set(plan, variable, "%d", pkey_index_of(first));
 }

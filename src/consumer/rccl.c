@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* RCCL, which is NCCL for AMD's GPUs. It has the same variables, and files of its own. */
-#include "consumer/libfabric.h"
-#include "consumer/nccl.h"
+/* Describes RCCL, which is NCCL for AMD's GPUs. It has NCCL's variables, but its own files. */
+#include "consumer/shared.h"
 
 static void read_files(struct environment *environment, const struct job_start *start)
 {
 	nccl_read_files(environment, start, "rccl.conf");
 }
 
-/* Without such a file, the review of NCCL has said all that there is to say. */
+/* Unless an rccl.conf sets something, the review of NCCL has already covered the same variables. */
 static void review_files(struct review *review)
 {
 	if (review->environment->others.count)
@@ -17,6 +16,7 @@ static void review_files(struct review *review)
 
 const struct consumer consumer_rccl = {
 	.name = "rccl",
+	.title = "RCCL",
 	.variables = &nccl_variables,
 	.uses = IB_AND_ROCE | PORT_EFA,
 	.shares_list = true,

@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Every consumer. */
+/* Lists every consumer, and checks which of them can be asked for together. */
 #ifndef CONSUMER_TABLE_H
 #define CONSUMER_TABLE_H
 
-#include "consumer/consumer.h"
+#include "consumer/plan.h"
 
-/* In the order in which their settings are made, up to a NULL. */
+/* Ends with NULL. The settings of a job are made in this order. */
 extern const struct consumer *const consumers[];
+
+/* Appends the name of each consumer, after a space. */
+void consumers_list_names(struct buffer *names);
+
+/* Returns -EINVAL if the consumers in the list @names cannot share a job, or cannot use @gid_by. */
+int consumers_check(const char *names, enum gid_by gid_by, struct error *error);
 
 #endif

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* UCX. */
-#include "consumer/ucx.h"
+/* Makes and reviews the settings of UCX. */
+#include "consumer/shared.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
 
-#include "consumer/mca.h"
 #include "util/text.h"
 
 #define MAX_DEVICES 64 /* UCX aborts on a longer list */
@@ -23,13 +22,13 @@ const struct consumer_variables ucx_variables = {
 	.traffic_class = "UCX_IB_TRAFFIC_CLASS",
 };
 
-/* None stands for every address. */
+/* The value of UCX_IB_ROCE_SUBNETS. An empty list allows every address. */
 struct subnets {
 	struct range items[MAX_DEVICES];
 	size_t count;
 };
 
-/* Whether UCX_TLS leaves a transport that uses RDMA ports. */
+/* True if the value of UCX_TLS allows a transport that uses RDMA ports. */
 static bool allows_verbs(const char *list)
 {
 	static const char *const verbs[] = { "all", "ib", "rc", "ud", "dc", "srd" };
@@ -65,7 +64,10 @@ static bool any_holds(const struct subnets *subnets, const struct host_gid *entr
 	return subnets->count == 0;
 }
 
-/* v2 before v1, then IPv4 before IPv6; recent releases then put link-local entries last. */
+/*
+ * UCX prefers the GID with the lowest rank: RoCE v2 before v1, and then IPv4 before IPv6. Among
+ * equals, recent releases put link-local entries last.
+ */
 static int32_t rank(const struct host_gid *entry, bool recent)
 {
 	return 4 * (entry->type != RDMAMAP_GID_ROCE_V2) +
@@ -85,16 +87,19 @@ static int32_t pick_in_release(const struct host_port *port, const struct subnet
 	return best ? best->index : -1;
 }
 
-/* -1 if it gives the port up, or if its releases differ. */
+/*
+ * Returns the GID index that UCX picks, or -1 if it skips the port or its releases pick
+ * differently.
+ */
 static int32_t pick(const struct host_port *port, const struct subnets *subnets)
 {
 	const int32_t index = pick_in_release(port, subnets, true);
 
-	/* Given no index, it takes a port whose entry 0 it cannot read for one with no address. */
+	/* Without a pinned index, UCX skips a port whose entry 0 it cannot read. */
 	return entry_at(port, 0) && index == pick_in_release(port, subnets, false) ? index : -1;
 }
 
-/* NULL if there is none, or if it is "all". */
+/* Returns UCX_IB_ROCE_SUBNETS, or NULL if that is not set or is "all". */
 static const char *inherited_subnets(const struct environment *environment)
 {
 	const char *value = environment_text(environment, SUBNETS);
@@ -102,7 +107,7 @@ static const char *inherited_subnets(const struct environment *environment)
 	return value && strcmp(value, "all") != 0 ? value : NULL;
 }
 
-/* Returns false for a list that is malformed, too long, or one of subnets to leave out. */
+/* Returns false if the list is malformed, too long or negated. */
 static bool read_subnets(struct subnets *subnets, const char *list)
 {
 	subnets->count = 0;
@@ -122,7 +127,10 @@ int32_t ucx_pick_gid(const struct job_client *client, const struct host_port *po
 		       : -1;
 }
 
-/* One transport's form of a setting, such as UCX_RC_PKEY, beats the general one. */
+/*
+ * Refuses a variable for one transport, such as UCX_RC_PKEY, which would override the @general one
+ * that we set. A variable that has the value @neutral is harmless.
+ */
 static void refuse_special_forms(struct job_plan *plan, const char *pattern, const char *general,
 				 const char *neutral)
 {
@@ -135,7 +143,8 @@ static void refuse_special_forms(struct job_plan *plan, const char *pattern, con
 
 		if (fnmatch(pattern, name, 0) == 0 && strcmp(name, general) != 0 && value &&
 		    (!neutral || strcmp(value, neutral) != 0))
-			plan_refuse_inherited(plan, name, "let that override these settings");
+			plan_refuse_inherited(plan, name,
+					      "use that value instead of the one for this job");
 	}
 }
 
@@ -148,7 +157,7 @@ static bool selects_ours(const struct job_plan *plan, const struct subnets *subn
 	return true;
 }
 
-/* The rails' subnets, or with @tight their addresses. Returns whether those select our GIDs. */
+/* Sets the rails' subnets or, with @tight, their addresses, if those select the right GIDs. */
 static bool set_subnets(struct job_plan *plan, bool tight)
 {
 	struct subnets subnets = { .count = 0 };
@@ -186,7 +195,7 @@ static bool keeps_subnets(const struct job_plan *plan)
 	       read_subnets(&subnets, inherited) && selects_ours(plan, &subnets);
 }
 
-/* Before 1.18 UCX ignores the subnets and takes another GID, so they are set only on request. */
+/* UCX before 1.18 ignores the subnets and may take another GID, so they are set only on request. */
 static void set_gid(struct job_plan *plan)
 {
 	static const struct subnets none;
@@ -198,10 +207,9 @@ static void set_gid(struct job_plan *plan)
 	}
 	if (plan->gid_by == GID_BY_RANGE && plan_has(plan, PORT_ROCE)) {
 		if (!set_subnets(plan, false) && !set_subnets(plan, true))
-			plan_refuse(
-				plan, REASON_OTHER_GID,
-				"No list of subnets makes ucx use these GIDs and no others. Try "
-				"without --gid-by range.");
+			plan_refuse(plan, REASON_OTHER_GID,
+				    "No list of subnets makes UCX pick the right GID on every "
+				    "port. Run without --gid-by range.");
 		return;
 	}
 	if (plan->gid_by == GID_BY_INDEX || plan_keeps_pin(plan, PORT_ANY) ||
@@ -209,12 +217,18 @@ static void set_gid(struct job_plan *plan)
 		plan_set(plan, ucx_variables.index, "%d",
 			 plan_pin(plan, PORT_ANY, MAX_GID_INDEX,
 				  "With UCX 1.18 or later, give --gid-by range."));
-	/* Earlier releases warn of a variable that they do not know. */
+	/*
+	 * Reset it only if it is set, since releases before 1.18 warn of a variable they do not
+	 * know.
+	 */
 	if (environment_get(plan->environment, SUBNETS))
 		plan_set(plan, SUBNETS, "all");
 }
 
-/* Left to itself, UCX takes each port's first full member, which serves ports that differ. */
+/*
+ * If the ports are in different partitions, nothing is set: UCX then takes the first partition in
+ * which each port is a full member.
+ */
 static void set_partition(struct job_plan *plan)
 {
 	const struct rail_port *first = NULL;
@@ -226,24 +240,23 @@ static void set_partition(struct job_plan *plan)
 		if (!((rail->pkey->pkey ^ first->pkey->pkey) & PKEY_PARTITION))
 			continue;
 		if (plan->rails.names_partition)
-			plan_refuse(
-				plan, REASON_PORTS_DIFFER,
-				"ucx takes one partition for all ports, and %s has 0x%04x while "
-				"%s has 0x%04x. Ask for fewer ports.",
-				first->name, (unsigned int)first->pkey->pkey, rail->name,
-				(unsigned int)rail->pkey->pkey);
+			plan_refuse(plan, REASON_PORTS_DIFFER,
+				    "UCX needs the same partition on all ports, but %s has 0x%04x "
+				    "and %s has 0x%04x. Choose fewer ports.",
+				    first->name, (unsigned int)first->pkey->pkey, rail->name,
+				    (unsigned int)rail->pkey->pkey);
 		return;
 	}
 	if (first)
-		plan_set(plan, ucx_variables.pkey, "0x%x",
-			 (unsigned int)first->pkey->pkey & PKEY_PARTITION);
+		plan_set(plan, ucx_variables.pkey, "0x%x", partition_of_entry(first->pkey));
 	if (plan->rails.names_partition)
 		refuse_special_forms(plan, "UCX_*_PKEY", ucx_variables.pkey, NULL);
 }
 
 /*
- * A port that a GPU drives is a device of its own, such as cuda0-mlx5_0:1. Only UCX knows which of
- * those exist, and it warns of any other, so the job keeps those that the user has named.
+ * To UCX, a port that a GPU drives is a separate device, such as cuda0-mlx5_0:1. Only UCX knows
+ * which of those exist, and it warns about any that does not. So the job keeps just those that the
+ * user has named.
  */
 static void keep_gpu_devices(struct job_plan *plan, struct buffer *list)
 {
@@ -266,12 +279,12 @@ static void keep_gpu_devices(struct job_plan *plan, struct buffer *list)
 	}
 	if (list->length == length && transports && *transports != '^' && strstr(transports, "gda"))
 		plan_note(plan,
-			  "UCX_TLS asks for transfers that a GPU starts. For those, %s must name "
-			  "devices such as cuda0-%s beside the rails, and then exec keeps them.",
-			  ucx_variables.list, plan->rails.chosen.items->name);
+			  "UCX_TLS asks for transfers that a GPU starts. To use them, add devices "
+			  "such as cuda0-%s to the rails in %s, and exec will keep them.",
+			  plan->rails.chosen.items->name, ucx_variables.list);
 }
 
-/* UCX would pair each rail with every rail of a peer, and hang on a pair that no router joins. */
+/* By default UCX pairs each rail with every rail of a peer, and hangs if no router joins a pair. */
 static void keep_to_own_subnets(struct job_plan *plan)
 {
 	const char *inherited = environment_get(plan->environment, LOCAL_SUBNET);
@@ -283,15 +296,12 @@ static void keep_to_own_subnets(struct job_plan *plan)
 		plan_set(plan, LOCAL_SUBNET, "y");
 	else if (strchr("nN0", *inherited) || strcasecmp(inherited, "off") == 0)
 		plan_refuse_inherited(plan, LOCAL_SUBNET,
-				      "pair rails that no router joins, and hang");
+				      "pair rails that cannot reach each other, and hang");
 }
 
 void ucx_set(struct job_plan *plan)
 {
-	if (plan->rails.chosen.count > MAX_DEVICES)
-		plan_refuse(plan, REASON_UNSUPPORTED,
-			    "%zu ports match, and ucx takes %d. Ask for fewer.",
-			    plan->rails.chosen.count, MAX_DEVICES);
+	plan_limit_ports(plan, MAX_DEVICES);
 	if (plan_has(plan, PORT_ROCE))
 		refuse_special_forms(plan, "UCX_*ROCE_SUBNETS", SUBNETS,
 				     plan->gid_by == GID_BY_RANGE ? NULL : "all");
@@ -313,14 +323,14 @@ static void make_settings(struct job_plan *plan)
 
 	ucx_set(plan);
 	if (!plan_serves(plan, "openmpi") && mca_avoids_ucx(&pml, plan->environment))
-		plan_note(
-			plan,
-			"Open MPI will not use UCX or these settings, and can fall back to TCP: %s "
-			"has \"pml = %s\". For an MPI program, ask for openmpi in place of ucx.",
-			pml.origin, pml.value);
+		plan_note(plan,
+			  "Open MPI will not use UCX or these settings, because %s has \"pml = "
+			  "%s\". It may fall back to TCP. For an MPI program, give openmpi as the "
+			  "consumer instead of ucx.",
+			  pml.origin, pml.value);
 }
 
-/* A list of subnets to leave out is not judged. */
+/* A negated list is not checked. */
 static void review_subnets(struct review *review, const char *list)
 {
 	struct subnets subnets;
@@ -329,15 +339,16 @@ static void review_subnets(struct review *review, const char *list)
 		return;
 	if (!read_subnets(&subnets, list)) {
 		if (subnets.count < MAX_DEVICES)
-			review_fault(review, "Its item number %zu is not a subnet.", subnets.count);
+			review_fault(review, "Item %zu of the list is not a subnet.",
+				     subnets.count);
 		return;
 	}
 	review_picked_gids(review);
 	ARRAY_FOR_EACH(port, *review->ports)
 		if (review_uses_roce(review, port) &&
 		    pick_in_release(port->port, &subnets, true) < 0)
-			review_fault(review, "%s has no GID there; its address is %s.", port->name,
-				     port->best->address);
+			review_fault(review, "%s has no GID in those subnets. Its address is %s.",
+				     port->name, port->best->address);
 }
 
 static void review_gids(struct review *review)
@@ -348,7 +359,7 @@ static void review_gids(struct review *review)
 	if (index >= 0) {
 		review_pin(review, index, PORT_ANY);
 		if (subnets)
-			review_fault(review, "UCX refuses it beside " SUBNETS ".");
+			review_fault(review, "UCX refuses a GID index together with " SUBNETS ".");
 		review_report_error(review, "env-gid-index", ucx_variables.index);
 	} else if (subnets) {
 		review_subnets(review, subnets);
@@ -368,6 +379,7 @@ static void review_settings(struct review *review)
 
 const struct consumer consumer_ucx = {
 	.name = "ucx",
+	.title = "UCX",
 	.variables = &ucx_variables,
 	.uses = PORT_ANY & ~PORT_IWARP,
 	.mixes = PORT_ANY & ~PORT_IWARP,

@@ -1,104 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Not getopt_long(): each abbreviation that it accepts would be a promise to scripts. */
+/*
+ * Parses the command line. It does not use getopt_long(), because each abbreviation that this
+ * accepts would become a promise to scripts.
+ */
 #include "ctl/arguments.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
+#include "ctl/catalog.h"
 #include "ctl/common/question.h"
 #include "ctl/common/spelling.h"
-#include "ctl/help.h"
+#include "ctl/output/writer.h"
 #include "util/linkage.h"
 #include "util/text.h"
 
-/* In the order of --help; the first is the default. Each is defined under commands/. */
-/* clang-format off */
-#define COMMANDS(X) \
-	X(command_show) X(command_lookup) X(command_route) X(command_ping) X(command_explain) \
-	X(command_tree) X(command_doctor) X(command_watch) X(command_wait) X(command_env) X(command_exec) \
-	X(command_compat) X(command_compare) X(command_mcast) X(command_listeners) \
-	X(command_share) X(command_users) X(command_status) X(command_metrics) X(command_record)
-/* clang-format on */
-#define DECLARE(name) extern const struct command name;
-#define POINT_TO(name) &(name),
-
-COMMANDS(DECLARE)
-static const struct command *const commands[] = { COMMANDS(POINT_TO) NULL };
-
-static const struct command_option shared[] = {
-	{ "--netdev", "NAME", "only this netdev", TAKES_FILTERS },
-	{ "--label", "NAME", "only this alias label", TAKES_FILTERS },
-	{ "--device", "DEVICE[:PORT]", "only this RDMA device or port", TAKES_FILTERS },
-	{ "--gid", "GID", "only this GID", TAKES_FILTERS },
-	{ "--transport", "NAME", "only ib, roce, iwarp or other", TAKES_FILTERS },
-	{ "--gid-type", "TYPE", "only ib, roce-v1 or roce-v2", TAKES_FILTERS },
-	{ "--function", "KIND", "only a pf, a vf or an sf", TAKES_FILTERS },
-	{ "--pkey", "PKEY", "only this InfiniBand partition", TAKES_FILTERS },
-	{ "--min-rate", "GBPS", "only ports of at least this rate", TAKES_FILTERS },
-	{ "--exclude", "GLOB", "not the devices, ports or netdevs that match", TAKES_FILTERS },
-	{ "-4", NULL, "only IPv4", TAKES_FILTERS },
-	{ "-6", NULL, "only IPv6", TAKES_FILTERS },
-	{ "--expect", "N", "fail with fewer than N active ports", TAKES_EXPECT },
-	{ "--near", "PCI-ADDRESS", "only the rails closest to this GPU or other device",
-	  TAKES_NEAR },
-	{ "--gpu", "N", "only the rails closest to this GPU, counted in PCI order", TAKES_NEAR },
-	{ "--numa", "N", "only the rails of this NUMA node, if it has any", TAKES_NEAR },
-	{ "--json", NULL, "print JSON", TAKES_JSON },
-	{ "-o", "FIELD,...", "print these fields, one answer a line; may be repeated",
-	  TAKES_FIELDS },
-	{ "--runtime-dir", "DIR", "ask the daemon of this directory, and never scan", 0 },
-	{ "--direct", NULL, "scan, and do not ask the daemon", 0 },
-	{ "--replay", "FILE", "answer for a recorded host", 0 },
-	{ "--help", NULL, "print help, on the command if one is named", 0 },
-	{ "-h", NULL, NULL, 0 },
-	{ "--version", NULL, "print the version", 0 },
-	{ 0 },
-};
-
-static const struct command_option *find_in(const struct command_option *option, const char *name,
-					    size_t length)
+static int refuse_option(const struct command *command, const char *word, const char *name)
 {
-	for (; option && option->name; option++)
-		if (strlen(option->name) == length && memcmp(option->name, name, length) == 0)
-			return option;
-	return NULL;
-}
-
-static const struct command_option *find_anywhere(const char *name, size_t length)
-{
-	const struct command_option *option = find_in(shared, name, length);
-
-	for (size_t i = 0; !option && commands[i]; i++)
-		option = find_in(commands[i]->options, name, length);
-	return option;
-}
-
-static const struct command *find_command(const char *name)
-{
-	for (size_t i = 0; commands[i]; i++)
-		if (strcmp(commands[i]->name, name) == 0)
-			return commands[i];
-	return NULL;
-}
-
-static void add_option_names(struct buffer *names, const struct command_option *option,
-			     uint32_t takes)
-{
-	for (; option && option->name; option++)
-		if ((!option->group || (option->group & takes)) && option->name[1] == '-')
-			buffer_printf(names, " %s", option->name);
-}
-
-/* Before the command is known, the shared options and the default's are proposed. */
-static int refuse_option(const struct invocation *invocation, const char *word)
-{
-	const struct command *command = invocation->command;
 	struct buffer names = { 0 };
-	char name[SPELLING_WORD_SIZE];
 
-	add_option_names(&names, shared, command ? command->takes : UINT32_MAX);
-	add_option_names(&names, (command ? command : commands[0])->options, 0);
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(word, "="), word);
+	catalog_list_options(&names, command);
 	complain("unknown option %s.%s See rdma-mapctl %s%s--help", word,
 		 SPELLING_HINT(name, buffer_text(&names)), command ? command->name : "",
 		 command ? " " : "");
@@ -110,8 +31,7 @@ static const char *command_hint(char hint[SPELLING_HINT_SIZE], const char *word)
 {
 	struct buffer names = { 0 };
 
-	for (size_t i = 0; commands[i]; i++)
-		buffer_printf(&names, " %s", commands[i]->name);
+	catalog_list_commands(&names);
 	buffer_add_text(&names, " help");
 	spelling_hint(hint, word, buffer_text(&names));
 	buffer_free(&names);
@@ -130,44 +50,43 @@ static bool wants_help(const struct invocation *invocation)
 }
 
 /*
- * A script with Windows' line ends has one at the end of each command, and so in the name of a file
- * that it has written. Returns @word.
+ * A script with Windows' line ends has a carriage return at the end of each command. It is kept
+ * only in the name of a file that exists, since such a script also writes files with these names.
  */
-static char *drop_carriage_return(char *word)
+static void drop_carriage_return(char *word)
 {
 	const size_t length = strlen(word);
 
 	if (length && word[length - 1] == '\r' && access(word, F_OK) != 0)
 		word[length - 1] = '\0';
-	return word;
-}
-
-/* A device's name or a label can end in a carriage return, so these are trimmed with the map. */
-static bool is_name_filter(const struct invocation *invocation, const struct command_option *option)
-{
-	return (!invocation->command || (invocation->command->takes & TAKES_FILTERS)) &&
-	       (strcmp(option->name, "--device") == 0 || strcmp(option->name, "--label") == 0);
 }
 
 /* Takes the option at **@argv, with its value if it has one. */
 static int take_option(struct invocation *invocation, char ***argv)
 {
 	char *word = **argv;
-	const size_t length = word[1] == '-' ? strcspn(word, "=\r") : 2;
-	const struct command_option *option = find_anywhere(word, length);
+	const int length = word[1] == '-' ? (int)strcspn(word, "=\r") : 2;
+	char name[SPELLING_WORD_SIZE];
 	char *value = NULL;
 
-	if (option && word[length] && strcmp(word + length, "\r") != 0)
+	snprintf(name, sizeof(name), "%.*s", length, word);
+
+	const struct command_option *own = catalog_find_option(invocation->command, name);
+	const struct command_option *option = own ? own : catalog_find_any_option(name);
+
+	if (word[length] && strcmp(word + length, "\r") != 0)
 		value = word + length + (word[length] == '=');
 	if (!option || (value && !option->value && word[1] != '-'))
-		return refuse_option(invocation, word);
+		return refuse_option(invocation->command, word, word[1] == '-' ? name : word);
 	if (value && !option->value)
 		return fail(STATUS_BAD_INPUT, "%s takes no value", option->name);
 	if (!value && option->value && !(*argv)[1])
 		return fail(STATUS_BAD_INPUT, "%s needs a value: %s", option->name, option->value);
 	if (!value && option->value)
 		value = *++*argv;
-	if (value && !is_name_filter(invocation, option))
+	/* A filter trims its own value, since only the map tells whether a name ends like that. */
+	if (value &&
+	    !(option->group == TAKES_FILTERS && text_list_has("--device,--label", option->name)))
 		drop_carriage_return(value);
 	return ARRAY_APPEND(invocation->options, { option->name, value ? value : "" })
 		       ? fail_out_of_memory()
@@ -179,7 +98,7 @@ static int add_argument(struct invocation *invocation, const char *word)
 	return ARRAY_APPEND(invocation->arguments, word) ? fail_out_of_memory() : STATUS_OK;
 }
 
-/* One that is no command is lookup's target, unless it is more likely a mistyped command. */
+/* A first word that is no command is a target, unless it looks like a mistyped command. */
 static int take_first_word(struct invocation *invocation, const char *word)
 {
 	char name[SPELLING_WORD_SIZE];
@@ -189,7 +108,7 @@ static int take_first_word(struct invocation *invocation, const char *word)
 	if (strcmp(text_trim(name), "help") == 0)
 		return ARRAY_APPEND(invocation->options, { "--help", "" }) ? fail_out_of_memory()
 									   : STATUS_OK;
-	invocation->command = find_command(name);
+	invocation->command = catalog_find_command(name);
 	if (invocation->command)
 		return STATUS_OK;
 	if (wants_help(invocation) || (!strpbrk(word, "0123456789") && *command_hint(hint, word)))
@@ -223,7 +142,7 @@ static bool dashes_start_command(const struct invocation *invocation, bool optio
 	return !options_ended;
 }
 
-static int take_words(struct invocation *invocation, char **argv)
+int arguments_sort(struct invocation *invocation, char **argv)
 {
 	bool options_ended = false;
 	int status = STATUS_OK;
@@ -240,10 +159,15 @@ static int take_words(struct invocation *invocation, char **argv)
 		else
 			status = take_option(invocation, &argv);
 	}
+	invocation->json = option_value(invocation, "--json");
+	invocation->source.directory = option_value(invocation, "--runtime-dir");
+	invocation->source.replay = option_value(invocation, "--replay");
+	invocation->source.direct = option_value(invocation, "--direct");
 	return status;
 }
 
-static int take_filter(struct invocation *invocation, const struct given_option *given)
+static int take_filter(struct invocation *invocation, const struct given_option *given,
+		       bool repeats)
 {
 	const char *value = given->value;
 	struct error error;
@@ -254,9 +178,8 @@ static int take_filter(struct invocation *invocation, const struct given_option 
 	else
 		value = given->name[1] == '4' ? "ipv4" : "ipv6";
 	text_replace(key, '-', '_');
-	/* To keep only the last would answer another question than the one that was asked. */
-	if (strcmp(key, "exclude") != 0 &&
-	    strcmp(given->value, option_value(invocation, given->name)) != 0)
+	/* To keep only the last value would answer another question than the one that was asked. */
+	if (!repeats && strcmp(given->value, option_value(invocation, given->name)) != 0)
 		return fail(STATUS_BAD_INPUT, "%s is given twice, with different values%s",
 			    given->name,
 			    selector_find_key(key)->member_size ? "; give a list: A,B" : "");
@@ -265,33 +188,46 @@ static int take_filter(struct invocation *invocation, const struct given_option 
 	return STATUS_OK;
 }
 
+static int take_fields(struct invocation *invocation, const char *list)
+{
+	struct buffer known = { 0 };
+
+	writer_list_fields(&known, catalog_columns(invocation));
+
+	const int status = known.failed ? fail_out_of_memory()
+					: command_choose(&invocation->fields, list,
+							 buffer_text(&known), "field", "-o");
+
+	buffer_free(&known);
+	return status;
+}
+
 static int check_option(struct invocation *invocation, const struct given_option *given)
 {
 	const struct command *command = invocation->command;
-	const struct command_option *option = find_in(shared, given->name, strlen(given->name));
+	const struct command_option *option = catalog_find_option(command, given->name);
 
-	if (find_in(command->options, given->name, strlen(given->name)))
-		return STATUS_OK;
-	if (!option || (option->group && !(option->group & command->takes)))
+	if (command->refuses && text_list_has(command->refuses, given->name))
+		return fail(STATUS_BAD_INPUT, "%s does not take %s, because %s. Run it without %s.",
+			    command->name, given->name, command->because, given->name);
+	if (!option)
 		return fail(STATUS_BAD_INPUT, "%s does not take %s; see rdma-mapctl %s --help",
 			    command->name, given->name, command->name);
-	if (option->value && !*given->value)
+	if (option->value &&
+	    !*(option->repeats ? given->value : option_value(invocation, given->name)))
 		return fail(STATUS_BAD_INPUT, "the value of %s is empty", given->name);
-	return option->group == TAKES_FILTERS ? take_filter(invocation, given) : STATUS_OK;
+	return option->group == TAKES_FILTERS ? take_filter(invocation, given, option->repeats)
+					      : STATUS_OK;
 }
 
-/* As in the first release the last one counts, which lets a wrapper's defaults be overridden. */
+/* The last value of a repeated option is used, so that a wrapper's defaults can be overridden. */
 static void note_repeated(const struct invocation *invocation)
 {
-	static const char *const adding[] = { "-o", "--exclude", "--ignore", "--subnet" };
-
 	ARRAY_FOR_EACH(given, invocation->options) {
 		const char *last = option_value(invocation, given->name);
-		bool counts = strcmp(given->value, last) == 0;
 
-		for (size_t i = 0; i < ARRAY_SIZE(adding); i++)
-			counts |= strcmp(given->name, adding[i]) == 0;
-		if (!counts)
+		if (strcmp(given->value, last) != 0 &&
+		    !catalog_find_option(invocation->command, given->name)->repeats)
 			complain("note: %s %s does not count, since %s %s follows it", given->name,
 				 given->value, given->name, last);
 	}
@@ -312,6 +248,10 @@ static int check(struct invocation *invocation)
 	const struct command *command = invocation->command;
 
 	ARRAY_FOR_EACH(given, invocation->options)
+		if (command->columns && strcmp(given->name, "-o") == 0 && *given->value &&
+		    take_fields(invocation, given->value))
+			return STATUS_BAD_INPUT;
+	ARRAY_FOR_EACH(given, invocation->options)
 		if (check_option(invocation, given))
 			return STATUS_BAD_INPUT;
 	for (size_t i = 0; i < ARRAY_SIZE(rivals); i++)
@@ -324,16 +264,11 @@ static int check(struct invocation *invocation)
 		return fail(STATUS_BAD_INPUT, "too %s arguments. Usage: rdma-mapctl %s %s",
 			    invocation->arguments.count < command->min_arguments ? "few" : "many",
 			    command->name, command->arguments);
-	if (command != &command_share)
-		note_repeated(invocation);
-	invocation->json = option_value(invocation, "--json");
-	invocation->source.directory = option_value(invocation, "--runtime-dir");
-	invocation->source.replay = option_value(invocation, "--replay");
-	invocation->source.direct = option_value(invocation, "--direct");
+	note_repeated(invocation);
 	return STATUS_OK;
 }
 
-/* Called through a link named like a script that it stands in for, it is that script. */
+/* Through a link named show_gids or ibdev2netdev, rdma-mapctl acts as that script. */
 static int take_own_name(struct invocation *invocation, const char *path)
 {
 	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
@@ -344,7 +279,7 @@ static int take_own_name(struct invocation *invocation, const char *path)
 	return add_argument(invocation, name);
 }
 
-/* Unlike an address, and most names. */
+/* True for a plain word or a near miss of a command; addresses and most names have digits. */
 static bool is_like_command(const char *word)
 {
 	return !strpbrk(word, "0123456789.:/,") ||
@@ -379,14 +314,12 @@ int arguments_parse(struct invocation *invocation, char **argv)
 	int status = *argv ? take_own_name(invocation, *argv++) : STATUS_OK;
 
 	if (!status)
-		status = take_words(invocation, argv);
+		status = arguments_sort(invocation, argv);
 	if (!status && wants_help(invocation)) {
 		if (invocation->lacks_command && is_like_command(invocation->arguments.items[0]))
 			status = refuse_command(invocation->arguments.items[0]);
-		else if (invocation->command)
-			help_print_command(invocation->command, shared);
 		else
-			help_print_overview(commands, shared);
+			catalog_print_help(invocation->command);
 		invocation->command = NULL;
 	} else if (!status && option_value(invocation, "--version")) {
 		puts("rdma-mapctl " RDMAMAP_VERSION);
@@ -394,7 +327,7 @@ int arguments_parse(struct invocation *invocation, char **argv)
 			puts(linkage_licences);
 		invocation->command = NULL;
 	} else if (!status) {
-		invocation->command = invocation->command ? invocation->command : commands[0];
+		invocation->command = invocation->command ? invocation->command : &command_show;
 		status = invocation->lacks_command ? check_lone_target(invocation)
 						   : check(invocation);
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The command line, and its help. */
+/* Turns the command line into an invocation, and completes a partial one for the shell. */
 #ifndef CTL_ARGUMENTS_H
 #define CTL_ARGUMENTS_H
 
@@ -10,5 +10,8 @@
  * if there is nothing more to do, as after --help.
  */
 int arguments_parse(struct invocation *invocation, char **argv);
+
+/* The first half of that: it sorts @argv into command, arguments and options, and checks none. */
+int arguments_sort(struct invocation *invocation, char **argv);
 
 #endif

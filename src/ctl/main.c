@@ -1,17 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* The entry point of rdma-mapctl. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "ctl/arguments.h"
+#include "ctl/complete.h"
+
+static int run(struct invocation *invocation, char **argv)
+{
+	const int status = arguments_parse(invocation, argv);
+
+	return !status && invocation->command ? invocation->command->run(invocation) : status;
+}
 
 int main(int argc, char **argv)
 {
 	struct invocation invocation = { 0 };
-	int status = arguments_parse(&invocation, argv);
+	const bool completes = argc > 2 && strcmp(argv[1], "--complete") == 0;
+	int status = completes ? complete_words(&invocation, argv + 2, (size_t)argc - 2)
+			       : run(&invocation, argv);
 
-	(void)argc;
-	if (!status && invocation.command)
-		status = invocation.command->run(&invocation);
 	if (fflush(stdout) != 0 || ferror(stdout))
 		status = fail(STATUS_BAD_INPUT, "cannot write the output: %s", strerror(errno));
 	source_close(&invocation.source);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds a hole in a GID table below an answer's entry, and the programs that may have caused it. */
 #include "diag/drift.h"
 
 #define MAX_NAMED 8

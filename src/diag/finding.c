@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Keeps the list of findings, and merges those that have one cause. */
 #include "diag/finding.h"
 
 #include <assert.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What doctor and compare report. */
+/* A finding is one fault that doctor or compare reports. This collects, ignores and merges them. */
 #ifndef DIAG_FINDING_H
 #define DIAG_FINDING_H
 
@@ -22,28 +22,36 @@ struct finding {
 	const char *id;
 	enum severity severity;
 	struct buffer subject;
-	ARRAY(struct buffer) others; /* more subjects, of which the same is true */
-	struct buffer cause; /* if it is set: what it shares with those that are merged with it */
+	ARRAY(struct buffer) others; /* the subjects of the findings that were merged into it */
+	struct buffer cause;	     /* a key for findings_merge(); it is never shown */
 	struct buffer evidence;
 	struct buffer fix;
-	struct buffer commands;		    /* doctor: one a line */
-	ARRAY(struct finding_group) groups; /* compare: at least one */
+	struct buffer commands;		    /* only for doctor: one on each line */
+	ARRAY(struct finding_group) groups; /* only for compare: at least one */
 };
+
+typedef ARRAY(const char *) finding_id_list;
 
 struct findings {
-	const char *const *ids; /* all that there can be, up to a NULL */
-	struct buffer ignored;	/* each an id or ID:SUBJECT, separated by commas */
+	const char *const *ids; /* every valid id, up to a NULL */
+	struct buffer ignored;	/* a list of ID or ID:SUBJECT, separated by commas */
 	ARRAY(struct finding) list;
-	struct finding spare; /* takes what is ignored, or finds no memory */
+	struct finding spare; /* stands in for a finding that is ignored or has no memory */
 	bool strict;	      /* a note fails the command too */
-	bool failed;
+	bool failed;	      /* memory ran out */
 };
 
-/* The format is that of the subject. The finding is valid until the next is added. */
+/*
+ * Adds a finding whose subject is given by @format. The result is never NULL, and is valid until
+ * the next call.
+ */
 struct finding *finding_add(struct findings *findings, const char *id, enum severity severity,
 			    const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* One cause is one finding: joins those of one id that share their cause, or else their words. */
+/*
+ * Merges the findings that have the same id, severity and cause. Findings without a cause are
+ * merged if their evidence and fix are the same.
+ */
 void findings_merge(struct findings *findings);
 
 size_t findings_count(const struct findings *findings, enum severity severity);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* The functions that snapshot/reasons.def names, which write the commands that fix each reason. */
 #include "diag/fix.h"
 
-#include "map/match.h"
+#include "map/stack.h"
 #include "util/text.h"
 
 struct fix_context {
@@ -10,7 +11,10 @@ struct fix_context {
 	struct match match;
 };
 
-/* From the bottom up, as a VLAN cannot come up before its parent. Returns whether one was down. */
+/*
+ * Brings netdevs up from the bottom, since a VLAN needs its parent up. Returns true if one was
+ * down.
+ */
 static bool raise_path(struct buffer *commands, const struct stack *stack,
 		       const struct stack_path *path)
 {
@@ -44,7 +48,7 @@ static void fix_down(struct buffer *commands, const struct fix_context *context)
 		buffer_printf(commands, "ethtool %s\n", TEXT_WORD(answer->lower_netdev));
 }
 
-/* The bond works as it should if only the configuration keeps its active member from us. */
+/* If the configuration excludes the bond's active member, the bond itself needs no fix. */
 static void fix_backup(struct buffer *commands, const struct fix_context *context)
 {
 	if (context->match.link && stack_excluded_active(context->stack, context->match.link))
@@ -83,7 +87,10 @@ static void remove_address(struct buffer *commands, const struct fix_context *co
 		change_address(commands, "del", context->match.address, context->answer->netdev);
 }
 
-/* The kernel makes a point-to-point address's GID from the far end. A route does the same job. */
+/*
+ * The kernel makes the GID of a point-to-point address from the peer's address. So such an address
+ * is added again as a plain one, with a route to the peer.
+ */
 static void add_again(struct buffer *commands, const struct fix_context *context)
 {
 	const struct host_address *address = context->match.address;

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Says in words why one answer comes before another. */
 #include "diag/ranking.h"
 
 #include "map/rank.h"
+#include "query/fields.h"
 
 static struct rank_key key_of(const struct stack *stack, const struct rdmamap_answer *answer,
 			      bool prefer_roce_v1, bool by_address)
@@ -18,16 +20,11 @@ const char *rank_explain(struct buffer *text, const struct stack *stack,
 			 bool by_address)
 {
 	const bool v1 = stack->map->header->flags & SNAPSHOT_PREFER_ROCE_V1;
-	struct rank_key ours = key_of(stack, best, v1, by_address);
-	struct rank_key theirs = key_of(stack, other, v1, by_address);
+	const struct rank_key ours = key_of(stack, best, v1, by_address);
+	const struct rank_key theirs = key_of(stack, other, v1, by_address);
 	enum rank_rule rule;
 
-	/* The first release's daemon does not say that it prefers v1; only its order shows that. */
-	if (rank_compare(&ours, &theirs, &rule) > 0) {
-		ours = key_of(stack, best, true, by_address);
-		theirs = key_of(stack, other, true, by_address);
-		rank_compare(&ours, &theirs, &rule);
-	}
+	rank_compare(&ours, &theirs, &rule);
 	switch (rule) {
 	case RANK_STATE:
 		buffer_printf(text, "it is %s (%s)", rdmamap_state_name(other->state),
@@ -44,9 +41,7 @@ const char *rank_explain(struct buffer *text, const struct stack *stack,
 		buffer_printf(text, "rdma_cm binds %s to another port", other->address);
 		return "bind";
 	case RANK_GID_TYPE:
-		buffer_printf(text, "%s is preferred to %s",
-			      best->gid_type > 0 ? rdmamap_gid_type_name(best->gid_type)
-						 : rdmamap_transport_name(best->transport),
+		buffer_printf(text, "%s is preferred to %s", answer_type_name(best),
 			      rdmamap_gid_type_name(other->gid_type));
 		return "gid-type";
 	case RANK_DEVICE:

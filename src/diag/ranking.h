@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The rule of map/rank.c that put one answer before another, in words. */
+/* Names the rule of map/rank.c that put one answer before another. */
 #ifndef DIAG_RANKING_H
 #define DIAG_RANKING_H
 
 #include "map/stack.h"
 #include "util/buffer.h"
 
-/* For a @stack from stack_of_map(). Returns the rule's name.
- * @by_address: the question was an address, so no alias ranks lower. */
+/*
+ * Appends why @best comes before @other, and returns the name of the rule. @stack must come from
+ * stack_of_map(). @by_address is true if the question was an address, where an alias ranks equal.
+ */
 const char *rank_explain(struct buffer *text, const struct stack *stack,
 			 const struct rdmamap_answer *best, const struct rdmamap_answer *other,
 			 bool by_address);

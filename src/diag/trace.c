@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Follows an answer from its address down to its port, and describes each step for explain. */
 #include "diag/trace.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "diag/fix.h"
-#include "map/match.h"
+#include "map/stack.h"
 #include "util/text.h"
 
-/* A recording can tie parents into a loop. */
+/* A damaged recording can make the parents of netdevs form a loop. */
 #define MAX_PARENTS 16
 
 struct buffer *trace_add(struct trace *trace, const char *kind, const char *name, bool ok)
@@ -123,7 +124,7 @@ static void add_path(struct trace *trace, const struct stack *stack, const struc
 		if (below && below->link->master == path->link->ifindex)
 			add_membership(trace, stack->host, path->link, below->link);
 	}
-	/* A bond that carries the device itself. */
+	/* The port may belong to the bond itself, as with hardware bonding. */
 	if (active)
 		add_membership(trace, stack->host, bottom, active);
 }
@@ -140,7 +141,7 @@ static const struct host_link *add_parents(struct trace *trace, const struct hos
 	return link;
 }
 
-/* What the card says of its link, as far as that is known. */
+/* Appends what the card reports about its link. */
 static void describe_link(struct buffer *text, const struct host_device *device,
 			  const struct host_port *port)
 {
@@ -215,7 +216,7 @@ static void add_gid(struct trace *trace, const struct rdmamap_answer *answer,
 		buffer_printf(text, ", as does the hardware address of %s", answer->lower_netdev);
 }
 
-/* Whatever the answer's type, rdma_cm takes the one that configfs names. */
+/* rdma_cm uses the GID type that configfs names, whatever the type of this answer is. */
 static void add_cm_choice(struct trace *trace, const struct rdmamap_answer *answer,
 			  const struct host_port *port)
 {
@@ -288,7 +289,7 @@ static void add_exclusion(struct trace *trace, const struct stack *stack, const 
 static void add_mapped(struct trace *trace, const struct stack *stack,
 		       const struct rdmamap_answer *answer, const struct match *match)
 {
-	/* InfiniBand's verbs need no IPoIB, so a link that is down may be no step at all. */
+	/* Verbs on InfiniBand work without IPoIB, so a netdev that is down may not matter. */
 	const bool bypassed = match->path && match->path->state != RDMAMAP_STATE_ACTIVE &&
 			      answer_is_active(answer);
 

@@ -16,15 +16,15 @@ struct trace_step {
 /* All zeros is the empty trace. */
 struct trace {
 	ARRAY(struct trace_step) steps;
-	struct buffer commands; /* one a line, in the order to run them */
-	struct trace_step spare;
-	bool failed; /* memory ran out */
+	struct buffer commands;	 /* one a line, in the order to run them */
+	struct trace_step spare; /* is filled in vain when memory has run out */
+	bool failed;		 /* memory ran out */
 };
 
 /* Follows @answer, which may lack a port, through the host of @stack. */
 void trace_answer(struct trace *trace, const struct stack *stack,
 		  const struct rdmamap_answer *answer);
-/* Returns the new step's text. */
+/* Adds a step, and returns its text for the caller to fill. */
 struct buffer *trace_add(struct trace *trace, const char *kind, const char *name, bool ok);
 void trace_add_excluded(struct trace *trace);
 bool trace_failed(const struct trace *trace);

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Groups ids and queue pairs into rows, judges each id, and selects the rows for a target. */
 #include "diag/users.h"
 
-#include <stdio.h>
+#include <infiniband/verbs.h>
 
 #include "snapshot/answer.h"
+#include "snapshot/reason.h"
 
 static const char *const cm_states[] = {
 	[CM_IDLE] = "idle",
@@ -23,16 +25,20 @@ static const char *const cm_states[] = {
 static const char *const qp_states[] = { "reset", "init", "rtr", "rts",
 					 "sqd",	  "sqe",  "err", "unknown" };
 
-/* The last name of each table is for what a later kernel adds. */
+/*
+ * Returns the index of a state in a table of names. The last name covers states that a later kernel
+ * adds.
+ */
 static uint32_t place_of(int32_t state, size_t names)
 {
 	return (size_t)state < names ? (uint32_t)state : (uint32_t)names - 1;
 }
 
 /*
- * An id stays in the name of its listener when another process adopts it, as rdma-listend's workers
- * do, and the queue pair says who has it now. An id that is not connected may name a number that
- * has gone to someone else since.
+ * Returns the queue pair of an id, or NULL. When another process adopts an id, as rdma-listend's
+ * workers do, the kernel still names the listener as its owner, and only the queue pair shows the
+ * new one. An id that is not connected may still have a queue pair number that has since been
+ * reused.
  */
 static const struct resource *qp_of(const struct resource_device *device, const struct resource *id)
 {
@@ -45,6 +51,18 @@ static const struct resource *qp_of(const struct resource_device *device, const 
 											 : NULL;
 }
 
+/*
+ * The kernel has no state for an established id. An id is in CM_CONNECT from the first request on,
+ * and stays there after a reject, a time-out or an iWARP close. So the queue pair has to tell: it
+ * is ready to send once the server has accepted. A datagram queue pair is always ready, and tells
+ * nothing.
+ */
+static bool is_established(const struct resource *id, const struct resource *qp)
+{
+	return id->state == CM_CONNECT && qp && qp->type != QP_TYPE_UD &&
+	       (qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD);
+}
+
 static int add_ids(user_list *users, const struct resource_device *device, bool *claimed)
 {
 	ARRAY_FOR_EACH(id, device->ids) {
@@ -55,6 +73,7 @@ static int add_ids(user_list *users, const struct resource_device *device, bool 
 			.resource = id,
 			.owner = qp && qp->owner.process.pid ? &qp->owner : &id->owner,
 			.count = 1,
+			.is_established = is_established(id, qp),
 		};
 
 		if (qp)
@@ -65,7 +84,10 @@ static int add_ids(user_list *users, const struct resource_device *device, bool 
 	return 0;
 }
 
-/* Looks among the rows from @first on, the newest first: an owner's numbers tend to be in a run. */
+/*
+ * Searches the rows from @first on. It starts at the end, since one owner's numbers tend to be
+ * adjacent.
+ */
 static struct user_row *find_group(const user_list *users, size_t first, const struct resource *qp)
 {
 	for (size_t i = users->count; i-- > first;)
@@ -128,7 +150,7 @@ static int compare_users(const void *left, const void *right)
 	return COMPARE(a->resource->number, b->resource->number);
 }
 
-/* An id that holds a port number and has no peer. */
+/* True for an id that holds a port number and has no peer. */
 static bool is_bind(const struct user_row *user)
 {
 	return user->kind != USER_QP && user->resource->local.port &&
@@ -173,6 +195,24 @@ static void merge_binds(user_list *users)
 	users->count = kept;
 }
 
+/* An id on the wildcard address or on a GID has no address that it could lose. */
+static struct verdict judge(const struct user_row *user, const struct host *host,
+			    const struct snapshot *map)
+{
+	const struct resource *resource = user->resource;
+	const struct resource_end *local = &resource->local;
+	const struct bound_id id = { .device = user->device->index,
+				     .port = resource->port,
+				     .address = local->address,
+				     .scope = local->scope,
+				     .netns = resource->owner.process.netns,
+				     .is_listen = user->kind == USER_LISTEN };
+
+	if (!local->address.family || local->is_gid || resource_end_is_wildcard(local))
+		return (struct verdict){ 0 };
+	return verdict_of_id(&id, host, map);
+}
+
 int users_collect(user_list *users, const resource_devices *devices, const struct host *host,
 		  const struct snapshot *map)
 {
@@ -182,8 +222,7 @@ int users_collect(user_list *users, const resource_devices *devices, const struc
 	merge_binds(users);
 	ARRAY_FOR_EACH(user, *users)
 		if (user->kind != USER_QP)
-			user->verdict =
-				verdict_of_id(user->resource, user->device->index, host, map);
+			user->verdict = judge(user, host, map);
 	array_sort(users->items, users->count, sizeof(*users->items), compare_users);
 	return 0;
 }
@@ -217,7 +256,7 @@ static bool may_use(const struct user_row *user, const struct rdmamap_answer *an
 	       (local->address.family == AF_INET6 || answer->family != AF_INET6);
 }
 
-/* By the target itself, since the map no longer has an address that is gone. */
+/* Compares with the target itself, because an address that is gone has no answer in the map. */
 static bool has_address(const struct user_row *user, const struct lookup *target)
 {
 	const struct resource_end *local = &user->resource->local;
@@ -247,7 +286,7 @@ static bool is_selected(const struct user_row *user, const struct lookup *target
 	return false;
 }
 
-/* A wildcard listen is on every port that there is. */
+/* A wildcard listen has no port, so it matches every port that its device really has. */
 static bool lacks_port(const struct host *host, const struct user_row *user, int32_t port)
 {
 	const struct host_device *device = host_find_device(host, user->device->index);
@@ -255,24 +294,53 @@ static bool lacks_port(const struct host *host, const struct user_row *user, int
 	return port && !user->resource->port && device && !host_find_port(device, port);
 }
 
-int users_select(user_list *users, const struct host *host, const struct snapshot *map,
-		 const struct lookup *target)
+/* Sets @wanted for each row that @selection asks for. Returns 0 or -ENOMEM. */
+static int mark_wanted(const user_list *users, const struct host *host, const struct snapshot *map,
+		       const struct selection *selection, bool *wanted, struct rdmamap_why *why)
 {
+	const struct lookup *target = &selection->lookup;
 	struct lookup lookup = *target;
 	answer_list answers = { 0 };
-	size_t kept = 0;
+	bool found = false;
 
 	lookup.filter.flags = LOOKUP_EVERYTHING;
 
 	const int count = lookup_collect(map, &lookup, &answers);
 
-	ARRAY_FOR_EACH(user, *users)
-		if (is_selected(user, target, &answers) &&
-		    !lacks_port(host, user, target->filter.port))
-			users->items[kept++] = *user;
-	users->count = kept;
+	ARRAY_FOR_EACH(user, *users) {
+		if (!is_selected(user, target, &answers) ||
+		    lacks_port(host, user, target->filter.port))
+			continue;
+		found = true;
+		wanted[user - users->items] |=
+			!selection->service_port ||
+			selection->service_port == user->resource->local.port;
+	}
+	if (!found && !why->reason[0] && !lookup_anything(map, target))
+		why_of_lookup(why, map, target);
 	free(answers.items);
 	return count < 0 ? count : 0;
+}
+
+int users_select(user_list *users, const struct host *host, const struct snapshot *map,
+		 const selector_parts *parts, struct rdmamap_why *why)
+{
+	bool *wanted = calloc(users->count + 1, sizeof(*wanted));
+	int err = wanted ? 0 : -ENOMEM;
+	size_t kept = 0;
+
+	ARRAY_FOR_EACH(part, *parts) {
+		if (!part->is_resolved && !why->reason[0])
+			*why = part->why;
+		if (!err && part->is_resolved)
+			err = mark_wanted(users, host, map, &part->selection, wanted, why);
+	}
+	for (size_t i = 0; !err && i < users->count; i++)
+		if (wanted[i])
+			users->items[kept++] = users->items[i];
+	users->count = kept;
+	free(wanted);
+	return err;
 }
 
 const char *user_kind_name(enum user_kind kind)
@@ -284,37 +352,30 @@ const char *user_kind_name(enum user_kind kind)
 	return names[kind];
 }
 
-const char *user_state_format(const struct user_row *user, char text[USER_TEXT_SIZE])
+void user_add_state(struct buffer *text, const struct user_row *user)
 {
-	int length = 0;
+	const char *separator = "";
 
-	if (user->kind != USER_QP)
-		snprintf(text, USER_TEXT_SIZE, "%s",
-			 cm_states[place_of(user->resource->state, ARRAY_SIZE(cm_states))]);
+	if (user->is_established)
+		buffer_add_text(text, "established");
+	else if (user->kind != USER_QP)
+		buffer_add_text(text,
+				cm_states[place_of(user->resource->state, ARRAY_SIZE(cm_states))]);
 	for (size_t i = 0; i < ARRAY_SIZE(qp_states); i++)
-		if (user->qp_states & (1U << i))
-			length += snprintf(text + length, USER_TEXT_SIZE - (size_t)length, "%s%s",
-					   length ? "," : "", qp_states[i]);
-	return text;
+		if (user->qp_states & (1U << i)) {
+			buffer_printf(text, "%s%s", separator, qp_states[i]);
+			separator = ",";
+		}
 }
 
-const char *user_end_format(const struct user_row *user, const struct resource_end *end,
-			    const struct host *host, char text[USER_TEXT_SIZE])
+void user_add_end(struct buffer *text, const struct user_row *user, const struct resource_end *end,
+		  const struct host *host)
 {
-	const char *address = IP_TEXT(&end->address);
-	/* Another namespace's ifindex is not the name of one of our netdevs. */
-	const struct host_link *link =
-		user->verdict.unchecked ? NULL : host_find_link(host, end->scope);
+	char room[ENDPOINT_TEXT_SIZE];
 
-	if (!end->address.family)
-		text[0] = '\0';
-	else if (end->address.family == AF_INET)
-		snprintf(text, USER_TEXT_SIZE, "%s:%u", address, end->port);
-	else if (!end->scope)
-		snprintf(text, USER_TEXT_SIZE, "[%s]:%u", address, end->port);
-	else if (link)
-		snprintf(text, USER_TEXT_SIZE, "[%s%%%s]:%u", address, link->name, end->port);
-	else
-		snprintf(text, USER_TEXT_SIZE, "[%s%%%d]:%u", address, end->scope, end->port);
-	return text;
+	/*
+	 * An ifindex that may be another namespace's must not get the name of one of our netdevs.
+	 */
+	buffer_add_text(text, endpoint_format(&end->address, end->scope, end->port,
+					      user->verdict.unchecked ? NULL : host, room));
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Frees, sorts and searches a host, and answers simple questions about its parts. */
 #include "host/host.h"
 
 #include <endian.h>
@@ -20,8 +21,10 @@ void host_free_ports(struct host_device *device)
 
 void host_free(struct host *host)
 {
-	ARRAY_FOR_EACH(device, host->devices)
+	ARRAY_FOR_EACH(device, host->devices) {
 		host_free_ports(device);
+		free(device->listens.items);
+	}
 	free(host->devices.items);
 	free(host->links.items);
 	free(host->addresses.items);
@@ -177,6 +180,15 @@ const char *host_phys_state_name(int32_t phys_state)
 					     "training", "link-up", "error-recovery", "test" };
 
 	return (size_t)phys_state < ARRAY_SIZE(names) ? names[phys_state] : "";
+}
+
+const char *host_qp_state_name(int32_t state)
+{
+	static const char *const names[] = {
+		"", "reset", "init", "rtr", "rts", "sqd", "sqe", "err"
+	};
+
+	return (size_t)state < ARRAY_SIZE(names) ? names[state] : "";
 }
 
 uint64_t host_port_subnet_prefix(const struct host_port *port)

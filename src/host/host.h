@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One network namespace as the kernel describes it, with no judgement. A number that is unknown
- * or does not apply is -1, an ifindex 0, a text empty.
+ * What the kernel says about one network namespace, as plain data with no conclusions drawn. Where
+ * a value is unknown or does not apply, a number is -1, an ifindex is 0 and a text is empty.
+ *
+ * The map does not need the members that are marked as details or as activity, so the daemon does
+ * not read them. scan/details.h reads them for the commands that do.
  */
 #ifndef HOST_HOST_H
 #define HOST_HOST_H
 
 #include "config/config.h"
+#include "kernel/process.h"
 #include "rdmamap.h"
 #include "util/address.h"
 #include "util/array.h"
@@ -22,18 +26,18 @@ struct host_link {
 	struct mac_address mac;
 	struct mac_address broadcast; /* IPoIB only: it holds the P_Key */
 	int32_t mtu;
-	int32_t parent; /* IFLA_LINK, which for a veth is its peer; a VXLAN's underlay */
+	int32_t parent; /* IFLA_LINK: the lower netdev, a veth's peer or a VXLAN's underlay */
 	int32_t master;
 	int32_t vlan_id;
 	int32_t bond_mode;
 	int32_t bond_active; /* the active member, in the modes that have one */
 	int32_t vrf_table;
 	int32_t arp_ignore;  /* a detail */
-	bool parent_foreign; /* the parent, and so its ifindex, is another namespace's */
+	bool parent_foreign; /* the parent's ifindex belongs to another namespace */
 	bool up;
 	bool carrier;
 	bool member_backup; /* its bond holds it in reserve, or its bridge blocks it */
-	bool member_failed; /* its bond's link monitor has given it up */
+	bool member_failed; /* its bond's link monitor has marked it as down */
 };
 
 enum host_probe {
@@ -48,19 +52,19 @@ struct host_address {
 	struct ip_address peer; /* the far end of a point-to-point address */
 	int32_t prefix_len;
 	char label[RDMAMAP_NETDEV_SIZE];
-	/* What rdma_cm said to a bind, where it was asked. */
+	/* The result of a trial bind with rdma_cm, if one was made. */
 	int32_t probe; /* enum host_probe */
 	int32_t probe_device;
 	int32_t probe_port;
-	bool probe_lasts; /* not recorded: only a change of its netdev or its devices can outdate it
-			   */
-	bool secondary;	  /* or, in IPv6, temporary */
+	/* The result holds until the netdev or its devices change. This is not recorded. */
+	bool probe_lasts;
+	bool secondary; /* for IPv6, this means temporary */
 	bool deprecated;
 	bool tentative;
 	bool duplicate; /* duplicate address detection failed */
 };
 
-/* Tables hold the entries of every namespace, each with its own namespace's ifindex and name. */
+/* A GID table has the entries of all namespaces, so the netdev may not be one of ours. */
 struct host_gid {
 	int32_t index;
 	uint8_t gid[GID_BYTES];
@@ -88,25 +92,47 @@ enum host_phys_state {
 	HOST_PHYS_TEST,
 };
 
+/* The state of a queue pair. It is enum ibv_qp_state plus one, so that 0 means unknown. */
+enum host_qp_state {
+	HOST_QP_UNKNOWN,
+	HOST_QP_RESET,
+	HOST_QP_INIT,
+	HOST_QP_RTR,
+	HOST_QP_RTS,
+	HOST_QP_SQD,
+	HOST_QP_SQE,
+	HOST_QP_ERR,
+};
+
 struct host_port {
 	int32_t number;
 	int32_t transport;  /* enum rdmamap_transport */
 	int32_t state;	    /* enum rdmamap_port_state */
-	int32_t ifindex;    /* the netdev that the kernel names as the port's, if it is in this
-			       namespace */
+	int32_t ifindex;    /* the port's own netdev, if it is in this namespace */
 	int32_t phys_state; /* enum host_phys_state */
 	int32_t rate_mbps;
 	int32_t lid;
-	int32_t sm_lid; /* the subnet manager's */
+	int32_t sm_lid; /* the subnet manager's LID */
 	int32_t active_mtu;
 	int32_t max_mtu;
 	int32_t gid_table_size;
-	/* Details. */
-	int32_t cm_gid_type;	     /* what rdma_cm uses: enum rdmamap_gid_type */
-	int32_t cm_tos;		     /* its type of service, unless a program sets one */
-	int32_t traffic_class;	     /* what the driver forces on every queue pair */
-	ARRAY(struct host_gid) gids; /* by index, without the holes */
+	ARRAY(struct host_gid) gids; /* sorted by index, without the empty entries */
 	ARRAY(struct host_pkey) pkeys;
+	/* Details. */
+	int32_t cm_gid_type;   /* what rdma_cm uses: enum rdmamap_gid_type */
+	int32_t cm_tos;	       /* rdma_cm's default type of service */
+	int32_t traffic_class; /* what the driver forces on every queue pair */
+	/* Activity. */
+	int32_t gsi_state; /* enum host_qp_state; read only for soft-RoCE */
+};
+
+/* An rdma_cm listen on one IP address. */
+struct host_listen {
+	int32_t port; /* the device's port */
+	struct ip_address address;
+	int32_t scope; /* the ifindex of a link-local address */
+	int32_t service_port;
+	struct resource_owner owner;
 };
 
 struct host_device {
@@ -125,15 +151,19 @@ struct host_device {
 	char physfn[HOST_PCI_SIZE]; /* the PF of a VF or an SF */
 	bool management_only;	    /* it carries no data */
 	char open_error[64];	    /* why the scanning user could not open the device, or empty */
+	ARRAY(struct host_port) ports;
 	/* Details. */
 	char board_id[32];     /* the card's model, as its firmware names it */
-	char part_number[64];  /* from its VPD */
-	char description[128]; /* the same */
-	int32_t pcie_speed;    /* of the card's PCIe link, in MT/s */
+	char part_number[64];  /* from the card's vital product data (VPD) */
+	char description[128]; /* from the VPD */
+	int32_t pcie_speed;    /* the speed of the card's PCIe link, in MT/s */
 	int32_t pcie_width;
 	int32_t pcie_max_speed; /* what the card could do */
 	int32_t pcie_max_width;
-	ARRAY(struct host_port) ports;
+	/* Activity. */
+	bool soft_roce;	  /* meaningful only with host.has_qp_states */
+	bool has_listens; /* the list below is complete */
+	ARRAY(struct host_listen) listens;
 };
 
 /* A policy routing rule. */
@@ -156,14 +186,14 @@ struct host_route {
 	int32_t metric;
 };
 
-/* A PCI function that one might want a rail near: a GPU, an accelerator, a disk or a NIC. */
+/* A PCI function that a job may want a nearby rail for: a GPU, an accelerator, a disk or a NIC. */
 struct host_pci {
 	char address[HOST_PCI_SIZE];
 	char path[HOST_PCI_PATH_SIZE];
 	int32_t numa_node;
 	int32_t class_code; /* base class, subclass and interface */
 	int32_t vendor;
-	bool hidden; /* a GPU that its driver keeps from this container or job */
+	bool hidden; /* a GPU that this container or job may not use */
 };
 
 #define HOST_MEMLOCK_UNLIMITED INT32_MAX
@@ -173,76 +203,85 @@ struct host {
 	char kernel[72];
 	char recorded_at[24];
 	char note[512];
-	bool synthetic;		       /* written by hand, not read from a machine */
-	ARRAY(struct host_link) links; /* by ifindex */
+	bool synthetic;		       /* made up, not read from a machine */
+	ARRAY(struct host_link) links; /* sorted by ifindex */
 	ARRAY(struct host_address) addresses;
-	ARRAY(struct host_device) devices; /* by index */
+	ARRAY(struct host_device) devices; /* sorted by index */
 	struct rails_declaration rails;	   /* from the host's configuration, not from the kernel */
-	/* Details: what the map does not need and the daemon does not follow. */
+	/* Details. */
 	bool has_details;
 	int32_t arp_ignore_all;
 	ARRAY(struct host_rule) rules;
 	ARRAY(struct host_pci) pci_devices;
 	bool has_routes;
-	ARRAY(struct host_route) routes; /* every default route, and the first others of a netdev */
-	int32_t memlock_kib;		 /* what the scanning process may lock */
-	int32_t memlock_max_kib;	 /* what it may raise that to */
+	ARRAY(struct host_route) routes; /* all default routes, and a few others for each netdev */
+	int32_t memlock_kib;		 /* how much memory the scanning process may lock */
+	int32_t memlock_max_kib;	 /* its hard limit */
 	int32_t peer_memory;		 /* 1 if a module for GPU peer memory is loaded, else 0 */
+	/* Activity. */
+	bool has_qp_states;	/* soft_roce and gsi_state were asked for */
+	bool rdma_cm_tried;	/* the scanning process tried to open rdma_cm */
+	char rdma_cm_error[64]; /* why that failed, or empty */
+	bool own_providers;	/* a static program scanned, with its own verbs providers */
 };
 
-/* All zeros is the empty host, and host_free() leaves that behind. */
+/* A host that is all zeros is empty. host_free() leaves it in that state. */
 void host_free(struct host *host);
 void host_free_ports(struct host_device *device);
 
-/* Gives @host the [rails] of @config, if that has any. */
+/* Copies the [rails] section of @config to @host, if it declares any. */
 void host_declare_rails(struct host *host, const struct config *config);
 
-/* Appends each pattern of @config that matches nothing here to the list @unused, as KEY = PATTERN.
- */
+/* Appends "KEY = PATTERN" to the list @unused for each exclusion that matches nothing on @host. */
 void host_list_unused_exclusions(const struct host *host, const struct config *config,
 				 struct buffer *unused);
 
-/* Puts links, devices, ports and GIDs in the orders stated above. */
+/* Sorts links, devices, ports, GIDs and P_Keys by number, which the searches below rely on. */
 void host_sort(struct host *host);
 
 /* These return NULL if there is none. */
 const struct host_link *host_find_link(const struct host *host, int32_t ifindex);
 const struct host_link *host_find_link_by_name(const struct host *host, const char *name);
-/* The link that a GID entry names, unless that is plainly another namespace's. */
+/* The link of a GID entry. If its ifindex and name do not agree here, it is another namespace's. */
 const struct host_link *host_find_link_of_gid(const struct host *host,
 					      const struct host_gid *entry);
 const struct host_device *host_find_device(const struct host *host, int32_t index);
 const struct host_port *host_find_port(const struct host_device *device, int32_t number);
 
-/* For each address, whether another netdev has it too: from malloc(), or NULL. */
+/*
+ * Returns a flag for each address, set if another netdev has it too. Free it. NULL without memory.
+ */
 bool *host_find_shared_addresses(const struct host *host);
 
 /* Whether @ifindex has the main table's best default route of @family. */
 bool host_holds_default_route(const struct host *host, int32_t ifindex, int32_t family);
 
+/* These return "" for an unknown state. */
 const char *host_phys_state_name(int32_t phys_state);
+const char *host_qp_state_name(int32_t state);
+
 /* The first half of an InfiniBand port's GID, or 0. */
 uint64_t host_port_subnet_prefix(const struct host_port *port);
-/* An Ethernet port with no GID table: RoCE is off, or it is a port of an embedded switch. */
+/* True for an Ethernet port with no GID table: RoCE is off, or it belongs to an embedded switch. */
 bool host_port_lacks_roce(const struct host_port *port);
-/* The port's entry for the partition of @pkey, a full membership if it has both; or NULL. */
+/* The port's entry for the partition of @pkey, or NULL. A full membership beats a limited one. */
 const struct host_pkey *host_find_pkey(const struct host_port *port, int32_t pkey);
-/* A RoCE port that has no room for another GID. */
+/* True for a RoCE port that has no room for another GID. */
 bool host_port_table_is_full(const struct host_port *port);
 bool host_port_is_active(const struct host_port *port);
-/* InfiniBand and EFA carry verbs traffic whatever becomes of their netdevs. */
+/* True for InfiniBand and EFA, which carry verbs traffic without a working netdev. */
 bool host_port_works_without_address(const struct host_port *port);
-/* Of an entry that the kernel calls RoCE v2, or does not: enum rdmamap_gid_type. */
+/* The enum rdmamap_gid_type of an entry on @port. @v2 is true if the kernel calls it RoCE v2. */
 int32_t host_gid_type(const struct host_port *port, bool v2);
-/* Secondary, deprecated, or labelled otherwise than @link, its netdev. */
+/* True if the address is secondary or deprecated, or has a label other than the name of @link. */
 bool host_address_is_alias(const struct host_address *address, const struct host_link *link);
 
-/* Whether rdma_cm was asked, and bound @address to another port than this. */
+/* True if a trial bind put @address on a port other than the given one. */
 bool host_probe_chose_other(const struct host_address *address, int32_t device, int32_t port);
 
-/* Whether the link sends through its parent. That of a veth or an IP tunnel is no such thing. */
+/* True if the link sends through its parent, as a VLAN does. A veth or an IP tunnel does not. */
 bool host_link_is_on_parent(const struct host_link *link);
-/* The same, and that parent is in another namespace. */
+/* True if the link sends through a parent that is in another namespace. */
 bool host_link_is_on_foreign_parent(const struct host_link *link);
 /* Whether other links can be its members: a bond, a team, a bridge or a VRF. */
 bool host_link_has_members(const struct host_link *link);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A host as JSON. docs/recordings.md describes the format. */
+/*
+ * Reads and writes a recording, which is a host as JSON. docs/programming.md describes the format.
+ */
 #ifndef HOST_RECORDING_H
 #define HOST_RECORDING_H
 
@@ -9,12 +11,12 @@
 
 struct json_object;
 
-/* The choice of rails compares ports in pairs, so their number bounds its time. */
+/* Choosing the rails compares every pair of ports, so this limit bounds the time it takes. */
 #define RECORDING_MAX_PORTS 16384
 #define RECORDING_MAX_SIZE (32 << 20)
 #define RECORDING_TOO_LARGE "larger than 32 MiB, the limit for a recording"
 
-/* Appends the recording to @out: on one line, or @indented for people. */
+/* Appends the recording to @out. It takes one line unless @indented is set. */
 void recording_write(const struct host *host, struct buffer *out, bool indented);
 
 /* These fill an empty @host, and leave it empty if they fail. The path "-" is standard input. */

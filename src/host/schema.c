@@ -1,195 +1,211 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads and writes structs as JSON, by the tables that schema.h describes. */
 #include "host/schema.h"
 
-#include <linux/rtnetlink.h>
+#include "util/address.h"
+#include "util/array.h"
+#include "util/text.h"
 
-#include "host/host.h"
-#include "host/schema_table.h"
+/* The layout of every ARRAY(). */
+struct schema_list {
+	void *items;
+	size_t count;
+	size_t capacity;
+};
 
-static const char *probe_name(int32_t probe)
+/*
+ * Each caller puts its part of the path in front of an error: ": expected ...", ".mtu: expected
+ * ...", "[3].mtu: expected ...".
+ */
+
+static int read_number(const struct schema_member *member, struct json_object *json, int32_t *value,
+		       struct error *error)
 {
-	if (probe == HOST_PROBE_BOUND)
-		return "bound";
-	return probe == HOST_PROBE_REFUSED ? "refused" : "";
+	const int64_t number = json_object_get_int64(json);
+
+	if (!json_object_is_type(json, json_type_int) || number < member->min ||
+	    number > member->max)
+		return error_set(error, -EINVAL, ": expected a whole number from %d to %d",
+				 member->min, member->max);
+	*value = (int32_t)number;
+	return 0;
 }
 
-#define OWNER struct host_link
-static const struct schema_member links[] = {
-	{ NUMBER(ifindex, 1, INT32_MAX), .required = true },
-	{ TEXT(name), .required = true },
-	{ TEXT(kind) },
-	{ TEXT(pci) },
-	{ AT(mac, SCHEMA_MAC) },
-	{ AT(broadcast, SCHEMA_MAC) },
-	{ NUMBER(mtu, 0, INT32_MAX), .required = true },
-	{ FLAG(up), .required = true },
-	{ FLAG(carrier), .required = true },
-	{ IFINDEX(parent) },
-	{ FLAG(parent_foreign) },
-	{ IFINDEX(master) },
-	{ FLAG(member_backup) },
-	{ FLAG(member_failed) },
-	{ UNKNOWN_OR(vlan_id, 4095) },
-	{ UNKNOWN_OR(bond_mode, 255) },
-	{ IFINDEX(bond_active) },
-	{ UNKNOWN_OR(vrf_table, INT32_MAX) },
-	{ UNKNOWN_OR(arp_ignore, INT32_MAX) },
-	{ 0 },
-};
-#undef OWNER
+static int read_choice(const struct schema_member *member, const char *text, int32_t *value,
+		       struct error *error)
+{
+	for (*value = 0; *text && *value <= member->max; ++*value)
+		if (strcmp(text, member->name_of(*value)) == 0)
+			return 0;
+	error_format(error, ": \"%.60s\" is not one of:", text);
+	for (int32_t choice = 0; choice <= member->max; choice++)
+		if (*member->name_of(choice))
+			error_format(error, "%s %s", error->text, member->name_of(choice));
+	return -EINVAL;
+}
 
-#define OWNER struct host_address
-static const struct schema_member addresses[] = {
-	{ NUMBER(ifindex, 1, INT32_MAX), .required = true },
-	{ AT(address, SCHEMA_IP), .required = true },
-	{ NUMBER(prefix_len, 0, 128), .required = true },
-	{ AT(peer, SCHEMA_IP) },
-	{ TEXT(label) },
-	{ FLAG(secondary) },
-	{ FLAG(deprecated) },
-	{ FLAG(tentative) },
-	{ FLAG(duplicate) },
-	{ CHOICE(probe, probe_name, HOST_PROBE_REFUSED) },
-	{ UNKNOWN_OR(probe_device, INT32_MAX) },
-	{ UNKNOWN_OR(probe_port, INT32_MAX) },
-	{ 0 },
-};
-#undef OWNER
+static int read_text(const struct schema_member *member, const char *text, void *value,
+		     struct error *error)
+{
+	if (!text)
+		return error_set(error, -EINVAL, ": expected a string");
+	if (member->type == SCHEMA_CHOICE)
+		return read_choice(member, text, value, error);
+	if (member->type == SCHEMA_IP && !ip_parse(value, text))
+		return error_set(error, -EINVAL, ": \"%.60s\" is not an IP address", text);
+	if (member->type == SCHEMA_MAC && !mac_parse(value, text))
+		return error_set(error, -EINVAL, ": \"%.70s\" is not a hardware address", text);
+	if (member->type == SCHEMA_GID && !gid_parse(value, text))
+		return error_set(error, -EINVAL, ": \"%.60s\" is not a GID", text);
+	if (member->type == SCHEMA_TEXT && !text_unescape(value, member->size, text))
+		return error_set(error, -EINVAL, ": longer than %zu bytes", member->size - 1);
+	if (member->required && !*text)
+		return error_set(error, -EINVAL, ": is empty");
+	return 0;
+}
 
-#define OWNER struct host_gid
-static const struct schema_member gids[] = {
-	{ NUMBER(index, 0, INT32_MAX), .required = true },
-	{ AT(gid, SCHEMA_GID), .required = true },
-	{ CHOICE(type, rdmamap_gid_type_name, RDMAMAP_GID_ROCE_V2), .fallback = RDMAMAP_GID_NONE },
-	{ IFINDEX(ifindex) },
-	{ TEXT(netdev) },
-	{ 0 },
-};
-#undef OWNER
+static int read_list(const struct schema_member *member, struct json_object *json,
+		     struct schema_list *list, struct error *error)
+{
+	if (!json_object_is_type(json, json_type_array))
+		return error_set(error, -EINVAL, ": expected an array");
+	for (size_t i = 0; i < json_object_array_length(json); i++) {
+		void *item = array_add(&list->items, &list->count, &list->capacity, member->size);
+		const int err = item ? schema_read(member->item, json_object_array_get_idx(json, i),
+						   item, error)
+				     : error_set(error, -ENOMEM, ": out of memory");
 
-#define OWNER struct host_pkey
-static const struct schema_member pkeys[] = {
-	{ NUMBER(index, 0, UINT16_MAX), .required = true },
-	{ NUMBER(pkey, 0, UINT16_MAX), .required = true },
-	{ 0 },
-};
-#undef OWNER
+		if (err)
+			return error_set(error, err, "[%zu]%s", i, error->text);
+	}
+	return 0;
+}
 
-#define OWNER struct host_port
-static const struct schema_member ports[] = {
-	{ NUMBER(number, 0, INT32_MAX), .required = true },
-	{ CHOICE(transport, rdmamap_transport_name, RDMAMAP_TRANSPORT_OTHER), .required = true },
-	{ CHOICE(state, rdmamap_port_state_name, RDMAMAP_PORT_ACTIVE_DEFER), .required = true },
-	{ IFINDEX(ifindex) },
-	{ CHOICE(phys_state, host_phys_state_name, HOST_PHYS_TEST), .fallback = -1 },
-	{ UNKNOWN_OR(rate_mbps, INT32_MAX) },
-	{ UNKNOWN_OR(lid, INT32_MAX) },
-	{ UNKNOWN_OR(sm_lid, INT32_MAX) },
-	{ UNKNOWN_OR(active_mtu, INT32_MAX) },
-	{ UNKNOWN_OR(max_mtu, INT32_MAX) },
-	{ UNKNOWN_OR(gid_table_size, INT32_MAX) },
-	{ CHOICE(cm_gid_type, rdmamap_gid_type_name, RDMAMAP_GID_ROCE_V2),
-	  .fallback = RDMAMAP_GID_NONE },
-	{ UNKNOWN_OR(cm_tos, UINT8_MAX) },
-	{ UNKNOWN_OR(traffic_class, UINT8_MAX) },
-	{ LIST(gids, gids) },
-	{ LIST(pkeys, pkeys) },
-	{ 0 },
-};
-#undef OWNER
+static int read_member(const struct schema_member *member, struct json_object *json, void *value,
+		       struct error *error)
+{
+	if (!json && member->required)
+		return error_set(error, -EINVAL, ": is missing");
+	if (!json) {
+		if (member->type == SCHEMA_NUMBER || member->type == SCHEMA_CHOICE)
+			*(int32_t *)value = member->fallback;
+		return 0;
+	}
+	switch (member->type) {
+	case SCHEMA_NUMBER:
+		return read_number(member, json, value, error);
+	case SCHEMA_LIST:
+		return read_list(member, json, value, error);
+	case SCHEMA_FLAG:
+		if (!json_object_is_type(json, json_type_boolean))
+			return error_set(error, -EINVAL, ": expected true or false");
+		*(bool *)value = json_object_get_boolean(json);
+		return 0;
+	default:
+		return read_text(member, json_text_of(json), value, error);
+	}
+}
 
-#define OWNER struct host_device
-static const struct schema_member devices[] = {
-	{ NUMBER(index, 0, INT32_MAX), .required = true },
-	{ TEXT(name), .required = true },
-	{ TEXT(node_guid) },
-	{ TEXT(firmware) },
-	{ TEXT(pci) },
-	{ TEXT(pci_path) },
-	{ UNKNOWN_OR(pci_device_id, UINT16_MAX) },
-	{ UNKNOWN_OR(numa_node, INT32_MAX) },
-	{ UNKNOWN_OR(max_qp_rd_atom, INT32_MAX) },
-	{ UNKNOWN_OR(max_qp_init_rd_atom, INT32_MAX) },
-	{ UNKNOWN_OR(max_res_rd_atom, INT32_MAX) },
-	{ CHOICE(function, rdmamap_function_name, RDMAMAP_FUNCTION_SF),
-	  .fallback = RDMAMAP_FUNCTION_NONE },
-	{ TEXT(physfn) },
-	{ FLAG(management_only) },
-	{ TEXT(open_error) },
-	{ TEXT(board_id) },
-	{ TEXT(part_number) },
-	{ TEXT(description) },
-	{ UNKNOWN_OR(pcie_speed, INT32_MAX) },
-	{ UNKNOWN_OR(pcie_width, UINT8_MAX) },
-	{ UNKNOWN_OR(pcie_max_speed, INT32_MAX) },
-	{ UNKNOWN_OR(pcie_max_width, UINT8_MAX) },
-	{ LIST(ports, ports), .required = true },
-	{ 0 },
-};
-#undef OWNER
+int schema_read(const struct schema_member *table, struct json_object *object, void *owner,
+		struct error *error)
+{
+	if (!json_object_is_type(object, json_type_object))
+		return error_set(error, -EINVAL, ": expected an object");
+	for (const struct schema_member *member = table; member->key; member++) {
+		const int err = read_member(member, json_object_object_get(object, member->key),
+					    (char *)owner + member->offset, error);
 
-#define OWNER struct host_rule
-static const struct schema_member rules[] = {
-	{ CHOICE(family, ip_family_name, AF_INET6), .required = true },
-	{ UNKNOWN_OR(priority, INT32_MAX) },
-	{ UNKNOWN_OR(table, INT32_MAX) },
-	{ AT(source, SCHEMA_IP) },
-	{ NUMBER(source_len, 0, 128) },
-	{ TEXT(oif) },
-	{ 0 },
-};
-#undef OWNER
+		if (err)
+			return error_set(error, err, ".%s%s", member->key, error->text);
+	}
+	return 0;
+}
 
-#define OWNER struct host_route
-static const struct schema_member routes[] = {
-	{ NUMBER(table, 0, INT32_MAX), .fallback = RT_TABLE_MAIN },
-	{ AT(destination, SCHEMA_IP), .required = true },
-	{ NUMBER(prefix_len, 0, 128), .required = true },
-	{ AT(gateway, SCHEMA_IP) },
-	{ IFINDEX(ifindex) },
-	{ NUMBER(metric, 0, INT32_MAX) },
-	{ 0 },
-};
-#undef OWNER
+static bool is_default(const struct schema_member *member, const void *value)
+{
+	switch (member->type) {
+	case SCHEMA_NUMBER:
+	case SCHEMA_CHOICE:
+		return *(const int32_t *)value == member->fallback;
+	case SCHEMA_FLAG:
+		return !*(const bool *)value;
+	case SCHEMA_TEXT:
+		return !*(const char *)value;
+	case SCHEMA_IP:
+		return !((const struct ip_address *)value)->family;
+	case SCHEMA_MAC:
+		return !((const struct mac_address *)value)->length;
+	case SCHEMA_LIST:
+		return !((const struct schema_list *)value)->count;
+	default:
+		return false;
+	}
+}
 
-#define OWNER struct host_pci
-static const struct schema_member pci_devices[] = {
-	{ TEXT(address), .required = true },
-	{ TEXT(path), .required = true },
-	{ UNKNOWN_OR(numa_node, INT32_MAX) },
-	{ UNKNOWN_OR(class_code, 0xffffff) },
-	{ UNKNOWN_OR(vendor, UINT16_MAX) },
-	{ FLAG(hidden) },
-	{ 0 },
-};
-#undef OWNER
+static bool holds_lists(const struct schema_member *table)
+{
+	while (table->key && table->type != SCHEMA_LIST)
+		table++;
+	return table->key;
+}
 
-#define OWNER struct host
-const struct schema_member schema_host[] = {
-	{ TEXT(hostname) },
-	{ TEXT(kernel) },
-	{ TEXT(recorded_at) },
-	{ FLAG(synthetic) },
-	{ TEXT(note) },
-	{ LIST(links, links), .required = true },
-	{ LIST(addresses, addresses), .required = true },
-	{ LIST(devices, devices), .required = true },
-	{ .key = "rails_use",
-	  .offset = offsetof(OWNER, rails.use),
-	  .type = SCHEMA_TEXT,
-	  .size = MEMBER_SIZE(rails.use) },
-	{ .key = "rails_expect",
-	  .offset = offsetof(OWNER, rails.expect),
-	  .type = SCHEMA_NUMBER,
-	  .max = INT32_MAX },
-	{ FLAG(has_details) },
-	{ NUMBER(arp_ignore_all, 0, INT32_MAX) },
-	{ LIST(rules, rules) },
-	{ LIST(pci_devices, pci_devices) },
-	{ FLAG(has_routes) },
-	{ LIST(routes, routes) },
-	{ UNKNOWN_OR(memlock_kib, INT32_MAX) },
-	{ UNKNOWN_OR(memlock_max_kib, INT32_MAX) },
-	{ UNKNOWN_OR(peer_memory, 1) },
-	{ 0 },
-};
+/* In indented output, each item takes one line unless it contains lists. */
+static void write_list(struct json_writer *json, const struct schema_member *member,
+		       const struct schema_list *list)
+{
+	const int32_t outer = json->indent_depth;
+
+	if (outer)
+		json->indent_depth = json->depth + (holds_lists(member->item) ? 2 : 1);
+	json_begin_array(json, member->key);
+	for (size_t i = 0; i < list->count; i++) {
+		json_begin_object(json, NULL);
+		schema_write(json, member->item, (const char *)list->items + i * member->size);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json->indent_depth = outer;
+}
+
+static void write_member(struct json_writer *json, const struct schema_member *member,
+			 const void *value)
+{
+	const struct mac_address *mac = value;
+
+	switch (member->type) {
+	case SCHEMA_NUMBER:
+		json_add_number(json, member->key, *(const int32_t *)value);
+		break;
+	case SCHEMA_CHOICE:
+		json_add_text(json, member->key, member->name_of(*(const int32_t *)value));
+		break;
+	case SCHEMA_FLAG:
+		json_add_bool(json, member->key, *(const bool *)value);
+		break;
+	case SCHEMA_TEXT:
+		json_add_text(json, member->key, value);
+		break;
+	case SCHEMA_IP:
+		json_add_text(json, member->key, IP_TEXT(value));
+		break;
+	case SCHEMA_MAC:
+		json_add_text(json, member->key, MAC_TEXT(mac->bytes, mac->length));
+		break;
+	case SCHEMA_GID:
+		json_add_text(json, member->key, GID_TEXT(value));
+		break;
+	case SCHEMA_LIST:
+		write_list(json, member, value);
+		break;
+	}
+}
+
+void schema_write(struct json_writer *json, const struct schema_member *table, const void *owner)
+{
+	for (const struct schema_member *member = table; member->key; member++) {
+		const void *value = (const char *)owner + member->offset;
+
+		if (member->required || !is_default(member, value))
+			write_member(json, member, value);
+	}
+}

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The members of a recording, as tables that both the reader and the writer follow. */
+/*
+ * Converts between JSON objects and structs, by a table that describes each member. The reader and
+ * the writer follow the same table, so they cannot disagree about a format.
+ */
 #ifndef HOST_SCHEMA_H
 #define HOST_SCHEMA_H
 
@@ -7,8 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SCHEMA_FORMAT "rdma-mapd-host"
-#define SCHEMA_VERSION 1
+#include "util/json_reader.h"
+#include "util/json_writer.h"
 
 enum schema_type {
 	SCHEMA_NUMBER, /* int32_t */
@@ -21,27 +24,48 @@ enum schema_type {
 	SCHEMA_LIST, /* an ARRAY() of structs */
 };
 
-/* A table ends with a member that has no key. A member at its default is left out of the file. */
+/* One row of a table. The last row has no key. */
 struct schema_member {
 	const char *key;
-	const char *(*name_of)(int32_t choice);
-	const struct schema_member *item; /* of a list */
+	const char *(*name_of)(int32_t choice); /* returns "" for a value that is not used */
+	const struct schema_member *item;	/* the table for a list's items */
 	size_t offset;
-	size_t size; /* of a text, or of a list's item */
+	size_t size; /* the size of a text, or of one item of a list */
 	enum schema_type type;
-	int32_t fallback; /* the default of a number, a choice or a flag */
+	int32_t fallback; /* the default of a number or a choice */
 	int32_t min;
 	int32_t max;
 	bool required;
 };
 
-/* The layout of every ARRAY(). */
-struct schema_list {
-	void *items;
-	size_t count;
-	size_t capacity;
-};
+/*
+ * Shorthand for rows. Define OWNER as the struct before each table. The JSON key is the name of the
+ * member, except with KEY_AT().
+ */
+#define KEY_AT(name, member, kind) .key = (name), .offset = offsetof(OWNER, member), .type = (kind)
+#define AT(member, kind) KEY_AT(#member, member, kind)
+#define MEMBER_SIZE(member) sizeof(((OWNER *)0)->member)
 
-extern const struct schema_member schema_host[];
+#define NUMBER(member, low, high) AT(member, SCHEMA_NUMBER), .min = (low), .max = (high)
+#define UNKNOWN_OR(member, high) NUMBER(member, -1, high), .fallback = -1
+#define IFINDEX(member) NUMBER(member, 0, INT32_MAX)
+#define CHOICE(member, names, high) AT(member, SCHEMA_CHOICE), .name_of = (names), .max = (high)
+#define FLAG(member) AT(member, SCHEMA_FLAG)
+#define TEXT(member) AT(member, SCHEMA_TEXT), .size = MEMBER_SIZE(member)
+#define LIST(member, table) \
+	AT(member, SCHEMA_LIST), .size = sizeof(((OWNER *)0)->member.items[0]), .item = (table)
+
+/*
+ * Fills @owner, which must be all zeros. An error message starts with the path to the bad value,
+ * such as ".links[3].mtu". Unknown keys are ignored, because a later release may add keys without
+ * changing a format's version.
+ */
+int schema_read(const struct schema_member *table, struct json_object *object, void *owner,
+		struct error *error);
+
+/*
+ * Adds the members of @owner to the open JSON object. Optional ones at their default are omitted.
+ */
+void schema_write(struct json_writer *json, const struct schema_member *table, const void *owner);
 
 #endif

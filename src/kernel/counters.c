@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads the error and drop counters of a port and its netdev from sysfs. */
 #include "kernel/counters.h"
 
 #include <dirent.h>
@@ -7,7 +8,7 @@
 
 #include "kernel/sysfs.h"
 
-/* Each driver has counters of its own, and only their names say which are of trouble. */
+/* Each driver has its own counters, and only a counter's name tells whether it counts errors. */
 static bool counts_trouble(const char *name)
 {
 	static const char *const words[] = { "err",	  "drop",   "discard", "timeout",

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Asks the kernel for the route to a peer, and for the MAC of a neighbour. */
 #include "kernel/fib.h"
 
 #include <errno.h>
@@ -19,7 +20,10 @@ static int ask(struct rtnl *rtnl, const struct fib_flow *flow, uint32_t flags,
 				    .rtm_flags = flags };
 	/* rdma_cm routes as user 0, whoever calls it. */
 	const uint32_t user = 0;
-	/* It names no protocol either. An IPv4 request must, and would match rules for UDP. */
+	/*
+	 * rdma_cm names no IP protocol. An IPv4 request that names none is taken as UDP and would
+	 * match rules for UDP, so this one names ICMP.
+	 */
 	const uint8_t protocol = IPPROTO_ICMP;
 	struct rtnl_request request;
 

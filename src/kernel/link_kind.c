@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Lists the kinds of netdev, and what each does with a frame. */
 #include "kernel/link_kind.h"
 
 #include <string.h>

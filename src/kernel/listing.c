@@ -1,20 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads a complete list from netlink, by joining two dumps if the list changes meanwhile. */
 #include "kernel/listing.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define TRIES 6
-/* A new socket's first datagram has room for about 3.7 KiB, which is what moves its seams. */
+/*
+ * The first datagram on a new socket holds only about 3.7 KiB. A dump on a new socket therefore has
+ * its seams in other places than a dump on a used one.
+ */
 #define FIRST_DATAGRAM_SIZE 4096
-/* More than an entry of a table takes, with what the kernel keeps of a datagram for itself. */
+/* This exceeds the size of one entry plus the kernel's own overhead in a datagram. */
 #define ENTRY_ROOM 2048
 
 struct listing_dump {
 	struct listing parts[LISTING_PARTS];
 	struct netlink_progress progress;
-	size_t datagram; /* that of the last item */
-	size_t last_table_size;
+	size_t datagram; /* the number of the datagram that held the last item */
+	bool new_socket;
 };
 
 static char *item_at(const struct listing *listing, size_t position)
@@ -48,7 +52,7 @@ static int copy_items(struct listing *to, const struct listing *from, size_t sta
 	return 0;
 }
 
-/* The items of datagram @number run from this position to the next one's. */
+/* Returns the position of the first item of datagram @number, or the count after the last one. */
 static size_t datagram_start(const struct listing *listing, size_t number)
 {
 	if (number > listing->seams.count)
@@ -56,7 +60,7 @@ static size_t datagram_start(const struct listing *listing, size_t number)
 	return number ? listing->seams.items[number - 1] : 0;
 }
 
-/* The position of @item from @start on, or @end. */
+/* Returns the position of @item between @start and @end, or @end if it is not there. */
 static size_t find(const struct listing *listing, const void *item, size_t start, size_t end)
 {
 	while (start < end && listing->type->compare(item_at(listing, start), item) != 0)
@@ -64,7 +68,10 @@ static size_t find(const struct listing *listing, const void *item, size_t start
 	return start;
 }
 
-/* Adds what one datagram of @other has between @before and @after. */
+/*
+ * Fills a seam: adds the items that @other has between @before and @after. Fails with -EAGAIN
+ * unless both are in the same datagram of @other.
+ */
 static int bridge(struct listing *whole, const struct listing *other, const void *before,
 		  const void *after)
 {
@@ -80,16 +87,23 @@ static int bridge(struct listing *whole, const struct listing *other, const void
 	return end < limit ? copy_items(whole, other, start + 1, end) : -EAGAIN;
 }
 
-/* Where @other goes on after the last item of @listing that it has too. */
-static size_t after_last_shared(const struct listing *listing, const struct listing *other)
+/*
+ * Adds the items that @other has after the end of @listing. Fails with -EAGAIN unless @other surely
+ * has its own end, and the last datagrams of both have an item in common.
+ */
+static int extend(struct listing *whole, const struct listing *listing, const struct listing *other)
 {
+	const size_t start = datagram_start(other, other->seams.count);
+
+	if (other->may_be_cut)
+		return -EAGAIN;
 	for (size_t i = listing->count; i-- > datagram_start(listing, listing->seams.count);) {
-		const size_t position = find(other, item_at(listing, i), 0, other->count);
+		const size_t position = find(other, item_at(listing, i), start, other->count);
 
 		if (position < other->count)
-			return position + 1;
+			return copy_items(whole, other, position + 1, other->count);
 	}
-	return 0;
+	return -EAGAIN;
 }
 
 static int compare_positions(const void *left, const void *right, void *context)
@@ -137,16 +151,18 @@ int listing_join(struct listing *whole, const struct listing *first, const struc
 		    find(first, item_at(first, end), start, end) == end)
 			err = bridge(&joined, second, item_at(first, end - 1), item_at(first, end));
 	}
-	/* A dump that loses its last entries shows no seam there. */
+	if (!err && first->may_be_cut)
+		err = extend(&joined, first, second);
+	/* An item can also move past a dump, as a secondary address does when it is promoted. */
 	if (!err)
-		err = copy_items(&joined, second, after_last_shared(first, second), second->count);
+		err = copy_items(&joined, second, 0, second->count);
 	if (!err)
 		err = copy_without_repeats(whole, &joined);
 	listing_free(&joined);
 	return err;
 }
 
-/* Keeps the last item of @part, or drops it, by the @result of parsing it. */
+/* Keeps or drops the last item of @part, according to the @result of parsing it. */
 static int settle_item(struct listing_dump *dump, struct listing *part, int result)
 {
 	if (result <= 0) {
@@ -154,8 +170,16 @@ static int settle_item(struct listing_dump *dump, struct listing *part, int resu
 		return result;
 	}
 
-	const bool seam = part->count > 1 && dump->datagram != dump->progress.datagrams;
+	const bool same_datagram = dump->datagram == dump->progress.datagrams;
+	const bool seam = part->count > 1 && !same_datagram;
+	const size_t capacity = dump->new_socket && !dump->progress.datagrams
+					? FIRST_DATAGRAM_SIZE
+					: NETLINK_DATAGRAM_SIZE;
 
+	/* A part has surely ended if the next one begins in the same datagram. */
+	if (part > dump->parts && part->count == 1 && same_datagram)
+		part[-1].may_be_cut = false;
+	part->may_be_cut = dump->progress.size + ENTRY_ROOM > capacity;
 	dump->datagram = dump->progress.datagrams;
 	return seam ? ARRAY_APPEND(part->seams, part->count - 1) : 0;
 }
@@ -180,7 +204,6 @@ static int add_table(struct nlmsghdr *message, void *context)
 
 	if (!table)
 		return 0;
-	dump->last_table_size = message->nlmsg_len;
 	nla_for_each_nested(entry, table, left) {
 		void *item = add_item(part);
 		const int err = item ? settle_item(dump, part, part->type->parse_entry(entry, item))
@@ -195,7 +218,7 @@ static int add_table(struct nlmsghdr *message, void *context)
 static int run_dump(struct listing_dump *dump, const struct listing_type *type,
 		    struct nl_sock **socket, struct netlink_request request)
 {
-	*dump = (struct listing_dump){ 0 };
+	*dump = (struct listing_dump){ .new_socket = !*socket };
 	for (size_t part = 0; part < LISTING_PARTS; part++)
 		dump->parts[part].type = type;
 	request.progress = &dump->progress;
@@ -210,7 +233,7 @@ static void free_dump(struct listing_dump *dump)
 		listing_free(&dump->parts[part]);
 }
 
-/* Nothing fits into any seam, and the last datagram had room for more. */
+/* True if no item can be missing at any seam. */
 static bool is_seamless(const struct listing_dump *dump)
 {
 	const struct listing *part = &dump->parts[0];
@@ -218,21 +241,28 @@ static bool is_seamless(const struct listing_dump *dump)
 	ARRAY_FOR_EACH(seam, part->seams)
 		if (!part->type->adjoin(item_at(part, *seam - 1), item_at(part, *seam)))
 			return false;
-	return dump->last_table_size < NETLINK_DATAGRAM_SIZE - ENTRY_ROOM;
+	return true;
 }
 
-/* Less than half a datagram cannot have filled it, and so is all that there was. */
-static bool is_whole(const struct listing_dump *dump, bool unflagged, bool new_socket)
+/*
+ * True if @dump is complete without a second one. If the kernel does not mark interruptions, a dump
+ * of less than half a datagram is complete, because the kernel cannot have split it.
+ */
+static bool is_whole(const struct listing_dump *dump, bool unflagged)
 {
+	/* Even a kernel that marks interruptions forgets to when it goes on to the next part. */
+	for (size_t part = 0; part < LISTING_PARTS; part++)
+		if (dump->parts[part].may_be_cut)
+			return false;
 	if (!unflagged)
 		return !dump->progress.interrupted;
-	if (dump->parts[0].type->table && !new_socket)
+	if (dump->parts[0].type->table && !dump->new_socket)
 		return is_seamless(dump);
 	for (size_t part = 0; part < LISTING_PARTS; part++)
 		if (dump->parts[part].seams.count)
 			return false;
 	return dump->progress.bytes <
-	       (new_socket ? FIRST_DATAGRAM_SIZE : NETLINK_DATAGRAM_SIZE) / 2;
+	       (dump->new_socket ? FIRST_DATAGRAM_SIZE : NETLINK_DATAGRAM_SIZE) / 2;
 }
 
 static bool differ(const struct listing_dump *one, const struct listing_dump *other)
@@ -250,7 +280,7 @@ static bool differ(const struct listing_dump *one, const struct listing_dump *ot
 	return false;
 }
 
-/* Without @other, the dump is taken as it is. */
+/* Fills @listing by joining @dump and @other, or from @dump alone if @other is NULL. */
 static int collect(struct listing *listing, struct listing_dump *dump,
 		   const struct listing_dump *other)
 {
@@ -281,25 +311,26 @@ int listing_read(struct listing *listing, struct nl_sock **socket, struct netlin
 	bool again = true;
 
 	for (uint32_t turn = 0; again && turn < TRIES; turn++) {
-		const bool new_socket = !*socket;
 		struct listing_dump dump;
 		const int failure = run_dump(&dump, listing->type, socket, request);
 
-		interruptions += !failure && (dump.progress.interrupted ||
-					      (unflagged && turn && differ(&dump, &previous)));
+		interruptions += !failure &&
+				 (dump.progress.interrupted || (turn && differ(&dump, &previous)));
 
-		/* With no change, only a kernel that cuts its dumps otherwise gets to the last
-		 * turn. */
-		const bool whole = is_whole(&dump, unflagged, new_socket) ||
-				   (turn == TRIES - 1 && !interruptions);
+		/*
+		 * If nothing changed and no two dumps could be joined, this kernel splits its dumps
+		 * in some other way. Then the last dump is accepted.
+		 */
+		const bool whole =
+			is_whole(&dump, unflagged) || (turn == TRIES - 1 && !interruptions);
 
 		if (failure)
 			err = failure;
 		else if (whole || turn)
 			err = collect(listing, &dump, whole ? NULL : &previous);
 		again = !failure && err == -EAGAIN;
-		/* New and used sockets take turns. */
-		if (again && !new_socket)
+		/* Alternate between new and used sockets, so that the seams move. */
+		if (again && !dump.new_socket)
 			netlink_close(socket);
 		free_dump(&previous);
 		previous = dump;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads the limits of the kernel's neighbour tables, and classifies their entries. */
 #include "kernel/neighbours.h"
 
 #include <errno.h>
@@ -10,15 +11,15 @@
 
 #include "util/clock.h"
 
-/* An entry is never evicted in these states, nor so soon after its last change. */
+/* The kernel never evicts an entry in these states, or within EVICTION_AGE of its last change. */
 #define STATES_WITH_A_TIMER (NUD_INCOMPLETE | NUD_REACHABLE | NUD_DELAY | NUD_PROBE)
 #define EVICTION_AGE (5 * SECOND)
-/* The kernel's five seconds, and a margin for its ticks. */
+/* The kernel collects at most every five seconds. The margin allows for its clock ticks. */
 #define COLLECTION_INTERVAL (5 * SECOND + 50 * MILLISECOND)
-/* A neighbour's usual delay_first_probe_time, and a little more. */
+/* This is a little more than the usual delay_first_probe_time of a neighbour. */
 #define SECOND_ENTRY_DELAY (6 * SECOND)
 
-/* Kernel structs grow at their end. */
+/* Copies as much as both sides have and zeroes the rest, since kernel structs grow at the end. */
 static void copy_struct(void *to, size_t size, const struct nlattr *attribute)
 {
 	memset(to, 0, size);
@@ -54,7 +55,7 @@ static int take_table(struct nlmsghdr *message, void *context)
 	table->overflows = stats.ndts_table_fulls;
 	table->collections = stats.ndts_forced_gc_runs;
 	table->is_collection_due = config.ndtc_last_flush * MILLISECOND > COLLECTION_INTERVAL;
-	/* The kernel draws the time that an entry stays reachable from up to 1.5 times the base. */
+	/* An entry stays reachable for a random time of up to 1.5 times the base. */
 	table->lifetime =
 		time_parameter(attributes[NDTA_PARMS], NDTPA_BASE_REACHABLE_TIME) * 3 / 2 +
 		time_parameter(attributes[NDTA_PARMS], NDTPA_GC_STALETIME) + EVICTION_AGE;
@@ -75,7 +76,7 @@ int neighbours_read_table(struct nl_sock **socket, int32_t family, struct neighb
 	return !err && table->limit < 0 ? -ENOENT : err;
 }
 
-/* The time since the entry last changed. */
+/* Returns the time since the entry last changed. */
 static int64_t age_of(struct nlmsghdr *message)
 {
 	struct nda_cacheinfo times;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * How full the kernel's neighbour tables are. IPv4 and IPv6 each have one, which all network
- * namespaces share. Reading needs no privilege, and works where /proc/sys lacks the limits.
+ * Tells how full the kernel's neighbour tables are. IPv4 and IPv6 each have one table, which all
+ * network namespaces share. Reading needs no privilege, and works even where /proc/sys does not
+ * show the limits.
  *
  * *@socket may be NULL at first; close it with netlink_close(). Failures are negative errno values.
  */
@@ -12,14 +13,15 @@
 #include "util/address.h"
 
 struct neighbour_table {
-	int64_t entries;    /* of all namespaces */
+	int64_t entries;    /* in all namespaces */
 	int64_t limit;	    /* gc_thresh3 */
 	int64_t soft_limit; /* gc_thresh2 */
 	int64_t lifetime;   /* how long an unused entry stays by default, in nanoseconds */
-	uint64_t overflows; /* how often the kernel could make no entry */
+	uint64_t overflows; /* how often the kernel failed to make an entry */
 	/*
-	 * A new entry makes the kernel collect idle ones if the table is at its soft limit, and the
-	 * last collection is over five seconds ago. Static entries do not count towards that.
+	 * The kernel collects idle entries when it adds one, if the table is at its soft limit and
+	 * the last collection was over five seconds ago. Static entries do not count towards the
+	 * limit.
 	 */
 	uint64_t collections;
 	bool is_collection_due;
@@ -34,7 +36,7 @@ enum neighbour_kind {
 	NEIGHBOUR_STATIC, /* it does not count against the limit */
 };
 
-/* An entry that cannot be read is taken as absent. */
+/* Classifies the entry for @address. An entry that cannot be read counts as absent. */
 enum neighbour_kind neighbours_find(struct nl_sock **socket, int32_t ifindex,
 				    const struct ip_address *address);
 
@@ -42,10 +44,10 @@ enum neighbour_kind neighbours_find(struct nl_sock **socket, int32_t ifindex,
 struct neighbour_census {
 	int64_t idle;
 	int64_t busy;
-	int64_t exempt; /* the static ones */
+	int64_t exempt; /* static entries */
 	/*
-	 * Those still to come. Five seconds after an IPv6 neighbour first answers, it checks on us
-	 * from its link-local address, which takes a second entry.
+	 * The entries that will appear soon. Five seconds after an IPv6 neighbour first answers, it
+	 * probes this host from its link-local address, and that takes a second entry.
 	 */
 	int64_t expected;
 };

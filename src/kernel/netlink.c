@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Sends netlink requests with libnl, and passes each message of the reply to a handler. */
 #include "kernel/netlink.h"
 
 #include <stdlib.h>
@@ -23,7 +24,7 @@ static int netlink_open(struct nl_sock **socket, int protocol)
 	nl_socket_disable_auto_ack(*socket);
 	nl_socket_set_msg_buf_size(*socket, NETLINK_DATAGRAM_SIZE);
 	nl_socket_enable_msg_peek(*socket);
-	/* With this, a dump keeps to the ifindex that it names. */
+	/* With strict checking, the kernel limits a dump to the ifindex in the request. */
 	if (protocol == NETLINK_ROUTE)
 		setsockopt(nl_socket_get_fd(*socket), SOL_NETLINK, NETLINK_GET_STRICT_CHK,
 			   &(int){ 1 }, sizeof(int));
@@ -73,8 +74,10 @@ static int receive_datagram(struct nl_sock *socket, const struct netlink_request
 	int length = nl_recv(socket, &sender, &data, NULL);
 	int err = length > 0 ? 0 : negative_errno();
 
-	if (progress && !err)
-		progress->bytes += (size_t)length;
+	if (progress && !err) {
+		progress->size = (size_t)length;
+		progress->bytes += progress->size;
+	}
 	for (struct nlmsghdr *message = (struct nlmsghdr *)data;
 	     !err && !*done && !sender.nl_pid && nlmsg_ok(message, length);
 	     message = nlmsg_next(message, &length)) {

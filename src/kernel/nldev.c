@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Lists RDMA devices and their ports through RDMA netlink. */
 #include "kernel/nldev.h"
 
 #include <infiniband/verbs.h>
@@ -31,7 +32,7 @@ static int add_device(struct nlmsghdr *message, void *context)
 			netlink_number(find(message, ATTR_DEV_TYPE), 0) == DEVICE_TYPE_SMI,
 	};
 
-	/* One that arrives from another namespace can make the dump repeat itself. */
+	/* A device that arrives from another namespace can make the dump repeat entries. */
 	if (list->count && list->items[list->count - 1].index >= device.index)
 		return 0;
 	NETLINK_TEXT(device.name, find(message, RDMA_NLDEV_ATTR_DEV_NAME));
@@ -57,14 +58,15 @@ static bool has_all(const nldev_list *list, const nldev_list *wanted)
 }
 
 /*
- * The dump finds its place by counting, and is never marked as interrupted. When a device that it
- * has listed leaves, it passes over another. So it is whole if the next dump still has all of it.
- * To ask for one device by index would not do: that works until the last user has closed it.
+ * The dump finds its place by counting, and is never marked as interrupted. If a device leaves
+ * after it was listed, the dump skips another one. So a dump is complete if the next dump still has
+ * all its devices. Asking for a device by index cannot replace this, because that succeeds until
+ * the last user has closed the device.
  */
 int nldev_list_devices(struct nl_sock **socket, nldev_list *list, void (*between)(void *context),
 		       void *context)
 {
-	/* To open the socket would load ib_core. */
+	/* Without this check, opening the socket would load ib_core. */
 	if (access(SYSFS_DEVICES, F_OK) < 0)
 		return 0;
 

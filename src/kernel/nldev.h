@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* RDMA devices and their ports, from RDMA netlink, which knows this namespace's share of them. */
+/* Lists the RDMA devices and ports that this namespace can see, through RDMA netlink. */
 #ifndef KERNEL_NLDEV_H
 #define KERNEL_NLDEV_H
 
@@ -31,17 +31,21 @@ struct nldev_port {
 typedef ARRAY(struct nldev_port) nldev_port_list;
 
 /*
- * Fills an empty @list, by index, with every device that was there throughout the call. @between,
- * unless NULL, last ran while no device left. -EAGAIN if they never stop leaving. Free it either
- * way.
+ * Fills an empty @list, sorted by index, with every device that existed throughout the call. Fails
+ * with -EAGAIN if devices keep leaving. Free the list even after a failure.
+ *
+ * The optional @between is called between dumps. On success, no device left during its last call.
  */
 int nldev_list_devices(struct nl_sock **socket, nldev_list *list, void (*between)(void *context),
 		       void *context);
 
-/* The kernel ends the list, with no error, at a port that it cannot query. Free it either way. */
+/*
+ * Lists a device's ports. If the kernel cannot query a port, it ends the list there without an
+ * error. Free the list even after a failure.
+ */
 int nldev_list_ports(struct nl_sock **socket, int32_t index, nldev_port_list *ports);
 
-/* A device's node for verbs. All zeros if it has none, or the kernel does not say. */
+/* A device's verbs node. It is all zeros if there is none, or if the kernel does not report it. */
 struct nldev_node {
 	int32_t driver; /* enum rdma_driver_id */
 	char name[32];	/* in /dev/infiniband */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads the pid, name and network namespace of other processes from /proc. */
 #include "kernel/process.h"
 
 #include <dirent.h>
@@ -13,7 +14,7 @@
 
 #define PATH_SIZE 64
 
-/* A /proc that was mounted for another pid namespace has other processes under our numbers. */
+/* If /proc was mounted for another pid namespace, our pids name different processes there. */
 static bool proc_is_ours(void)
 {
 	char link[16] = "";
@@ -23,7 +24,10 @@ static bool proc_is_ours(void)
 	       text_to_number(link, 1, INT32_MAX, &pid) && pid == getpid();
 }
 
-/* Each namespace's files in net/ have inodes of their own. Unlike ns/net, anyone may see those. */
+/*
+ * The files in /proc/PID/net have different inodes in each network namespace. Any user may stat
+ * them, which is not true of /proc/PID/ns/net.
+ */
 static enum process_netns netns_of(int32_t thread)
 {
 	char path[PATH_SIZE];

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Loads only the libibverbs providers that this host's devices need. */
 #include "kernel/providers.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,7 @@
 #include "kernel/nldev.h"
 #include "util/linkage.h"
 
-/* By enum rdma_driver_id. */
+/* The providers' names, indexed by enum rdma_driver_id. */
 static const char *const names[] = {
 	[1] = "mlx5",	[2] = "mlx4",	    [4] = "cxgb4",	 [5] = "mthca", [6] = "bnxt_re",
 	[7] = "ocrdma", [9] = "irdma",	    [10] = "vmw_pvrdma", [11] = "qedr", [12] = "hns",
@@ -18,7 +19,7 @@ static const char *const names[] = {
 	[19] = "erdma", [20] = "mana",
 };
 
-/* One that was built for another libibverbs does not load. */
+/* Tries each version of the provider. One that was built for another libibverbs fails to load. */
 static void load(const char *name)
 {
 	char pattern[PATH_MAX];

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * libibverbs loads all its providers, some twenty, unless those that it has can serve every device.
- * That is more than half the time of a short program.
+ * Speeds up the start of libibverbs. It loads all of its twenty or so providers, unless those that
+ * are already loaded serve every device. That is more than half the run time of a short program.
  */
 #ifndef KERNEL_PROVIDERS_H
 #define KERNEL_PROVIDERS_H
 
 /*
- * Loads the providers of this host's devices beforehand, as far as they can be found. It does not
- * heed libibverbs' configuration, so it is not for a program that judges what others can open.
+ * Loads the providers of this host's devices, if they can be found. This ignores the configuration
+ * of libibverbs, so do not use it in a program that reports what other programs can open.
  */
 void providers_preload(void);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads the statistics of the egress queues of a netdev and of the netdevs below it. */
 #include "kernel/qdiscs.h"
 
 #include <dirent.h>

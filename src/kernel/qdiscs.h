@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What waits in the egress queues of a netdev and of those below it. Reading needs no privilege. */
+/*
+ * Tells how much is waiting in the egress queues of a netdev and of the netdevs below it. This
+ * needs no privilege.
+ */
 #ifndef KERNEL_QDISCS_H
 #define KERNEL_QDISCS_H
 
@@ -29,7 +32,7 @@ struct qdisc_stack {
 	size_t count;
 };
 
-/* Adds @name and all below it, as far as there is room. */
+/* Adds the netdev @name and all those below it, until the stack is full. */
 void qdiscs_add_netdev(struct qdisc_stack *stack, const char *name);
 
 /*

@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Dumps and parses the rdma_cm ids and queue pairs of RDMA devices, and finds their owners. */
 #include "kernel/resources.h"
 
 #include <endian.h>
 #include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_netlink.h>
-#include <stdio.h>
 
 #include "kernel/listing.h"
-
-/* IB_QPT_SMI and IB_QPT_GSI come first among the kernel's types. */
-#define QP_TYPE_GSI 1
 
 struct known_thread {
 	int32_t thread;
@@ -19,7 +16,7 @@ struct known_thread {
 
 struct resource_reader {
 	struct nl_sock *socket;
-	ARRAY(struct known_thread) threads; /* by thread */
+	ARRAY(struct known_thread) threads; /* a cache, sorted by thread */
 };
 
 static struct resource_end parse_end(const struct nlattr *attribute)
@@ -92,7 +89,7 @@ static int parse_id(const struct nlattr *entry, void *item)
 		default:
 			parse_shared(attribute, id);
 		}
-	/* A bind gives the peer a family, and nothing else. */
+	/* A bind sets the family of the peer's address, although there is no peer yet. */
 	if (!id->peer.port && ip_is_unspecified(&id->peer.address))
 		id->peer = (struct resource_end){ 0 };
 	return 1;
@@ -110,18 +107,22 @@ static int parse_qp(const struct nlattr *entry, void *item)
 			qp->number = netlink_number(attribute, 0);
 			break;
 		case RDMA_NLDEV_ATTR_RES_TYPE:
-			qp->is_management = netlink_number(attribute, INT32_MAX) <= QP_TYPE_GSI;
+			qp->type = netlink_number(attribute, INT32_MAX);
+			qp->is_management = qp->type <= QP_TYPE_GSI;
 			break;
 		default:
 			parse_shared(attribute, qp);
 		}
-	/* Each port has management queue pairs of the same numbers. The kernel files them so. */
+	/*
+	 * Every port has queue pairs 0 and 1. Add the port to the number, as the kernel does in its
+	 * index.
+	 */
 	if (qp->is_management)
 		qp->number |= (int32_t)((uint32_t)qp->port << 24);
 	return 1;
 }
 
-/* The kernel lists them by number. */
+/* The kernel lists resources by number, so none can be missing between consecutive numbers. */
 static bool resources_adjoin(const void *before, const void *after)
 {
 	const struct resource *a = before;
@@ -198,6 +199,7 @@ static int read_device(struct resource_reader *reader, resource_devices *devices
 
 	int err = read_list(reader, device->index, &id_type, &added->ids);
 
+	added->has_all_ids = !err;
 	if (!err && with_qps)
 		err = read_list(reader, device->index, &qp_type, &added->qps);
 	ARRAY_SORT_BY_NUMBER(added->qps);
@@ -231,19 +233,25 @@ int resources_read(resource_devices *devices, const struct resource_request *req
 	return err;
 }
 
-bool resources_gsi_has_failed(int32_t ibdev_index, int32_t port)
+int32_t resources_gsi_state(int32_t ibdev_index, int32_t port)
 {
 	struct resource_reader reader = { 0 };
 	resource_list qps = { 0 };
-	bool failed = false;
+	int32_t state = -1;
 
 	read_list(&reader, ibdev_index, &qp_type, &qps);
 	ARRAY_FOR_EACH(qp, qps)
-		failed |= qp->is_management && qp->port == port && qp->state == IBV_QPS_ERR;
+		if (qp->type == QP_TYPE_GSI && qp->port == port)
+			state = qp->state;
 	netlink_close(&reader.socket);
 	free(reader.threads.items);
 	free(qps.items);
-	return failed;
+	return state;
+}
+
+bool resources_gsi_has_failed(int32_t ibdev_index, int32_t port)
+{
+	return resources_gsi_state(ibdev_index, port) == IBV_QPS_ERR;
 }
 
 void resources_free(resource_devices *devices)
@@ -254,30 +262,6 @@ void resources_free(resource_devices *devices)
 	}
 	free(devices->items);
 	*devices = (resource_devices){ 0 };
-}
-
-const char *resource_owner_format(const struct resource_owner *owner,
-				  char text[RESOURCE_OWNER_SIZE])
-{
-	const struct process *process = &owner->process;
-
-	if (owner->is_kernel)
-		snprintf(text, RESOURCE_OWNER_SIZE, "the kernel's %s", process->name);
-	else if (!process->pid)
-		snprintf(text, RESOURCE_OWNER_SIZE, "a process that the kernel does not name");
-	else if (process->name[0])
-		snprintf(text, RESOURCE_OWNER_SIZE, "%s (pid %d)", process->name, process->pid);
-	else
-		snprintf(text, RESOURCE_OWNER_SIZE, "pid %d", process->pid);
-	return text;
-}
-
-int resource_owner_compare(const struct resource_owner *a, const struct resource_owner *b)
-{
-	if (a->is_kernel != b->is_kernel)
-		return COMPARE(b->is_kernel, a->is_kernel);
-	return a->is_kernel ? strcmp(a->process.name, b->process.name)
-			    : COMPARE(a->process.pid, b->process.pid);
 }
 
 bool resource_end_is_wildcard(const struct resource_end *end)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The rdma_cm ids and queue pairs on this namespace's devices, from RDMA netlink. It takes no
- * privilege. A device that namespaces share lists those of all, and does not say which is whose.
+ * Lists the rdma_cm ids and queue pairs on this namespace's devices, from RDMA netlink. This needs
+ * no privilege. A device that several namespaces share lists the resources of all of them, and does
+ * not say which namespace each belongs to.
  */
 #ifndef KERNEL_RESOURCES_H
 #define KERNEL_RESOURCES_H
@@ -11,7 +12,7 @@
 #include "util/address.h"
 #include "util/error.h"
 
-/* The kernel's enum rdma_cm_state, which is in no header of ours. */
+/* The kernel's enum rdma_cm_state, which no user-space header has. */
 enum cm_state {
 	CM_IDLE,
 	CM_ADDR_QUERY,
@@ -26,30 +27,29 @@ enum cm_state {
 	CM_DESTROYING,
 };
 
-/*
- * A kernel module has a name and no pid. The kernel names neither if the process is outside our pid
- * namespace, or if the thread that made the resource has ended.
- */
-struct resource_owner {
-	struct process process;
-	bool is_kernel;
-};
+/* The values of the kernel's enum ib_qp_type that matter here. Only SMI, which is 0, is lower. */
+#define QP_TYPE_GSI 1
+#define QP_TYPE_UD 4
 
+/* The local or the remote end of an rdma_cm id. */
 struct resource_end {
-	struct ip_address address; /* of no family if there is none */
+	struct ip_address address; /* its family is 0 if there is no address */
 	int32_t scope;
 	uint16_t port;
 	bool is_gid; /* AF_IB: the address is a GID */
 };
 
+/* An rdma_cm id or a queue pair. */
 struct resource {
-	int32_t number; /* an id's, or the queue pair number */
+	int32_t number; /* the id's number, or the queue pair number */
 	int32_t port;	/* 0 for a wildcard listen, and for a queue pair that has none yet */
 	int32_t state;	/* enum cm_state or enum ibv_qp_state */
-	int32_t thread; /* that made it, or 0 */
+	int32_t thread; /* the thread that made it, or 0 */
 	struct resource_owner owner;
+	/* Only for a queue pair. */
+	int32_t type;	    /* the kernel's enum ib_qp_type */
 	bool is_management; /* a port's SMI or GSI queue pair */
-	/* Of an id. */
+	/* Only for an id. */
 	bool in_tcp_space; /* RDMA_PS_TCP */
 	int32_t qp_number; /* 0 until it connects */
 	struct resource_end local;
@@ -61,40 +61,36 @@ typedef ARRAY(struct resource) resource_list;
 struct resource_device {
 	struct nldev_device device;
 	resource_list ids;
-	resource_list qps; /* by number */
+	resource_list qps; /* sorted by number */
+	bool has_all_ids;  /* false if the ids could not be read */
 };
 
 typedef ARRAY(struct resource_device) resource_devices;
 
 struct resource_request {
-	bool with_qps; /* on a real card, each costs a command to the firmware */
-	/* Unless NULL, only the devices that it accepts. */
+	bool with_qps; /* on a real card, each queue pair costs a firmware command */
+	/* If this is set, only the devices for which it returns true are read. */
 	bool (*accepts)(const void *context, const struct nldev_device *device);
 	const void *context;
 };
 
 /*
- * Fills an empty @devices with all that was there throughout the call. If a device cannot be read,
- * it fails with a message, and the others are still filled in. Free it either way.
+ * Fills an empty @devices. Every resource that exists throughout the call is listed. If one device
+ * cannot be read, the call fails with a message but still lists the others. Free @devices either
+ * way.
  */
 int resources_read(resource_devices *devices, const struct resource_request *request,
 		   struct error *error);
 void resources_free(resource_devices *devices);
 
 /*
- * Whether the port's GSI queue pair, which carries all of rdma_cm's messages, is in error. The
- * kernel does not reset it.
+ * Returns the enum ibv_qp_state of the port's GSI queue pair, or -1 if it cannot be read. That
+ * queue pair carries all of rdma_cm's messages, and the kernel does not reset it after an error.
  */
+int32_t resources_gsi_state(int32_t ibdev_index, int32_t port);
 bool resources_gsi_has_failed(int32_t ibdev_index, int32_t port);
 
-/* "rping (pid 12)", "pid 12", "the kernel's nvmet_rdma" and so on; not escaped. */
-#define RESOURCE_OWNER_SIZE (PROCESS_NAME_SIZE + 32)
-const char *resource_owner_format(const struct resource_owner *owner,
-				  char text[RESOURCE_OWNER_SIZE]);
-#define RESOURCE_OWNER_TEXT(owner) resource_owner_format(owner, (char[RESOURCE_OWNER_SIZE]){ 0 })
-int resource_owner_compare(const struct resource_owner *a, const struct resource_owner *b);
-
-/* Whether rdma_cm takes it as "any": the unspecified address, or one for loopback. */
+/* True if rdma_cm treats the address as "any", which it does for loopback addresses too. */
 bool resource_end_is_wildcard(const struct resource_end *end);
 
 #endif

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Sends one rtnetlink request and parses its reply, using only libc. */
 #include "kernel/rtnl.h"
 
 #include <assert.h>

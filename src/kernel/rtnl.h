@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* One rtnetlink question and its one reply, with libc alone, for the libraries. */
+/* Sends one rtnetlink request and parses its reply. It needs only libc, as the libraries do. */
 #ifndef KERNEL_RTNL_H
 #define KERNEL_RTNL_H
 
@@ -35,23 +35,23 @@ struct rtnl_span {
 int rtnl_open(struct rtnl *rtnl);
 void rtnl_close(struct rtnl *rtnl);
 
-/* Returns a socket that hears these groups of a netlink protocol, and does not block. */
+/* Returns a non-blocking socket that is subscribed to @groups, or a negative errno. */
 int rtnl_subscribe(int protocol, uint32_t groups);
 
 /* @body is the family's header, such as struct rtmsg. */
 void rtnl_request_start(struct rtnl_request *request, uint16_t type, const void *body, size_t size);
 void rtnl_request_add(struct rtnl_request *request, uint16_t type, const void *data, size_t size);
 
-/* Returns 0, or the kernel's negative errno. The reply's body is as long as @body_size or more. */
+/* Sends @request. Returns 0 or a negative errno. The reply's body has at least @body_size bytes. */
 int rtnl_ask(struct rtnl *rtnl, struct rtnl_request *request, struct rtnl_reply *reply,
 	     size_t body_size);
 
-/* The attributes after a reply's body. */
+/* Returns the attributes that follow a reply's body. */
 struct rtnl_span rtnl_attributes(const struct rtnl_reply *reply, size_t body_size);
 /* Takes the first attribute off @attributes; its type goes to @type. */
 struct rtnl_span rtnl_next(struct rtnl_span *attributes, uint16_t *type);
 struct rtnl_span rtnl_find(struct rtnl_span attributes, uint16_t type);
-/* Copies an attribute if it fits, and returns its length, else 0. */
+/* Copies an attribute and returns its length. Returns 0 if it is missing or does not fit. */
 uint32_t rtnl_copy(struct rtnl_span attributes, uint16_t type, void *to, size_t size);
 uint32_t rtnl_find_u32(struct rtnl_span attributes, uint16_t type, uint32_t fallback);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads one-line files in sysfs and /proc/sys. */
 #include "kernel/sysfs.h"
 
 #include <ctype.h>
@@ -62,7 +63,7 @@ int32_t sysfs_number(const char *format, ...)
 	return number < 0 || number > INT32_MAX ? -1 : (int32_t)number;
 }
 
-/* No other driver names its netdev in this file. */
+/* Only rxe has the file "parent", which names its netdev. */
 bool sysfs_is_soft_roce(const char *device)
 {
 	char netdev[32];
@@ -70,7 +71,7 @@ bool sysfs_is_soft_roce(const char *device)
 	return sysfs_read(netdev, sizeof(netdev), SYSFS_DEVICES "/%s/parent", device) == 0;
 }
 
-/* Not strtod(), which follows the locale of a library's caller. */
+/* This avoids strtod(), which would follow the locale of the program that uses the library. */
 int32_t sysfs_thousandths(const char *text)
 {
 	char *end = NULL;

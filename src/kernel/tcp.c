@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Lists the listening TCP sockets on a port, through sock_diag. */
 #include "kernel/tcp.h"
 
 #include <linux/inet_diag.h>

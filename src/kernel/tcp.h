@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The listening TCP sockets of this network namespace, siw's among them. */
+/* Lists the listening TCP sockets of this network namespace, including those of siw. */
 #ifndef KERNEL_TCP_H
 #define KERNEL_TCP_H
 
@@ -14,7 +14,7 @@ struct tcp_listener {
 
 typedef ARRAY(struct tcp_listener) tcp_listener_list;
 
-/* Appends those on @port. Returns 0 or a negative errno; free @list either way. */
+/* Appends the listeners on @port. Returns 0 or a negative errno; free @list in both cases. */
 int tcp_list_listeners(uint16_t port, tcp_listener_list *list);
 
 #endif

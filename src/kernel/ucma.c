@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Sends rdma_cm commands straight to the kernel's ucma device. */
 #include "kernel/ucma.h"
 
 #include <fcntl.h>
@@ -10,8 +11,8 @@
 #include "util/error.h"
 
 /*
- * The kernel drops the events of an id whose user value is 0. We tell ids apart by number, and by
- * this value only which layout their events have.
+ * The kernel drops the events of an id whose user value is 0. Ids are told apart by their numbers,
+ * so the value only records which layout an id's events have.
  */
 #define WANT_EVENTS 1
 #define WANT_DATAGRAM_EVENTS 2

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * rdma_cm spoken to the kernel directly. librdmacm can neither give an id away nor adopt one, and
- * it opens every device that it meets, which can hold up that device's removal. The kernel's header
- * clashes with librdmacm's, so only ucma.c includes it.
+ * Talks to the kernel's rdma_cm directly. librdmacm cannot hand an id to another process or adopt
+ * one, and it opens every device that it meets, which can delay that device's removal. The kernel's
+ * header clashes with librdmacm's, so only ucma.c includes it.
  *
  * A channel is a descriptor of UCMA_PATH. Functions return 0 or a negative errno.
  */
@@ -15,7 +15,7 @@
 
 #define UCMA_PATH "/dev/infiniband/rdma_cm"
 
-/* Part of the worker protocol: the layout is fixed. */
+/* The parameters of a connection. The worker protocol sends this struct as it is. */
 struct ucma_params {
 	uint32_t qp_num;
 	uint8_t responder_resources;
@@ -30,12 +30,13 @@ struct ucma_params {
 };
 
 /*
- * In an event, the kernel's struct rdma_ucm_ece (enhanced connection establishment) is at this
- * place in private_data, unless the data reaches that far. Only iWARP's can, and that has no ECE.
+ * In an event, the kernel's struct rdma_ucm_ece (enhanced connection establishment) is stored at
+ * this offset in private_data, unless the private data reaches that far. Only iWARP's data can, and
+ * iWARP has no ECE.
  */
 #define UCMA_ECE_OFFSET 248
 
-/* Initializers for the members that this, the kernel's struct and librdmacm's have in common. */
+/* Initializes the members that struct ucma_params shares with the kernel's and librdmacm's. */
 #define UCMA_PARAMS_OF(from)                                                              \
 	.qp_num = (from)->qp_num, .responder_resources = (from)->responder_resources,     \
 	.initiator_depth = (from)->initiator_depth, .flow_control = (from)->flow_control, \
@@ -44,12 +45,12 @@ struct ucma_params {
 
 enum ucma_service {
 	UCMA_CONNECTED, /* RC in RDMA_PS_TCP, as nearly all programs use */
-	/* UD in RDMA_PS_IB. To connect is one question and one answer (SIDR). Not on iWARP. */
+	/* UD in RDMA_PS_IB. A connect is one request and one reply (SIDR). iWARP lacks this. */
 	UCMA_DATAGRAM,
 };
 
 struct ucma_event {
-	uint32_t id;  /* of a connect request, the new one */
+	uint32_t id;  /* for a connect request, the new id */
 	int32_t type; /* enum rdma_cm_event_type */
 	int32_t status;
 	enum ucma_service service;
@@ -68,48 +69,53 @@ struct ucma_path {
 	uint32_t words[16];
 };
 
-/* Returns a channel that does not block. Closing it destroys its ids. */
+/* Returns a non-blocking channel. Closing the channel destroys its ids. */
 int ucma_open(void);
 
-/* Where a bind would lead; nothing stays bound. -ENODEV: no device takes the address. */
+/*
+ * Finds the device that a bind to @address would use, and leaves nothing bound. Fails with -ENODEV
+ * if no device accepts the address.
+ */
 int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t length,
 		  struct ucma_ends *ends);
 
-/* A new listen, for @address's family only. A @tos of 0 sets no type of service. */
+/* Creates an id that listens in @address's family only. A @tos of 0 sets no type of service. */
 int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_storage *address,
 		socklen_t length, int backlog, uint8_t tos, uint32_t *id);
 
 int ucma_set_ack_timeout(int channel, uint32_t id, uint8_t timeout);
 
-/* The steps of a client. Each but the first and the last is answered by an event. */
+/* A client takes these steps in order. All but the first and the last complete with an event. */
 int ucma_create(int channel, enum ucma_service service, uint32_t *id);
 int ucma_resolve_address(int channel, uint32_t id, const struct sockaddr_storage *source,
 			 const struct sockaddr_storage *peer, socklen_t length,
 			 uint32_t timeout_ms);
 int ucma_resolve_route(int channel, uint32_t id, uint32_t timeout_ms);
-/* In place of that, with the path record of an earlier id. The subnet administrator is not asked.
+/*
+ * Replaces ucma_resolve_route() with the path record of an earlier id, so that the subnet
+ * administrator is not asked.
  */
 int ucma_set_path(int channel, uint32_t id, const struct ucma_path *path);
 /* On siw this blocks until TCP has connected, or a signal comes. */
 int ucma_connect(int channel, uint32_t id, const struct ucma_params *params);
-/* After CONNECT_RESPONSE, once the queue pair is ready. */
+/* Call this after the CONNECT_RESPONSE event, once the queue pair is ready. */
 int ucma_establish(int channel, uint32_t id);
 
 void ucma_destroy(int channel, uint32_t id);
 
-/* Fails with -EAGAIN if there is none. */
+/* Takes the next event. Fails with -EAGAIN if none is waiting. */
 int ucma_get_event(int channel, struct ucma_event *event);
 int ucma_query(int channel, uint32_t id, struct ucma_ends *ends);
-/* Once the route is resolved. */
+/* Gets the path record of an id whose route is resolved. */
 int ucma_query_path(int channel, uint32_t id, struct ucma_path *path);
 
 /*
- * Moves @id to @channel, which this process must have opened, from @from, which anyone may have.
- * Of several who try, one succeeds.
+ * Moves @id from the channel @from to @channel. This process must have opened @channel, but any
+ * process may have opened @from. If several processes try at once, only one succeeds.
  */
 int ucma_migrate(int channel, uint32_t id, int from);
 
-/* What ibv_modify_qp() needs to bring the connection's queue pair to @state. */
+/* Gets the arguments for ibv_modify_qp() that bring the connection's queue pair to @state. */
 int ucma_qp_attributes(int channel, uint32_t id, enum ibv_qp_state state,
 		       struct ibv_qp_attr *attributes, int *mask);
 

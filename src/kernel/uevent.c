@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Receives the kernel's uevents, and picks out those about RDMA devices. */
 #include "kernel/uevent.h"
 
 #include <errno.h>
@@ -13,8 +14,8 @@
 #include "util/fd.h"
 
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
-#define KERNEL_GROUP 1	  /* the one that udev itself reads */
-#define MAX_MESSAGES 4096 /* at a time, so that a storm leaves room for other work */
+#define KERNEL_GROUP 1	  /* the multicast group that udev itself reads */
+#define MAX_MESSAGES 4096 /* per call, so that a storm leaves time for other work */
 
 #define HOLDS(message, length, text) memmem(message, (size_t)(length), text, sizeof(text) - 1)
 
@@ -36,7 +37,7 @@ int uevents_open(void)
 	return rtnl_subscribe(NETLINK_KOBJECT_UEVENT, KERNEL_GROUP);
 }
 
-/* A uevent is only a reason to look, so its sender does not matter. */
+/* A uevent only triggers a new scan, so there is no need to check who sent it. */
 uint32_t uevents_read(int fd)
 {
 	char message[4096];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The kernel's uevents about RDMA devices. */
+/* Receives the kernel's uevents about RDMA devices. */
 #ifndef KERNEL_UEVENT_H
 #define KERNEL_UEVENT_H
 
@@ -8,15 +8,18 @@
 
 enum uevent_flags {
 	UEVENT_CHANGE = 1 << 0,	 /* a device may have come, gone or been renamed */
-	UEVENT_REMOVAL = 1 << 1, /* one may be going */
-	UEVENT_OVERRUN = 1 << 2, /* some were lost, so the other two are set too */
+	UEVENT_REMOVAL = 1 << 1, /* a device may be leaving */
+	UEVENT_OVERRUN = 1 << 2, /* uevents were lost; the other two flags are set too */
 };
 
-/* The kernel sends them only to network namespaces that the initial user namespace owns. */
+/*
+ * True if this namespace gets uevents. The kernel sends them only to network namespaces that the
+ * initial user namespace owns.
+ */
 bool uevents_arrive(void);
-/* Returns a socket that does not block. */
+/* Returns a non-blocking socket, or a negative errno. */
 int uevents_open(void);
-/* Reads what waits, and returns enum uevent_flags. */
+/* Reads the waiting uevents, and returns enum uevent_flags. */
 uint32_t uevents_read(int fd);
 
 #endif

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Opens libibverbs devices by their kernel index, and notices when one is being removed. */
 #include "kernel/verbs.h"
 
 #include <stdio.h>
@@ -71,7 +72,7 @@ ino_t verbs_inode(const struct ibv_context *verbs)
 
 /*
  * While rxe or siw waits for its contexts to close, it sends them no event, but its uverbs
- * directory is gone. A new device may have taken that name.
+ * directory is gone. A new device may have taken the directory's name, so the inode is compared.
  */
 bool verbs_is_leaving(const struct ibv_context *verbs, ino_t inode)
 {
@@ -81,7 +82,7 @@ bool verbs_is_leaving(const struct ibv_context *verbs, ino_t inode)
 		return stat(verbs->device->dev_path, &status) ? errno == ENOENT || errno == ENODEV
 							      : status.st_ino != inode;
 
-	/* A list can pass over a device while another leaves, so a second one must agree. */
+	/* A list can skip a device while another is leaving, so a second list must agree. */
 	for (int32_t turn = 0; turn < 2; turn++) {
 		struct ibv_device **list = ibv_get_device_list(NULL);
 		const bool there = !list || verbs_find(list, ibv_get_device_index(verbs->device));

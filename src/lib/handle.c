@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Opens a handle, and keeps its map current from the daemon or, without one, by scanning. */
 #include "lib/handle.h"
 
 #include <dirent.h>
@@ -8,6 +9,43 @@
 #include "lib/plugin.h"
 #include "util/cancel.h"
 #include "util/text.h"
+
+#define PROBES 8
+
+/* The readers' lock. */
+
+pthread_rwlock_t *readers_find_slot(struct readers *readers, uintptr_t self, uint32_t first)
+{
+	for (uint32_t i = 0; i < PROBES; i++) {
+		const uint32_t slot = (first + i) % READERS_SLOTS;
+		uintptr_t owner =
+			atomic_load_explicit(&readers->owners[slot], memory_order_relaxed);
+
+		if (owner == self || (!owner && atomic_compare_exchange_strong(
+							&readers->owners[slot], &owner, self)))
+			return &readers->slots[slot].lock;
+	}
+	return &readers->slots[first].lock;
+}
+
+/* Takes every slot, as a writer. */
+static void readers_exclude(struct readers *readers)
+{
+	for (uint32_t slot = 0; slot < READERS_SLOTS; slot++)
+		pthread_rwlock_wrlock(&readers->slots[slot].lock);
+}
+
+/* Unlocks every slot but the calling thread's, which the caller later unlocks as a reader would. */
+static void readers_admit_others(struct readers *readers)
+{
+	const pthread_rwlock_t *own = readers_slot(readers);
+
+	for (uint32_t slot = READERS_SLOTS; slot-- > 0;)
+		if (&readers->slots[slot].lock != own)
+			pthread_rwlock_unlock(&readers->slots[slot].lock);
+}
+
+/* The handle. */
 
 static int set_up(struct rdmamap *map, const char *directory)
 {
@@ -69,7 +107,7 @@ void rdmamap_close(struct rdmamap *map)
 	free(map);
 }
 
-/* The file is at least as new as the generation that was read before it. */
+/* The generation is read first, so the file must be at least that new. */
 static int load_snapshot(struct rdmamap *map, struct error *error)
 {
 	struct handle_state *state = map->state;
@@ -90,7 +128,9 @@ static int load_snapshot(struct rdmamap *map, struct error *error)
 	return err == -ENOENT ? -ESTALE : err;
 }
 
-/* Returns whether the search is over, with @result as its result. */
+/*
+ * Returns true if the map of the daemon in @directory was loaded. Otherwise @result is the error.
+ */
 static bool try_daemon(struct rdmamap *map, const char *directory, int *result, struct error *error)
 {
 	struct handle_state *state = map->state;
@@ -99,7 +139,7 @@ static bool try_daemon(struct rdmamap *map, const char *directory, int *result, 
 	if (*result)
 		return false;
 
-	/* Only who names a directory is answered from another namespace's map. */
+	/* Another namespace's map is used only if the caller named its directory. */
 	const bool ours = map->directory || state->page->netns == map->netns;
 	const bool behind = ours && status_is_behind(state->page, state->skew);
 
@@ -142,7 +182,7 @@ static int scan_anew(struct rdmamap *map, struct error *error)
 	return err;
 }
 
-/* The outcome of a scan that stood in for a daemon that is behind. */
+/* The result of a scan that was made because the daemon is behind. All handles share it. */
 struct shared_scan {
 	uint64_t netns;
 	int64_t scanned_at;
@@ -151,7 +191,9 @@ struct shared_scan {
 	int err;
 };
 
-/* Whoever uses the process's last one takes it out, and puts it back afterwards. */
+/*
+ * The latest shared scan. A thread takes it out of this variable to use it, and then puts it back.
+ */
 static struct shared_scan *_Atomic last_shared;
 
 static void keep_shared(struct shared_scan *shared)
@@ -163,7 +205,10 @@ static void keep_shared(struct shared_scan *shared)
 	free(old);
 }
 
-/* The process scans once a second, even if it opens a handle for each call or its scans fail. */
+/*
+ * The process scans at most once a second, even if it opens a handle for each call or its scans
+ * fail.
+ */
 static int scan_shared(struct rdmamap *map, struct error *error)
 {
 	struct shared_scan *shared = atomic_exchange(&last_shared, NULL);
@@ -199,7 +244,7 @@ static int scan(struct rdmamap *map, struct error *error)
 		return error_set(error, -EXDEV,
 				 "the handle was opened in another network namespace");
 	plugin_begin_turn();
-	/* A shared scan has no host behind its map. */
+	/* A shared scan has no recording of the host. */
 	err = map->state->behind && !map->options.with_host ? scan_shared(map, error)
 							    : scan_anew(map, error);
 	plugin_end_turn();

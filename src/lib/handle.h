@@ -1,16 +1,50 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What is behind struct rdmamap: the choice between the daemon's map and a scan, kept current. */
+/*
+ * The inside of struct rdmamap. A handle uses the daemon's map or a scan, and keeps that current.
+ */
 #ifndef LIB_HANDLE_H
 #define LIB_HANDLE_H
 
-#include "lib/readers.h"
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
 #include "snapshot/runtime.h"
 #include "snapshot/snapshot.h"
-#include "snapshot/status.h"
+
+#define READERS_SLOT_BITS 6
+#define READERS_SLOTS (1U << READERS_SLOT_BITS)
 
 #define HANDLE_SCAN_MAX_AGE (100 * MILLISECOND)
-/* A daemon falls behind on a host that is large and busy, where many scans would make it worse. */
+/* A daemon falls behind when its host is large and busy. Frequent scans would make that worse. */
 #define HANDLE_BEHIND_SCAN_MAX_AGE SECOND
+
+/*
+ * A lock for many readers and a rare writer; all zeros is unlocked. The readers of a plain rwlock
+ * fight over one cache line, which costs more than a lookup. Here each thread has its own rwlock,
+ * and a writer takes them all.
+ */
+struct readers {
+	/* each is set once; if all are taken, threads share */
+	_Atomic uintptr_t owners[READERS_SLOTS];
+	struct {
+		_Alignas(128) pthread_rwlock_t lock; /* processors fetch cache lines in pairs */
+	} slots[READERS_SLOTS];
+};
+
+pthread_rwlock_t *readers_find_slot(struct readers *readers, uintptr_t self, uint32_t first);
+
+/* Returns the calling thread's rwlock, which is always the same one. */
+static inline pthread_rwlock_t *readers_slot(struct readers *readers)
+{
+	const uintptr_t self = (uintptr_t)pthread_self();
+	const uint32_t first =
+		(uint32_t)(self * UINT64_C(0x9e3779b97f4a7c15) >> (64 - READERS_SLOT_BITS));
+
+	if (atomic_load_explicit(&readers->owners[first], memory_order_relaxed) == self)
+		return &readers->slots[first].lock;
+	return readers_find_slot(readers, self, first);
+}
 
 /* Fills an empty @snapshot without the daemon. */
 typedef int (*handle_scanner)(void *context, struct snapshot *snapshot, struct error *error);
@@ -19,14 +53,14 @@ struct handle_options {
 	const char *directory; /* as for rdmamap_open() */
 	handle_scanner scan;
 	void *context;
-	bool about_daemon; /* take the map of a daemon that is behind, to say how it is */
+	bool about_daemon; /* accept the map of a daemon that is behind, to report on the daemon */
 	bool direct;	   /* always scan */
-	bool with_host;	   /* load the host behind the daemon's map too */
+	bool with_host;	   /* also load the recording of the host from the daemon's snapshot */
 };
 
 /*
- * A forked child finds these pages zeroed, which is a free lock and no map, whatever other threads
- * were doing at the time.
+ * The kernel zeroes this memory in a forked child. The child therefore has a free lock and no map,
+ * whatever other threads were doing at the fork.
  */
 struct handle_state {
 	struct readers lock;
@@ -35,20 +69,20 @@ struct handle_state {
 	int64_t skew;
 	uint64_t generation;
 	int64_t scanned_at;
-	bool behind;			  /* a daemon of this map runs, but its lease has run out */
-	char directory[RUNTIME_DIR_SIZE]; /* where the page is */
+	bool behind;			  /* this map's daemon runs, but its lease has run out */
+	char directory[RUNTIME_DIR_SIZE]; /* the directory of the status page */
 };
 
 struct rdmamap {
 	struct handle_state *state;
 	struct handle_options options;
-	char *directory; /* the one that was named, or NULL */
+	char *directory; /* the runtime directory that the caller named, or NULL */
 	uint64_t netns;
 };
 
 int handle_open(struct rdmamap **map, const struct handle_options *options);
 
-/* For handle_lock(). Returns with the lock held, unless it fails. */
+/* The slow path of handle_lock(). It returns with the lock held, unless it fails. */
 int handle_refresh(struct rdmamap *map, struct error *error);
 
 static inline bool handle_is_current(const struct handle_state *state)
@@ -62,7 +96,10 @@ static inline bool handle_is_current(const struct handle_state *state)
 		       (state->behind ? HANDLE_BEHIND_SCAN_MAX_AGE : HANDLE_SCAN_MAX_AGE);
 }
 
-/* On success map->state is current, and stays as it is until handle_unlock(). */
+/*
+ * Locks the handle for reading. On success, map->state is current and does not change until
+ * handle_unlock().
+ */
 __attribute__((always_inline)) static inline int handle_lock(struct rdmamap *map,
 							     struct error *error)
 {

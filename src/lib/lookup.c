@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The library's questions about local addresses. */
+/* The public functions that look up local addresses, list answers and report the map's status. */
 #include "snapshot/lookup.h"
 
 #include <stdlib.h>
 
 #include "lib/handle.h"
 #include "query/run.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 struct rdmamap_list {
 	answer_list answers;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Loads the scanning plug-in, so that the library itself needs libc alone. */
+/* Loads the scanning plug-in on demand, so that librdmamap itself needs only libc. */
 #include "lib/plugin.h"
 
 #include <dlfcn.h>
@@ -14,7 +14,10 @@
 #define FLAGS (RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE)
 #define PATIENCE (5 * SECOND)
 
-/* $ORIGIN is not expanded in a set-id program, and does not follow a link to the library. */
+/*
+ * This is the fallback for $ORIGIN, which is not expanded in a set-id program and does not follow a
+ * symbolic link to the library.
+ */
 static void *open_beside_real_file(void)
 {
 	Dl_info self;
@@ -34,33 +37,50 @@ static void *open_beside_real_file(void)
 	return plugin;
 }
 
-static void *load(const char *symbol, struct error *error)
+/* Returns NULL, with @error set, unless the plug-in loads and is of this release. */
+static const struct plugin *load(struct error *error)
 {
-	void *plugin = dlopen("$ORIGIN/" PLUGIN_PATH, FLAGS);
+	static const struct plugin *_Atomic loaded;
 
-	if (!plugin)
-		plugin = open_beside_real_file();
+	if (loaded)
+		return loaded;
 
-	void *function = plugin ? dlsym(plugin, symbol) : NULL;
-	const char *cause = function ? NULL : dlerror();
+	void *file = dlopen("$ORIGIN/" PLUGIN_PATH, FLAGS);
 
-	if (!function)
+	if (!file)
+		file = open_beside_real_file();
+	if (!file) {
+		const char *cause = dlerror();
+
 		error_format(error, "the plug-in that scans the host does not load: %s",
 			     cause ? cause : PLUGIN_PATH);
-	return function;
+		return NULL;
+	}
+
+	const struct plugin *plugin = dlsym(file, PLUGIN_SYMBOL);
+
+	if (plugin && plugin->version == PLUGIN_VERSION)
+		loaded = plugin;
+	else
+		error_format(error,
+			     PLUGIN_PATH " is from another release than librdmamap; "
+					 "restart this program, or install both from one release");
+	return loaded;
 }
 
 /*
- * fork() waits for the scan that is under way. A child made during one would inherit the locks of
- * libibverbs and of the loader, and open devices, which then could not be removed while it lives.
- * Whoever is next holds the gate while waiting, so that scan after scan cannot starve a fork.
+ * fork() waits for a scan that is under way. A child that is made during a scan would inherit the
+ * locks of libibverbs and of the loader. It would also inherit open devices, which could not be
+ * removed while it lives. The next thread in line holds the gate while it waits, so that a series
+ * of scans cannot starve a fork.
  */
 static pthread_mutex_t gate = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static pthread_mutex_t scanning = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
 /*
- * Not for ever: the caller may hold a lock that the scan needs, as a library's constructor holds
- * the loader's. It then goes on without ours, which refuse to be unlocked by it.
+ * The wait has a limit, because the caller may hold a lock that the scan needs. For example, a
+ * library's constructor holds the loader's lock. The caller then goes on without our mutexes, and
+ * its later attempt to unlock them fails harmlessly.
  */
 static void wait_for_scan(void)
 {
@@ -90,8 +110,9 @@ static void resume_child(void)
 }
 
 /*
- * Handlers run last first. Ours must follow the program's, whose locks a caller may hold, and
- * precede those of an allocator, which a scan needs, and which registers them when first used.
+ * Fork handlers run in the reverse order of their registration. Ours must run after the program's,
+ * whose locks a caller may hold. It must run before the allocator's, since a scan allocates, and an
+ * allocator registers its handlers when it is first used.
  */
 __attribute__((constructor)) static void guard_forks(void)
 {
@@ -114,23 +135,13 @@ void plugin_end_turn(void)
 
 int plugin_scan(void *context, struct snapshot *snapshot, struct error *error)
 {
-	void *image = NULL;
-	size_t size = 0;
+	const struct plugin *plugin = load(error);
 
 	(void)context;
-
-	static plugin_function *_Atomic loaded;
-	plugin_function *scan = loaded;
-
-	if (!scan)
-		loaded = scan = (plugin_function *)load(PLUGIN_SYMBOL, error);
-	if (!scan)
-		error_format(error, "no rdma-mapd has a current map of this namespace, and %s",
-			     error->text);
-
-	const int err = scan ? scan(&image, &size, error->text, sizeof(error->text)) : -ELIBACC;
-
-	return err ? err : snapshot_adopt(snapshot, image, size, error);
+	if (plugin)
+		return plugin->scan(snapshot, error);
+	return error_set(error, -ELIBACC,
+			 "no rdma-mapd has a current map of this namespace, and %s", error->text);
 }
 
 int plugin_rails(struct plugin_rails_call *call)
@@ -139,8 +150,8 @@ int plugin_rails(struct plugin_rails_call *call)
 
 	plugin_begin_turn();
 
-	plugin_rails_function *choose = (plugin_rails_function *)load(PLUGIN_RAILS_SYMBOL, &error);
-	const int result = choose ? choose(call)
+	const struct plugin *plugin = load(&error);
+	const int result = plugin ? plugin->rails(call)
 				  : why_fail(&call->why, -ELIBACC, REASON_NO_MAP, "%s", error.text);
 
 	plugin_end_turn();

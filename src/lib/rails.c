@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The library's choice of rails. That needs the whole host, so the plug-in makes it. */
+/* rdmamap_rails(), which leaves the choice to the plug-in because that needs the whole host. */
 #include "lib/handle.h"
 #include "lib/plugin.h"
 #include "snapshot/reason.h"
@@ -27,7 +27,9 @@ static int read_filter(struct plugin_rails_call *call, const struct rdmamap_rail
 	return 0;
 }
 
-/* The plug-in scans for itself, so that the host is read only once. */
+/*
+ * This only notes that a scan is needed. The plug-in makes it, so that the host is read only once.
+ */
 static int leave_scan_to_plugin(void *context, struct snapshot *snapshot, struct error *error)
 {
 	(void)snapshot;
@@ -36,7 +38,10 @@ static int leave_scan_to_plugin(void *context, struct snapshot *snapshot, struct
 	return -ENODATA;
 }
 
-/* The caller's handle has no host behind its map, so this opens another on the same daemon. */
+/*
+ * The caller's handle has not loaded the recording of the host, so this opens a second handle that
+ * does.
+ */
 static int choose(const struct rdmamap *map, struct plugin_rails_call *call)
 {
 	bool needs_scan = false;
@@ -81,7 +86,7 @@ int rdmamap_rails_sized(struct rdmamap *map, const struct rdmamap_rails_filter *
 
 	if (!result && (!map || (count && !answers)))
 		result = why_fail(&call.why, -EINVAL, REASON_BAD_INPUT,
-				  "The map or the room for the answers is NULL.");
+				  "The map or the array for the answers is NULL.");
 	result = result ? result : choose(map, &call);
 	sized_write(why, why_size, &call.why, sizeof(call.why));
 	return result;

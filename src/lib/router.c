@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The library's route handle. */
+/* The public functions that find the port through which a peer is reached. */
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -11,7 +11,7 @@
 struct rdmamap_router {
 	struct rdmamap *map;
 	struct rtnl rtnl;
-	uint64_t netns; /* the socket's */
+	uint64_t netns; /* the network namespace of the netlink socket */
 	route_list results;
 	struct rdmamap_why why;
 };
@@ -76,8 +76,9 @@ static int begin(struct rdmamap_router *router)
 	    (state->snapshot.header->flags & SNAPSHOT_REPLAY))
 		return 0;
 	handle_unlock(router->map);
-	return why_fail(&router->why, -EXDEV, REASON_NO_MAP,
-			"the map is of another network namespace than the routes");
+	return why_fail(
+		&router->why, -EXDEV, REASON_NO_MAP,
+		"the map describes another network namespace than the router was opened in");
 }
 
 /* Unlocks the handle, and stores the first @count results. */

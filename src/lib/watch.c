@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A watch is an epoll descriptor over inotify and a timer. The daemon touches its status page
- * after each new map, and closes it when it dies, so it needs to know nothing of its watchers.
- * The timer notices a daemon that hangs, and paces the scans while there is none.
+ * The public functions that wait for the map to change.
+ *
+ * A watch is an epoll descriptor over inotify and a timer. The daemon touches its status page after
+ * each new map, and the page is closed when the daemon dies, so the daemon need not know its
+ * watchers. The timer detects a daemon that hangs, and paces the scans while there is no daemon.
  */
 #include <stdlib.h>
 #include <sys/inotify.h>
@@ -20,7 +22,7 @@ struct rdmamap_watch {
 	uint64_t digest;
 	int epoll;
 	int timer;
-	int inotify;   /* -1 if the user has none left: then the timer does it all */
+	int inotify;   /* -1 if the user's inotify limit is reached; the timer then polls */
 	int directory; /* the inotify watch, or -1 */
 	bool had_map;
 };
@@ -90,7 +92,10 @@ static void wake_after(const struct rdmamap_watch *watch, int64_t delay)
 	timerfd_settime(watch->timer, 0, &when, NULL);
 }
 
-/* With the handle locked. A map that came before the directory was watched made no event. */
+/*
+ * Returns the time until the next check. The handle must be locked. A map that arrived before the
+ * directory was watched made no event, so in that case the next check is at once.
+ */
 static int64_t follow_source(struct rdmamap_watch *watch)
 {
 	const struct handle_state *state = watch->map->state;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Keeps a worker connected to rdma-listend, and reads the offers that arrive. */
 #include "listen/membership.h"
 
 #include <poll.h>
@@ -8,7 +9,9 @@
 #include "util/fd.h"
 #include "util/text.h"
 
-/* Well below the time for which a restarted rdma-listend keeps requests waiting. */
+/*
+ * These delays are well below the time for which a restarted rdma-listend keeps requests waiting.
+ */
 #define FIRST_RETRY (20 * MILLISECOND)
 #define LONGEST_RETRY (400 * MILLISECOND)
 #define RETRY_AFTER_REFUSAL (2 * SECOND)
@@ -49,7 +52,7 @@ static void hang_up(struct membership *membership, int64_t join_at)
 {
 	stop_watching(membership);
 	if (membership->socket >= 0) {
-		/* A forked child may hold a copy, and rdma-listend must hear of this now. */
+		/* close() is not enough, since a forked child may hold a copy of the socket. */
 		shutdown(membership->socket, SHUT_RDWR);
 		close(membership->socket);
 	}
@@ -58,7 +61,7 @@ static void hang_up(struct membership *membership, int64_t join_at)
 	membership->join_at = join_at;
 }
 
-/* Whether @status differs from the last, so that retries do not fill the log. */
+/* True if @status differs from the last one reported. This keeps retries from filling the log. */
 static bool is_news(struct membership *membership, int status)
 {
 	const bool news = membership->reported != status;
@@ -113,7 +116,7 @@ static int take_verdict(struct membership *membership, const struct wire_verdict
 	return verdict->status;
 }
 
-/* Reads one packet. Returns as membership_next() does, or -EAGAIN. */
+/* Reads one packet. Returns what membership_next() returns, or -EAGAIN. */
 static int read_packet(struct membership *membership, union wire_message *message, int *carrier)
 {
 	const int err = wire_receive(membership->socket, message, carrier);

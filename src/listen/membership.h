@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A worker's connection to rdma-listend: it joins, joins again, and reads offers. */
+/*
+ * A worker's connection to rdma-listend. It joins a port, rejoins after a break, and reads offers.
+ */
 #ifndef LISTEN_MEMBERSHIP_H
 #define LISTEN_MEMBERSHIP_H
 
@@ -21,30 +23,34 @@ struct membership {
 	int reported; /* the last status that the reporter was told of */
 };
 
-/* It is due to join at once. */
+/* After this, the first attempt to join is due at once. */
 void membership_init(struct membership *membership);
-/* From now on @poller, and no other, reports @tag while the socket is readable. */
+/*
+ * Moves the socket to the epoll descriptor @poller, which reports @tag while the socket is
+ * readable.
+ */
 int membership_watch(struct membership *membership, int poller, uint32_t tag);
 
 bool membership_is_due(const struct membership *membership);
-/* Call at join_at, which any of the functions below may change. */
+/* Call this at the time join_at. Any of the functions below may change that time. */
 void membership_join_if_due(struct membership *membership);
 /*
- * The only one that blocks: tries to join until @retry_until, and waits a while for the verdict.
- * Returns 0, a refusal's negative errno, or -ENOTCONN if no verdict came.
+ * Tries to join until @retry_until, and waits up to 3 s for the verdict. No other function here
+ * blocks. Returns 0, the negative errno of a refusal, or -ENOTCONN if no verdict came.
  */
 int membership_await(struct membership *membership, int64_t retry_until);
 
 /*
- * Returns 1 with an offer, which needs a receipt, and its carrier or -1; 0 if there is none; or
- * the negative errno of a refusal, after which it will ask again.
+ * Reads the next offer. Returns 1 with the offer and its carrier, or with -1 for a carrier that was
+ * lost; the caller must then send a receipt. Returns 0 if no offer waits. After a refusal it
+ * returns that negative errno, and tries to join again later.
  */
 int membership_next(struct membership *membership, union wire_message *message, int *carrier);
 void membership_receipt(const struct membership *membership, const struct wire_offer *offer,
 			bool adopted);
 /*
- * Reads all that comes before the first offer that still stands, and claims that, unread. Returns
- * as membership_next() does, and sets @busy if it read anything.
+ * Reads every message before the first offer that has not been withdrawn. It claims that offer, but
+ * leaves it unread. Returns what membership_next() returns, and sets @busy if it read anything.
  */
 int membership_peek(struct membership *membership, bool *busy);
 

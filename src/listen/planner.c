@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Opens and closes the kernel's listens so that they follow the plan, and retries those that fail.
+ */
 #include "listen/planner.h"
 
 #include <errno.h>
@@ -41,12 +44,16 @@ static void refresh_map(struct planner *planner)
 	if (err && !planner->map_missed)
 		reporter_say(&planner->reporter, err,
 			     "There is no map (%s), so new addresses and failovers may be missed "
-			     "until there is one. Check that rdma-mapd runs.",
+			     "until there is one. Check that rdma-mapd runs, and is of the same "
+			     "release.",
 			     strerror(-err));
 	if (!err && planner->map_missed)
 		reporter_say(&planner->reporter, 0, "Following the map again.");
 	planner->map_missed = err != 0;
-	/* The watch tells when a daemon is back, but not when memory or descriptors are. */
+	/*
+	 * The watch reports a daemon that is back. Nothing reports that memory or descriptors are
+	 * free again.
+	 */
 	if (err && err != -ESTALE)
 		update_within(planner, planner->retry_delay);
 }
@@ -77,9 +84,10 @@ static uint32_t bit_of(int32_t family)
 }
 
 /*
- * The kernel extends a wildcard listen to each new device. If that fails, as it does on siw when a
- * TCP server has the port, the device is lost to every rdma_cm user on the host. With an iWARP
- * device our own listens are TCP sockets too, so the port is only tried when a wildcard is made.
+ * The kernel extends a wildcard listen to each new device. That fails on siw if a TCP server has
+ * the port, and then no rdma_cm user on the host can use the device. So the TCP port is tested
+ * first. If there is an iWARP device, our own listens are TCP sockets too, and the port is tested
+ * only just before a wildcard listen is opened.
  */
 static enum plan_mode choose_wildcards_mode(const struct planner *planner,
 					    const struct listen_set *set, int32_t family)
@@ -125,16 +133,17 @@ static void report_status(const struct planner *planner, const struct listen_set
 		reporter_say(&planner->reporter, 0, "Listening on %s (%s).", where, protocol);
 }
 
-/* The kernel picks the device, and may have done so in the middle of a failover. */
+/*
+ * The kernel picks a listen's device. In the middle of a failover it may pick one that is not
+ * active.
+ */
 static bool on_active_device(const struct map_copy *copy, const struct kernel_listen *listen)
 {
-	struct map_span span = map_copy_find(copy, &listen->item.target.address);
-
 	if (listen->ibdev_index < 0 || !copy->live)
 		return true;
-	ARRAY_FOR_EACH(entry, span)
-		if (entry->answer.ibdev_index == listen->ibdev_index &&
-		    entry->answer.state == RDMAMAP_STATE_ACTIVE)
+	LOOKUP_FOR_EACH(answer, map_copy_rows(copy),
+			LOOKUP_OF_ADDRESS(&listen->item.target.address))
+		if (answer->ibdev_index == listen->ibdev_index && answer_is_active(answer))
 			return true;
 	return false;
 }
@@ -195,13 +204,13 @@ static void open_missing(struct planner *planner, struct listen_set *set)
 	}
 }
 
-/* Both an item and a listen begin with their target. */
+/* A struct plan_item and a struct kernel_listen both begin with their target. */
 static int compare_targets(const void *a, const void *b)
 {
 	return plan_compare(a, b);
 }
 
-/* The index in @plan at which @listen lives on, or -1. */
+/* Returns the index of the plan's item that keeps @listen as it is, or -1 if @listen must close. */
 static ptrdiff_t place_in_plan(const struct plan *plan, const struct kernel_listen *listen)
 {
 	if (listen->broken || !plan->listens.count)
@@ -231,7 +240,7 @@ static bool must_wait_for_drain(struct listen_set *set, const struct plan *plan)
 	return false;
 }
 
-/* Closes what the plan lacks, so that the port is free for what it adds. */
+/* Closes the listens that the plan does not have, so that the port is free for the new ones. */
 static int adopt_plan(const struct planner *planner, struct listen_set *set,
 		      const struct plan *plan)
 {
@@ -270,8 +279,9 @@ static bool is_listening(const struct listen_set *set)
 }
 
 /*
- * Without a map no address can take the wildcard's place, so that stays in the plan, held back.
- * Once it is up, the TCP socket is the one that siw has for it.
+ * Without a map, no addresses can replace the wildcard, so the wildcard stays in the plan but is
+ * held back. If it is listening already it stays up, since the TCP socket on the port is then siw's
+ * own.
  */
 static int plan_wildcard(struct plan *plan, const struct planner *planner,
 			 const struct listen_set *set, int32_t family)
@@ -283,7 +293,7 @@ static int plan_wildcard(struct plan *plan, const struct planner *planner,
 
 	const enum plan_mode mode = choose_wildcards_mode(planner, set, family);
 
-	if (mode != PLAN_EACH_ADDRESS || planner->copy.loaded)
+	if (mode != PLAN_EACH_ADDRESS || map_copy_is_loaded(&planner->copy))
 		return plan_make(plan, &planner->copy, &wildcard, mode);
 	return ARRAY_APPEND(plan->listens, { wildcard, is_listening(set), 0 });
 }
@@ -328,7 +338,9 @@ static void update_set(struct planner *planner, struct listen_set *set)
 	const uint32_t known = set->families_with_tcp;
 
 	follow_plan(planner, set);
-	/* A TCP server has kept a wildcard out, and addresses take its place. */
+	/*
+	 * A TCP server has blocked a wildcard listen, so plan again with a listen on each address.
+	 */
 	if (set->families_with_tcp != known)
 		follow_plan(planner, set);
 }
@@ -370,11 +382,11 @@ void planner_mark_broken(struct planner *planner, struct kernel_listen *listen)
 
 static bool reaches_iwarp(const struct map_copy *copy, const struct plan_target *target)
 {
-	const struct map_span span = map_copy_find(copy, &target->address);
-
 	if (plan_is_wildcard(target))
 		return copy->has_iwarp;
-	return span.count && span.items->answer.transport == RDMAMAP_TRANSPORT_IWARP;
+	LOOKUP_FOR_EACH(best, map_copy_rows(copy), LOOKUP_OF_ADDRESS(&target->address))
+		return best->transport == RDMAMAP_TRANSPORT_IWARP;
+	return false;
 }
 
 void planner_set_tos(struct planner *planner, struct listen_set *set, uint8_t tos)

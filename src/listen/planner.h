@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Keeps the kernel's listens equal to the plan, as the map changes and after failures. */
+/*
+ * The planner keeps the kernel's listens equal to the plan, as the map changes and after failures.
+ */
 #ifndef LISTEN_PLANNER_H
 #define LISTEN_PLANNER_H
 
@@ -16,8 +18,8 @@ struct kernel_listen {
 	struct plan_item item;
 	int32_t status;	     /* as in struct rdmamap_listen */
 	int32_t ibdev_index; /* -1 without a device */
-	bool broken;	     /* up, but to be made again */
-	union {		     /* the owner's */
+	bool broken;	     /* it is up, but must be closed and opened again */
+	union {		     /* for the owner's use */
 		void *pointer;
 		uint32_t id;
 	};
@@ -25,15 +27,20 @@ struct kernel_listen {
 
 struct listen_set;
 
-/* How a set's owner makes and ends listens. */
+/* The functions with which a set's owner opens and closes listens. */
 struct listen_ops {
-	/* Sets the owner's member of @listen, and ibdev_index if it is bound to a device. */
+	/*
+	 * Opens a listen. Sets its pointer or id, and its ibdev_index if it is bound to a device.
+	 */
 	int (*open)(struct listen_set *set, struct kernel_listen *listen,
 		    const struct sockaddr_storage *address, socklen_t length);
 	void (*close)(struct listen_set *set, struct kernel_listen *listen);
-	/* Closing rejects unread requests: reads them, or asks for time with false. Not on TCP. */
+	/*
+	 * Reads the waiting requests, which closing a listen would reject. Returns false if it
+	 * needs more time. TCP does not use this.
+	 */
 	bool (*drain)(struct listen_set *set);
-	/* Unless NULL, in place of planner_advice(). The text may be stored in @room. */
+	/* If set, this replaces planner_advice(). It may store its text in @room. */
 	const char *(*advise)(const struct listen_set *set, const struct kernel_listen *listen,
 			      char room[PLANNER_ADVICE_SIZE]);
 };
@@ -48,10 +55,10 @@ struct listen_set {
 	bool tcp;
 	uint8_t tos; /* from planner_set_tos(), or 0 */
 	ARRAY(struct kernel_listen) listens;
-	uint64_t digest; /* of the map that they were planned from */
+	uint64_t digest; /* the digest of the map that the listens were planned from */
 	int64_t draining_since;
-	uint32_t
-		families_with_tcp; /* a bit for each whose wildcard found the port taken on iWARP */
+	/* A bit for each address family whose wildcard listen found the TCP port taken on iWARP. */
+	uint32_t families_with_tcp;
 	LIST_ENTRY(listen_set) link;
 };
 
@@ -62,29 +69,37 @@ struct planner {
 	LIST_HEAD(, listen_set) sets;
 	int64_t due; /* when to call planner_update(), by clock_now() */
 	int64_t retry_delay;
-	bool map_missed; /* its absence has been reported */
+	bool map_missed; /* true once a missing map has been reported */
 };
 
 int planner_open(struct planner *planner, struct rdmamap *map, struct reporter reporter);
-/* Remove every set first. */
+/* Every set must have been removed before this is called. */
 void planner_close(struct planner *planner);
 
 /* Starts listening. Returns how many listens are up, or -EEXIST if another set overlaps. */
 int planner_add(struct planner *planner, struct listen_set *set);
 void planner_remove(struct listen_set *set);
 
-/* Call when the watch is readable. Returns whether the map changed: an update is due then. */
+/*
+ * Call this when the watch is readable. Returns true if the map changed, and an update is then due.
+ */
 bool planner_read_watch(struct planner *planner);
-/* Has the next update, which is due at once, make @listen again. */
+/* Makes an update due at once, which closes @listen and opens it again. */
 void planner_mark_broken(struct planner *planner, struct kernel_listen *listen);
-/* Only iWARP takes a type of service from the listen, so only there is that made again for it. */
+/*
+ * Sets the type of service. Only iWARP takes that from the listen, so only its listens are
+ * reopened.
+ */
 void planner_set_tos(struct planner *planner, struct listen_set *set, uint8_t tos);
 void planner_update(struct planner *planner);
 
-/* A wildcard listen that is not tried, since a TCP socket has its port and there is no map. */
+/*
+ * True for a wildcard listen that is not attempted, because a TCP socket has its port and there is
+ * no map.
+ */
 bool planner_holds_back(const struct kernel_listen *listen);
 
-/* The cause of a listen's negative status, and the way out. */
+/* Returns the cause of a listen's negative status, and how to fix it. */
 const char *planner_advice(int status);
 
 #endif

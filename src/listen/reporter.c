@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Formats a log message and passes it to its callback. */
 #include "listen/reporter.h"
 
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Lines for the log of whoever uses the library. */
+/* Passes log messages to the callback of whoever owns a listener or a worker. */
 #ifndef LISTEN_REPORTER_H
 #define LISTEN_REPORTER_H
 
@@ -8,7 +8,7 @@ struct reporter {
 	void *context;
 };
 
-/* @status is 0 for news, or a negative errno. */
+/* @status is 0 for information, or a negative errno for a failure. */
 void reporter_say(const struct reporter *reporter, int status, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 

@@ -1,25 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Sends, receives and checks the messages between rdma-listend and its clients. */
 #include "listen/wire.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/param.h>
 #include <sys/un.h>
 
 #include "util/fd.h"
 #include "util/text.h"
 
-#define CLAIMED SIGURG /* is never sent, since a carrier has no O_ASYNC */
+#define CLAIMED SIGURG /* the signal is never sent, since a carrier has no O_ASYNC */
 #define ENDS_IN_NUL(text) ((text)[sizeof(text) - 1] == '\0')
-
-/* Workers and daemons of different releases meet, so these never change. */
-_Static_assert(WIRE_JOIN_LEAST_SIZE == 124, "the worker protocol changed");
-_Static_assert(sizeof(struct wire_verdict) == 256, "the worker protocol changed");
-_Static_assert(sizeof(struct wire_receipt) == 12, "the worker protocol changed");
-_Static_assert(offsetof(struct wire_offer, asked) == 280, "the worker protocol changed");
-_Static_assert(offsetof(struct wire_offer, answer) == 548, "the worker protocol changed");
 
 union control {
 	struct cmsghdr header;
@@ -36,46 +29,38 @@ bool wire_selector_is_valid(const struct wire_selector *selector)
 	       (selector->device[0] || !selector->device_port);
 }
 
-/* What the first release lacks counts only if all of it is there. */
-static bool check_join(struct wire_join *join, size_t length)
+static bool join_is_sound(const struct wire_join *join)
 {
-	if (length < offsetof(struct wire_join, tos))
-		memset((char *)join + WIRE_JOIN_LEAST_SIZE, 0,
-		       sizeof(*join) - WIRE_JOIN_LEAST_SIZE);
-	return length >= WIRE_JOIN_LEAST_SIZE && wire_selector_is_valid(&join->selector) &&
-	       join->tos <= UINT8_MAX && (ip_length(&join->bound) || !join->bound.family);
+	return wire_selector_is_valid(&join->selector) && join->tos <= UINT8_MAX &&
+	       (ip_length(&join->bound) || !join->bound.family);
 }
 
-/* The answer is as long as the daemon's release made it. */
-static bool check_offer(struct wire_offer *offer, size_t length)
+bool wire_check(const union wire_message *message, size_t length)
 {
-	const size_t start = offsetof(struct wire_offer, answer);
-
-	if (length < start + ANSWER_LEAST_SIZE)
+	if (length < sizeof(message->type))
 		return false;
-	answer_widen(&offer->answer, MAX(length - start - WIRE_OFFER_PADDING, ANSWER_LEAST_SIZE));
-	return answer_is_sound(&offer->answer);
-}
-
-bool wire_check(union wire_message *message, size_t length)
-{
-	if (length < sizeof(*message))
-		memset((char *)message + length, 0, sizeof(*message) - length);
 	switch (message->type) {
 	case WIRE_JOIN:
-		return check_join(&message->join, length);
+		return length == sizeof(message->join) && join_is_sound(&message->join);
 	case WIRE_STATUS:
-		return length >= sizeof(message->status);
+		return length == sizeof(message->status);
 	case WIRE_VERDICT:
-		return length >= sizeof(message->verdict) && message->verdict.status <= 0 &&
+		return length == sizeof(message->verdict) && message->verdict.status <= 0 &&
 		       message->verdict.status > -4096 && ENDS_IN_NUL(message->verdict.message);
 	case WIRE_OFFER:
-		return check_offer(&message->offer, length);
+		return length == sizeof(message->offer) && answer_is_sound(&message->offer.answer);
 	case WIRE_RECEIPT:
-		return length >= sizeof(message->receipt);
+		return length == sizeof(message->receipt);
 	default:
 		return false;
 	}
+}
+
+static bool is_of_other_version(const union wire_message *message, size_t length)
+{
+	return length >= sizeof(message->status) &&
+	       (message->type == WIRE_JOIN || message->type == WIRE_STATUS) &&
+	       message->status.version != WIRE_VERSION;
 }
 
 static int connect_to(const char *path)
@@ -97,7 +82,10 @@ int wire_connect(const char *directory)
 	    (int)sizeof(((struct sockaddr_un *)0)->sun_path))
 		return connect_to(path);
 
-	/* A daemon can serve a path that is too long for an address, by a relative name. */
+	/*
+	 * The path is too long for a socket address. The daemon may have bound it by a relative
+	 * name.
+	 */
 	const int file = open(path, O_PATH | O_CLOEXEC);
 
 	if (file < 0)
@@ -127,25 +115,20 @@ int wire_send(int socket, const void *message, size_t size, int passed)
 	return sendmsg(socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
 }
 
-int wire_send_offer(int socket, const struct wire_offer *offer, int carrier)
-{
-	union wire_message message = { .bytes = { 0 } };
-
-	memcpy(&message, offer, sizeof(message.bytes) - WIRE_OFFER_PADDING);
-	return wire_send(socket, &message, sizeof(message.bytes), carrier);
-}
-
 static ssize_t receive_packet(int socket, struct iovec data, int *passed, int flags)
 {
 	union control control = { .bytes = { 0 } };
-	/* Room for exactly one descriptor, or none: the kernel closes the rest. */
+	/* There is room for one descriptor at most. The kernel closes any others. */
 	struct msghdr packet = { .msg_iov = &data,
 				 .msg_iovlen = 1,
 				 .msg_control = passed ? &control : NULL,
 				 .msg_controllen = passed ? CMSG_LEN(sizeof(*passed)) : 0 };
 	ssize_t length = recvmsg(socket, &packet, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
-	/* A peer that closes with our packet unread leaves this error ahead of its last words. */
+	/*
+	 * If the peer closed with our packet unread, this error comes before the peer's last
+	 * message.
+	 */
 	if (length < 0 && errno == ECONNRESET)
 		length = recvmsg(socket, &packet, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (passed)
@@ -159,18 +142,24 @@ static ssize_t receive_packet(int socket, struct iovec data, int *passed, int fl
 
 int wire_receive(int socket, union wire_message *message, int *passed)
 {
-	const ssize_t length =
-		receive_packet(socket, (struct iovec){ message, sizeof(*message) }, passed, 0);
+	/*
+	 * With MSG_TRUNC the length is the packet's own, even if that is longer than any message.
+	 */
+	const ssize_t length = receive_packet(socket, (struct iovec){ message, sizeof(*message) },
+					      passed, MSG_TRUNC);
+	int err = 0;
 
-	if (length > 0 && wire_check(message, (size_t)length))
-		return 0;
-	if (passed && *passed >= 0) {
+	if (length <= 0)
+		err = length ? (int)length : -EPIPE;
+	else if (is_of_other_version(message, (size_t)length))
+		err = -EPROTONOSUPPORT;
+	else if (!wire_check(message, (size_t)length))
+		err = -EBADMSG;
+	if (err && passed && *passed >= 0) {
 		close(*passed);
 		*passed = -1;
 	}
-	if (length < 0)
-		return (int)length;
-	return length ? -EBADMSG : -EPIPE;
+	return err;
 }
 
 int wire_peek_offer(int socket)
@@ -195,7 +184,7 @@ static bool is_claimed(int carrier)
 	return fcntl(carrier, F_GETSIG) == CLAIMED;
 }
 
-/* Each side sets its own mark before it reads the other's, so at least one sees both. */
+/* Each side sets its own mark before it reads the other's, so at least one side sees both marks. */
 bool wire_withdraw_offer(int carrier)
 {
 	if (is_claimed(carrier))

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What rdma-listend and its clients say on its SOCK_SEQPACKET socket: one struct a packet, in the
- * host's byte order. Structs grow at the end, and a reader drops what it does not know.
+ * The protocol between rdma-listend and its clients, on a SOCK_SEQPACKET socket. Each packet is one
+ * struct, in the host's byte order.
  *
  *	worker: JOIN            daemon: VERDICT, then OFFERs, each with a carrier
  *	worker: a RECEIPT for each OFFER
  *	anyone: STATUS          daemon: VERDICT, JSON text in packets, and the end of the stream
  *
- * A carrier is a descriptor that holds one request, and that both sides keep. Whoever takes the
+ * A carrier is a descriptor that holds one request. Both sides keep a copy. Whoever takes the
  * request out first has it, so the daemon can take it back from a worker that has stalled.
  *
  * Two marks on the carrier settle who may have it without taking anything out. The daemon sets
@@ -22,9 +22,16 @@
 #include "kernel/ucma.h"
 #include "snapshot/answer.h"
 
-#define WIRE_VERSION 1
+/*
+ * The protocol is private to one release, and rdma-listend refuses any version but its own. Raise
+ * this whenever a message changes, or struct rdmamap_answer does. The refusal has to reach a client
+ * of any version, so struct wire_status, with which a JOIN begins too, and struct wire_verdict
+ * stay.
+ */
+#define WIRE_VERSION 2
+
 #define WIRE_DIRECTORY "listend" /* in the runtime directory */
-#define WIRE_SOCKET "socket"	 /* in that */
+#define WIRE_SOCKET "socket"	 /* in WIRE_DIRECTORY */
 #define WIRE_TEXT_PACKET 16384
 
 enum wire_type {
@@ -45,7 +52,7 @@ struct wire_selector {
 };
 
 enum wire_join_flags {
-	/* Only give the verdict. The first release joins nonetheless. */
+	/* Ask whether the port is shared, without joining it. */
 	WIRE_JOIN_ASK = 1 << 0,
 };
 
@@ -55,17 +62,16 @@ struct wire_join {
 	int32_t protocol;
 	int32_t port;
 	struct wire_selector selector;
-	/* The first release neither sends nor reads these. */
 	uint32_t flags;
-	/* Above 0, so many requests that no other worker can take wait for this one, without end.
+	/*
+	 * If above 0, up to this many requests that no other worker can take wait for this worker,
+	 * with no time limit.
 	 */
 	int32_t backlog;
-	struct ip_address
-		bound; /* if set, the port counts as shared only if it is on this address */
-	uint32_t tos;  /* the type of service that the worker wants of the port's listens, or 0 */
+	/* If this is set, the port counts as shared only if it is declared on this address. */
+	struct ip_address bound;
+	uint32_t tos; /* the type of service for the port's listens, or 0 */
 };
-
-#define WIRE_JOIN_LEAST_SIZE offsetof(struct wire_join, flags)
 
 struct wire_status {
 	uint32_t type;
@@ -74,17 +80,14 @@ struct wire_status {
 
 struct wire_verdict {
 	uint32_t type;
-	int32_t status; /* 0, or a negative errno and the end of the stream */
+	int32_t status; /* 0, or a negative errno, after which the daemon hangs up */
 	char message[248];
 };
-
-/* An offer ends with so many bytes that are no part of its answer, however long that is. */
-#define WIRE_OFFER_PADDING 4
 
 struct wire_offer {
 	uint32_t type;
 	uint32_t serial;
-	uint32_t id; /* of an rdma_cm request */
+	uint32_t id; /* the rdma_cm id of the request */
 	int32_t mapped;
 	struct ucma_ends ends;
 	struct ucma_params asked;
@@ -93,7 +96,7 @@ struct wire_offer {
 
 enum wire_outcome {
 	WIRE_ADOPTED = 1,
-	WIRE_DECLINED = 2, /* or came too late */
+	WIRE_DECLINED = 2, /* also if the offer had been taken back */
 };
 
 struct wire_receipt {
@@ -109,37 +112,38 @@ union wire_message {
 	struct wire_verdict verdict;
 	struct wire_offer offer;
 	struct wire_receipt receipt;
-	uint8_t bytes[offsetof(struct wire_offer, answer) + sizeof(struct rdmamap_answer) +
-		      WIRE_OFFER_PADDING];
 };
 
-/* Whether the first @length bytes are a whole message that is safe to use. Widens it. */
-bool wire_check(union wire_message *message, size_t length);
+/* True if @message, which arrived with @length bytes, has the right size and is safe to use. */
+bool wire_check(const union wire_message *message, size_t length);
 bool wire_selector_is_valid(const struct wire_selector *selector);
 
-/* To the rdma-listend of this runtime directory. Returns a socket that does not block. */
+/* Connects to the rdma-listend of this runtime directory. Returns a non-blocking socket. */
 int wire_connect(const char *directory);
 
-/* None of these blocks. @passed is a descriptor to send along, or -1. */
+/* Sends one message, without blocking. @passed is a descriptor to send with it, or -1. */
 int wire_send(int socket, const void *message, size_t size, int passed);
-int wire_send_offer(int socket, const struct wire_offer *offer, int carrier);
 /*
- * Fails with -EAGAIN, with -EPIPE at the end of the stream, or with -EBADMSG. @passed gets the
- * descriptor that came along, or -1; if it is NULL, none is taken.
+ * Receives one message. Fails with -EAGAIN, with -EPIPE at the end of the stream, with
+ * -EPROTONOSUPPORT for a JOIN or STATUS of another version, or with -EBADMSG. @passed gets the
+ * descriptor that came with the message, or -1. If @passed is NULL, such a descriptor is dropped.
  */
 int wire_receive(int socket, union wire_message *message, int *passed);
 
 /*
- * Looks at the next packet, and leaves it there. Returns 1 for an offer that stands, and claims it;
- * 0 for anything else; and -EAGAIN if there is none.
+ * Looks at the next packet without removing it. If that is an offer that has not been withdrawn,
+ * this claims it and returns 1. Returns 0 for any other packet, and -EAGAIN if there is none.
  */
 int wire_peek_offer(int socket);
-/* Returns false if the worker has claimed it. */
+/* Marks an offer as withdrawn. Returns false if the worker has claimed it first. */
 bool wire_withdraw_offer(int carrier);
 
 /* Returns a carrier that holds a copy of @socket. */
 int wire_wrap_socket(int socket);
-/* Returns the socket, or -EAGAIN if it was taken. After any other failure it is still there. */
+/*
+ * Takes the socket out of @carrier. Fails with -EAGAIN if it was taken already. After any other
+ * failure it is still in the carrier.
+ */
 int wire_unwrap_socket(int carrier);
 
 #endif

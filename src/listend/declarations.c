@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads and checks the declared ports, from rdma-listend.conf(5) and from the command line. */
 #include "listend/declarations.h"
 
 #include <grp.h>
@@ -96,7 +97,7 @@ static int add_address(struct declaration *port, const char *word, struct error 
 	return 0;
 }
 
-/* @id is that of the user or group named @word, or -1: then @word must be a number. */
+/* @id is the id of the user or group called @word. If it is -1, @word must be a number. */
 static int add_id(id_list *ids, const char *kind, int64_t id, const char *word, struct error *error)
 {
 	if (id < 0 && !text_to_number(word, 0, LAST_ID, &id))
@@ -125,7 +126,7 @@ static int add_group(struct declaration *port, const char *word, struct error *e
 
 static const struct port_key {
 	const char *name;
-	const char *other_name; /* only a list has one */
+	const char *other_name; /* only the keys that take a list have a second name */
 	int (*take)(struct declaration *port, const char *value, struct error *error);
 } keys[] = {
 	{ "port", NULL, set_port },

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The ports that the administrator declared: rdma-listend.conf(5), and the command line. */
+/* The ports that the administrator declared, in rdma-listend.conf(5) or on the command line. */
 #ifndef LISTEND_DECLARATIONS_H
 #define LISTEND_DECLARATIONS_H
 
@@ -25,7 +25,7 @@ struct declaration {
 	id_list groups;
 };
 
-/* All zeros is no ports. Free it after a failure too. */
+/* All the declared ports. Start with all zeros, and free it even after a failure. */
 struct declarations {
 	ARRAY(struct declaration) ports;
 };
@@ -33,14 +33,14 @@ struct declarations {
 int declarations_read(struct declarations *all, const char *path, struct error *error);
 int declarations_parse(struct declarations *all, const char *name, struct buffer *text,
 		       struct error *error);
-/* A port on every address, with the defaults. */
+/* Adds a port that listens on every address, with the default settings. */
 int declarations_add(struct declarations *all, int32_t protocol, const char *number,
 		     struct error *error);
-/* Call last: fills in the defaults, and checks the ports against each other. */
+/* Fills in the defaults, and checks the ports against each other. Call it after all are added. */
 int declarations_finish(struct declarations *all, struct error *error);
 void declarations_free(struct declarations *all);
 
-/* "rdma" or "tcp". */
+/* Returns "rdma" or "tcp". */
 const char *declaration_protocol_name(int32_t protocol);
 
 #endif

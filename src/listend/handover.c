@@ -1,16 +1,98 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Chooses a worker for each request, offers it, and takes it back or rejects it if that fails. */
 #include "listend/handover.h"
 
 #include <stdlib.h>
 
-#include "listend/choice.h"
+#include "listen/selector.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/log.h"
 
-#define STALL_AFTER SECOND	     /* of an offer that is not adopted */
-#define MAP_LAG (250 * MILLISECOND)  /* that a new address may take to reach the map */
-#define SHORTAGE (100 * MILLISECOND) /* to wait after descriptors or memory ran out */
+#define WINDOW 16 /* the most offers that one worker may leave unanswered */
+
+#define STALL_AFTER SECOND	     /* a worker has stalled if it leaves an offer for this long */
+#define MAP_LAG (250 * MILLISECOND)  /* how long a new address may take to reach the map */
+#define SHORTAGE (100 * MILLISECOND) /* the pause after descriptors or memory ran out */
+
+/* Choosing a worker. */
+
+static bool could_take(const struct worker *worker, const struct pending *pending)
+{
+	for (uint32_t i = 0; i < pending->offers; i++)
+		if (pending->declined_by[i] == worker->number)
+			return false;
+	return wire_selector_matches(&worker->selector, &pending->offer.answer);
+}
+
+/*
+ * Chooses among the workers that are ready or, with @stalled, among the stalled ones that have a
+ * backlog. Sets @any if one of them could take the request, even if it is busy now.
+ */
+static struct worker *choose_among(const struct shared_port *port, const struct pending *pending,
+				   bool stalled, bool *any)
+{
+	struct worker *chosen = NULL;
+	struct worker *worker;
+	uint32_t best = 0;
+
+	TAILQ_FOREACH(worker, &port->workers, link) {
+		const uint32_t rank = wire_selector_rank(&worker->selector);
+
+		if (rank < best || worker->stalled != stalled || (stalled && !worker->backlog) ||
+		    !could_take(worker, pending))
+			continue;
+		if (rank > best)
+			chosen = NULL;
+		best = rank;
+		*any = true;
+		if (worker->unanswered < WINDOW &&
+		    (!chosen || worker->last_turn < chosen->last_turn))
+			chosen = worker;
+	}
+	return chosen;
+}
+
+/*
+ * Returns the worker whose turn it is among those with the most specific selector, or NULL if all
+ * of those are busy.
+ */
+static struct worker *choice_worker(const struct shared_port *port, const struct pending *pending)
+{
+	bool any = false;
+	struct worker *ready = choose_among(port, pending, false, &any);
+
+	return any ? ready : choose_among(port, pending, true, &any);
+}
+
+/* Returns a worker with a backlog that could take the request, however late, or NULL. */
+static const struct worker *choice_holder(const struct shared_port *port,
+					  const struct pending *pending)
+{
+	const struct worker *worker;
+
+	if (pending->offers == PENDING_MAX_OFFERS)
+		return NULL;
+	TAILQ_FOREACH(worker, &port->workers, link)
+		if (worker->backlog && could_take(worker, pending))
+			break;
+	return worker;
+}
+
+/* True if an overdue offer should stay with its worker, because no other worker can take it. */
+static bool choice_stays(const struct shared_port *port, const struct pending *pending)
+{
+	const struct worker *other;
+
+	if (!pending->worker->backlog)
+		return false;
+	TAILQ_FOREACH(other, &port->workers, link)
+		if (other != pending->worker && !other->stalled && could_take(other, pending))
+			return false;
+	return true;
+}
+
+/* Offering, queueing and rejecting. */
 
 static void run_by(struct shared_port *port, int64_t due)
 {
@@ -23,7 +105,7 @@ static void run_by(struct shared_port *port, int64_t due)
 	evtimer_add(port->timer, &timeout);
 }
 
-/* Our hold on it, that is: a worker may have its own. */
+/* Closes our descriptors of the request. A worker may still have its own. */
 static void release(const struct pending *pending)
 {
 	fd_close(pending->carrier);
@@ -43,11 +125,12 @@ static void count_rejection(struct shared_port *port, const struct pending *pend
 	if (!log_is_due(&port->next_warning))
 		return;
 	log_print(LOG_WARNING,
-		  "Rejected a request for port %d of %s: %s. rdma-mapctl listeners counts all.",
+		  "Rejected a request for port %d of %s: %s. For the totals, run: rdma-mapctl "
+		  "listeners",
 		  port->declared->port, pending->offer.answer.address, causes[why]);
 }
 
-/* @pending is in no list. */
+/* Rejects and frees @pending, which must not be in a list. */
 static void reject(struct shared_port *port, struct pending *pending, enum rejection why)
 {
 	count_rejection(port, pending, why);
@@ -56,7 +139,7 @@ static void reject(struct shared_port *port, struct pending *pending, enum rejec
 	free(pending);
 }
 
-/* By age, so that a request that was taken back keeps its place. */
+/* The queue is sorted by age, so that a request that was taken back keeps its place. */
 static void enqueue(struct shared_port *port, struct pending *pending)
 {
 	struct pending *older = TAILQ_LAST(&port->queue, pending_list);
@@ -76,7 +159,7 @@ static void dequeue(struct shared_port *port, struct pending *pending)
 	port->queue_length--;
 }
 
-/* Without its answer, a request for a new address could go to the wrong worker. */
+/* A request for a new address waits for the map, or it could go to the wrong worker. */
 static bool waits_for_map(struct shared_port *port, const struct pending *pending)
 {
 	const int64_t due = pending->arrived + MAP_LAG;
@@ -111,7 +194,9 @@ static void count_handover(struct worker *worker)
 	worker->port->handed_over++;
 }
 
-/* Returns whether it is in the queue again. */
+/*
+ * Takes an offered request back from its worker. Returns true if the request is in the queue again.
+ */
 static bool take_back(struct shared_port *port, struct pending *pending)
 {
 	const int err = port->ops->unwrap(port, pending);
@@ -133,7 +218,7 @@ static bool take_back(struct shared_port *port, struct pending *pending)
 	return true;
 }
 
-/* If the send fails, the worker's hang-up or the stall time brings the request back. */
+/* If the send fails, the request comes back when the worker hangs up or the offer is overdue. */
 static void send_offer(struct shared_port *port, struct pending *pending, struct worker *worker)
 {
 	pending->worker = worker;
@@ -142,13 +227,13 @@ static void send_offer(struct shared_port *port, struct pending *pending, struct
 	pending->offers += !worker->backlog;
 	worker->last_turn = port->sequence;
 	TAILQ_INSERT_TAIL(&port->on_offer, pending, link);
-	pending->was_sent =
-		!wire_send_offer(event_get_fd(worker->input), &pending->offer, pending->carrier);
+	pending->was_sent = !wire_send(event_get_fd(worker->input), &pending->offer,
+				       sizeof(pending->offer), pending->carrier);
 	worker->unanswered += pending->was_sent;
 	run_by(port, pending->offered + STALL_AFTER);
 }
 
-/* Returns whether @pending has left the queue. */
+/* Returns true if @pending has left the queue. */
 static bool try_to_offer(struct shared_port *port, struct pending *pending)
 {
 	if (pending->offers == PENDING_MAX_OFFERS || waits_for_map(port, pending))
@@ -182,7 +267,10 @@ static void look_up(const struct shared_port *port, struct pending *pending)
 	offer->mapped = map_copy_answer(&port->planner->copy, &offer->ends, &offer->answer);
 }
 
-/* The time to wait starts anew when the worker that a request was held for has left. */
+/*
+ * A request that is held for a worker does not expire. If that worker leaves, its wait starts
+ * again.
+ */
 static void hold(const struct shared_port *port, struct pending *pending,
 		 const struct worker *holder)
 {
@@ -206,7 +294,10 @@ static void keep_waiting(struct shared_port *port, struct pending *pending)
 	run_by(port, pending->expires);
 }
 
-/* For @pending, which is in the queue. What is held for a worker takes no room from the others. */
+/*
+ * True if @pending may stay in the queue. Requests that are held for one worker are counted apart
+ * from the others.
+ */
 static bool has_room(const struct shared_port *port, struct pending *pending)
 {
 	const uint32_t backlog = (uint32_t)port->declared->backlog;

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Answers a client's first message: it lets a worker join a port, or sends the report on all ports.
+ */
 #include "listend/handshake.h"
 
 #include <stdarg.h>
@@ -6,17 +9,131 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "listen/selector.h"
 #include "listend/handover.h"
-#include "listend/port_report.h"
+#include "listend/port.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/json_writer.h"
 #include "util/log.h"
 
 #define HANDSHAKE_TIMEOUT (5 * SECOND)
 
+/* The report. */
+
+static const struct rdmamap_answer *answer_behind(const struct shared_port *port,
+						  const struct kernel_listen *listen)
+{
+	const int32_t scope = listen->item.target.scope;
+
+	LOOKUP_FOR_EACH(answer, map_copy_rows(&port->planner->copy),
+			LOOKUP_OF_ADDRESS(&listen->item.target.address))
+		if (listen->ibdev_index >= 0 && answer->ibdev_index == listen->ibdev_index &&
+		    (!scope || answer->ifindex == scope))
+			return answer;
+	return NULL;
+}
+
+static void write_listen(struct json_writer *json, const struct listen_set *set,
+			 const struct kernel_listen *listen)
+{
+	const struct rdmamap_answer *answer = answer_behind(set->owner, listen);
+	char room[PLANNER_ADVICE_SIZE];
+
+	json_begin_object(json, NULL);
+	json_add_text(json, "address", IP_TEXT(&listen->item.target.address));
+	json_add_optional_text(json, "netdev", answer ? answer->netdev : "");
+	json_add_optional_text(json, "device", answer ? answer->device : "");
+	if (listen->status)
+		json_add_text(json, "state", listen->item.usable ? "failed" : "waiting");
+	else
+		json_add_text(json, "state", "listening");
+	json_add_optional_text(json, "message",
+			       listen->status ? port_advise(set, listen, room) : "");
+	json_end_object(json);
+}
+
+static void write_worker(struct json_writer *json, const struct worker *worker)
+{
+	const struct wire_selector *selector = &worker->selector;
+	char subnet[WIRE_SUBNET_SIZE];
+
+	json_begin_object(json, NULL);
+	json_add_number(json, "pid", worker->who.pid);
+	json_add_number(json, "uid", worker->who.uid);
+	json_add_optional_text(json, "device", selector->device);
+	json_add_optional_number(json, "device_port",
+				 selector->device_port ? selector->device_port : -1);
+	json_add_optional_text(json, "netdev", selector->netdev);
+	json_add_optional_text(json, "subnet", wire_selector_subnet(selector, subnet));
+	json_add_text(json, "state", worker->stalled ? "stalled" : "ready");
+	json_add_number(json, "handed_over", (int64_t)worker->handed_over);
+	json_end_object(json);
+}
+
+static void write_counts(struct json_writer *json, const struct shared_port *port)
+{
+	static const char *const names[REJECTIONS] = {
+		[REJECTED_NO_WORKER] = "no-worker",
+		[REJECTED_QUEUE_FULL] = "queue-full",
+		[REJECTED_FAILED] = "failed",
+	};
+	uint64_t rejected = 0;
+
+	for (size_t i = 0; i < REJECTIONS; i++)
+		rejected += port->rejected[i];
+	json_add_number(json, "handed_over", (int64_t)port->handed_over);
+	json_add_number(json, "queued", (int64_t)port->queued);
+	json_add_number(json, "waiting", port->queue_length);
+	json_add_number(json, "reassigned", (int64_t)port->reassigned);
+	json_add_number(json, "rejected", (int64_t)rejected);
+	json_begin_object(json, "rejections");
+	for (size_t i = 0; i < REJECTIONS; i++)
+		json_add_number(json, names[i], (int64_t)port->rejected[i]);
+	json_end_object(json);
+}
+
+static void write_port(struct json_writer *json, const struct shared_port *port)
+{
+	const struct worker *worker;
+
+	json_begin_object(json, NULL);
+	json_add_text(json, "name", port->declared->name);
+	json_add_text(json, "protocol", declaration_protocol_name(port->declared->protocol));
+	json_add_number(json, "port", port->declared->port);
+	json_add_number(json, "backlog", port->declared->backlog);
+	json_add_number(json, "wait", port->declared->wait);
+	write_counts(json, port);
+	json_begin_array(json, "listens");
+	for (size_t i = 0; i < port->set_count; i++)
+		ARRAY_FOR_EACH(listen, port->sets[i].listens)
+			write_listen(json, &port->sets[i], listen);
+	json_end_array(json);
+	json_begin_array(json, "workers");
+	TAILQ_FOREACH(worker, &port->workers, link)
+		write_worker(json, worker);
+	json_end_array(json);
+	json_end_object(json);
+}
+
+/* Writes the state of the ports as the JSON that rdma-mapctl-listeners(8) describes. */
+static void port_report_write(struct buffer *out, const struct shared_port *ports, size_t count)
+{
+	struct json_writer json = { .buffer = out, .indent_depth = 4 };
+
+	json_begin_object(&json, NULL);
+	json_begin_array(&json, "ports");
+	for (size_t i = 0; i < count; i++)
+		write_port(&json, &ports[i]);
+	json_end_array(&json);
+	json_end_object(&json);
+}
+
+/* The clients. */
+
 struct handshake {
 	struct handshakes *handshakes;
-	int socket; /* -1 once a port has it */
+	int socket; /* -1 once the client has joined a port, which then owns the socket */
 	struct ucred who;
 	int64_t deadline;
 	bool only_asks;
@@ -145,8 +262,8 @@ static void take_join(struct handshake *client, const struct wire_join *join)
 	const int err = shared_port_join(port, client->socket, &client->who, join);
 
 	if (err == -EUSERS)
-		send_verdict(client, err, "Port %d has %d workers, which is the most.", join->port,
-			     SHARED_PORT_MAX_WORKERS);
+		send_verdict(client, err, "Port %d already has %d workers, which is the limit.",
+			     join->port, SHARED_PORT_MAX_WORKERS);
 	else if (err)
 		send_verdict(client, err, "rdma-listend is out of memory.");
 	if (err)
@@ -154,6 +271,17 @@ static void take_join(struct handshake *client, const struct wire_join *join)
 	send_verdict(client, 0, "Joined port %d.", join->port);
 	client->socket = -1;
 	handover_run(port);
+}
+
+static void refuse_other_release(const struct handshake *client, uint32_t version)
+{
+	const bool is_older = version < WIRE_VERSION;
+
+	send_verdict(client, -EPROTONOSUPPORT,
+		     "Process %d is from %s release than rdma-listend: it speaks version %u of the "
+		     "worker protocol, not version %d. Upgrade and restart %s.",
+		     client->who.pid, is_older ? "an older" : "a newer", version, WIRE_VERSION,
+		     is_older ? "that process" : "rdma-listend");
 }
 
 /* The functions below return what to wait for: EV_READ, EV_WRITE, or 0 if the handshake is over. */
@@ -191,13 +319,10 @@ static short read_question(struct handshake *client)
 
 	if (err == -EAGAIN || err == -EPIPE)
 		return err == -EAGAIN ? EV_READ : 0;
-	if (err || (message.type != WIRE_JOIN && message.type != WIRE_STATUS))
+	if (err == -EPROTONOSUPPORT)
+		refuse_other_release(client, message.status.version);
+	else if (err || (message.type != WIRE_JOIN && message.type != WIRE_STATUS))
 		send_verdict(client, -EBADMSG, "That is not a message of rdma-listend's protocol.");
-	else if (message.status.version != WIRE_VERSION)
-		send_verdict(client, -EPROTONOSUPPORT,
-			     "rdma-listend speaks version %d of its protocol, not %u. Upgrade and "
-			     "restart it.",
-			     WIRE_VERSION, message.status.version);
 	else if (message.type == WIRE_JOIN)
 		take_join(client, &message.join);
 	else

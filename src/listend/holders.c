@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds the program that holds a port number on which rdma-listend cannot listen. */
 #include "listend/holders.h"
 
 #include <infiniband/verbs.h>
@@ -11,17 +12,17 @@
 #include "util/text.h"
 
 #define MAX_NAMED 3
-/* Requests wait while the kernel is asked, so that takes at most a hundredth of the time. */
+/* Requests wait while we ask the kernel, so we spend at most a hundredth of our time on that. */
 #define PAUSE_FACTOR 100
 
 enum doubt {
 	DOUBT_NONE,
-	DOUBT_NAMESPACE,  /* each has its own ports, and the id may be another's */
-	DOUBT_NO_PROCESS, /* a TCP socket that may be siw's, for an id */
-	DOUBT_CONNECTION, /* one that was accepted shows the port and does not hold it */
+	DOUBT_NAMESPACE,  /* the id may be in another namespace, which has its own ports */
+	DOUBT_NO_PROCESS, /* a TCP socket with no known process; siw may have made it for an id */
+	DOUBT_CONNECTION, /* an accepted connection shows the port number, but does not hold it */
 };
 
-/* rdma_cm says EADDRNOTAVAIL where either of the two is on the wildcard address. */
+/* rdma_cm reports a taken port as EADDRNOTAVAIL if either listen is on the wildcard address. */
 static bool may_be_taken(const struct listen_set *set, int status)
 {
 	return status == -EADDRINUSE || (status == -EADDRNOTAVAIL && !set->tcp);
@@ -84,8 +85,8 @@ static void add_sockets(holder_list *list, uint16_t port)
 }
 
 /*
- * A listen on :: may be for IPv4 too. To rdma_cm so may an id on any IPv6 address, which then
- * keeps the IPv4 wildcard from the port.
+ * A listen on :: may cover IPv4 too. To rdma_cm, so may an id on any IPv6 address, and such an id
+ * then keeps a listen on 0.0.0.0 from getting the port.
  */
 static bool is_in_the_way(const struct holder *holder, const struct listen_set *set,
 			  const struct kernel_listen *listen)
@@ -99,7 +100,10 @@ static bool is_in_the_way(const struct holder *holder, const struct listen_set *
 		(plan_is_wildcard(wanted) && !holder->inode && !set->tcp));
 }
 
-/* siw has a socket for each of our own listens, and to look for a process is slow. */
+/*
+ * siw has a TCP socket for each of our own listens. Those are skipped, since finding a socket's
+ * process is slow.
+ */
 static bool is_our_listen(const struct holder *socket, const struct listen_set *set)
 {
 	ARRAY_FOR_EACH(listen, set->listens)
@@ -168,7 +172,10 @@ static bool is_named(const struct holder *const *named, size_t count, const stru
 	return false;
 }
 
-/* One of the other family may keep to that, so any of the listen's own is more likely. */
+/*
+ * A holder in the other address family may be limited to that family, so one in the listen's own
+ * family is the likelier cause.
+ */
 static int compare_doubt(const struct holder *a, const struct holder *b,
 			 const struct kernel_listen *listen)
 {
@@ -178,7 +185,7 @@ static int compare_doubt(const struct holder *a, const struct holder *b,
 	return order ? order : COMPARE(a->doubt, b->doubt);
 }
 
-/* Returns how many. */
+/* Picks the likeliest holders, and returns how many it picked. */
 static size_t choose(const struct holder *named[MAX_NAMED], const struct holders *holders,
 		     const struct listen_set *set, const struct kernel_listen *listen)
 {

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Builds the map: makes rows for each address, netdev and port, ranks them, and writes the
+ * snapshot.
+ */
 #include "map/map.h"
 
 #include <stdlib.h>
@@ -6,9 +10,79 @@
 #include "host/recording.h"
 #include "map/builder.h"
 #include "map/rank.h"
-#include "snapshot/write.h"
+#include "snapshot/snapshot.h"
 
-/* The entry that a netdev uses whatever its address; on RoCE, that is its default GID. */
+/*
+ * True if another netdev competes for @address. A link-local address is bound with its scope, so it
+ * has no rivals.
+ */
+static bool has_rival(const struct builder *builder, const struct host_address *address)
+{
+	return builder_is_shared(builder, address) && !ip_is_link_local(&address->address);
+}
+
+/*
+ * Makes an iWARP answer unusable unless rdma_cm binds there, which depends on the kernel. Linux
+ * 6.12 accepts a port's netdev, its VLANs, and its parent if it is a VLAN itself. Linux 6.1 accepts
+ * any netdev that has the port's first MAC.
+ */
+static void judge_iwarp_bind(const struct builder *builder, struct rdmamap_answer *answer,
+			     const struct match *match)
+{
+	const struct host_address *address = match->address;
+	const bool stacked = match->path->depth > 0;
+
+	if (address->probe == HOST_PROBE_NONE) {
+		if (stacked)
+			row_set_unusable(answer, REASON_NO_RDMA_CM);
+	} else if (address->probe == HOST_PROBE_REFUSED ||
+		   host_probe_chose_other(address, answer->ibdev_index, answer->port)) {
+		if (has_rival(builder, address))
+			row_set_unusable(answer, REASON_SHADOWED);
+		else
+			row_set_unusable(answer,
+					 stacked ? REASON_IWARP_STACKED : REASON_BIND_REFUSED);
+	}
+}
+
+/*
+ * Adds the iWARP port that the trial bind chose, if no stacking in this namespace leads to it. If
+ * the address has a rival, the port may be the rival's, and is added only if the stack leaves the
+ * namespace.
+ */
+static void add_bound_port(struct builder *builder, const struct match *local)
+{
+	struct match match = *local;
+
+	match.device = host_find_device(builder->host, local->address->probe_device);
+	match.port = match.device ? host_find_port(match.device, local->address->probe_port) : NULL;
+	if (!match.port || match.port->transport != RDMAMAP_TRANSPORT_IWARP ||
+	    stack_find_path(&builder->stack, local->link, match.port) ||
+	    config_excludes_port(builder->config, match.device->name, match.port->number) ||
+	    (has_rival(builder, local->address) &&
+	     !stack_leaves_namespace(&builder->stack, local->link)))
+		return;
+
+	const struct stack_path *own = stack_port_path(&builder->stack, match.port);
+
+	match.gid = ARRAY_FIRST(match.port->gids);
+	if (!own || !own->excluded)
+		row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
+}
+
+/* Corrects the rows of an address, from @first_row on, with the result of its trial bind. */
+static void apply_trial_bind(struct builder *builder, const struct match *local, size_t first_row)
+{
+	if (local->address->probe == HOST_PROBE_BOUND)
+		add_bound_port(builder, local);
+	if (local->address->probe != HOST_PROBE_REFUSED || !has_rival(builder, local->address))
+		return;
+	for (size_t i = first_row; i < builder->rows.count; i++)
+		if (answer_is_active(&builder->rows.items[i].answer))
+			row_set_unusable(&builder->rows.items[i].answer, REASON_SHADOWED);
+}
+
+/* Returns the GID entry that a netdev uses for any address. On RoCE that is its default GID. */
 static const struct host_gid *gid_of_path(const struct builder *builder,
 					  const struct stack_path *path)
 {
@@ -29,7 +103,7 @@ static void match_by_stacking(struct builder *builder, const struct stack_path *
 	struct rdmamap_answer *answer = row_add(builder, SNAPSHOT_ROW_ADDRESS, &match);
 
 	if (path->port->transport == RDMAMAP_TRANSPORT_IWARP)
-		binding_judge_iwarp(builder, answer, &match);
+		judge_iwarp_bind(builder, answer, &match);
 }
 
 static enum reason why_never_mapped(const struct builder *builder, const struct match *local)
@@ -44,7 +118,7 @@ static enum reason why_never_mapped(const struct builder *builder, const struct 
 	return local->address->tentative ? REASON_TENTATIVE : REASON_NONE;
 }
 
-/* Returns why there is no answer, in case there is none. */
+/* Adds the answers for an address. Returns the reason to give if it added none. */
 static enum reason match_ports(struct builder *builder, const struct match *local)
 {
 	const size_t first_row = builder->rows.count;
@@ -56,7 +130,7 @@ static enum reason match_ports(struct builder *builder, const struct match *loca
 		else if (path->port->transport != RDMAMAP_TRANSPORT_ROCE)
 			match_by_stacking(builder, path, local->address);
 	}
-	binding_complete(builder, local, first_row);
+	apply_trial_bind(builder, local, first_row);
 	return reason ? reason : REASON_NO_RDMA_DEVICE;
 }
 
@@ -101,7 +175,7 @@ static void add_bare_netdev(struct builder *builder, const struct host_link *lin
 					 : REASON_NO_RDMA_DEVICE);
 }
 
-/* Whether an address's row stands for the port, or with @entry for that entry of it. */
+/* True if an address's row already covers the port, or covers its GID @entry if that is given. */
 static bool is_covered(const struct builder *builder, size_t address_rows,
 		       const struct match *match, const struct host_gid *entry)
 {
@@ -214,7 +288,10 @@ static int add_rows(struct builder *builder)
 	return builder->failed ? -ENOMEM : 0;
 }
 
-/* With the declaration of its rails, for whoever cannot read the configuration. */
+/*
+ * Writes the host's recording. It includes the [rails] section, for readers that cannot see the
+ * configuration.
+ */
 static void write_host(const struct builder *builder, struct buffer *recording)
 {
 	struct host *declared = malloc(sizeof(*declared));

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Computes the sort key of each answer, and orders answers by it. */
 #include "map/rank.h"
 
 #include <stdlib.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* RoCE: an address belongs to a port whose table has an entry with its GID and its netdev. */
+/*
+ * Matches addresses to RoCE ports. An address belongs to a port if the port's GID table has an
+ * entry with the address's GID and netdev.
+ */
 #include "map/builder.h"
 
 static int compare_gids(const void *left, const void *right)
@@ -56,9 +59,10 @@ static bool names_link(const struct host_gid *entry, const struct host_link *lin
 }
 
 /*
- * Tables show every namespace's entries, and "eth0, ifindex 2" exists in many. An entry can be
- * ours only if our netdev can be stacked on that port: we see that it is, or the stack leaves the
- * namespace, or it may be the very hardware of a port whose netdev the kernel does not name.
+ * A GID table shows the entries of every namespace, and many namespaces have an "eth0" with ifindex
+ * 2. So an entry is ours only if our netdev can be stacked on its port. That holds in three cases:
+ * the stacking is visible; the stack leaves this namespace; or the kernel names no netdev for the
+ * port, and our netdev may be its hardware.
  */
 static bool can_be_stacked_on(const struct builder *builder, const struct host_link *link,
 			      const struct builder_gid *entry)
@@ -101,8 +105,8 @@ static bool is_excluded(const struct builder *builder, const struct match *match
 }
 
 /*
- * Two entries that look alike belong to two namespaces, and nothing tells which is ours. Only a
- * link-local GID can be there twice for one netdev: as the default GID and as its address's.
+ * Two identical entries belong to two namespaces, and nothing tells which is ours. A link-local GID
+ * is the exception: one netdev can have it twice, as its default GID and for its address.
  */
 static void mark_twins(struct rdmamap_answer *answer, const struct host_address *address)
 {
@@ -131,8 +135,10 @@ static enum reason match_entries(struct builder *builder, const struct match *lo
 		const struct match match = match_of_entry(builder, entry, local);
 
 		entry->taken = true;
-		/* Over a parent in another namespace, a neighbour's entry can look like ours;
-		 * rdma_cm is not fooled. */
+		/*
+		 * If the parent is in another namespace, a third namespace's entry can look like
+		 * ours. rdma_cm can tell them apart, so its refusal decides.
+		 */
 		if (!match.path && local->address->probe == HOST_PROBE_REFUSED)
 			continue;
 		if (is_excluded(builder, &match)) {
@@ -167,7 +173,7 @@ static bool any_table_is_full(const struct host *host)
 	return false;
 }
 
-/* Whether the table shows, by another of its addresses, that @link is stacked on a port. */
+/* True if another address of @link has an entry, which shows that @link is stacked on a port. */
 static bool any_entry_names(const struct builder *builder, const struct host_link *link)
 {
 	ARRAY_FOR_EACH(entry, builder->gids)
@@ -186,7 +192,7 @@ static enum reason why_no_entry_over_foreign_parent(const struct builder *builde
 	return any_entry_names(builder, link) ? REASON_NO_GID : REASON_NONE;
 }
 
-/* A scan reports a port that it cannot read as down. Its table may well have the entry. */
+/* A scan reports an unreadable port as down. That port's table may still have the entry. */
 static bool may_be_unread(const struct stack_path *path)
 {
 	return path->device->open_error[0] && !host_port_is_active(path->port);
@@ -197,7 +203,7 @@ enum reason roce_match(struct builder *builder, const struct match *local)
 	const size_t first_row = builder->rows.count;
 	enum reason reason = match_entries(builder, local);
 
-	/* The kernel gives no entry to a backup member, and need not to one that is down. */
+	/* A bond's backup member has no entry, and a netdev that is down may have none. */
 	STACK_FOR_EACH_PATH(path, &builder->stack, local->link) {
 		const struct match match = match_of_path(path, local->address);
 
@@ -227,7 +233,10 @@ void roce_add_spare_gids(struct builder *builder)
 
 		const struct match match = match_of_entry(builder, entry, &local);
 
-		/* Default GIDs are ours with no address. Any other may be a namesake's. */
+		/*
+		 * A default GID needs no address. Any other unused entry may belong to a netdev
+		 * with the same name in another namespace.
+		 */
 		if (match.path && gid_is_link_local(entry->gid->gid) &&
 		    !is_excluded(builder, &match))
 			row_add(builder, SNAPSHOT_ROW_GID, &match);

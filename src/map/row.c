@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Fills in the fields of an answer. */
+/* Adds a row to the map, and fills in the fields of its answer. */
 #include <sys/param.h>
 
 #include "map/builder.h"
@@ -32,7 +32,7 @@ static void fill_link(struct rdmamap_answer *answer, const struct host_link *lin
 	TEXT_COPY(answer->netdev, link->name);
 }
 
-/* Going down, each VLAN's tag is put outside those of the VLANs above it. */
+/* The stack is walked downwards, so each VLAN's tag goes outside the tags found so far. */
 static void add_outer_vlan(struct rdmamap_answer *answer, const struct host_link *link)
 {
 	if (link->vlan_id < 0 || answer->vlan_count == RDMAMAP_MAX_VLANS)
@@ -59,7 +59,7 @@ static void fill_stacking(struct rdmamap_answer *answer, const struct builder *b
 
 		TEXT_COPY(answer->lower_netdev, parent ? parent->name : link->name);
 	}
-	/* A soft device can sit on a VLAN, and a VLAN need not lead to a port that we can see. */
+	/* Go on below the path: a soft device can sit on a VLAN, and a VLAN may have no path. */
 	for (int32_t i = 0; link && i < RDMAMAP_MAX_VLANS; i++) {
 		add_outer_vlan(answer, link);
 		link = stack_parent(builder->host, link);
@@ -108,8 +108,9 @@ static int32_t least_mtu(const struct builder *builder, const struct match *matc
 }
 
 /*
- * InfiniBand's packets pass through no netdev, and iWARP's are a stream that TCP cuts to size. The
- * kernel takes a RoCE port's MTU from its netdev, so that is known without opening the device.
+ * Only RoCE is limited by the netdevs' MTUs. InfiniBand packets pass through no netdev, and iWARP
+ * is a stream that TCP cuts to size. The kernel derives a RoCE port's MTU from its netdev's, so it
+ * is known even if the device cannot be opened.
  */
 static void fill_mtus(struct rdmamap_answer *answer, const struct builder *builder,
 		      const struct match *match)
@@ -173,7 +174,9 @@ static void fill_state(struct rdmamap_answer *answer, enum snapshot_row_kind kin
 	if (host_port_lacks_roce(match->port)) {
 		set_state(answer, RDMAMAP_STATE_UNUSABLE, REASON_ROCE_DISABLED);
 	} else if (!host_port_is_active(match->port)) {
-		/* An Ethernet port is down because its netdev is; on InfiniBand it is the reverse.
+		/*
+		 * On Ethernet, a netdev that is down takes its port down, so the netdev's reason is
+		 * kept. On InfiniBand the port is the cause.
 		 */
 		if (infiniband || answer->state != RDMAMAP_STATE_DOWN)
 			set_state(answer, RDMAMAP_STATE_DOWN, REASON_PORT_DOWN);

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Works out which netdevs are stacked on which RDMA ports, by climbing up from each port. */
 #include "map/stack.h"
 
 #include <stdlib.h>
 
-/* The kernel allows 8; the limit guards against recordings that it did not write. */
+/* The kernel allows a depth of 8. This limit guards against edited or damaged recordings. */
 #define MAX_DEPTH 16
 
-/* Positions in host->links, and in stack->paths. */
+/* One netdev's place in the stack. The numbers are positions in host->links or stack->paths. */
 struct stack_node {
 	int32_t first_child;
 	int32_t next_sibling;
@@ -132,7 +133,10 @@ const struct stack_path *stack_excluded_active(const struct stack *stack,
 	return NULL;
 }
 
-/* In a map, what is excluded has that reason in each of its rows. So has all that is above it. */
+/*
+ * A stack that is made from a map has no configuration. There, a netdev counts as excluded if all
+ * its rows have the reason "excluded", as do the rows of every netdev above it.
+ */
 static bool excludes_netdev(const struct stack *stack, const struct host_link *link)
 {
 	if (!stack->map)
@@ -162,7 +166,10 @@ static bool excludes_port(const struct stack *stack, const struct host_device *d
 	return best && answer_reason(best) == REASON_EXCLUDED;
 }
 
-/* Keeps @path unless its netdev has as good a one to that port. Returns its position if kept. */
+/*
+ * Stores @path and returns its position. Returns STACK_NONE if the netdev already has a path to
+ * that port which is as good.
+ */
 static int32_t keep(struct stack *stack, struct stack_path path)
 {
 	const struct stack_path *known = stack_find_path(stack, path.link, path.port);
@@ -199,7 +206,7 @@ static void apply_membership(struct stack_path *path, const struct host_link *me
 		worsen(path, RDMAMAP_STATE_STANDBY, REASON_BACKUP);
 }
 
-/* Enters path.link, and goes on to every netdev above it. */
+/* Records the path from path.link, and then the paths from every netdev above it. */
 static void climb(struct stack *stack, struct stack_path path)
 {
 	const struct host_link *link = path.link;
@@ -233,8 +240,9 @@ static bool has_own_port(const struct host *host, const struct host_link *link)
 }
 
 /*
- * A card that bonds its ports in hardware shows one RDMA port, for the whole bond, although the
- * kernel may name a member as its netdev. The sign is another member on the card with no port.
+ * Returns the bond that @device offloads, or NULL. A card that bonds its ports in hardware shows
+ * one RDMA port for the whole bond, although the kernel may name a member as its netdev. The sign
+ * of this is another member on the same card that has no port.
  */
 static const struct host_link *hardware_bond(const struct host *host,
 					     const struct host_device *device,
@@ -251,7 +259,10 @@ static const struct host_link *hardware_bond(const struct host *host,
 	return NULL;
 }
 
-/* Where the kernel names no netdev. Netdevs above the port's own may share its MAC. */
+/*
+ * Recognises an iWARP port's netdev by its MAC, for a port whose netdev the kernel does not name.
+ * Only hardware counts, because netdevs above it may share the MAC.
+ */
 static bool has_iwarp_mac(const struct host_link *link, const struct host_port *port)
 {
 	return !link->kind[0] && link->mac.length == 6 && port->gids.count &&
@@ -358,4 +369,40 @@ void stack_free(struct stack *stack)
 	free(stack->paths.items);
 	free(stack->nodes);
 	*stack = (struct stack){ 0 };
+}
+
+struct match match_of_path(const struct stack_path *path, const struct host_address *address)
+{
+	return (struct match){ .address = address,
+			       .link = path->link,
+			       .device = path->device,
+			       .port = path->port,
+			       .path = path };
+}
+
+struct match match_of_answer(const struct stack *stack, const struct rdmamap_answer *answer)
+{
+	const struct ip_address wanted = answer_address(answer);
+	struct match match = { .link = host_find_link(stack->host, answer->ifindex),
+			       .device = host_find_device(stack->host, answer->ibdev_index) };
+
+	ARRAY_FOR_EACH(address, stack->host->addresses)
+		if (address->ifindex == answer->ifindex && ip_equal(&address->address, &wanted) &&
+		    address->prefix_len == answer->prefix_len)
+			match.address = address;
+	if (match.device)
+		match.port = host_find_port(match.device, answer->port);
+	if (match.link && match.port)
+		match.path = stack_find_path(stack, match.link, match.port);
+	return match;
+}
+
+const struct host_link *match_excluded_master(const struct stack *stack, const struct match *match)
+{
+	const struct host_link *master =
+		match->path ? host_find_link(stack->host, match->link->master) : NULL;
+	const struct stack_path *above =
+		master ? stack_find_path(stack, master, match->port) : NULL;
+
+	return above && above->excluded && !host_link_is(master, "vrf") ? master : NULL;
 }

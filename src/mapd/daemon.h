@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The daemon's state. */
+/* Holds the daemon's state, and declares the functions that keep its map current. */
 #ifndef MAPD_DAEMON_H
 #define MAPD_DAEMON_H
 
 #include <event2/event.h>
+#include <stdbool.h>
 
 #include "config/config.h"
-#include "mapd/lag.h"
-#include "mapd/pace.h"
+#include "mapd/monitor.h"
 #include "mapd/publisher.h"
+#include "snapshot/format.h"
+#include "util/error.h"
 
-/* Events of the kernel are handled before any client is answered. */
+/* Kernel events are handled before any client is answered. */
 enum daemon_priority {
 	PRIORITY_KERNEL,
 	PRIORITY_CLIENTS, /* libevent's default, the middle one */
@@ -19,10 +21,17 @@ enum daemon_priority {
 
 struct bond {
 	int32_t ifindex;
-	int32_t active; /* the last member that was */
+	int32_t active; /* the member that was last active */
 };
 
 typedef ARRAY(struct bond) bond_list;
+
+/* How far the map is behind the host. It is all zeros while the map is current. */
+struct lag {
+	int64_t since;	    /* clock_now() at the oldest change that the map lacks, or 0 */
+	int64_t longest;    /* the longest lag since the warning in the log; 0 before a warning */
+	struct error cause; /* why something could not be read, or empty */
+};
 
 struct daemon {
 	struct event_base *loop;
@@ -32,7 +41,7 @@ struct daemon {
 	struct config config;
 	struct host host;
 	bond_list bonds;
-	struct snapshot map;	 /* none until the first is built */
+	struct snapshot map;	 /* empty until the first map is built */
 	struct scanner *scanner; /* NULL in a replay */
 	struct monitor monitor;
 	struct pace pace;
@@ -42,21 +51,44 @@ struct daemon {
 	struct event *settle_timer;
 	struct event *nap_timer;
 	struct event *tick_timer;
-	struct error trouble; /* why there is no current map, or it is not published; or empty */
+	struct error trouble; /* why the map is missing or unpublished; empty if all is well */
 	struct lag lag;
-	int64_t current_at; /* when the map was last known to be right; 0 if it is not */
-	int64_t retry_at;   /* after a failure, no rebuild before then */
-	int32_t settling;   /* rescans so far of those that follow an event */
+	/* When the map was last known to be right; 0 if there is no valid map. */
+	int64_t current_at;
+	int64_t retry_at; /* after a failure, the earliest time for the next rebuild */
+	int32_t settling; /* the current position in settle_delays */
 	uint32_t ticks;
 	int exit_status;
 };
 
-/* The map, or NULL if it may be outdated. */
+/* Returns the map, or NULL if it may be outdated. */
 static inline const struct snapshot *daemon_map(const struct daemon *daemon)
 {
 	return daemon->current_at && clock_coarse() - daemon->current_at < PUBLISHER_LEASE
 		       ? &daemon->map
 		       : NULL;
 }
+
+/* Returns why the map is behind, for messages. */
+static inline const char *lag_cause(const struct lag *lag)
+{
+	return lag->cause.text[0] ? lag->cause.text : "the host changes faster than it can be read";
+}
+
+/* Builds the first map and starts following the kernel. Call schedule_stop() even on failure. */
+int schedule_start(struct daemon *daemon, struct error *error);
+void schedule_stop(struct daemon *daemon);
+
+/* Reads every device again and rebuilds the map, as a new configuration requires. */
+void schedule_rebuild(struct daemon *daemon);
+
+/*
+ * Rebuilds and publishes the map. Returns 0, or -EAGAIN if something changed too fast to be read.
+ * Any other failure is logged, and clients get no outdated answer after it. daemon->lag.cause says
+ * what was left unread.
+ */
+int update_map(struct daemon *daemon);
+/* Logs the patterns of the configuration that match nothing on the host. */
+void update_tell_unused_exclusions(const struct daemon *daemon);
 
 #endif

@@ -1,34 +1,42 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* rdma-mapd: options, signals, start and end. */
+/* Starts and stops rdma-mapd: parses options, enters a network namespace and handles signals. */
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
+#include <linux/capability.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "host/recording.h"
 #include "map/map.h"
-#include "mapd/netns.h"
-#include "mapd/schedule.h"
+#include "mapd/daemon.h"
 #include "mapd/server.h"
-#include "mapd/update.h"
 #include "rails/rails.h"
 #include "snapshot/runtime.h"
 #include "util/log.h"
 
 #define EXIT_BAD_INPUT 2
+#define NETNS_DIRECTORY "/run/netns"
+#define SYSFS_FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
 static const char usage[] =
 	"Usage: rdma-mapd [OPTION]...\n"
-	"Keeps the map from IP addresses to RDMA devices, ports and GID indices current.\n\n"
-	"  --config FILE      instead of $RDMAMAP_CONFIG or " CONFIG_DEFAULT_PATH "\n"
-	"  --runtime-dir DIR  instead of $RDMAMAP_RUNTIME_DIR or " RUNTIME_DEFAULT_DIR "\n"
+	"Tracks which RDMA device, port and GID index is behind each IP address.\n\n"
+	"  --config FILE      read FILE instead of $RDMAMAP_CONFIG or " CONFIG_DEFAULT_PATH "\n"
+	"  --runtime-dir DIR  use DIR instead of $RDMAMAP_RUNTIME_DIR or " RUNTIME_DEFAULT_DIR "\n"
 	"  --netns NAME       enter and serve the namespace of \"ip netns add NAME\"\n"
 	"  --replay FILE      serve a recorded host instead of this one\n"
-	"  --check-config     only check the configuration\n"
-	"  --verbose          log addresses that have no RDMA port too\n"
+	"  --check-config     check the configuration and exit\n"
+	"  --verbose          also log addresses that have no RDMA port\n"
 	"  --help, --version\n";
 
 struct mapd_options {
@@ -38,7 +46,7 @@ struct mapd_options {
 	bool verbose;
 };
 
-/* Returns an exit status, or -1 to go on. */
+/* Returns an exit status, or -1 if the daemon should start. */
 static int parse_options(int argc, char **argv, struct mapd_options *options, struct daemon *daemon)
 {
 	static const struct option known[] = {
@@ -79,6 +87,94 @@ static int parse_options(int argc, char **argv, struct mapd_options *options, st
 	fprintf(stderr, "rdma-mapd: unexpected argument \"%s\". See rdma-mapd --help.\n",
 		argv[optind]);
 	return EXIT_BAD_INPUT;
+}
+
+static int join_netns(const char *name, struct error *error)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), NETNS_DIRECTORY "/%s", name);
+
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0 && errno == ENOENT)
+		return error_set(error, -ENOENT,
+				 "there is no network namespace %s; see ip netns list", name);
+	if (fd < 0)
+		return error_wrap(error, negative_errno(), "cannot open %s", path);
+
+	const int err = setns(fd, CLONE_NEWNET) ? negative_errno() : 0;
+
+	close(fd);
+	if (err == -EINVAL)
+		return error_set(error, err, "%s is not a network namespace", path);
+	if (err == -EPERM)
+		return error_set(error, err, "entering network namespace %s needs CAP_SYS_ADMIN",
+				 name);
+	return err ? error_wrap(error, err, "cannot enter network namespace %s", name) : 0;
+}
+
+/*
+ * A sysfs shows the netdevs and RDMA devices of the namespace that mounted it. EBUSY means that
+ * this namespace's sysfs is already there. All mounts of one sysfs share the MS_RDONLY of the
+ * first, so that flag is set afterwards, on this mount alone.
+ */
+static int mount_sysfs(void)
+{
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) ||
+	    (mount("sysfs", "/sys", "sysfs", SYSFS_FLAGS, NULL) && errno != EBUSY) ||
+	    mount(NULL, "/sys", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | SYSFS_FLAGS, NULL))
+		return negative_errno();
+	return 0;
+}
+
+/* The kernel then drops the capability from the ambient set too. */
+static int drop_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+	struct __user_cap_data_struct *set = &sets[CAP_TO_INDEX(capability)];
+	const uint32_t others = ~(uint32_t)CAP_TO_MASK(capability);
+
+	if (syscall(SYS_capget, &header, sets))
+		return negative_errno();
+	set->effective &= others;
+	set->permitted &= others;
+	set->inheritable &= others;
+	return syscall(SYS_capset, &header, sets) ? negative_errno() : 0;
+}
+
+static int give_up_privilege(struct error *error)
+{
+	const int err = drop_capability(CAP_SYS_ADMIN);
+
+	return err ? error_wrap(error, err, "cannot give up CAP_SYS_ADMIN") : 0;
+}
+
+/* Without --netns the daemon needs no CAP_SYS_ADMIN. This drops it if a unit has granted it. */
+static int netns_stay(struct error *error)
+{
+	return prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_IS_SET, CAP_SYS_ADMIN, 0, 0) == 1
+		       ? give_up_privilege(error)
+		       : 0;
+}
+
+/*
+ * Moves the process, which must have one thread, into the namespace that "ip netns add @name" made.
+ * It mounts that namespace's sysfs, and then drops CAP_SYS_ADMIN. The daemon does this itself
+ * because systemd can enter a namespace only from version 242, and mount its sysfs only from 254.
+ */
+static int netns_enter(const char *name, struct error *error)
+{
+	int err = join_netns(name, error);
+
+	if (err)
+		return err;
+	err = mount_sysfs();
+	if (err)
+		return error_wrap(error, err, "cannot mount the sysfs of network namespace %s",
+				  name);
+	return give_up_privilege(error);
 }
 
 static void reload(struct daemon *daemon)
@@ -127,7 +223,7 @@ static int serve(struct daemon *daemon, const char *directory, struct error *err
 	return err;
 }
 
-/* On its default, coarse clock, libevent often wakes too early for a timer, and then again. */
+/* With its default coarse clock, libevent often wakes too early for a timer and must wake again. */
 static struct event_base *new_loop(void)
 {
 	struct event_config *config = event_config_new();
@@ -182,7 +278,7 @@ static const char *choose_directory(const struct mapd_options *options)
 	return of_netns;
 }
 
-/* On a host with no names at all, only a target that can never mean anything fails. */
+/* Checks the targets in [rails] against an empty host, where only a malformed target fails. */
 static int check_targets(const struct config *config)
 {
 	struct host host = { .rails = config->rails };
@@ -213,7 +309,7 @@ int main(int argc, char **argv)
 	if (status >= 0)
 		return status;
 
-	/* Before the log starts its thread, and before any input is read. */
+	/* This must happen before the log starts its thread, and before any input is read. */
 	const int err = options.netns ? netns_enter(options.netns, &error) : netns_stay(&error);
 
 	log_open("rdma-mapd", options.verbose);

@@ -1,19 +1,30 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads the kernel's events, marks what they name as stale, and decides when to rebuild the map. */
 #include "mapd/monitor.h"
 
 #include <dirent.h>
+#include <sys/param.h>
 
 #include "kernel/rtnl.h"
 #include "kernel/sysfs.h"
 #include "kernel/uevent.h"
 #include "scan/verbs.h"
 #include "snapshot/hash.h"
+#include "util/clock.h"
 #include "util/fd.h"
 
-#define MAX_MESSAGES 4096 /* at a time, so that a storm leaves room for clients */
+#define MAX_MESSAGES 4096 /* per call, so that a storm leaves time for clients */
 #define BATCH 64
+/* One change, such as a failover, is a short burst of events. A longer burst is a storm. */
+#define PROMPT_REBUILDS 3
+#define FIRST_DELAY (4 * MILLISECOND)
+/* A pause grows to this many times a rebuild's cost, so only a large map falls far behind. */
+#define DELAY_FOR_COST 40
+#define LONGEST_DELAY (1500 * MILLISECOND)
+/* A storm is over after this long without an event. */
+#define QUIET (50 * MILLISECOND)
 
-/* As much of a message as says whom it is about. */
+/* The start of an rtnetlink event, which is enough to tell which netdev it is about. */
 struct route_event {
 	struct nlmsghdr header;
 	union {
@@ -105,8 +116,9 @@ static uint32_t read_route_events(struct monitor *monitor)
 }
 
 /*
- * A device's removal waits until everyone has closed it, and no verbs event says so. The uevent
- * of its verbs node comes before that wait. After an overrun it may be among the lost ones.
+ * A device's removal waits until every user has closed it, and no verbs event announces that. The
+ * uevent for its verbs node comes before the wait. After an overrun, that uevent may have been
+ * lost.
  */
 static uint32_t read_uevents(struct monitor *monitor)
 {
@@ -134,8 +146,9 @@ uint32_t monitor_read(struct monitor *monitor)
 }
 
 /*
- * Outside the first namespace there is no uevent for a device's rename, or for its arrival. A
- * device is in sysfs before netlink lists it, and only a uevent says when that is.
+ * Outside the initial namespace, no uevent reports a device's rename or arrival, so the names in
+ * sysfs are compared. A device appears in sysfs before netlink lists it. Without uevents, the list
+ * is therefore read again until netlink has as many devices.
  */
 uint32_t monitor_check(struct monitor *monitor)
 {
@@ -148,4 +161,60 @@ uint32_t monitor_check(struct monitor *monitor)
 				      (count > scanner->devices.count && monitor->uevents < 0);
 	monitor->listing = listing;
 	return scanner->stale_device_list ? EVENT_BIT(EVENT_PORT) : 0;
+}
+
+void pace_note_events(struct pace *pace, uint32_t kinds, int64_t now)
+{
+	pace->waiting |= kinds;
+	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+		if (kinds & EVENT_BIT(kind))
+			pace->kinds[kind].last_event = now;
+}
+
+void pace_begin_rebuild(struct pace *pace)
+{
+	pace->taken = pace->waiting;
+	pace->waiting = 0;
+}
+
+static int64_t pause_after(int32_t streak, int64_t cost)
+{
+	const int64_t longest = MIN(MAX(DELAY_FOR_COST * cost, QUIET), LONGEST_DELAY);
+	int64_t delay = streak < PROMPT_REBUILDS ? 0 : FIRST_DELAY;
+
+	for (int32_t i = PROMPT_REBUILDS; i < streak && delay < longest; i++)
+		delay *= 4;
+	return MIN(delay, longest);
+}
+
+void pace_end_rebuild(struct pace *pace, int64_t cost, int64_t now)
+{
+	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+		int32_t *streak = &pace->kinds[kind].streak;
+
+		if (pace->waiting & pace->taken & EVENT_BIT(kind))
+			*streak += *streak < INT16_MAX;
+		else
+			*streak = 0;
+		pace->kinds[kind].pause_end = now + pause_after(*streak, cost);
+	}
+}
+
+int64_t pace_due(const struct pace *pace)
+{
+	int64_t due = PACE_NEVER;
+
+	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+		if (pace->waiting & EVENT_BIT(kind))
+			due = MIN(due, MIN(pace->kinds[kind].pause_end,
+					   pace->kinds[kind].last_event + QUIET));
+	return due;
+}
+
+bool pace_is_storm(const struct pace *pace)
+{
+	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+		if (pace->kinds[kind].streak >= PROMPT_REBUILDS)
+			return true;
+	return false;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The kernel's events. They only tell what to read again; nothing else in them is used. */
+/*
+ * Follows the kernel's events, and paces the rebuilds that they cause. An event only tells which
+ * part of the host to read again; its contents never go into the map.
+ */
 #ifndef MAPD_MONITOR_H
 #define MAPD_MONITOR_H
 
@@ -7,10 +10,10 @@
 
 /* Each kind is paced by itself, so that a storm of one does not delay another. */
 enum event_kind {
-	EVENT_ADDRESS,	    /* of a netdev that has nothing to do with a port */
-	EVENT_LINK,	    /* the same */
-	EVENT_PORT_ADDRESS, /* or a GID */
-	EVENT_PORT,	    /* or its netdevs, or a device */
+	EVENT_ADDRESS,	    /* an address of a netdev that is not near a port */
+	EVENT_LINK,	    /* a netdev that is not near a port */
+	EVENT_PORT_ADDRESS, /* an address near a port, or a GID */
+	EVENT_PORT,	    /* a port, a netdev near one, or a device */
 	EVENT_KINDS
 };
 
@@ -19,20 +22,51 @@ enum event_kind {
 struct monitor {
 	struct scanner *scanner;
 	int route;
-	int uevents;	  /* -1 where none arrive */
+	int uevents;	  /* -1 if this namespace gets no uevents */
 	uint64_t listing; /* a hash of the devices' names */
 	uint64_t overruns;
 };
 
-/* Subscribes, and lets @scanner hold @devices open where that is safe. Close it either way. */
+/*
+ * Subscribes to events, and lets @scanner hold up to @devices devices open if that is safe. Close
+ * the monitor even after a failure.
+ */
 int monitor_open(struct monitor *monitor, struct scanner *scanner, size_t devices,
 		 struct error *error);
 void monitor_close(struct monitor *monitor);
 
-/* Reads the events that wait, makes stale what they name, and returns a bit for each kind. */
+/* Reads the waiting events, and marks what they name as stale. Returns a bit for each kind. */
 uint32_t monitor_read(struct monitor *monitor);
 
-/* The same for what comes with no event. It costs a few system calls; call it now and then. */
+/*
+ * Works like monitor_read() for changes that send no event. Call it periodically; it costs a few
+ * system calls.
+ */
 uint32_t monitor_check(struct monitor *monitor);
+
+#define PACE_NEVER INT64_MAX
+
+/*
+ * Decides when to rebuild: at once after a first event, and less often in a storm. It is all zeros
+ * when there is nothing to do. Times come from clock_now().
+ */
+struct pace {
+	uint32_t waiting; /* a bit for each kind of event that still needs a rebuild */
+	uint32_t taken;	  /* a bit for each kind that the current rebuild handles */
+	struct {
+		int64_t last_event;
+		int64_t pause_end;
+		int32_t streak; /* rebuilds in a row during which more such events came */
+	} kinds[EVENT_KINDS];
+};
+
+void pace_note_events(struct pace *pace, uint32_t kinds, int64_t now);
+void pace_begin_rebuild(struct pace *pace);
+/* Before this, call pace_note_events() for the events that came during the rebuild. */
+void pace_end_rebuild(struct pace *pace, int64_t cost, int64_t now);
+
+/* Returns when the next rebuild is due, which may be in the past, or PACE_NEVER. */
+int64_t pace_due(const struct pace *pace);
+bool pace_is_storm(const struct pace *pace);
 
 #endif

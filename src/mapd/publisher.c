@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Publishes the map: locks the runtime directory, and writes the snapshot and the status page. */
 #include "mapd/publisher.h"
 
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 #include <sys/syscall.h>
 
 #include "service/control.h"
-#include "snapshot/status.h"
+#include "snapshot/runtime.h"
 #include "util/fd.h"
 #include "util/text.h"
 
@@ -45,7 +46,10 @@ static int take_directory(struct publisher *publisher, struct error *error)
 	return 0;
 }
 
-/* This takes the place of glibc's list, which only robust mutexes need. */
+/*
+ * Has the kernel clear page->owner when the daemon dies. This replaces glibc's robust list, which
+ * only robust mutexes need.
+ */
 static int watch_over_owner(struct publisher *publisher)
 {
 	publisher->robust_entry.next = &publisher->robust_head.list;
@@ -60,7 +64,7 @@ static int watch_over_owner(struct publisher *publisher)
 		       : 0;
 }
 
-/* The page keeps its address for good. It is private memory until there is a map to show. */
+/* The page never moves. It is private memory until the first map, and then becomes the file. */
 int publisher_open(struct publisher *publisher, const char *path, struct error *error)
 {
 	*publisher = (struct publisher){ .path = path, .directory = -1, .lock = -1, .status = -1 };
@@ -85,7 +89,7 @@ int publisher_open(struct publisher *publisher, const char *path, struct error *
 		   : take_directory(publisher, error);
 }
 
-/* Watchers wait for this with inotify. */
+/* Touches the status file, which wakes the watchers that wait on it with inotify. */
 static void announce(const struct publisher *publisher)
 {
 	if (publisher->status >= 0)
@@ -133,7 +137,7 @@ int publisher_reopen(struct publisher *publisher, struct error *error)
 	return take_directory(publisher, error);
 }
 
-/* Returns the descriptor of NEW_FILE, which holds @data. */
+/* Writes @data to NEW_FILE. Returns its descriptor, or a negative errno. */
 static int write_new_file(const struct publisher *publisher, const void *data, size_t size)
 {
 	unlinkat(publisher->directory, NEW_FILE, 0);
@@ -174,7 +178,7 @@ static int write_snapshot(const struct publisher *publisher, const struct snapsh
 	return move_into_place(publisher, RUNTIME_SNAPSHOT);
 }
 
-/* The file is written first, so that a full disk is an error now and not a signal later. */
+/* The file is written before it is mapped, so that a full disk gives an error and not SIGBUS. */
 static int share_page(struct publisher *publisher)
 {
 	const int fd = write_new_file(publisher, publisher->page, STATUS_FILE_SIZE);
@@ -200,7 +204,7 @@ int publisher_publish(struct publisher *publisher, const struct snapshot *snapsh
 {
 	int err = write_snapshot(publisher, snapshot);
 
-	/* There may be room for one map though not for two. */
+	/* The disk may have room for one map but not for two, so remove the old one. */
 	if (err == -ENOSPC || err == -EDQUOT) {
 		publisher_withdraw(publisher);
 		unlinkat(publisher->directory, RUNTIME_SNAPSHOT, 0);

@@ -1,24 +1,56 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "mapd/schedule.h"
-
+/* Runs the daemon's timers and event sources, and starts a rebuild when one is due. */
 #include <stdlib.h>
 #include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
+#include "mapd/daemon.h"
 #include "mapd/server.h"
-#include "mapd/update.h"
+#include "snapshot/runtime.h"
 #include "util/log.h"
 
-/* Well inside the lease, and less than one wake-up a second. */
+/* The tick is much shorter than the lease, yet wakes the daemon less than once a second. */
 #define TICK (1250 * MILLISECOND)
-
-/* Of so many, one also reads what can change with no event, such as an InfiniBand GID. */
+/* Every eighth tick also reads what can change with no event, such as an InfiniBand GID. */
 #define SLOW_TICKS 8
-/* To wake for each message of a storm would cost as much as the rebuilds. */
+/* In a storm, events are read only this often. Waking for each would cost as much as rebuilding. */
 #define NAP (8 * MILLISECOND)
 
-/* GID tables and sysfs follow an event a little later. Where they send none, look again. */
+/*
+ * GID tables and sysfs change a little after a netdev's event. A device that sends no events of its
+ * own is read again after each of these delays.
+ */
 static const int64_t settle_delays[] = { 10 * MILLISECOND, 50 * MILLISECOND, 250 * MILLISECOND };
+
+/* Logs a warning once the map is far behind. */
+static void lag_check(struct lag *lag, struct status_page *page)
+{
+	const int64_t length = lag->since ? clock_now() - lag->since : 0;
+
+	if (length < STATUS_FAR_BEHIND)
+		return;
+	if (!lag->longest) {
+		page->times_behind++;
+		log_print(LOG_WARNING,
+			  "the map is %.1f s behind: %s; the last rebuild took %.0f ms",
+			  (double)length / SECOND, lag_cause(lag),
+			  (double)page->counters.last_rebuild_ns / MILLISECOND);
+	}
+	lag->longest = MAX(lag->longest, length);
+}
+
+/* Records that the map lacks the changes from @since on, or that it is current if @since is 0. */
+static void lag_set(struct lag *lag, struct status_page *page, int64_t since)
+{
+	lag_check(lag, page);
+	lag->since = since;
+	page->behind_since = since ? clock_read(CLOCK_REALTIME) - (clock_now() - since) : 0;
+	if (since || !lag->longest)
+		return;
+	log_print(LOG_NOTICE, "the map is current again, and was up to %.1f s behind",
+		  (double)lag->longest / SECOND);
+	lag->longest = 0;
+}
 
 static void arm(struct event *timer, int64_t delay)
 {
@@ -44,7 +76,7 @@ static void settle(struct daemon *daemon, int32_t step)
 		scanner_settle(daemon->scanner);
 }
 
-/* When the next rebuild is due. No event puts that off beyond the end of its pause. */
+/* Returns when the next rebuild is due. Further events never postpone it beyond the pause. */
 static int64_t next_rebuild(const struct daemon *daemon)
 {
 	return MAX(pace_due(&daemon->pace), daemon->retry_at);
@@ -60,7 +92,7 @@ static void rebuild(struct daemon *daemon)
 	const int err = update_map(daemon);
 	const bool unread = daemon->lag.cause.text[0];
 
-	/* What could not be read is tried again like a storm of the least concern that goes on. */
+	/* To retry what could not be read, treat it as an ongoing storm of the mildest kind. */
 	if (unread)
 		pace_note_events(&daemon->pace, EVENT_BIT(EVENT_ADDRESS), clock_now() + TICK);
 	pace_end_rebuild(&daemon->pace, clock_now() - start, clock_now());
@@ -75,7 +107,7 @@ static void rebuild(struct daemon *daemon)
 		give_up(daemon);
 }
 
-/* One rebuild at a time: between two, the loop turns. */
+/* Notes new events and runs at most one rebuild, so that the event loop runs between rebuilds. */
 static void follow_events(struct daemon *daemon, uint32_t kinds)
 {
 	const int64_t now = clock_now();
@@ -130,7 +162,7 @@ static void on_nap_over(evutil_socket_t fd, short what, void *context)
 			event_add(daemon->sources[i], NULL);
 }
 
-/* Makes such devices stale, and returns the kind of event that this amounts to. */
+/* Marks the devices that @which selects as stale, and returns the equivalent kind of event. */
 static uint32_t poll_devices(struct daemon *daemon, enum scan_devices which)
 {
 	return scanner_mark_devices(daemon->scanner, &daemon->host, which)
@@ -148,14 +180,17 @@ static void on_settle_due(evutil_socket_t fd, short what, void *context)
 	follow_events(daemon, kinds);
 }
 
-/* If the directory cannot be had again, a service manager can make it; so the daemon ends. */
+/*
+ * Recreates deleted files. If the directory cannot be recreated, the daemon exits, because a
+ * service manager can create it on a restart.
+ */
 static void keep_directory(struct daemon *daemon)
 {
 	struct error error;
 	int err = 0;
 
 	if (!publisher_is_intact(&daemon->publisher)) {
-		log_print(LOG_WARNING, "files in %s are gone; making them again",
+		log_print(LOG_WARNING, "files in %s were deleted; creating them again",
 			  daemon->publisher.path);
 		err = publisher_reopen(&daemon->publisher, &error);
 	}
@@ -199,7 +234,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 	}
 	publisher_beat(&daemon->publisher);
 	sd_notify(0, "WATCHDOG=1");
-	/* From now, so that clients get their turn however long the polling takes. */
+	/* Count from now, so that clients get their turn however long the polling took. */
 	arm(daemon->tick_timer, TICK);
 }
 

@@ -1,18 +1,92 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "mapd/update.h"
-
+/*
+ * Rebuilds the map once: scans what is stale, publishes the result, and reports the changes to
+ * watchers and to the log.
+ */
+#include <inttypes.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <systemd/sd-daemon.h>
 
 #include "map/map.h"
-#include "mapd/journal.h"
+#include "mapd/daemon.h"
 #include "mapd/server.h"
+#include "query/changes.h"
+#include "query/fields.h"
 #include "query/health.h"
-#include "snapshot/write.h"
+#include "snapshot/snapshot.h"
 #include "util/log.h"
 
 #define LARGE_MAP (1 << 20)
+
+static const struct {
+	const char *field;
+	const char *name;
+	const char *old_name; /* the journal field for the value before a change */
+} logged[] = {
+	{ "address", "RDMAMAP_ADDRESS", NULL },
+	{ "netdev", "RDMAMAP_NETDEV", "RDMAMAP_OLD_NETDEV" },
+	{ "device", "RDMAMAP_DEVICE", "RDMAMAP_OLD_DEVICE" },
+	{ "port", "RDMAMAP_PORT", NULL },
+	{ "gid", "RDMAMAP_GID", NULL },
+	{ "gid_index", "RDMAMAP_GID_INDEX", "RDMAMAP_OLD_GID_INDEX" },
+	{ "gid_type", "RDMAMAP_GID_TYPE", NULL },
+	{ "state", "RDMAMAP_STATE", "RDMAMAP_OLD_STATE" },
+	{ "reason", "RDMAMAP_REASON", NULL },
+};
+
+static void log_change(int priority, const struct change *change, const char *generation,
+		       struct buffer *line)
+{
+	char values[2 * ARRAY_SIZE(logged)][FIELD_TEXT_SIZE];
+	struct log_field journal[2 * ARRAY_SIZE(logged) + 2] = {
+		{ "RDMAMAP_EVENT", change_name(change) },
+		{ "RDMAMAP_GENERATION", generation },
+	};
+	size_t count = 2;
+
+	for (size_t i = 0; i < ARRAY_SIZE(logged); i++) {
+		const struct field *field = field_find(logged[i].field);
+
+		journal[count++] =
+			(struct log_field){ logged[i].name, field_text(field, change_answer(change),
+								       values[2 * i]) };
+		if (logged[i].old_name && change->old && change->new)
+			journal[count++] =
+				(struct log_field){ logged[i].old_name,
+						    field_text(field, &change->old->answer,
+							       values[2 * i + 1]) };
+	}
+	buffer_clear(line);
+	buffer_add_text(line, change_name(change));
+	change_describe(line, change);
+	log_structured(priority, buffer_text(line), journal, count);
+}
+
+static bool has_port(const struct snapshot_row *row)
+{
+	return row && row->answer.device[0];
+}
+
+/* Logs a line for each change. Addresses with no RDMA port are logged only with --verbose. */
+static void journal_changes(const change_list *changes, uint64_t generation)
+{
+	struct buffer line = { 0 };
+	char number[24];
+
+	snprintf(number, sizeof(number), "%" PRIu64, generation);
+	ARRAY_FOR_EACH(change, *changes) {
+		const uint32_t kind = (change->new ? change->new : change->old)->kind;
+		const int priority =
+			has_port(change->old) || has_port(change->new) ? LOG_INFO : LOG_DEBUG;
+
+		if ((kind == SNAPSHOT_ROW_ADDRESS || kind == SNAPSHOT_ROW_PORT) &&
+		    log_is_wanted(priority))
+			log_change(priority, change, number, &line);
+	}
+	buffer_free(&line);
+}
 
 static void report_trouble(struct daemon *daemon, const struct error *error)
 {
@@ -32,7 +106,7 @@ static int lose_map(struct daemon *daemon, int err, const struct error *error)
 	return err;
 }
 
-/* A bond that has had no active member in between fails over too. */
+/* Counts each change of a bond's active member, even if the bond had none for a while between. */
 static void count_failovers(struct daemon *daemon)
 {
 	bond_list now = { 0 };
@@ -65,7 +139,10 @@ static void count_scan(struct daemon *daemon)
 	page->polling = scanner_is_polling(daemon->scanner);
 }
 
-/* With -EAGAIN, there is a map if there was one before: what was not read is as it was then. */
+/*
+ * After -EAGAIN, a map is still built if there was one before. The parts that could not be read
+ * keep their old values.
+ */
 static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct error *error)
 {
 	if (daemon->replay)
@@ -83,7 +160,10 @@ static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct er
 	if (err)
 		return err;
 	count_failovers(daemon);
-	/* Before the map is out, so that a change made in answer to it is no storm. */
+	/*
+	 * Read events before publishing, so that a reaction to the new map is not taken for a
+	 * storm.
+	 */
 	const uint32_t kinds = monitor_read(&daemon->monitor);
 
 	pace_note_events(&daemon->pace, kinds, clock_now());
@@ -143,7 +223,9 @@ void update_tell_unused_exclusions(const struct daemon *daemon)
 
 	host_list_unused_exclusions(&daemon->host, &daemon->config, &unused);
 	if (unused.length)
-		log_print(LOG_NOTICE, "in the configuration, this matches nothing at present: %s",
+		log_print(LOG_NOTICE,
+			  "the configuration excludes something that matches nothing on "
+			  "this host: %s",
 			  buffer_text(&unused));
 	buffer_free(&unused);
 }
@@ -180,7 +262,7 @@ static int replace_map(struct daemon *daemon, struct snapshot *map)
 	const bool large = old.size > LARGE_MAP || map->size > LARGE_MAP;
 
 	snapshot_free(&old);
-	/* glibc would keep what a large rebuild needed only for a moment. */
+	/* Otherwise glibc would keep the memory that a large rebuild needed only briefly. */
 	if (large)
 		malloc_trim(0);
 	return err;

@@ -1,25 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* The plug-in rdmamap/scan.so, which scans the host and chooses rails for librdmamap. */
 #include "lib/plugin.h"
 
 #include "query/direct.h"
 #include "rails/rails.h"
 #include "scan/details.h"
-#include "util/text.h"
 
-int rdmamap_plugin_scan(void **image, size_t *size, char *message, size_t message_size)
+static int scan(struct snapshot *snapshot, struct error *error)
 {
-	struct snapshot snapshot = { 0 };
-	struct error error;
-	const int err = direct_build(&snapshot, NULL, 0, &error);
-
-	if (err)
-		text_copy(message, message_size, error.text);
-	*image = snapshot.header;
-	*size = snapshot.size;
-	return err;
+	return direct_build(snapshot, NULL, 0, error);
 }
 
-/* On the heap, since the caller's thread may have a small stack. */
+/* This is allocated on the heap, since the caller's thread may have a small stack. */
 struct rails_work {
 	struct snapshot scanned;
 	struct host host;
@@ -45,7 +37,10 @@ static int read_host(struct rails_work *work, const struct plugin_rails_call *ca
 	return err;
 }
 
-/* With no consumer to tell, the answer itself has to be in the partition that a job must use. */
+/*
+ * The caller gets no separate P_Key setting, so the answer itself must be in the partition that a
+ * job should use.
+ */
 static void store_answer(const struct plugin_rails_call *call, const struct survey *survey,
 			 const struct rail_port *rail, size_t position)
 {
@@ -84,7 +79,7 @@ static int choose_rails(struct rails_work *work, struct plugin_rails_call *call)
 	return (int)chosen->count;
 }
 
-int rdmamap_plugin_rails(struct plugin_rails_call *call)
+static int find_rails(struct plugin_rails_call *call)
 {
 	struct rails_work *work = calloc(1, sizeof(*work));
 
@@ -100,3 +95,5 @@ int rdmamap_plugin_rails(struct plugin_rails_call *call)
 	free(work);
 	return result;
 }
+
+const struct plugin rdmamap_plugin = { PLUGIN_VERSION, scan, find_rails };

@@ -1,13 +1,107 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Keeps the table of descriptor numbers, and wraps the program's event channels. */
 #include "preload/channel.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "preload/numbers.h"
 #include "util/fd.h"
 
-/* Kept for later channels, since close() may be called where free() may not. */
+#define PAGE_SLOTS 4096U
+#define PAGES 16384U
+
+/* The table of descriptor numbers. */
+
+struct number_slot {
+	_Atomic enum number_use use;
+	_Atomic uint64_t data_bits; /* for an epoll set: bit_of() the data of each channel in it */
+	struct channel *channel;
+};
+
+/* Pages are never freed, so they can be read without the lock. */
+static struct number_slot *_Atomic pages[PAGES];
+static atomic_int end;
+
+static struct number_slot *slot_of(int fd)
+{
+	const uint32_t number = (uint32_t)fd;
+	struct number_slot *page = number / PAGE_SLOTS < PAGES ? pages[number / PAGE_SLOTS] : NULL;
+
+	return page ? &page[number % PAGE_SLOTS] : NULL;
+}
+
+/* This uses mmap() and not malloc(), since dup2() may be called in a signal handler. */
+static struct number_slot *make_slot(int fd)
+{
+	const uint32_t index = (uint32_t)fd / PAGE_SLOTS;
+
+	if (index < PAGES && !pages[index]) {
+		void *page = mmap(NULL, PAGE_SLOTS * sizeof(struct number_slot),
+				  PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		pages[index] = page == MAP_FAILED ? NULL : page;
+	}
+	return slot_of(fd);
+}
+
+static uint64_t bit_of(uint64_t data)
+{
+	return UINT64_C(1) << ((data * UINT64_C(0x9e3779b97f4a7c15)) >> 58);
+}
+
+enum number_use number_use(int fd)
+{
+	const struct number_slot *slot = slot_of(fd);
+
+	return slot ? slot->use : NUMBER_OTHER;
+}
+
+bool number_may_report(int epoll, uint64_t data)
+{
+	const struct number_slot *slot = slot_of(epoll);
+
+	return slot && (slot->data_bits & bit_of(data));
+}
+
+int numbers_end(void)
+{
+	return end;
+}
+
+bool number_note(int fd, enum number_use use, struct channel *channel)
+{
+	struct number_slot *slot = make_slot(fd);
+
+	if (!slot)
+		return false;
+	if (use != NUMBER_EPOLL_SET)
+		slot->data_bits = 0;
+	slot->channel = channel;
+	slot->use = use;
+	if (fd >= end)
+		end = fd + 1;
+	return true;
+}
+
+static void number_note_epoll_set(int epoll, uint64_t data)
+{
+	if (number_note(epoll, NUMBER_EPOLL_SET, NULL))
+		slot_of(epoll)->data_bits |= bit_of(data);
+}
+
+struct channel *number_channel(int fd, enum number_use use)
+{
+	const struct number_slot *slot = slot_of(fd);
+
+	return slot && slot->use == use ? slot->channel : NULL;
+}
+
+/* The channels. */
+
+/* Removed channels are kept for reuse, since close() may be called where free() is not safe. */
 static struct channel *unused;
 
 struct channel *channel_find(int fd)
@@ -109,7 +203,9 @@ int channel_move_kernel_fd(struct channel *channel)
 	return 0;
 }
 
-/* An entry belongs to a number and a file together, so this fails if the number was used again. */
+/*
+ * An epoll entry is tied to both a number and a file, so this fails if the number has been reused.
+ */
 static bool is_in_set(int epoll, int fd)
 {
 	struct epoll_event unchanged = { .events = EPOLLIN };
@@ -117,7 +213,10 @@ static bool is_in_set(int epoll, int fd)
 	return !epoll_ctl(epoll, EPOLL_CTL_MOD, fd, &unchanged);
 }
 
-/* The node is checked first, lest we change an entry in an epoll set of the program's. */
+/*
+ * The device node is checked first, so that we never change an entry in one of the program's epoll
+ * sets.
+ */
 bool channel_is_at(const struct channel *channel, int fd)
 {
 	if (channel_find(fd) != channel)
@@ -152,7 +251,7 @@ void channel_set_entry(struct channel *channel, int epoll, const struct epoll_ev
 		if (channel->entries.items[i].epoll == epoll &&
 		    channel->entries.items[i].fd == channel->fd)
 			ARRAY_REMOVE(channel->entries, i);
-	/* Without the memory, the program may be woken for nothing. */
+	/* If memory runs out here, the program may be woken for nothing. */
 	if (event && !ARRAY_APPEND(channel->entries, { epoll, channel->fd, *event }))
 		number_note_epoll_set(epoll, event->data.u64);
 }

@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Stand-ins for libc's functions that open, copy, use and close a channel. */
+/*
+ * Replacements for the functions of libc and librdmacm that open, copy, write to and close a
+ * channel.
+ */
 #undef _FORTIFY_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
+#include <rdma/rdma_cma.h>
 #include <stdarg.h>
 #include <sys/param.h>
 
 #include "kernel/sysfs.h"
 #include "kernel/ucma.h"
+#include "preload/base.h"
 #include "preload/dispatch.h"
-#include "preload/lock.h"
-#include "preload/next.h"
+#include "preload/ids.h"
 #include "preload/tracking.h"
 #include "util/fd.h"
 
@@ -43,7 +49,7 @@ static bool names_rdma_cm(const char *path)
 	       !strcmp(path + strlen(BY_NUMBER), number);
 }
 
-/* librdmacm checks with fstat() what it has opened, so it is too early to wrap it. */
+/* librdmacm checks what it has opened with fstat(), so the channel cannot be wrapped yet. */
 static int note_opened(int fd, const char *path, int flags)
 {
 	if (fd < 0 || (flags & O_ACCMODE) != O_RDWR || !names_rdma_cm(path) || tracking_add(fd))
@@ -82,28 +88,13 @@ int open64(const char *path, int flags, ...)
 	return note_opened(fd, path, flags);
 }
 
-/* Apart, so that a write() to any other descriptor needs no more stack than it did. */
-__attribute__((noinline)) static ssize_t write_to_channel(int fd, const void *data, size_t size)
-{
-	struct cm_command command;
-
-	if (!cm_command_read(&command, data, size))
-		return next_write()(fd, data, size);
-
-	const int before = errno;
-	const int err = dispatch_command(fd, &command);
-
-	errno = err ? -err : before;
-	return err ? -1 : (ssize_t)size;
-}
-
 ssize_t write(int fd, const void *data, size_t size)
 {
-	return tracking_is_channel(fd) ? write_to_channel(fd, data, size)
+	return tracking_is_channel(fd) ? dispatch_write(fd, data, size)
 				       : next_write()(fd, data, size);
 }
 
-/* To the program, a number that we keep is one that is not open. */
+/* To the program, a descriptor that we keep for ourselves looks as if it were not open. */
 int close(int fd)
 {
 	return tracking_close(fd) ? next_close()(fd) : fail_with(-EBADF);
@@ -113,7 +104,9 @@ int close(int fd)
 DEFINE_NEXT(close_range)
 DEFINE_NEXT(closefrom)
 
-/* Closes one by one as far as we know any number. Returns the first that is left. */
+/*
+ * Closes each descriptor in turn, up to the highest that we know. Returns the first that is left.
+ */
 static unsigned int close_known(unsigned int first, unsigned int last)
 {
 	const int before = errno;
@@ -153,7 +146,9 @@ int dup(int fd)
 	return err ? fail_with(err) : note_copy(fd, next_dup()(fd));
 }
 
-/* A call that is going to fail leaves @copy as it is, and so must we. */
+/*
+ * A dup2() or dup3() that is going to fail leaves @copy as it is, so we must not touch it either.
+ */
 static int prepare_to_replace(int fd, int copy, int flags)
 {
 	const bool stays = number_use(copy) != NUMBER_OTHER &&
@@ -216,7 +211,7 @@ int fcntl64(int fd, int command, ...)
 	return result;
 }
 
-/* An entry belongs to the file, so that must be the wrapping one. */
+/* An epoll entry is tied to the file, so the channel must be wrapped before it is added. */
 static int control_channel(int epoll, int operation, struct channel *channel,
 			   const struct epoll_event *event)
 {
@@ -243,4 +238,96 @@ int epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
 	if (!channel)
 		return next_epoll_ctl()(epoll, operation, fd, event);
 	return err ? fail_with(err) : 0;
+}
+
+/*
+ * Two functions of librdmacm are replaced too, since their commands do not tell us all that we
+ * need.
+ */
+
+static int find_librdmacm(struct dl_phdr_info *object, size_t size __attribute__((unused)),
+			  void *path)
+{
+	const char *name = strrchr(object->dlpi_name, '/');
+
+	*(const char **)path = object->dlpi_name;
+	return name && strncmp(name, "/librdmacm", strlen("/librdmacm")) == 0;
+}
+
+/* RTLD_NEXT does not see a library that came with a plug-in or a Python module. */
+static void *find_in_librdmacm(const char *name)
+{
+	void *function = dlsym(RTLD_NEXT, name);
+	const char *path;
+
+	if (function || !dl_iterate_phdr(find_librdmacm, &path))
+		return function;
+
+	void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+
+	if (library) {
+		function = dlsym(library, name);
+		dlclose(library);
+	}
+	return function;
+}
+
+static bool in_one_library(const void *a, const void *b)
+{
+	Dl_info first;
+	Dl_info second;
+
+	return dladdr(a, &first) && dladdr(b, &second) && first.dli_fbase == second.dli_fbase;
+}
+
+/* If wrapping fails here, rdma_listen() tries again. */
+static void wrap_early(int fd)
+{
+	lock_take();
+
+	struct channel *channel = channel_find(fd);
+
+	if (channel)
+		channel_wrap(channel);
+	lock_release();
+}
+
+/*
+ * Another thread may wait on a channel before anything listens on it, so the channel is wrapped at
+ * once. The channels that librdmacm makes for itself, one for each synchronous id, are not.
+ */
+struct rdma_event_channel *rdma_create_event_channel(void)
+{
+	void *next = find_in_librdmacm(__func__);
+
+	if (!next) {
+		errno = ENOSYS;
+		return NULL;
+	}
+
+	struct rdma_event_channel *channel = ((typeof(rdma_create_event_channel) *)next)();
+
+	if (channel && !in_one_library(next, __builtin_return_address(0)))
+		wrap_early(channel->fd);
+	return channel;
+}
+
+int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv_pd *pd,
+		   struct ibv_qp_init_attr *qp_init_attr)
+{
+	typeof(rdma_create_ep) *next = (typeof(rdma_create_ep) *)find_in_librdmacm(__func__);
+
+	if (!next) {
+		errno = ENOSYS;
+		return -1;
+	}
+
+	const int result = next(id, res, pd, qp_init_attr);
+
+	if (!result && !pd && qp_init_attr && (*id)->pd) {
+		lock_take();
+		ids_note_endpoint(*id);
+		lock_release();
+	}
+	return result;
 }

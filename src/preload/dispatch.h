@@ -1,11 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What becomes of each command that the program writes to a channel. */
+/* Handles the commands that the program writes to a channel, and the events that it waits for. */
 #ifndef PRELOAD_DISPATCH_H
 #define PRELOAD_DISPATCH_H
 
-#include "preload/command.h"
+#include <sys/types.h>
 
-/* Returns 0 or a negative errno, and may change @command. Do not hold the lock. */
-int dispatch_command(int fd, struct cm_command *command);
+#include "preload/channel.h"
+
+/* Takes the place of write() on a channel, and returns as that does. Do not hold the lock. */
+ssize_t dispatch_write(int fd, const void *data, size_t size);
+
+/*
+ * Call this, with the lock, for an intact channel that was found readable. Returns true if the
+ * input was only for this library, as when rdma-listend restarts, and has now been handled.
+ */
+bool events_is_false_alarm(const struct channel *channel);
 
 #endif

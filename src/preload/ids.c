@@ -1,17 +1,130 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Joins shared ports for the program's rdma_cm ids, and keeps the descriptors of each listen. */
 #include "preload/ids.h"
 
+#include <net/if.h>
 #include <rdma/rdma_cma.h>
+#include <rdmamap/listen.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/param.h>
 #include <sys/timerfd.h>
 
-#include "preload/numbers.h"
+#include "preload/base.h"
+#include "preload/channel.h"
+#include "snapshot/runtime.h"
 #include "util/clock.h"
 #include "util/fd.h"
 
+/* how long to wait for an rdma-listend that has run here before */
+#define RESTART_TIME (2 * SECOND)
+#define KERNELS_BACKLOG 1024
+
+/* Asking about a port, and joining it. */
+
+static void prepare(struct membership *membership, const struct binding *binding,
+		    const struct reporter *reporter)
+{
+	membership_init(membership);
+	membership->directory = settings_get()->directory;
+	membership->reporter = reporter;
+	membership->join = (struct wire_join){ .type = WIRE_JOIN,
+					       .version = WIRE_VERSION,
+					       .protocol = RDMAMAP_PROTOCOL_RDMA,
+					       .port = binding->port };
+	if (!binding->both_families)
+		membership->join.bound = binding->address;
+}
+
+static bool has_run_here(void)
+{
+	char *path = runtime_file(settings_get()->directory, WIRE_DIRECTORY);
+	const bool exists = path && !access(path, F_OK);
+
+	free(path);
+	return exists;
+}
+
+int joining_ask(const struct binding *binding)
+{
+	static atomic_bool found_none;
+	const struct preload_settings *settings = settings_get();
+	struct membership question;
+
+	/*
+	 * If the settings are bad, the port counts as shared, so that rdma_listen() reports the
+	 * error.
+	 */
+	if (settings->share.port || settings->status)
+		return !settings->share.port || settings->share.port == binding->port;
+	prepare(&question, binding, &(const struct reporter){ 0 });
+	question.join.flags = WIRE_JOIN_ASK;
+
+	const int err = membership_await(
+		&question, !found_none && has_run_here() ? clock_now() + RESTART_TIME : 0);
+
+	membership_leave(&question);
+	if (err != -ENOTCONN)
+		return err != -ENOENT;
+	found_none = true;
+	return err;
+}
+
+static struct wire_selector selector_for(const struct binding *binding)
+{
+	struct wire_selector selector = settings_get()->share.selector;
+
+	if (selector.subnet.family || binding->both_families)
+		return selector;
+	selector.subnet.family = binding->address.family;
+	if (selector.device[0] || selector.netdev[0] || ip_is_unspecified(&binding->address))
+		return selector;
+	selector.subnet = binding->address;
+	selector.prefix_len = 8 * (int32_t)ip_length(&binding->address);
+	if (binding->scope)
+		if_indextoname((unsigned int)binding->scope, selector.netdev);
+	return selector;
+}
+
+/* A success is reported only after a failure was. */
+static void report(void *context __attribute__((unused)), int status, const char *message)
+{
+	static atomic_bool has_complained;
+
+	if (status)
+		has_complained = true;
+	if (has_complained)
+		settings_say("%s", message);
+}
+
+int joining_start(struct membership *membership, const struct binding *binding, uint32_t backlog,
+		  uint8_t tos)
+{
+	static const struct reporter reporter = { .report = report };
+	const struct preload_settings *settings = settings_get();
+
+	if (settings->status) {
+		settings_say("%s.", settings->error.text);
+		return settings->status;
+	}
+	prepare(membership, binding, &reporter);
+	membership->join.selector = selector_for(binding);
+	membership->join.tos = tos;
+	membership->join.backlog =
+		backlog ? (int32_t)MIN(backlog, KERNELS_BACKLOG) : KERNELS_BACKLOG;
+
+	const int err = membership_await(membership, 0);
+
+	if (err == -ENOTCONN)
+		return 0;
+	return err == -ENOENT ? -EADDRNOTAVAIL : err;
+}
+
+/* The ids. */
+
 struct tracked_id_list ids_listening = TAILQ_HEAD_INITIALIZER(ids_listening);
 static struct tracked_id_list others = TAILQ_HEAD_INITIALIZER(others);
-/* Kept for later ids, since close() may be called where free() may not. */
+/* Removed ids are kept for reuse, since close() may be called where free() is not safe. */
 static struct tracked_id_list unused = TAILQ_HEAD_INITIALIZER(unused);
 static atomic_bool any_listens;
 
@@ -51,7 +164,10 @@ struct tracked_id *ids_find(const struct channel *channel, uint32_t handle)
 	return id ? id : find_in(&others, channel, handle);
 }
 
-/* A number that the program has closed or replaced may be another file's by now. */
+/*
+ * Forgets each descriptor that the program has closed or replaced, since its number may be another
+ * file's by now.
+ */
 static void forget_lost_descriptors(struct tracked_id *id)
 {
 	struct membership *membership = &id->membership;
@@ -68,7 +184,7 @@ static void forget_lost_descriptors(struct tracked_id *id)
 		id->spare = -1;
 }
 
-/* A forked child may have a copy, which would keep the entry in the epoll set. */
+/* close() alone is not enough: a forked child's copy would keep the entry in the epoll set. */
 static void drop_timer(const struct channel *channel, int *timer)
 {
 	if (*timer < 0)
@@ -211,7 +327,10 @@ void ids_note_endpoint(struct rdma_cm_id *endpoint)
 			id->endpoint = endpoint;
 }
 
-/* With no PD, as on a wildcard address, rdma_get_request() takes that of the request's device. */
+/*
+ * If the id has no PD, as on a wildcard address, rdma_get_request() uses the PD of the request's
+ * device.
+ */
 void ids_follow_device(struct tracked_id *id, int32_t ibdev_index)
 {
 	struct ucma_ends own;
@@ -238,7 +357,7 @@ bool ids_start_reading(struct tracked_id *id)
 	return true;
 }
 
-/* Setting a timer also takes back its expiry. The spare is a timer that is never set. */
+/* Setting a timer also clears its expiry. The spare descriptor is a timer that is never set. */
 void ids_end_reading(struct tracked_id *id)
 {
 	const int64_t due = id->membership.join_at;

@@ -1,38 +1,64 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The program's ids that listen on a shared port, or may come to. In the kernel such an id is bound
- * to some other port, and never listens.
+ * The program's rdma_cm ids that listen on a shared port, or may later do so. In the kernel, such
+ * an id is bound to some other port and never listens.
  *
- * All but ids_any_listens() need the lock. Failures are negative errno values.
+ * The ids_ functions need the lock, except ids_any_listens(). Failures are negative errno values.
  */
 #ifndef PRELOAD_IDS_H
 #define PRELOAD_IDS_H
 
 #include <sys/queue.h>
 
+#include "listen/membership.h"
 #include "preload/channel.h"
-#include "preload/joining.h"
+
+/* What the program gave to rdma_bind_addr(). */
+struct binding {
+	struct ip_address address;
+	int32_t scope;
+	uint16_t port;
+	bool both_families;
+};
+
+/*
+ * Asks rdma-listend about a port. Returns 1 if it is shared, 0 if it is not, and -ENOTCONN if no
+ * rdma-listend answers. This waits, so do not hold the lock.
+ */
+int joining_ask(const struct binding *binding);
+
+/*
+ * Joins a shared port. This waits, so do not hold the lock. Returns 0 if @membership has joined or
+ * will keep trying. Otherwise it prints the cause, and returns the negative errno for
+ * rdma_listen().
+ */
+int joining_start(struct membership *membership, const struct binding *binding, uint32_t backlog,
+		  uint8_t tos);
 
 struct rdma_cm_id;
 
 struct tracked_id {
-	uint32_t handle; /* the kernel's, which is unique across channels */
-	uint64_t uid;	 /* librdmacm's */
+	uint32_t handle; /* the kernel's number for the id, which is unique across channels */
+	uint64_t uid;	 /* librdmacm's number for the id */
 	struct channel *channel;
 	uint8_t tos;		/* RDMA_OPTION_ID_TOS, or 0 */
 	int32_t ack_timeout;	/* RDMA_OPTION_ID_ACK_TIMEOUT, or -1 if it was not set */
 	int32_t one_family;	/* RDMA_OPTION_ID_AFONLY, or -1 if it was not set */
-	struct binding binding; /* its port is 0 until it is bound to a shared one */
-	uint16_t unshared_port; /* that it was left to bind for want of an rdma-listend, or 0 */
-	struct rdma_cm_id
-		*endpoint; /* if its requests get queue pairs in its device's default PD */
+	struct binding binding; /* the port in this is 0 until the id is bound to a shared port */
+	/* a port that it bound itself because no rdma-listend answered, or 0 */
+	uint16_t unshared_port;
+	/* Set if the id's requests get their queue pairs in the default PD of the id's device. */
+	struct rdma_cm_id *endpoint;
 	bool listens;
-	/* The rest is for one that listens. A descriptor is negative if none was free. */
-	int timer; /* for membership.join_at */
+	/*
+	 * The members below are for an id that listens. A descriptor is negative if none was free.
+	 */
+	int timer; /* expires at membership.join_at */
 	int64_t timer_due;
-	int spare; /* keeps room for a carrier */
+	int spare; /* closed to make room for a carrier when descriptors are short */
 	struct membership membership;
-	uint32_t delivered; /* requests, which librdmacm wants counted among the id's events */
+	/* the requests delivered, which librdmacm counts among the id's events */
+	uint32_t delivered;
 	TAILQ_ENTRY(tracked_id) link;
 };
 
@@ -41,34 +67,40 @@ TAILQ_HEAD(tracked_id_list, tracked_id);
 extern struct tracked_id_list ids_listening;
 
 int ids_add(uint32_t handle, uint64_t uid, struct channel *channel);
-/* @channel may be NULL. */
+/* Returns NULL if the id is not tracked. @channel may be NULL. */
 struct tracked_id *ids_find(const struct channel *channel, uint32_t handle);
-/* One that listens leaves its port. */
+/* Forgets an id. If it listens, it leaves its shared port. */
 void ids_remove(struct tracked_id *id);
 void ids_remove_of(const struct channel *channel);
-/* In a new child, where the listens stay the parent's. */
+/* Forgets all ids. Call it in a new child, since the listens stay with the parent. */
 void ids_reset(void);
-/* Closes @fd, which one of the listens of an intact channel has. */
+/* Closes @fd, which belongs to one of the listens of an intact channel. */
 void ids_give_up(const struct channel *channel, int fd);
-/* Makes again what the listens of an intact channel have lost of their descriptors. */
+/* Reopens the descriptors that the listens of an intact channel have lost. */
 void ids_mend_of(const struct channel *channel);
 
-/* Takes over @membership if it succeeds. */
+/* Marks the id as listening. On success the id owns @membership. */
 int ids_listen(struct tracked_id *id, const struct membership *membership);
-/* Both channels must be intact. If it listens, @channel must be wrapped. */
+/*
+ * Moves an id to @channel. Both channels must be intact, and @channel must be wrapped if the id
+ * listens.
+ */
 void ids_move(struct tracked_id *id, struct channel *channel);
 bool ids_any_listens(void);
 
+/* Notes that rdma_create_ep() has made @endpoint with its device's default PD. */
 void ids_note_endpoint(struct rdma_cm_id *endpoint);
-/* Before a request on this device is delivered. */
+/*
+ * Call this before delivering a request. It drops the endpoint's PD if that is for another device.
+ */
 void ids_follow_device(struct tracked_id *id, int32_t ibdev_index);
 
 /*
- * Around any reading of the membership, for which the channel must be intact. The first joins if
- * that is due, and returns whether.
+ * Call this before reading the id's membership, and ids_end_reading() afterwards. The channel must
+ * be intact. If a join is due, this makes it and returns true.
  */
 bool ids_start_reading(struct tracked_id *id);
-/* Frees a descriptor until the reading ends. */
+/* Closes the spare descriptor, which ids_end_reading() opens again. */
 void ids_make_room(struct tracked_id *id);
 void ids_end_reading(struct tracked_id *id);
 

@@ -1,22 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Stand-ins for poll(), select() and epoll_wait(). A program that is told of an event will wait
- * for it, so it must not be told when a channel was readable for us alone.
+ * Replacements for poll(), select() and epoll_wait(). A program that sees its channel as readable
+ * will wait for an event, so these hide input that was only for this library.
  */
 #undef _FORTIFY_SOURCE
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/select.h>
 
-#include "preload/events.h"
+#include "preload/base.h"
+#include "preload/dispatch.h"
 #include "preload/ids.h"
-#include "preload/lock.h"
-#include "preload/next.h"
 #include "preload/tracking.h"
 #include "util/clock.h"
 
 #define NEVER INT64_MAX
-#define LONGEST_TICK (10 * MILLISECOND) /* by which clock_coarse() lags */
+#define LONGEST_TICK (10 * MILLISECOND) /* clock_coarse() lags by up to this much */
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): what _FORTIFY_SOURCE calls
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t size);
@@ -81,7 +80,9 @@ static bool is_false_alarm(int fd)
 	return is_false;
 }
 
-/* Each sift_ function takes false alarms out, and returns whether there was nothing else. */
+/*
+ * Each sift_ function removes the false alarms from a result, and returns true if nothing is left.
+ */
 
 static bool sift_polled(struct pollfd *fds, nfds_t count, int *ready)
 {
@@ -116,7 +117,7 @@ int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, cons
 	return ready;
 }
 
-/* It is for libc to report an overflow. */
+/* If the array is too small, libc's own function reports the overflow. */
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t size)
 {
 	return size / sizeof(*fds) < count ? next___poll_chk()(fds, count, timeout, size)
@@ -135,7 +136,7 @@ struct selected {
 	int count;
 	fd_set *sets[3];
 	fd_set asked[3];
-	size_t size; /* of each; 0 if the program's are larger than an fd_set, or may be */
+	size_t size; /* bytes in each set; 0 if the program's sets may be larger than an fd_set */
 };
 
 static void save_sets(struct selected *selected, int count, fd_set *reading, fd_set *writing,
@@ -154,7 +155,7 @@ static void save_sets(struct selected *selected, int count, fd_set *reading, fd_
 	}
 }
 
-/* If nothing is left, the sets are as they were asked for again. */
+/* If nothing is left, this restores the sets to what the program asked for. */
 static bool sift_selected(const struct selected *selected, int *ready)
 {
 	if (!selected->size || !needs_sifting(*ready))

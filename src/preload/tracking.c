@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Keeps our record of the program's descriptors right through open(), dup(), close() and fork(). */
 #include "preload/tracking.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "preload/base.h"
 #include "preload/ids.h"
-#include "preload/lock.h"
-#include "preload/messages.h"
 
-/* Whose channels these are. The child of a vfork() has the same memory, and other descriptors. */
+/*
+ * The process that owns the channels. The child of a vfork() shares our memory, but not our
+ * descriptors.
+ */
 static _Atomic pid_t owner;
 
 bool tracking_is_on(void)
@@ -17,7 +20,7 @@ bool tracking_is_on(void)
 	return !lock_is_held() && getpid() == owner;
 }
 
-/* Another of the program's numbers for @channel, or -1. */
+/* Returns a descriptor other than @fd that the program has for @channel, or -1. */
 static int find_copy(const struct channel *channel, int fd)
 {
 	for (int copy = 0; channel->has_copies && copy < numbers_end(); copy++) {
@@ -30,7 +33,7 @@ static int find_copy(const struct channel *channel, int fd)
 	return -1;
 }
 
-/* A channel ends with the last of its numbers. */
+/* A channel is removed when the last of its descriptors is forgotten. */
 static void forget_number(int fd)
 {
 	struct channel *channel = channel_find(fd);
@@ -47,7 +50,7 @@ static void forget_number(int fd)
 	number_note(fd, NUMBER_OTHER, NULL);
 }
 
-/* The channel that we keep @fd for, or NULL. */
+/* Returns the channel for which we keep @fd, or NULL. */
 static struct channel *find_holder(int fd)
 {
 	struct channel *channel = number_channel(fd, NUMBER_OURS);
@@ -70,9 +73,9 @@ static void close_inherited(void)
 }
 
 /*
- * The kernel refuses a child's commands on its parent's channels, so a child starts afresh. It
- * reads no list, since another thread may have been changing one. So fork() need not wait for the
- * lock, which could deadlock with the program's own fork handlers.
+ * The kernel refuses a child's commands on its parent's channels, so a child starts with no state.
+ * It reads none of our lists, since another thread may have been changing one at the fork. That is
+ * why fork() need not wait for the lock, which could deadlock with the program's own fork handlers.
  */
 static void take_over(void)
 {
@@ -125,7 +128,7 @@ bool tracking_is_channel(int fd)
 
 bool tracking_add(int fd)
 {
-	/* A process can be made without fork()'s handlers. */
+	/* A child can be created without running the fork handlers. */
 	take_over();
 	lock_take();
 	forget_number(fd);
@@ -156,7 +159,10 @@ static bool copy_matters(int fd, int copy)
 	       tracking_is_on();
 }
 
-/* A listen's descriptors can be made again afterwards, but the kernel's channel cannot. */
+/*
+ * Frees the number @fd for the program. A listen's descriptors can be reopened later, but the
+ * kernel's channel must be moved.
+ */
 static int vacate(int fd)
 {
 	struct channel *holder = find_holder(fd);

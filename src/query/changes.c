@@ -1,19 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Compares two maps, and describes each answer that was added, removed or changed. */
 #include "query/changes.h"
 
 #include <stdlib.h>
 
 #include "util/text.h"
 
-/* One map's rows, sorted by place. A row that has found its partner becomes NULL. */
+/*
+ * The rows of one map, sorted by place: their kind, netdev and address. A row is set to NULL once
+ * it is paired with a row of the other map.
+ */
 struct side {
 	const struct snapshot_row **rows;
 	size_t count;
-	size_t start; /* the rows of the present place */
+	size_t start; /* start and end enclose the rows of the current place */
 	size_t end;
 };
 
-/* How alike two rows of one place must be to be the same answer; each is tried in turn. */
+/*
+ * How alike two rows of one place must be to count as the same answer. Each level is tried in turn.
+ */
 enum likeness {
 	IDENTICAL,
 	SAME_ENTRY_TYPE,
@@ -184,7 +190,6 @@ bool change_affects(const struct change *change, const struct field *field)
 
 void change_write_json(struct json_writer *json, const struct change *change)
 {
-	json_begin_object(json, NULL);
 	json_add_text(json, "event", change_name(change));
 	answer_write_json(json, "old", change->old ? &change->old->answer : NULL);
 	answer_write_json(json, "new", change->new ? &change->new->answer : NULL);
@@ -193,7 +198,6 @@ void change_write_json(struct json_writer *json, const struct change *change)
 		if (change_affects(change, field))
 			json_add_text(json, NULL, field->name);
 	json_end_array(json);
-	json_end_object(json);
 }
 
 static void describe_answer(struct buffer *line, const struct rdmamap_answer *answer)
@@ -211,7 +215,10 @@ static void describe_answer(struct buffer *line, const struct rdmamap_answer *an
 		buffer_printf(line, " (%s)", answer->reason);
 }
 
-/* When an address gains or loses its port, all the port's fields change; a few tell the story. */
+/*
+ * When an address gains or loses its port, all of the port's fields change. Only a few are shown
+ * then.
+ */
 static bool is_worth_telling(const struct change *change, const struct field *field)
 {
 	static const char *const telling[] = { "netdev", "device", "gid_index", "state", "reason" };

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Builds a map without the daemon, and reads the facts that only the calling process can know. */
 #include "query/direct.h"
 
 #include "host/recording.h"
 #include "scan/details.h"
 #include "scan/scan.h"
 #include "snapshot/lookup.h"
-#include "snapshot/write.h"
+#include "snapshot/snapshot.h"
 #include "util/clock.h"
 
 int direct_build(struct snapshot *snapshot, const char *replay, uint32_t flags, struct error *error)
@@ -39,7 +40,7 @@ int direct_read_host(struct host *host, const struct snapshot *map, struct error
 		   : 0;
 }
 
-/* To open a device can change its card's mode. */
+/* An excluded device must not be opened, since opening it can change its card's mode. */
 static bool is_left_out(const struct host_device *device, const void *map)
 {
 	const struct lookup lookup = { .filter = { .device = device->name,
@@ -53,7 +54,10 @@ void direct_read_access(struct host *host, const struct snapshot *map, bool keep
 	scan_access(host, keep_errors, is_left_out, map);
 }
 
-/* A file that only the daemon may read has reached us through its map. */
+/*
+ * A configuration file that we may not read is no error: its settings have come with the daemon's
+ * map.
+ */
 int direct_read_rails(struct host *host, bool is_here, struct buffer *unused, struct error *error)
 {
 	struct config config = { 0 };

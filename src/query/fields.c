@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* The table of an answer's fields, and their values as text and as JSON. */
 #include "query/fields.h"
 
 #include <stdio.h>
@@ -90,6 +91,12 @@ const char *field_text(const struct field *field, const struct rdmamap_answer *a
 				 (unsigned int)*number);
 		return room;
 	}
+}
+
+const char *answer_type_name(const struct rdmamap_answer *answer)
+{
+	return answer->gid_type > 0 ? rdmamap_gid_type_name(answer->gid_type)
+				    : rdmamap_transport_name(answer->transport);
 }
 
 bool field_differs(const struct field *field, const struct rdmamap_answer *a,

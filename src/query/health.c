@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Counts a map's answers, and writes the state of the map and its daemon as JSON. */
 #include "query/health.h"
 
 #include <stdio.h>
 
 #include "snapshot/lookup.h"
-#include "snapshot/status.h"
+#include "snapshot/runtime.h"
 
 struct health health_of(const struct snapshot *snapshot, const struct status_page *page)
 {
@@ -40,14 +41,9 @@ static void write_daemon(struct json_writer *json, const struct status_page *pag
 	json_add_number(json, "overruns", (int64_t)counters->overruns);
 	json_add_number(json, "failovers", (int64_t)counters->failovers);
 	json_add_real(json, "last_rebuild_seconds", (double)counters->last_rebuild_ns / SECOND);
-	if (page->heartbeat)
-		json_add_real(json, "behind_seconds", (double)status_lag(page) / SECOND);
-	else
-		json_add_null(json, "behind_seconds");
-	json_add_optional_number(json, "times_behind",
-				 page->heartbeat ? (int64_t)page->times_behind : -1);
-	json_add_optional_number(json, "device_reads",
-				 page->heartbeat ? (int64_t)page->device_reads : -1);
+	json_add_real(json, "behind_seconds", (double)status_lag(page) / SECOND);
+	json_add_number(json, "times_behind", (int64_t)page->times_behind);
+	json_add_number(json, "device_reads", (int64_t)page->device_reads);
 	json_end_object(json);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The state of a map and of its daemon, as Status and rdma-mapctl status both give it. */
+/* The state of a map and its daemon, for the socket's Status method and for rdma-mapctl status. */
 #ifndef QUERY_HEALTH_H
 #define QUERY_HEALTH_H
 
@@ -16,7 +16,7 @@ struct health {
 
 /* @page is NULL if no daemon made the snapshot. */
 struct health health_of(const struct snapshot *snapshot, const struct status_page *page);
-/* As members of the object that is open. */
+/* Writes the state as members of the JSON object that is open. */
 void health_write_json(struct json_writer *json, const struct snapshot *snapshot,
 		       const struct status_page *page);
 

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Runs a selector on a map, and explains which member of a list has no active answer. */
 #include "query/run.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 #include "util/buffer.h"
 #include "util/text.h"
 
@@ -15,7 +16,7 @@ int selector_resolve_parts(const struct selector *selector, const struct snapsho
 	int err = selector->target[0] ? list_split(selector->target, snapshot, &members, why)
 				      : ARRAY_APPEND(members, { "" });
 
-	/* All at once, since each points into itself. */
+	/* The array must never be moved, since each part points into itself. */
 	if (!err && !(parts->items = calloc(members.count, sizeof(*parts->items))))
 		err = -ENOMEM;
 	for (; !err && parts->count < members.count; parts->count++) {
@@ -50,7 +51,10 @@ static void name_member(struct rdmamap_why *why, const char *member)
 	snprintf(why->message, sizeof(why->message), "%.127s: %.350s", member, bare.message);
 }
 
-/* With @wants_active, the name must have an active answer that meets the other filters too. */
+/*
+ * Sets @why if the map lacks one name of a filter's list. With @wants_active, the name must also
+ * have an active answer that passes the other filters.
+ */
 static void check_name(const struct selection *selection, const char *text,
 		       const struct rdmamap_filter *name, bool wants_active,
 		       struct rdmamap_why *why)
@@ -76,7 +80,10 @@ static void check_name(const struct selection *selection, const char *text,
 	name_member(why, text);
 }
 
-/* The other names of a filter's list would hide one that is mistyped, or dead. */
+/*
+ * Checks each name in the filters' lists. Otherwise a good name would hide one that is mistyped or
+ * down.
+ */
 static void check_lists(const struct selection *selection, bool wants_active,
 			struct rdmamap_why *why)
 {
@@ -120,7 +127,7 @@ static void judge_parts(const selector_parts *parts, struct rdmamap_why *why)
 	}
 }
 
-/* Those of one part that no part before it has. */
+/* Appends the answers of one part, except those that an earlier part has found. */
 static int add_answers(const selector_parts *parts, size_t position, answer_list *answers)
 {
 	const struct selection *selection = &parts->items[position].selection;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Parses a selector's filters, and turns a selector into a lookup for one map. */
 #include "query/selector.h"
 
 #include <stdio.h>
@@ -7,15 +8,15 @@
 
 #include "host/host.h"
 #include "snapshot/reason.h"
+#include "util/address.h"
 #include "util/pattern.h"
-#include "util/range.h"
 #include "util/text.h"
 
 #define KEY(member)                                                   \
 	.name = #member, .offset = offsetof(struct selector, member), \
 	.size = sizeof(((struct selector *)0)->member)
 
-/* Above any link's rate in Gb/s, and so surely meant in another unit. */
+/* No link is faster than this many Gb/s, so a larger number must be meant in another unit. */
 #define MAX_GBPS 9999
 
 static bool parse_gid(void *to, const char *text)
@@ -23,7 +24,7 @@ static bool parse_gid(void *to, const char *text)
 	return gid_parse(to, text);
 }
 
-/* In hex with 0x, as it is printed, or in decimal, as in JSON. */
+/* A P_Key is in hex with 0x, as tables show it, or in decimal, as JSON has it. */
 static bool parse_pkey(void *to, const char *text)
 {
 	char *end = NULL;
@@ -95,7 +96,7 @@ static int add_patterns(struct selector *selector, const char *patterns, struct 
 	return 0;
 }
 
-/* As it was typed, since only a map can tell a list from a name. */
+/* The text is stored as it was typed, since only a map can tell a list from a name with a comma. */
 static int set_list(char *to, const struct selector_key *key, const char *value,
 		    struct error *error)
 {
@@ -217,7 +218,10 @@ static bool accepts(const void *context, const struct rdmamap_answer *answer)
 	       meets_lists(selection, answer);
 }
 
-/* Points @list at a list, or else @name at a copy in @room. */
+/*
+ * If @text is a list, this points @list at it. Otherwise it copies the one name to @room, and
+ * points @name there.
+ */
 static int resolve_names(const char *text, const struct snapshot *snapshot, const char **list,
 			 const char **name, char room[RDMAMAP_NETDEV_SIZE], struct rdmamap_why *why)
 {

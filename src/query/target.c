@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Decides what a TARGET means in a map, and splits a list of targets or names. */
 #include "query/target.h"
 
 #include <stdio.h>
@@ -6,7 +7,7 @@
 #include "snapshot/reason.h"
 #include "util/text.h"
 
-/* From here on, NAME/N of a device that is not there is taken for a mistyped subnet. */
+/* If no device is called NAME and N is at least this, NAME/N is taken for a mistyped subnet. */
 #define SHORTEST_USUAL_PREFIX 8
 #define refuse(why, ...) why_fail(why, -EINVAL, REASON_BAD_INPUT, __VA_ARGS__)
 
@@ -29,7 +30,10 @@ static const char *const meaning_names[MEANINGS] = {
 	"an RDMA device (--device)",
 };
 
-/* Copies what stands before @separator, and returns what stands behind it, or NULL. */
+/*
+ * Copies the text before @separator, and returns the text after it. If @separator is NULL, it
+ * copies all and returns NULL.
+ */
 static const char *split(char before[SELECTOR_TARGET_SIZE], const char *text, const char *separator)
 {
 	snprintf(
@@ -77,7 +81,7 @@ static bool is_address(const char *text)
 	return parse_address(text, &(struct ip_address){ 0 }, &(const char *){ NULL });
 }
 
-/* What to add to the refusal of an address that ends in a bad port, or needs brackets. */
+/* Returns a hint for the error message if the text is a list, has a bad port or needs brackets. */
 static const char *port_advice(const char *text)
 {
 	char host[SELECTOR_TARGET_SIZE];
@@ -106,21 +110,21 @@ int target_resolve_address(const char *text, const struct snapshot *snapshot,
 	return take_address(host, snapshot, address, scope, why);
 }
 
-static int resolve_subnet(const char *text, const struct snapshot *snapshot, struct lookup *lookup,
+int target_resolve_subnet(const char *text, const struct snapshot *snapshot, struct lookup *lookup,
 			  struct rdmamap_why *why)
 {
 	char address[SELECTOR_TARGET_SIZE];
 	const char *length_text = split(address, text, strchr(text, '/'));
 	const char *scope_name = NULL;
-	int64_t length = 0;
 
-	if (!parse_address(address, &lookup->subnet, &scope_name))
+	if (!parse_address(address, &lookup->subnet, &scope_name) || (scope_name && !snapshot))
 		return refuse(why, "\"%s\" is not a subnet: \"%s\" is not an IPv4 or IPv6 address",
 			      text, address);
 
 	const int32_t bits = 8 * (int32_t)ip_length(&lookup->subnet);
+	int64_t length = bits;
 
-	if (!text_to_number(length_text, 0, bits, &length))
+	if (length_text && !text_to_number(length_text, 0, bits, &length))
 		return refuse(why, "\"%s\" is not a subnet: the prefix length must be 0 to %d",
 			      text, bits);
 	if (length >= 96 && ip_unmap(&lookup->subnet))
@@ -133,7 +137,7 @@ static bool has_device(const struct snapshot *snapshot, const char *name)
 {
 	const struct lookup lookup = { .filter.device = name };
 
-	return lookup_anything(snapshot, &lookup) != NULL;
+	return snapshot && lookup_anything(snapshot, &lookup) != NULL;
 }
 
 static bool has_netdev(const struct snapshot *snapshot, const char *name)
@@ -143,7 +147,7 @@ static bool has_netdev(const struct snapshot *snapshot, const char *name)
 	return lookup_anything(snapshot, &lookup) != NULL;
 }
 
-/* A device's own name may hold either separator. */
+/* The name of a device may itself contain a colon or a slash. */
 int32_t target_split_device(char name[SELECTOR_TARGET_SIZE], const char *text,
 			    const struct snapshot *snapshot)
 {
@@ -194,7 +198,7 @@ static bool has_alias(const struct snapshot *snapshot, const char *label)
 	return false;
 }
 
-/* A bit for each meaning that this map gives it. */
+/* Returns a bit for each kind of name that @text is in this map. */
 static uint32_t find_names(const char *text, const struct snapshot *snapshot)
 {
 	char device[SELECTOR_TARGET_SIZE];
@@ -219,7 +223,9 @@ bool target_is_name(const char *text, const struct snapshot *snapshot)
 	       (parse_address(host, &address, &scope) && scope && has_netdev(snapshot, scope));
 }
 
-/* A bit for each meaning. Stores the MAC or the GID that the text could be. */
+/*
+ * Returns a bit for each meaning that @text can have. Stores the MAC or the GID that it could be.
+ */
 static uint32_t find_meanings(const char *text, const struct snapshot *snapshot,
 			      struct selection *selection)
 {
@@ -235,7 +241,10 @@ static uint32_t find_meanings(const char *text, const struct snapshot *snapshot,
 	return found | find_names(text, snapshot);
 }
 
-/* Digits and dots alone, before any port or scope; or with three dots, whatever follows. */
+/*
+ * True if the text has only digits and dots before any port or scope, or begins with digits and
+ * three dots.
+ */
 static bool is_like_ipv4(const char *text)
 {
 	const size_t length = strspn(text, "0123456789.");
@@ -254,7 +263,10 @@ static bool has_space_or_control(const char *text)
 	return false;
 }
 
-/* Unlike a name, such a text will not mean something later. */
+/*
+ * True if the text is malformed. A well-formed name that is unknown may still appear in a later
+ * map.
+ */
 static bool can_be_no_target(const char *text)
 {
 	const char *colon = strchr(text, ':');
@@ -264,7 +276,10 @@ static bool can_be_no_target(const char *text)
 	       strlen(text) >= RDMAMAP_DEVICE_SIZE + (colon ? 4 : 0);
 }
 
-/* An alias label can look like ADDRESS:PORT, so this comes after the names. */
+/*
+ * Resolves a text that is no name in the map. Names are tried first, since an alias label can look
+ * like ADDRESS:PORT.
+ */
 static int resolve_unnamed(const char *text, const struct snapshot *snapshot,
 			   struct selection *selection, struct rdmamap_why *why)
 {
@@ -283,7 +298,7 @@ static int resolve_unnamed(const char *text, const struct snapshot *snapshot,
 			text);
 }
 
-/* A subnet, or DEVICE/PORT as rdma(8) writes it. That device may be yet to come. */
+/* Resolves a subnet, or DEVICE/PORT as rdma(8) writes it. The device need not exist yet. */
 static int resolve_with_slash(const char *text, const struct snapshot *snapshot,
 			      struct selection *selection, struct rdmamap_why *why)
 {
@@ -293,7 +308,7 @@ static int resolve_with_slash(const char *text, const struct snapshot *snapshot,
 
 	split(head, text, strchr(text, '/'));
 	if (is_address(head))
-		return resolve_subnet(text, snapshot, &selection->lookup, why);
+		return target_resolve_subnet(text, snapshot, &selection->lookup, why);
 	if (has_device(snapshot, name))
 		return target_resolve_device(text, snapshot, selection, why);
 	if (port >= 0 && has_netdev(snapshot, name))
@@ -301,7 +316,7 @@ static int resolve_with_slash(const char *text, const struct snapshot *snapshot,
 			      text, name);
 	if (port < 0 || port >= SHORTEST_USUAL_PREFIX || strpbrk(name, ".:/") ||
 	    !name[strspn(name, "0123456789")] || can_be_no_target(name))
-		return resolve_subnet(text, snapshot, &selection->lookup, why);
+		return target_resolve_subnet(text, snapshot, &selection->lookup, why);
 	return target_resolve_device(text, snapshot, selection, why);
 }
 
@@ -356,4 +371,98 @@ int target_resolve(const char *target, const struct snapshot *snapshot, struct s
 			      meaning_names[__builtin_ctz(meanings)],
 			      meaning_names[__builtin_ctz(others)]);
 	return apply((enum meaning)__builtin_ctz(meanings), target, snapshot, selection, why);
+}
+
+/* Lists. */
+
+/*
+ * True if all of @text is one name in the map, as it is or once trimmed. @member then holds that
+ * name.
+ */
+static bool take_whole(struct list_member *member, const char *text,
+		       const struct snapshot *snapshot)
+{
+	return TEXT_COPY(member->text, text) && (target_is_name(member->text, snapshot) ||
+						 target_is_name(text_trim(member->text), snapshot));
+}
+
+bool list_take_only(struct list_member *member, const char *text, const struct snapshot *snapshot)
+{
+	return take_whole(member, text, snapshot) || !strchr(text, ',');
+}
+
+/*
+ * True if the member at @start, together with some of the next members, is one name that has
+ * commas.
+ */
+static bool begins_name(const char *start, const struct snapshot *snapshot,
+			struct list_member *name)
+{
+	for (const char *end = strchrnul(start, ','); *end;) {
+		end = strchrnul(end + 1, ',');
+		if (end - start >= SELECTOR_TARGET_SIZE)
+			return false;
+		snprintf(name->text, sizeof(name->text), "%.*s", (int)(end - start), start);
+		if (target_is_name(text_trim(name->text), snapshot))
+			return true;
+	}
+	return false;
+}
+
+int list_check(const char *text, const struct snapshot *snapshot, struct rdmamap_why *why)
+{
+	struct list_member member;
+
+	if (take_whole(&member, text, snapshot))
+		return 0;
+	for (const char *rest = text; rest;) {
+		if (begins_name(rest, snapshot, &member))
+			return refuse(why,
+				      "\"%.200s\" is ambiguous: %s is one name. Ask for that alone",
+				      text, member.text);
+		if (strcspn(rest, ",") >= sizeof(member.text))
+			return refuse(why, "\"%.80s\" is longer than %zu bytes", rest,
+				      sizeof(member.text) - 1);
+		text_list_next_word(&rest, member.text, sizeof(member.text));
+		if (!member.text[0] && strchr(text, ','))
+			return refuse(why, "the list \"%.200s\" has an empty member", text);
+		if (!member.text[0])
+			return refuse(why, "a target, peer or name is empty");
+	}
+	return 0;
+}
+
+int list_split(const char *text, const struct snapshot *snapshot, member_list *members,
+	       struct rdmamap_why *why)
+{
+	struct list_member member;
+	int err = list_check(text, snapshot, why);
+
+	if (take_whole(&member, text, snapshot))
+		return ARRAY_APPEND(*members, member);
+	while (!err && text_list_next_word(&text, member.text, sizeof(member.text)))
+		err = ARRAY_APPEND(*members, member);
+	return err;
+}
+
+static bool names_port(const char *text, const struct snapshot *snapshot, const char *device,
+		       int32_t port)
+{
+	char name[SELECTOR_TARGET_SIZE];
+	const int32_t named = target_split_device(name, text, snapshot);
+
+	return strcmp(name, device) == 0 && (named < 0 || named == port);
+}
+
+bool list_has_port(const char *list, const struct snapshot *snapshot, const char *device,
+		   int32_t port)
+{
+	struct list_member member;
+
+	if (take_whole(&member, list, snapshot))
+		return names_port(member.text, snapshot, device, port);
+	while (text_list_next_word(&list, member.text, sizeof(member.text)))
+		if (names_port(member.text, snapshot, device, port))
+			return true;
+	return false;
 }

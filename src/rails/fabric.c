@@ -1,24 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "rails/fabric.h"
+/*
+ * Infers the rails of a host that declares none.
+ *
+ * Fabrics are ranked on the whole host, before any filter applies. The job gets the best fabric in
+ * which the question leaves a port. So a filter can take ports away, but cannot add any.
+ */
+#include "rails/model.h"
 
 #include <sys/param.h>
 
-/* Healthy machines have one or two unused cards, and a few ports in other networks. */
+/* Healthy machines often have one or two unused cards, so those are not a dead fabric. */
 #define FEWEST_DEAD_CARDS 3
+/* A /8 must hold this many rails before a port outside it is taken for another network. */
 #define FEWEST_IN_NETWORK 3
 
-/* A job gets a fabric's ports of the first tier that its question leaves. */
+/* A fabric's ports are sorted into tiers. The job gets the first tier in which a port is left. */
 enum tier {
 	TIER_RAIL,
 	TIER_OTHER_NETWORK,
 	TIER_FRONT_END,
 	TIER_BEHIND_PF,
-	TIER_NONE, /* it is no member of the fabric */
+	TIER_NONE, /* the port is not in the fabric */
 };
 
+/* The standing of one port while fabrics are compared. */
 struct seat {
-	enum tier tier;	  /* in the fabric at hand */
-	bool is_homeless; /* it is idle, and shows the network of no working port that is like it */
+	enum tier tier; /* in the fabric that was weighed last */
+	/* The port should work but is idle, and no working port of its model is on its network. */
+	bool is_homeless;
 };
 
 struct election {
@@ -29,12 +38,12 @@ struct election {
 
 struct fabric {
 	int64_t bandwidth;
-	int64_t unsure_bandwidth; /* the part of that which its homeless ports add */
-	size_t size;		  /* of its first tier */
-	size_t unsure_size;
-	size_t addressed;    /* its ports that are down and have an address */
-	size_t cards;	     /* that its idle ports fill */
-	enum tier best_tier; /* that the question leaves */
+	int64_t unsure_bandwidth; /* the part of @bandwidth that homeless ports add */
+	size_t size;		  /* the number of ports in TIER_RAIL */
+	size_t unsure_size;	  /* how many of those are homeless */
+	size_t addressed;	  /* how many of those are down and have an address */
+	size_t cards;		  /* the number of cards that its idle ports are on */
+	enum tier best_tier;	  /* the first tier in which the question leaves a port */
 };
 
 static struct seat *seat_of(const struct election *election, const struct rail_port *port)
@@ -52,7 +61,7 @@ static bool is_missed(const struct rail_port *port)
 	return !port->usable && port->is_missed && !port->is_withheld;
 }
 
-static bool share_fabric(const struct rail_port *a, const struct rail_port *b)
+static bool belong_together(const struct rail_port *a, const struct rail_port *b)
 {
 	const bool knows_model = a->device->pci_device_id >= 0 || a->device->board_id[0];
 
@@ -60,6 +69,7 @@ static bool share_fabric(const struct rail_port *a, const struct rail_port *b)
 	       (a->port->rate_mbps == b->port->rate_mbps || (knows_model && port_is_like(a, b)));
 }
 
+/* A fabric is identified by its first port. This joins the fabrics of @a and @b. */
 static void merge(port_list *ports, const struct rail_port *a, const struct rail_port *b)
 {
 	ARRAY_FOR_EACH(port, *ports)
@@ -74,12 +84,15 @@ void fabric_group(struct rails *rails)
 		for (const struct rail_port *other = rails->ports.items;
 		     port->fabric && other < port; other++)
 			if (other->fabric && other->fabric != port->fabric &&
-			    share_fabric(port, other))
+			    belong_together(port, other))
 				merge(&rails->ports, port->fabric, other->fabric);
 	}
 }
 
-/* A port that is down has no rate, and has often forgotten its network too. */
+/*
+ * True if a working port of the same model is on the idle port's network. The rate is not compared,
+ * since a port that is down has none. Such a port has often forgotten its network too.
+ */
 static bool has_home(const struct election *election, const struct rail_port *idle)
 {
 	ARRAY_FOR_EACH(port, election->rails->ports)
@@ -88,7 +101,7 @@ static bool has_home(const struct election *election, const struct rail_port *id
 	return false;
 }
 
-/* The fastest working port of the fabric that @idle could stand beside, or NULL. */
+/* Returns the fastest working port in the fabric of @first that @idle resembles, or NULL. */
 static const struct rail_port *find_model(const struct election *election,
 					  const struct rail_port *idle,
 					  const struct rail_port *first)
@@ -103,7 +116,9 @@ static const struct rail_port *find_model(const struct election *election,
 	return model;
 }
 
-/* The fabric of @first, which is idle if none of that fabric's ports works. */
+/*
+ * True if @port belongs to the fabric of @first. In a fabric with no working port, @first is idle.
+ */
 static bool is_member(const struct election *election, const struct rail_port *port,
 		      const struct rail_port *first)
 {
@@ -120,7 +135,10 @@ static bool is_in_tier(const struct election *election, const struct rail_port *
 	return seat_of(election, port)->tier == tier;
 }
 
-/* Where most ports have a default route, the fabric is routed and that route marks no front end. */
+/*
+ * If most ports have a default route, the fabric is routed, and that route does not mark a front
+ * end.
+ */
 static void demote_front_end(const struct election *election)
 {
 	size_t holders = 0;
@@ -136,7 +154,7 @@ static void demote_front_end(const struct election *election)
 			seat_of(election, port)->tier = TIER_FRONT_END;
 }
 
-/* The first byte of a RoCE rail's address, or -1. */
+/* Returns the first byte of a RoCE rail's address, which names its /8, or -1. */
 static int32_t network_of(const struct election *election, const struct rail_port *port)
 {
 	if (!is_in_tier(election, port, TIER_RAIL) || port->kind != PORT_ROCE || !port->address)
@@ -195,7 +213,10 @@ static bool is_first_of_card(const struct election *election, const struct rail_
 	return true;
 }
 
-/* A port that is down cannot show whether it meets --min-rate and its kin. Its peers can. */
+/*
+ * A port that is down cannot show whether it meets a filter such as --min-rate. So it keeps its
+ * tier in play only if no working port of that tier fails the filters.
+ */
 static enum tier find_best_tier(const struct election *election)
 {
 	for (enum tier tier = TIER_RAIL; tier < TIER_NONE; tier++) {
@@ -216,7 +237,7 @@ static enum tier find_best_tier(const struct election *election)
 	return TIER_NONE;
 }
 
-/* It leaves the seats as they are in this fabric. */
+/* Measures the fabric of @first. Afterwards the seats hold the tiers of that fabric. */
 static struct fabric weigh(const struct election *election, const struct rail_port *first)
 {
 	struct fabric fabric = { 0 };
@@ -253,8 +274,9 @@ static bool leads_idle_fabric(const struct election *election, const struct rail
 }
 
 /*
- * Its rate is unknown, so it is compared with the best working fabric by the number of ports. If it
- * could be a part of that fabric, it must be the larger part.
+ * True if a group of idle ports is the host's compute fabric. Its rate is unknown, so it is
+ * compared with the best working fabric by the number of ports. If it could be a part of that
+ * fabric, it must be the larger part.
  */
 static bool is_dead(const struct fabric *fabric, const struct fabric *best)
 {
@@ -265,7 +287,10 @@ static bool is_dead(const struct fabric *fabric, const struct fabric *best)
 		(fabric->cards >= FEWEST_DEAD_CARDS && fabric->size >= least));
 }
 
-/* Homeless ports count for each fabric that is like them, though they are of only one. */
+/*
+ * A homeless port counts for every fabric that it resembles, although it belongs to only one. So a
+ * fabric may be the best if it would win with those ports on its side.
+ */
 static bool may_be_best(const struct fabric *fabric, const struct fabric *best)
 {
 	return fabric->best_tier != TIER_NONE &&
@@ -274,7 +299,7 @@ static bool may_be_best(const struct fabric *fabric, const struct fabric *best)
 		 fabric->bandwidth >= best->bandwidth - best->unsure_bandwidth));
 }
 
-/* Of the fabric that was weighed last. */
+/* Gives roles to the ports of @fabric, which must be the one that was weighed last. */
 static void give_roles(const struct election *election, const struct fabric *fabric)
 {
 	static const enum port_cause causes[] = { [TIER_OTHER_NETWORK] = OUT_OTHER_NETWORK,

@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "rails/match.h"
+/* Applies a question's targets, filters and inherited lists to each port. */
+#include "rails/model.h"
 
 #include <stdio.h>
 
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 #include "util/text.h"
 
 #define LINK_LOCAL_PREFIX_LEN 10
 
-/* What the targets so far have shown of one port. */
+/* What the targets that were matched so far say about one port. */
 struct port_marks {
 	bool is_named;
 	bool is_needed;	 /* a target relies on it, so it is lost if it is idle */
-	bool is_allowed; /* by the filters that do not depend on its state, and by the lists */
-	const struct rdmamap_answer *broken; /* an address that the job would have used */
+	bool is_allowed; /* the lists and the filters in matcher.loose allow it */
+	const struct rdmamap_answer *broken; /* a broken address that the job would have used */
 };
 
-/* One way to read a target. The selection points into the selector. */
+/* A target with one set of filters. The selection points into the selector. */
 struct reading {
 	struct selector selector;
 	struct selection selection;
@@ -25,10 +26,10 @@ struct reading {
 struct matcher {
 	struct rails *rails;
 	struct port_marks *marks;
-	const char *target; /* the one at hand, or NULL */
+	const char *target; /* the target being matched, or NULL */
 	size_t position;
 	struct reading bare;   /* the target alone */
-	struct reading loose;  /* with the filters that a port meets whether it is up or down */
+	struct reading loose;  /* with the filters that do not depend on the port's state */
 	struct reading strict; /* with all the filters */
 	const struct rdmamap_answer *first_unmapped;
 	size_t unmapped_count; /* addresses within the targets that are on no RDMA port */
@@ -44,7 +45,10 @@ static struct port_marks *marks_of(const struct matcher *matcher, const struct r
 	return &matcher->marks[port - matcher->rails->ports.items];
 }
 
-/* Every RoCE port has a link-local GID, set up or not, so one counts only if it is asked for. */
+/*
+ * Every RoCE port has a link-local GID, even if it is not set up. So that GID is used only on
+ * request.
+ */
 static bool asks_for_link_local(const struct lookup *lookup)
 {
 	return lookup->filter.gid || ip_is_link_local(&lookup->address) ||
@@ -91,7 +95,10 @@ static void add_missing(struct rails *rails, const char *name, const struct rdma
 	buffer_add_text(buffer_next_item(&rails->missing, ", "), name);
 }
 
-/* A range can hold the addresses of plain Ethernet cards too. */
+/*
+ * Judges an address that has no RDMA port. A subnet can also hold addresses of plain Ethernet
+ * cards.
+ */
 static void judge_unmapped(struct matcher *matcher, const struct rdmamap_answer *answer)
 {
 	struct rdmamap_why why;
@@ -115,8 +122,10 @@ static void tell_unmapped(const struct matcher *matcher)
 		snprintf(more, sizeof(more), " and %zu more", matcher->unmapped_count - 1);
 	if (first)
 		buffer_add_line(&matcher->rails->left_out,
-				"Left out %s on %s%s: on no RDMA port; rdma-mapctl show says why.",
-				first->address, first->netdev, more);
+				"Skipped %s on %s%s, because no RDMA port has %s. For the cause, "
+				"run: rdma-mapctl show",
+				first->address, first->netdev, more,
+				*more ? "those addresses" : "that address");
 }
 
 static void explain_missing(const struct matcher *matcher, struct rdmamap_why *why)
@@ -129,17 +138,22 @@ static void explain_missing(const struct matcher *matcher, struct rdmamap_why *w
 		why_of_lookup(why, matcher->rails->survey->map, lookup);
 	else if (port->is_withheld)
 		why_set(why, REASON_NO_ACCESS,
-			"This process cannot open %s: %s. Give it the device's node in "
-			"/dev/infiniband and its libibverbs provider, or ask for another port.",
+			"This process cannot open %s: %s. It needs the device's node in "
+			"/dev/infiniband, and the device's libibverbs provider. Provide those, or "
+			"choose another port.",
 			port->device->name, port->device->open_error);
 	else
 		why_set(why, REASON_LINK_LOCAL,
-			"%s has only a link-local GID on %s, which no router forwards. Give it an "
-			"address, or ask for fe80::/10 to use that GID.",
+			"%s has only a link-local GID on %s, and routers do not forward those. "
+			"Give it an address, or give the target fe80::/10 to use that GID.",
 			best->netdev, port->name);
 }
 
-/* A site's declaration holds for every job, also for one that was given only some devices. */
+/*
+ * True if the target names a port that works. [rails] applies to every job, even to one that may
+ * open only some devices. So a withheld port counts as working, unless the target is from the
+ * command line.
+ */
 static bool has_working_port(const struct matcher *matcher)
 {
 	const struct lookup *lookup = &matcher->bare.selection.lookup;
@@ -156,7 +170,9 @@ static bool has_working_port(const struct matcher *matcher)
 	return false;
 }
 
-/* A target needs each port on which it names an address, or all its ports if none works. */
+/*
+ * A target needs each port on which it names an address. If none of its ports works, it needs all.
+ */
 static void mark_named(struct matcher *matcher)
 {
 	const struct lookup *lookup = &matcher->bare.selection.lookup;
@@ -189,7 +205,7 @@ static void mark_named(struct matcher *matcher)
 	add_missing(matcher->rails, matcher->target, &why);
 }
 
-/* A port that has an address is judged by that, and not by its link-local GID. */
+/* A port that has a routable address is judged by that address, and not by its link-local GID. */
 static void mark_allowed(struct matcher *matcher)
 {
 	const struct lookup *lookup = &matcher->loose.selection.lookup;
@@ -204,7 +220,9 @@ static void mark_allowed(struct matcher *matcher)
 	}
 }
 
-/* An IPoIB parent's address names index 0 only if a job can talk there. */
+/*
+ * The address of an IPoIB parent selects P_Key index 0 only if that is the port's usual partition.
+ */
 static void take_partition(struct matcher *matcher, struct rail_port *port)
 {
 	const struct rails_question *question = matcher->rails->question;
@@ -290,7 +308,7 @@ static int match_target(struct matcher *matcher)
 	return 0;
 }
 
-/* Of a port that has no answer. */
+/* Returns the reason why @port has no answer. */
 static enum port_cause find_cause(const struct rails *rails, const struct rail_port *port,
 				  const struct port_marks *marks)
 {

@@ -1,15 +1,89 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Numbers a host's GPUs, and measures how close each port is to a GPU, a PCI device or a NUMA node.
+ */
 #include "rails/near.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "rails/gpu.h"
 #include "snapshot/reason.h"
 
+#define VENDOR_NVIDIA 0x10de
+#define VENDOR_AMD 0x1002
+
+#define CLASS_VGA 0x0300
+#define CLASS_3D 0x0302
+#define CLASS_OTHER_DISPLAY 0x0380
+#define CLASS_ACCELERATOR 0x1200
+
+/* A server's management controller is a VGA device too, so for that class the vendor decides. */
+static bool is_gpu(const struct host_pci *device)
+{
+	switch (device->class_code / 0x100) {
+	case CLASS_3D:
+	case CLASS_OTHER_DISPLAY:
+		return true;
+	case CLASS_VGA:
+	case CLASS_ACCELERATOR:
+		return device->vendor == VENDOR_NVIDIA || device->vendor == VENDOR_AMD;
+	default:
+		return false;
+	}
+}
+
+static bool is_counted(const struct host *host, const struct host_pci *device)
+{
+	if (!is_gpu(device) || device->hidden)
+		return false;
+	ARRAY_FOR_EACH(other, host->pci_devices)
+		if (other->vendor == VENDOR_NVIDIA && is_gpu(other))
+			return device->vendor == VENDOR_NVIDIA;
+	return true;
+}
+
+/* Compares PCI addresses. A domain has four digits or more, so a longer address comes later. */
+static bool is_before(const char *a, const char *b)
+{
+	return strlen(a) != strlen(b) ? strlen(a) < strlen(b) : strcmp(a, b) < 0;
+}
+
+/* Counts the GPUs whose address is before that of @limit, or all GPUs if @limit is NULL. */
+static size_t count_before(const struct host *host, const struct host_pci *limit)
+{
+	size_t count = 0;
+
+	ARRAY_FOR_EACH(device, host->pci_devices)
+		count += is_counted(host, device) &&
+			 (!limit || is_before(device->address, limit->address));
+	return count;
+}
+
+bool gpu_can_tell(const struct host *host)
+{
+	ARRAY_FOR_EACH(device, host->pci_devices)
+		if (device->class_code < 0)
+			return false;
+	return host->has_details;
+}
+
+size_t gpu_count(const struct host *host)
+{
+	return count_before(host, NULL);
+}
+
+const struct host_pci *gpu_find(const struct host *host, size_t number)
+{
+	ARRAY_FOR_EACH(device, host->pci_devices)
+		if (is_counted(host, device) && count_before(host, device) == number)
+			return device;
+	return NULL;
+}
+
+/* A position in the machine, to which the distance of a port is measured. */
 struct spot {
-	const struct host *host; /* NULL if only the node counts */
+	const struct host *host; /* NULL if only the NUMA node is compared */
 	const char *path;
 	int32_t numa_node;
 };
@@ -26,7 +100,7 @@ static bool take_hex(const char **text, unsigned long max, char separator, unsig
 }
 
 /* lspci leaves the domain out, and nvidia-smi gives it eight digits in upper case. */
-static bool normalise(char to[HOST_PCI_SIZE], const char *text)
+static bool normalise_pci_address(char to[HOST_PCI_SIZE], const char *text)
 {
 	unsigned long parts[4] = { 0 };
 
@@ -40,6 +114,7 @@ static bool normalise(char to[HOST_PCI_SIZE], const char *text)
 	return true;
 }
 
+/* Counts the leading components that two paths in the PCI tree share. */
 static int32_t shared_steps(const char *a, const char *b)
 {
 	int32_t steps = 0;
@@ -49,6 +124,7 @@ static int32_t shared_steps(const char *a, const char *b)
 	return steps;
 }
 
+/* A higher result is closer. One shared step of the PCI tree outweighs a shared NUMA node. */
 static int32_t closeness(const struct spot *spot, const struct rdmamap_answer *answer)
 {
 	const struct host_device *device =
@@ -80,7 +156,7 @@ static int keep_near_device(const struct host *host, const char *address, answer
 	struct spot spot = { .host = host };
 	char wanted[HOST_PCI_SIZE];
 
-	if (!normalise(wanted, address))
+	if (!normalise_pci_address(wanted, address))
 		return why_fail(why, -EINVAL, REASON_BAD_INPUT,
 				"--near: \"%.200s\" is not a PCI address such as 0000:3b:00.0",
 				address);
@@ -96,10 +172,10 @@ static int keep_near_device(const struct host *host, const char *address, answer
 	}
 	answers->count = 0;
 	why_set(why, REASON_NOT_FOUND,
-		host->has_details
-			? "There is no GPU, accelerator, disk or NIC at PCI address %s. See lspci "
-			  "-D."
-			: "This map comes without the PCI tree, so the place of %s is not known.",
+		host->has_details ? "There is no GPU, accelerator, disk or NIC at PCI address %s. "
+				    "To list the addresses, run: lspci -D"
+				  : "This map does not include the PCI tree, so the position of %s "
+				    "is not known.",
 		wanted);
 	return 0;
 }
@@ -116,12 +192,12 @@ static void keep_near_gpu(const struct host *host, size_t number, answer_list *a
 	answers->count = 0;
 	if (gpu_can_tell(host))
 		why_set(why, REASON_NOT_FOUND,
-			"There is no GPU %zu: this process has %zu, counted from 0.", number,
-			gpu_count(host));
+			"There is no GPU %zu. This process has %zu, and they are numbered from 0.",
+			number, gpu_count(host));
 	else
 		why_set(why, REASON_NOT_FOUND,
-			"This map does not say which PCI devices are GPUs. Name one by its "
-			"address, with --near.");
+			"This map does not say which PCI devices are GPUs. Give the GPU's PCI "
+			"address with --near instead.");
 }
 
 int near_find_gpus(const struct host *host, const struct rdmamap_answer *answer, gpu_numbers *gpus)

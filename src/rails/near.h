@@ -1,24 +1,34 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The rails closest to a GPU or a CPU. Only active ones compete; with none, all answers stay. */
+/* Finds the ports that are closest to a GPU, another PCI device or a NUMA node. */
 #ifndef RAILS_NEAR_H
 #define RAILS_NEAR_H
 
 #include "host/host.h"
 #include "snapshot/lookup.h"
 
-/* At most one is given. */
+/* Returns false for a map without PCI class codes, such as an older recording. */
+bool gpu_can_tell(const struct host *host);
+/* Counts the GPUs that the caller may use. If any GPU is NVIDIA's, only those are counted. */
+size_t gpu_count(const struct host *host);
+/* Returns GPU @number, or NULL. GPUs are numbered from 0 by PCI address, as nvidia-smi does. */
+const struct host_pci *gpu_find(const struct host *host, size_t number);
+
+/* What --near, --gpu or --numa asks for. At most one of them is given. */
 struct place {
-	const char *pci; /* an address, or NULL */
+	const char *pci; /* a PCI address, or NULL */
 	bool has_gpu;
 	bool has_node;
-	int32_t number; /* of the GPU, as rails/gpu.h counts, or of the NUMA node */
+	int32_t number; /* of the GPU or the NUMA node */
 };
 
 bool place_is_given(const struct place *place);
 
 /*
- * Keeps the answers that share the longest part of the PCI tree with @place, or else its NUMA node.
- * If there is no such device, it keeps none and sets @why. -EINVAL, with @why, if it is malformed.
+ * Keeps the active answers that share the longest part of the PCI tree with @place. The NUMA node
+ * breaks a tie. If no answer is active, all are kept.
+ *
+ * If the device does not exist, it keeps none and sets @why. If the PCI address is malformed, it
+ * sets @why and returns -EINVAL.
  */
 int near_keep(const struct host *host, const struct place *place, answer_list *answers,
 	      struct rdmamap_why *why);
@@ -26,8 +36,9 @@ int near_keep(const struct host *host, const struct place *place, answer_list *a
 typedef ARRAY(uint32_t) gpu_numbers;
 
 /*
- * The other way round: fills an empty @gpus with those that are closest to @answer's port, in any
- * state. There are none if no GPU shares a bridge or a NUMA node with it. Returns 0 or -ENOMEM.
+ * Fills the empty @gpus with the GPUs that are closest to the port of @answer, which may be in any
+ * state. It stays empty if no GPU shares a bridge or a NUMA node with the port. Returns 0 or
+ * -ENOMEM.
  */
 int near_find_gpus(const struct host *host, const struct rdmamap_answer *answer, gpu_numbers *gpus);
 

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Surveys a host's ports: which of them work, which are alike, and which idle ones are just spares.
+ */
 #include "rails/port.h"
 
 #include <stdio.h>
 
-#define EFA_PCI_IDS 0xefa0 /* and the next fifteen */
+#define EFA_PCI_IDS 0xefa0 /* the first of sixteen consecutive ids */
 
-/* The only other driver whose ports have no transport is usNIC's. */
+/* Only two drivers have ports with no transport, EFA and usNIC. The PCI id tells them apart. */
 static enum port_kind kind_of(const struct host_device *device, const struct host_port *port)
 {
 	switch (port->transport) {
@@ -34,7 +37,7 @@ const char *port_kind_name(enum port_kind kind)
 	case PORT_EFA:
 		return "EFA";
 	default:
-		return "a transport that it does not know";
+		return "an unknown transport";
 	}
 }
 
@@ -69,7 +72,9 @@ enum reason port_fault_reason(const struct rail_port *port)
 	return port->device->open_error[0] ? REASON_NO_ACCESS : REASON_LINK_LOCAL;
 }
 
-/* With no board id, the number of functions tells apart two cards that have one chip. */
+/*
+ * Without a board id, the number of functions tells apart two card models that use the same chip.
+ */
 bool port_is_like(const struct rail_port *a, const struct rail_port *b)
 {
 	const struct host_device *ours = a->device;
@@ -83,7 +88,7 @@ bool port_is_like(const struct rail_port *a, const struct rail_port *b)
 
 static int32_t partition_number(const struct rail_port *port)
 {
-	return port->pkey ? port->pkey->pkey & PKEY_PARTITION : -1;
+	return port->pkey ? partition_of_entry(port->pkey) : -1;
 }
 
 bool port_shares_network(const struct rail_port *a, const struct rail_port *b)
@@ -110,7 +115,7 @@ bool port_speaks_like(const struct rail_port *a, const struct rail_port *b)
 	return a->kind != PORT_IWARP || a->answer->family == b->answer->family;
 }
 
-/* The route that comes with an address of the netdev. */
+/* True if @route is the one that the kernel adds for an address of the netdev. */
 static bool is_connected(const struct host *host, const struct host_route *route)
 {
 	ARRAY_FOR_EACH(address, host->addresses)
@@ -133,6 +138,11 @@ bool route_leads_beyond(const struct host *host, const struct host_route *route,
 bool partition_is_full(const struct host_pkey *entry)
 {
 	return (entry->pkey & PKEY_FULL_MEMBER) && (entry->pkey & PKEY_PARTITION);
+}
+
+uint16_t partition_of_entry(const struct host_pkey *entry)
+{
+	return (uint16_t)(entry->pkey & PKEY_PARTITION);
 }
 
 const struct host_pkey *partition_at(const struct host_port *port, int32_t index)
@@ -161,7 +171,7 @@ bool partition_has_address(const struct snapshot *map, const struct rail_port *p
 	return false;
 }
 
-/* The higher, the better. */
+/* The partition with the highest rank is used. */
 static int32_t rank_partition(const struct snapshot *map, const struct rail_port *port,
 			      const struct host_pkey *entry)
 {
@@ -218,7 +228,7 @@ bool survey_is_orphan(const struct survey *survey, const struct rdmamap_answer *
 	       stack_leaves_namespace(&survey->stack, link);
 }
 
-/* A scheduler or a container's runtime hands out some devices, and keeps the others on purpose. */
+/* Schedulers and container runtimes hand out some devices, and withhold the others on purpose. */
 static bool may_not_open(const struct host_device *device)
 {
 	return host_open_failed_with(device, ENOENT) || host_open_failed_with(device, EPERM) ||
@@ -237,7 +247,10 @@ static uint32_t count_functions(const struct host *host, const struct host_devic
 	return count;
 }
 
-/* Router advertisements give IPv4 rails a default route for IPv6, so only one family counts. */
+/*
+ * Only a default route in the family of the port's address counts, because router advertisements
+ * give IPv4 rails a default route for IPv6.
+ */
 static void read_answers(const struct survey *survey, struct rail_port *port)
 {
 	const struct lookup rows = lookup_of_port(port);
@@ -283,7 +296,9 @@ static int add_port(struct survey *survey, const struct host_device *device,
 	return 0;
 }
 
-/* Returns whether there is an orphan. */
+/*
+ * Gives a port the address on its netdev that has no GID. Returns true if any address is an orphan.
+ */
 static bool attach_unmapped(struct survey *survey)
 {
 	bool has_orphan = false;
@@ -301,7 +316,10 @@ static bool attach_unmapped(struct survey *survey)
 	return has_orphan;
 }
 
-/* A card that fails to open is broken if others open. If none does, the caller lacks something. */
+/*
+ * A card that fails to open is broken if other cards open. If none opens, the caller lacks
+ * something.
+ */
 static void judge_access(struct survey *survey)
 {
 	bool any_opens = false;
@@ -337,7 +355,7 @@ static const char *card_of(const struct host_device *device)
 	return device->physfn[0] ? device->physfn : device->pci;
 }
 
-/* Someone uses it, even if no job of this namespace can. */
+/* True if someone uses the port, even if no job in this namespace can. */
 static bool is_in_use(const struct rail_port *port)
 {
 	if (port->usable || port->is_reserve)
@@ -363,7 +381,11 @@ static bool is_on_unused_card(const struct survey *survey, const struct rail_por
 	return true;
 }
 
-/* A container sees the ports of other namespaces too, and loses its GIDs when its own goes down. */
+/*
+ * True if the port is idle but should work. A container sees the ports of other namespaces too, and
+ * its own port looks like one of them once it goes down and loses its GIDs. So such a port counts
+ * only if the namespace has an orphaned address.
+ */
 static bool is_missed(const struct survey *survey, const struct rail_port *port, bool has_orphan)
 {
 	if (port->usable || port->is_reserve || port->is_hidden)

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A host's RDMA ports: what is true of each one, and what a choice of rails has made of it. */
+/*
+ * Describes each RDMA port of a host: the facts about it, and its role once rails have been chosen.
+ *
+ * A port is idle if a job cannot use it in its present state, for example because it is down.
+ */
 #ifndef RAILS_PORT_H
 #define RAILS_PORT_H
 
@@ -47,36 +51,36 @@ enum port_cause {
 struct rail_port {
 	const struct host_device *device;
 	const struct host_port *port;
-	const struct stack_path *own;	      /* its own netdev, if that is in this namespace */
-	const struct rdmamap_answer *best;    /* in any state, with an address or not */
-	const struct rdmamap_answer *usable;  /* the best that a job can use; NULL if it is idle */
-	const struct rdmamap_answer *address; /* the best routable one, even if that has no GID */
+	const struct stack_path *own;	      /* the port's netdev, if that is in this namespace */
+	const struct rdmamap_answer *best;    /* the best answer, in any state */
+	const struct rdmamap_answer *usable;  /* the best answer for a job; NULL if it is idle */
+	const struct rdmamap_answer *address; /* the best routable address, even without a GID */
 	enum port_kind kind;
 	uint32_t card_functions; /* how many RDMA devices its card has */
 	bool has_routable;	 /* it has an answer with an address that is not link-local */
-	bool is_ours;		 /* this namespace can use it, once it is set up */
-	bool lacks_roce;	 /* it would be ours, but has no GID table */
+	bool is_ours;		 /* this namespace can use it once it is set up */
+	bool lacks_roce;	 /* it is in this namespace, but has no GID table */
 	bool is_hidden;		 /* the map has no answers for it: see best->reason */
 	bool is_withheld;	 /* the caller may not open it */
-	bool fails_to_open;	 /* for any other reason */
-	bool is_behind_pf;	 /* it is a VF or an SF, and its PF can do as much as it can */
+	bool fails_to_open;	 /* it cannot be opened, although it is not withheld */
+	bool is_behind_pf;	 /* it is a VF or an SF, and its PF is at least as usable */
 	bool is_reserve;	 /* another member of its bond carries its address */
 	bool is_missed;		 /* it is idle, and does not look like a spare */
 	bool has_default_route;
-	char name[RDMAMAP_DEVICE_SIZE + 16];
+	char name[RDMAMAP_DEVICE_SIZE + 16]; /* DEVICE:PORT */
 
-	/* The rest is the result of a choice. */
+	/* rails_choose() fills in the rest. */
 	enum port_role role;
 	enum port_cause cause;
 	const char *excluded_by;	     /* the variable behind OUT_INHERITED */
 	const struct rdmamap_answer *answer; /* what a job would use there, or NULL */
-	const struct rdmamap_answer *fault;  /* set if a job that wants the port finds it broken */
-	bool is_rejected;		     /* it works, but not in the way that a filter asks */
+	const struct rdmamap_answer *fault;  /* the broken answer, if the job wants this port */
+	bool is_rejected;		     /* it works, but does not meet a filter */
 	const struct host_pkey *pkey;	     /* on InfiniBand, if the table is known */
-	bool has_named_partition;	     /* a target or a filter has led to pkey */
+	bool has_named_partition;	     /* a target or a filter has chosen @pkey */
 	const struct rail_port *fabric;	     /* the first port of its fabric, if it works */
-	int32_t prefix_len; /* of the subnet that was asked for, or else the address's own */
-	size_t target;	    /* the position of the first target that it answers */
+	int32_t prefix_len; /* of the subnet that was asked for, or else of the address */
+	size_t target;	    /* the position of the first target that matches the port */
 };
 
 typedef ARRAY(struct rail_port) port_list;
@@ -89,51 +93,61 @@ struct survey {
 	port_list ports;
 };
 
-/* Returns 0, -ENOMEM, or -ENODEV if the map lacks a port of the host. Free it either way. */
+/* Returns 0, -ENOMEM, or -ENODEV if the map lacks a port. Call survey_free() even if it fails. */
 int survey_take(struct survey *survey, const struct host *host, const struct snapshot *map);
 void survey_free(struct survey *survey);
-/* The port of @answer in @ports, or the one that its netdev is stacked on; or NULL. */
+/*
+ * Finds the port of @answer in @ports. Without a device, it finds the port below the answer's
+ * netdev.
+ */
 struct rail_port *survey_find(const struct survey *survey, const port_list *ports,
 			      const struct rdmamap_answer *answer);
-/* Whether @answer is a container's address that has lost the port below it. */
+/* True if @answer is a container's address that has lost the port below it. */
 bool survey_is_orphan(const struct survey *survey, const struct rdmamap_answer *answer);
 
-/* Asks for its answers in any state. */
+/* Returns the lookup that finds the port's answers in any state. */
 struct lookup lookup_of_port(const struct rail_port *port);
-/* It is active and, if it needs one, has a routable address, whoever may open it. */
+/*
+ * True if the port is active and has a routable address if it needs one. Permissions are ignored.
+ */
 bool port_works(const struct rail_port *port);
-/* Its table has routable GIDs, but only those of other namespaces. */
+/* True if all the routable GIDs in the port's table belong to other namespaces. */
 bool port_is_lent(const struct rail_port *port);
-/* Of a port that has a fault. */
+/* Returns the reason why the port is broken. port->fault must be set. */
 enum reason port_fault_reason(const struct rail_port *port);
-/* Whether the ports have one transport, and nothing shows that their cards are of two models. */
+/* True if the ports have the same transport, and their cards appear to be of the same model. */
 bool port_is_like(const struct rail_port *a, const struct rail_port *b);
-/* The subnet prefix, manager and partition on InfiniBand; the address family elsewhere. */
+/*
+ * True if the ports are on one network. On InfiniBand that means the same subnet prefix, subnet
+ * manager and partition. Elsewhere it means the same address family and RoCE version.
+ */
 bool port_shares_network(const struct rail_port *a, const struct rail_port *b);
-/* Whether one program can use the two answers side by side, whatever that program is. */
+/* True if every consumer can use the answers of the two ports together in one job. */
 bool port_speaks_like(const struct rail_port *a, const struct rail_port *b);
-/* Whether a route of @host leads from @answer's netdev to more than that netdev's own subnets. */
+/* True if @route leads from the netdev of @answer to more than that netdev's own subnets. */
 bool route_leads_beyond(const struct host *host, const struct host_route *route,
 			const struct rdmamap_answer *answer);
 
-/* Two limited members of a partition cannot talk to each other. */
+/* True for a full membership. Two limited members of a partition cannot talk to each other. */
 bool partition_is_full(const struct host_pkey *entry);
-/* NULL if the table has no such entry. */
+/* Returns the entry's P_Key without its membership bit. */
+uint16_t partition_of_entry(const struct host_pkey *entry);
+/* Returns the entry of the port's P_Key table at @index, or NULL. */
 const struct host_pkey *partition_at(const struct host_port *port, int32_t index);
-/* Whether @port has a routable address in the partition of @entry. */
+/* True if @port has a routable address in the partition of @entry. */
 bool partition_has_address(const struct snapshot *map, const struct rail_port *port,
 			   const struct host_pkey *entry);
 /*
- * The partition for a job that names none: index 0 if that is a full member, and otherwise a full
- * one, by preference with an address. Unless it is NULL, @is_guess tells whether another is as
- * good.
+ * Returns the partition for a job that names none. That is index 0 if the port is a full member
+ * there. Otherwise it is another full membership, preferably one with an address. @is_guess, which
+ * may be NULL, is set if a second partition is equally good.
  */
 const struct host_pkey *partition_usual(const struct snapshot *map, const struct rail_port *port,
 					bool *is_guess);
 
-/* "InfiniBand" and so on. */
+/* Returns "InfiniBand", "RoCE" and so on. */
 const char *port_kind_name(enum port_kind kind);
-/* "rail", "other-fabric" and so on. */
+/* Returns "rail", "other-fabric" and so on. */
 const char *port_role_name(enum port_role role);
 
 #endif

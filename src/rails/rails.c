@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Runs the steps that choose a job's rails, and then checks the result for reasons to refuse. */
 #include "rails/rails.h"
 
 #include <stdio.h>
 
 #include "query/run.h"
-#include "rails/fabric.h"
-#include "rails/match.h"
 #include "util/text.h"
 
 const struct rails_question rails_plain_question = { 0 };
 
+/* Returns the role of a port that is neither a rail nor lost. */
 static enum port_role role_without_job(const struct rail_port *port)
 {
 	switch (port->cause) {
@@ -31,7 +31,7 @@ static enum port_role role_without_job(const struct rail_port *port)
 	}
 }
 
-/* The port's address in the partition that the job will use, if it has one there. */
+/* Switches to the port's address in the partition that the job will use, if it has one there. */
 static void settle_answer(const struct rails *rails, struct rail_port *port)
 {
 	if (!port->pkey || port->answer->pkey_index == port->pkey->index)
@@ -45,7 +45,10 @@ static void settle_answer(const struct rails *rails, struct rail_port *port)
 	}
 }
 
-/* The rows of a map are in the order of their rank. */
+/*
+ * Sorts by target and then by rank. The rows of a map are stored best first, so pointers give the
+ * rank.
+ */
 static int compare_chosen(const void *left, const void *right)
 {
 	const struct rail_port *a = left;
@@ -102,7 +105,7 @@ static int assign(struct rails *rails)
 	return err;
 }
 
-/* Takes over a refusal that was put into words elsewhere. */
+/* Refuses with the reason and message of @why, unless that is empty. */
 static void refuse_as(struct rails *rails, const struct rdmamap_why *why)
 {
 	if (why->reason[0])
@@ -114,7 +117,10 @@ static bool share_fabric(const struct rail_port *a, const struct rail_port *b)
 	return a->fabric == b->fabric;
 }
 
-/* To name the ports of another fabric is a way to say that they are meant. */
+/*
+ * Offers commands that name the working ports, with which the user can confirm that those are
+ * meant.
+ */
 static void offer_other_fabrics(struct rails *rails)
 {
 	port_list others = { 0 };
@@ -148,27 +154,30 @@ static void refuse_for_lost(struct rails *rails, const char *lost)
 
 	if (left && rails->fabrics < 2) {
 		rails_refuse(rails, REASON_RAIL_DOWN,
-			     "Not all rails work: %.300s. rdma-mapctl doctor says how to repair "
-			     "that. To run on the %zu that %s left, %s.",
+			     "Some rails are down: %.300s. To find the cause, run rdma-mapctl "
+			     "doctor. To run on the %zu that %s left, %s.",
 			     lost, left, left == 1 ? "is" : "are", way_to_allow_degraded(rails));
 		rails_offer(rails, "", " --allow-degraded");
 		return;
 	}
 	if (left || works_like_lost(rails))
 		rails_refuse(rails, REASON_RAIL_DOWN,
-			     "Not all rails work: %.300s. rdma-mapctl doctor says how to repair "
-			     "that. The ports that are left may be those of another network, so "
-			     "they are used only if you name them.",
+			     "Some rails are down: %.300s. To find the cause, run rdma-mapctl "
+			     "doctor. The working ports may belong to another network, so they are "
+			     "used only if you name them.",
 			     lost);
 	else
 		rails_refuse(rails, REASON_RAIL_DOWN,
-			     "No rail works: %.300s. rdma-mapctl doctor says how to repair that. "
-			     "Other ports are used only if you name them.",
+			     "All of this job's rails are down: %.300s. To find the cause, run "
+			     "rdma-mapctl "
+			     "doctor. Other ports are used only if you name them.",
 			     lost);
 	offer_other_fabrics(rails);
 }
 
-/* A target that was typed and is not there is more likely a mistake than a lost card. */
+/*
+ * If a target from the command line matches nothing, that is more likely a typo than a lost card.
+ */
 static void check_lost(struct rails *rails)
 {
 	const bool may_go_on =
@@ -187,7 +196,10 @@ static void check_lost(struct rails *rails)
 	buffer_free(&lost);
 }
 
-/* The port that came closest to being used. A filter that names ports is no surprise. */
+/*
+ * Returns the port that came closest to being used. Ports that a filter was meant to drop are
+ * ignored.
+ */
 static const struct rail_port *find_closest_miss(const struct rails *rails)
 {
 	const struct rail_port *closest = NULL;
@@ -211,30 +223,27 @@ static void explain_none(struct rails *rails, const struct rdmamap_why *filters)
 					       [OUT_INHERITED] = REASON_NONE };
 	const struct rail_port *port = find_closest_miss(rails);
 	const enum port_cause cause = port ? port->cause : OUT_NONE;
-	const char *programs = rails->question->programs ? rails->question->programs : "a job";
 	struct rdmamap_why why;
 
 	if (cause == OUT_INHERITED)
-		rails_refuse(rails, REASON_CONFLICT, "%s leaves %s no rail.", port->excluded_by,
-			     programs);
+		rails_refuse(rails, REASON_CONFLICT, "%s excludes every rail.", port->excluded_by);
 	if (rails->question->filters.includes)
 		refuse_as(rails, filters);
 	if (cause == OUT_IDLE) {
 		why_of_answer(&why, port->address ? port->address : port->best);
 		refuse_as(rails, &why);
 	} else if (cause == OUT_FILTER || (cause < OUT_IDLE && rails->question->filters.is_set)) {
-		rails_refuse(rails, REASON_NO_MATCH,
-			     "The filters leave no port that %s can use. Give fewer of them.",
-			     programs);
+		rails_refuse(
+			rails, REASON_NO_MATCH,
+			"The filters leave no port that the job can use. Remove some of them.");
 	} else if (cause != OUT_INHERITED) {
 		rails_refuse(rails, cause < OUT_IDLE ? REASON_NO_RDMA_DEVICE : reasons[cause],
-			     "This network namespace has no RDMA port that %s can use. rdma-mapctl "
-			     "doctor says what is wrong.",
-			     programs);
+			     "This network namespace has no RDMA port that the job can use. To "
+			     "find the cause, run rdma-mapctl doctor.");
 	}
 }
 
-/* The other names in a filter's list would hide one that is mistyped. */
+/* Checks each name in a filter's list, since the other names would hide one that is mistyped. */
 static int check_filters(struct rails *rails)
 {
 	const struct rails_question *question = rails->question;
@@ -281,8 +290,8 @@ static void check_tie(struct rails *rails)
 	if (can_take_all(rails))
 		rails_offer_groups(rails, &rails->chosen, are_any_two, NULL);
 	rails_refuse(rails, REASON_AMBIGUOUS_FABRIC,
-		     "No fabric is larger than the others: %.340s. Name the rails as targets, or "
-		     "in [rails] of rdma-mapd.conf.",
+		     "Several fabrics are equally large: %.340s. Name the rails as targets, or in "
+		     "[rails] of rdma-mapd.conf.",
 		     buffer_text(&groups));
 	buffer_free(&groups);
 }
@@ -297,7 +306,9 @@ static void offer_without(struct rails *rails, const struct rail_port *port)
 	buffer_free(&option);
 }
 
-/* As above a bond, where a container cannot see which of the members is active. */
+/*
+ * Two rails can have the same address in a container on a bond, which cannot see the active member.
+ */
 static void check_shared_address(struct rails *rails, const struct rail_port *port)
 {
 	for (const struct rail_port *other = rails->chosen.items; other < port; other++) {
@@ -305,9 +316,9 @@ static void check_shared_address(struct rails *rails, const struct rail_port *po
 		    port->answer->ifindex != other->answer->ifindex ||
 		    strcmp(port->answer->address, other->answer->address) != 0 ||
 		    !rails_refuse(rails, REASON_AMBIGUOUS_FABRIC,
-				  "%s on %s is an address of both %s and %s, as it is above a "
-				  "bond, and a packet reaches only one of them. Name the device "
-				  "of the active member.",
+				  "%s on %s belongs to both %s and %s, as happens on top of a "
+				  "bond, but packets reach only one of them. Name the device of "
+				  "the bond's active member.",
 				  port->answer->address, port->answer->netdev, other->name,
 				  port->name))
 			continue;
@@ -326,9 +337,9 @@ static void check_partition(struct rails *rails, const struct rail_port *port)
 		return;
 	partition_usual(rails->survey->map, port, &is_guess);
 	if (!is_guess || !rails_refuse(rails, REASON_AMBIGUOUS_FABRIC,
-				       "%s is a full member of several partitions, and not of the "
-				       "one at index 0. Name the job's with --pkey, or its IPoIB "
-				       "subnet in [rails] of rdma-mapd.conf.",
+				       "%s is a full member of several partitions, but not of the "
+				       "one at index 0. Choose a partition with --pkey, or name "
+				       "its IPoIB subnet in [rails] of rdma-mapd.conf.",
 				       port->name))
 		return;
 	ARRAY_FOR_EACH(entry, port->port->pkeys) {
@@ -338,7 +349,7 @@ static void check_partition(struct rails *rails, const struct rail_port *port)
 	}
 }
 
-/* The number is the host's: it counts the rails that are lost, narrowed away or withheld too. */
+/* Counts the rails of the whole host, including those that are lost, filtered out or withheld. */
 static int count_rails_of_host(const struct survey *survey, size_t *count)
 {
 	struct survey all = *survey;
@@ -380,8 +391,8 @@ static int check_declared_count(struct rails *rails)
 	}
 	rails_refuse(
 		rails, REASON_TOO_FEW,
-		"[rails] in rdma-mapd.conf expects %d rails, and this host has %zu. A card may "
-		"have lost its driver or left the PCI bus. To run on what is left, %s.",
+		"[rails] in rdma-mapd.conf expects %d rails, but this host has %zu. A card may "
+		"have lost its driver or left the PCI bus. To run on the rails that are left, %s.",
 		expected, count, way_to_allow_degraded(rails));
 	rails_offer(rails, "", " --allow-degraded");
 	return 0;
@@ -426,7 +437,7 @@ static int narrow_to_place(struct rails *rails)
 	return err;
 }
 
-/* It stays a rail, since all hosts of a job must have as many. */
+/* A slow rail stays a rail, because all hosts of a job must have the same number of them. */
 static void note_slow_rails(struct rails *rails)
 {
 	ARRAY_FOR_EACH(slow, rails->chosen) {
@@ -436,15 +447,15 @@ static void note_slow_rails(struct rails *rails)
 			if (peer->fabric == slow->fabric && peer->port->rate_mbps > fastest)
 				fastest = peer->port->rate_mbps;
 		if (slow->port->rate_mbps > 0 && slow->port->rate_mbps < fastest)
-			buffer_add_line(
-				&rails->notes,
-				"%s runs at %gG, and its peers at %gG. The job will wait for "
-				"that rail.",
-				slow->name, slow->port->rate_mbps / 1000.0, fastest / 1000.0);
+			buffer_add_line(&rails->notes,
+					"%s runs at %g Gb/s, but other rails run at %g Gb/s. It "
+					"will slow the job down.",
+					slow->name, slow->port->rate_mbps / 1000.0,
+					fastest / 1000.0);
 	}
 }
 
-/* A subnet cannot name a port that lost its address with its link, as it does under DHCP. */
+/* A subnet cannot match a port that lost its address with its link, as happens under DHCP. */
 static void note_unnamed_idle(struct rails *rails)
 {
 	if (!rails->names_subnet || !rails->chosen.count || rails->question->expect ||
@@ -455,9 +466,9 @@ static void note_unnamed_idle(struct rails *rails)
 		    !port->is_withheld && port_is_like(port, rails->chosen.items))
 			buffer_add_line(
 				&rails->notes,
-				"%s is like the rails, but is idle and has no address, so no "
-				"subnet names it. To be refused when a rail is missing, give "
-				"--expect, or set expect in [rails].",
+				"%s may be a lost rail: it has the same card model, but it is idle "
+				"and has no address for the subnet to match. To refuse a job when "
+				"a rail is missing, give --expect, or set expect in [rails].",
 				port->name);
 }
 

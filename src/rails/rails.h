@@ -1,26 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The one model of a host's rails: it gives each port a role, and either chooses the ports of a job
- * or refuses. Everything under src/rails/ is pure. docs/clusters.md states the rule for users.
+ * Chooses the rails of a job, or refuses, and gives each port of the host a role.
+ *
+ * Every command and library that speaks of rails calls this, so they all agree. Nothing in
+ * src/rails/ does any I/O. docs/clusters.md states the rule for users.
  */
 #ifndef RAILS_RAILS_H
 #define RAILS_RAILS_H
 
 #include "rails/words.h"
 
-/* Asks for the host's own rails, with no particular program in mind. */
+/* Asks for the host's own rails, with no particular consumer in mind. */
 extern const struct rails_question rails_plain_question;
 
 /*
- * Fills in @rails, which points to @survey and @question afterwards. A refusal is no failure: it is
- * in rails->reason. Returns 0, -ENOMEM, or -EINVAL with rails->why set for a malformed target or
- * place. Free @rails in every case.
+ * Fills in @rails, which keeps pointers to @survey and @question. Returns 0, -ENOMEM, or -EINVAL
+ * with rails->why set if a target or the place is malformed. A refusal returns 0 and sets
+ * rails->reason. Call rails_free() in every case.
  */
 int rails_choose(struct rails *rails, const struct survey *survey,
 		 const struct rails_question *question);
-/* Whether the chosen rails are RoCE on several subnets, and no route leads beyond any of those. */
+/* True if the rails are RoCE ports on several subnets, and no route leads out of any of them. */
 bool rails_are_unjoined(const struct rails *rails);
-/* Whether memory has run out, in the choice or in what was added to its lines since. */
+/* True if memory ran out during the choice, or while lines were added to it afterwards. */
 bool rails_failed(const struct rails *rails);
 void rails_free(struct rails *rails);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Writes the messages about a choice of rails, and the commands that a refusal offers. */
 #include "rails/words.h"
 
 #include <stdarg.h>
@@ -23,7 +24,7 @@ bool rails_refuse(struct rails *rails, enum reason reason, const char *format, .
 	return true;
 }
 
-/* A list of ports that stays short. */
+/* A list of port names. Only the first few are spelled out, and the rest are counted. */
 struct names {
 	struct buffer text;
 	size_t count;
@@ -35,7 +36,7 @@ static void add_name(struct names *names, const struct rail_port *port)
 		buffer_add_text(buffer_next_item(&names->text, ", "), port->name);
 }
 
-/* Appends them to @out, and frees them. */
+/* Appends the list to @out, and frees it. */
 static void finish_names(struct buffer *out, struct names *names)
 {
 	buffer_add_text(out, buffer_text(&names->text));
@@ -83,97 +84,122 @@ static void describe_fabric(struct buffer *out, const struct rail_port *port,
 		return;
 	buffer_printf(out, ", subnet %s", GID_TEXT(subnet));
 	if (port->port->sm_lid > 0)
-		buffer_printf(out, ", manager at LID %d", port->port->sm_lid);
+		buffer_printf(out, ", subnet manager at LID %d", port->port->sm_lid);
 	if (port->pkey)
-		buffer_printf(out, ", partition 0x%04x",
-			      (unsigned int)port->pkey->pkey & PKEY_PARTITION);
+		buffer_printf(out, ", partition 0x%04x", partition_of_entry(port->pkey));
 }
 
-/* These write what is said of a port, or nothing if it is not to be mentioned. */
-typedef void (*port_phrase)(struct buffer *out, const struct rails *rails,
-			    const struct rail_port *port);
+/* The words that go before a phrase, which depend on how many ports it is about. */
+enum phrase_opening {
+	OPENING_NONE,
+	OPENING_IS,
+	OPENING_HAS,
+};
 
-static void phrase_fault(struct buffer *out, const struct rails *rails,
-			 const struct rail_port *port)
+static const char *const openings[][2] = {
+	[OPENING_NONE] = { "", "" },
+	[OPENING_IS] = { "it is ", "they are " },
+	[OPENING_HAS] = { "it has ", "they have " },
+};
+
+/* Writes a phrase about @port, or nothing if the port is not worth a mention. */
+typedef enum phrase_opening (*port_phrase)(struct buffer *out, const struct rails *rails,
+					   const struct rail_port *port);
+
+static enum phrase_opening phrase_fault(struct buffer *out, const struct rails *rails,
+					const struct rail_port *port)
 {
 	(void)rails;
 	if (port->role == ROLE_LOST)
 		buffer_add_text(out, reason_name(port_fault_reason(port)));
+	return OPENING_NONE;
 }
 
-static void phrase_idle(struct buffer *out, const struct rail_port *port)
+static enum phrase_opening phrase_idle(struct buffer *out, const struct rail_port *port)
 {
 	const struct rdmamap_answer *answer = port->address ? port->address : port->best;
 
-	if (host_port_lacks_roce(port->port))
+	if (host_port_lacks_roce(port->port)) {
 		buffer_add_text(out, "RoCE is turned off");
-	else if (!port->is_ours)
+		return OPENING_NONE;
+	}
+	if (!port->is_ours) {
 		buffer_add_text(out, "no netdev or GID in this network namespace");
-	else if (answer_reason(answer) == REASON_NO_ADDRESS)
+	} else if (answer_reason(answer) == REASON_NO_ADDRESS) {
 		buffer_add_text(out, "no IP address");
-	else if (answer->state == RDMAMAP_STATE_UNUSABLE)
+	} else if (answer->state == RDMAMAP_STATE_UNUSABLE) {
 		buffer_printf(out, "an address that RDMA cannot use (%s)", answer->reason);
-	else
+	} else {
 		buffer_printf(out, "not active (%s)", answer->reason);
+		return OPENING_IS;
+	}
+	return OPENING_HAS;
 }
 
-static void phrase_cause(struct buffer *out, const struct rails *rails,
-			 const struct rail_port *port)
+static const char *blame_program(const struct rails_question *question,
+				 const struct rail_port *port)
+{
+	return question->blame_program ? question->blame_program(question->context, port)
+				       : "the job";
+}
+
+static enum phrase_opening phrase_cause(struct buffer *out, const struct rails *rails,
+					const struct rail_port *port)
 {
 	const struct rails_question *question = rails->question;
-	const char *programs = question->programs ? question->programs : "the job";
 
 	switch (port->role == ROLE_LOST ? OUT_NONE : port->cause) {
 	case OUT_MANAGEMENT:
 		if (!rails->is_declared && port->port == port->device->ports.items)
 			buffer_add_text(out, "for management only");
-		break;
+		return OPENING_IS;
 	case OUT_IDLE:
-		phrase_idle(out, port);
-		break;
+		return phrase_idle(out, port);
 	case OUT_CLOSED:
 		buffer_printf(out, "this process cannot open the device (%s)",
 			      port->device->open_error);
-		break;
+		return OPENING_NONE;
 	case OUT_LINK_LOCAL:
 		buffer_add_text(out, "only a link-local GID");
-		break;
+		return OPENING_HAS;
 	case OUT_TRANSPORT:
-		buffer_printf(out, "%s cannot use %s", programs, port_kind_name(port->kind));
-		break;
+		buffer_printf(out, "%s cannot use %s", blame_program(question, port),
+			      port_kind_name(port->kind));
+		return OPENING_NONE;
 	case OUT_NO_ADDRESS:
-		buffer_printf(out, "no IP address, by which %s finds a port", programs);
-		break;
+		buffer_printf(out, "no IP address, which %s needs", blame_program(question, port));
+		return OPENING_HAS;
 	case OUT_FILTER:
 		if (port->role == ROLE_EXCLUDED)
 			buffer_printf(out, "excluded by %s",
 				      question->filters.includes ? "the filters" : "--exclude");
-		break;
+		return OPENING_IS;
 	case OUT_INHERITED:
 		if (port->role == ROLE_EXCLUDED)
 			buffer_printf(out, "excluded by %s", port->excluded_by);
-		break;
+		return OPENING_IS;
 	case OUT_HAS_PF:
-		buffer_add_text(out, "a VF or SF of a physical function that is usable");
-		break;
+		buffer_add_text(out, "a VF or SF is not used when its physical function is usable");
+		return OPENING_NONE;
 	case OUT_DEFAULT_ROUTE:
-		buffer_add_text(out, "holds the default route, so it is taken for the front end");
-		break;
+		buffer_add_text(out, "the default route, which marks the front-end network");
+		return OPENING_HAS;
 	case OUT_OTHER_NETWORK:
-		buffer_add_text(out, "an address outside the /8 that holds the rails");
-		break;
+		buffer_add_text(out, "an address outside the rails' /8");
+		return OPENING_HAS;
 	case OUT_SMALLER_FABRIC:
-		buffer_add_text(out, "a smaller fabric (");
+		buffer_add_text(out, "on a smaller fabric (");
 		describe_fabric(out, port->fabric, port->fabric->usable);
 		buffer_add_text(out, ")");
-		break;
+		return OPENING_IS;
 	default:
-		break;
+		return OPENING_NONE;
 	}
 }
 
-/* Ports of which the same is said. */
+/* The ports that share one phrase. */
 struct remark {
+	enum phrase_opening opening;
 	struct buffer phrase;
 	struct names names;
 };
@@ -201,14 +227,16 @@ static bool collect_remarks(remark_list *remarks, const struct rails *rails, por
 
 	ARRAY_FOR_EACH(port, rails->ports) {
 		buffer_clear(&phrase);
-		say(&phrase, rails, port);
 
+		const enum phrase_opening opening = say(&phrase, rails, port);
 		struct remark *remark =
 			phrase.length ? find_remark(remarks, buffer_text(&phrase)) : NULL;
 
 		failed |= phrase.failed || (phrase.length && !remark);
-		if (remark)
-			add_name(&remark->names, port);
+		if (!remark)
+			continue;
+		remark->opening = opening;
+		add_name(&remark->names, port);
 	}
 	buffer_free(&phrase);
 	return !failed;
@@ -240,15 +268,17 @@ void rails_tell_left_out(struct rails *rails)
 		struct buffer names = { 0 };
 
 		finish_names(&names, &remark->names);
-		buffer_add_line(&rails->left_out, "Left out %s: %s.",
-				TEXT_SHOWN(buffer_text(&names)), buffer_text(&remark->phrase));
+		buffer_add_line(&rails->left_out, "Skipped %s, because %s%s.",
+				TEXT_SHOWN(buffer_text(&names)),
+				openings[remark->opening][remark->names.count > 1],
+				buffer_text(&remark->phrase));
 		buffer_free(&names);
 		buffer_free(&remark->phrase);
 	}
 	free(remarks.items);
 }
 
-/* An --expect that @ports cannot meet is left out. */
+/* Adds a command that would give the job @ports ports. It drops an --expect that asks for more. */
 static void add_choice(struct rails *rails, const char *prefix, const char *targets,
 		       const char *options, size_t ports)
 {
@@ -269,21 +299,23 @@ void rails_offer(struct rails *rails, const char *prefix, const char *options)
 		   rails->chosen.count ? rails->chosen.count : SIZE_MAX);
 }
 
-/* Whether the port's answer is in another partition than the job would be. */
+/* True if the port's answer is in a different partition from the one that the job would use. */
 static bool has_other_partition(const struct rail_port *port)
 {
 	return port->pkey && port->answer->pkey_index > 0 &&
 	       port->answer->pkey_index != port->pkey->index;
 }
 
-/* A space keeps a name such as -x from being read as an option. Targets are trimmed. */
+/*
+ * A leading space keeps a name such as -x from being read as an option. Targets are trimmed later.
+ */
 void rails_add_target(struct buffer *command, const char *target)
 {
 	buffer_add_text(command, *target == '-' ? " ' '" : " ");
 	buffer_add_word(command, target);
 }
 
-/* A port's name is preferred, since it suits the other nodes of a job too. */
+/* Prefers the port's name to its address, since the name also suits the other nodes of a job. */
 static void write_target(struct buffer *out, const struct rail_port *port)
 {
 	const struct rdmamap_answer *answer = port->answer;
@@ -300,7 +332,9 @@ static void write_target(struct buffer *out, const struct rail_port *port)
 	rails_add_target(out, target);
 }
 
-/* Whether --transport alone asks for just this group. Unlike names, it suits every node. */
+/*
+ * True if --transport alone selects exactly this group. Unlike names, that option suits every node.
+ */
 static bool is_whole_transport(const struct rails *rails, const port_list *ports,
 			       port_grouping together, const struct rail_port *first)
 {
@@ -328,8 +362,7 @@ static size_t offer_group(struct rails *rails, const port_list *ports, port_grou
 		count++;
 	}
 	if (needs_partition && first->pkey)
-		buffer_printf(&targets, " --pkey 0x%04x",
-			      (unsigned int)first->pkey->pkey & PKEY_PARTITION);
+		buffer_printf(&targets, " --pkey 0x%04x", partition_of_entry(first->pkey));
 	if (is_whole_transport(rails, ports, together, first) && count < ports->count) {
 		buffer_clear(&targets);
 		buffer_printf(&targets, " --transport %s",

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds the local answers that reach a peer, by asking the kernel for routes as rdma_cm would. */
 #include "route/route.h"
 
 #include "kernel/fib.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 struct route_search {
 	struct rtnl *rtnl;
 	const struct snapshot *snapshot;
 	const struct route_question *question;
 	route_list *results;
-	struct rdmamap_why *why; /* the first obstacle */
+	struct rdmamap_why *why; /* the first reason found for having no active answer */
 	bool has_active;
 	bool failed;
 };
@@ -119,7 +120,7 @@ static void no_route(struct route_search *search, const struct fib_flow *flow, i
 		IP_TEXT(&flow->peer));
 }
 
-/* The route names lo, and rdma_cm goes by the netdev that has the peer's address. */
+/* The route to a local peer names lo, but rdma_cm uses the netdev that has the peer's address. */
 static void place_local_peer(const struct route_search *search, struct fib_route *route)
 {
 	const struct lookup peer = { .address = search->question->peer,
@@ -150,7 +151,7 @@ static void try_kernels_choice(struct route_search *search)
 		add_route(search, &route);
 }
 
-/* To bind a source fixes the outgoing netdev too. */
+/* Asks for the route from @source. Binding to a source also fixes the outgoing netdev. */
 static void try_source(struct route_search *search, const struct rdmamap_answer *source)
 {
 	const struct fib_flow flow = { .peer = search->question->peer,
@@ -202,7 +203,7 @@ static void try_given_source(struct route_search *search)
 		why_of_lookup(search->why, search->snapshot, &from);
 		return;
 	}
-	/* A bind settles on the best answer's port, whether or not a route leaves from there. */
+	/* A bind picks the best answer's port, whether or not a route leaves from there. */
 	for (const struct rdmamap_answer *source = first; source && !is_satisfied(search);
 	     source = lookup_next(&cursor))
 		if (!has_rail(search, source) && (any_netdev || answer_same_port(source, first)))
@@ -248,10 +249,11 @@ static void search_routes(struct route_search *search)
 	}
 	if (!search->has_active && !search->why->reason[0])
 		why_set(search->why, REASON_NO_ROUTE,
-			"No rail that meets the conditions reaches %s.", IP_TEXT(&question->peer));
+			"No rail that matches the filters has a route to %s.",
+			IP_TEXT(&question->peer));
 }
 
-/* Stable, so that the kernel's choice stays ahead of its equals. */
+/* This sort is stable, so that the kernel's choice stays ahead of equally good answers. */
 static void put_active_first(route_list *results)
 {
 	for (size_t i = 1; i < results->count; i++) {
@@ -281,7 +283,8 @@ int route_run(struct rtnl *rtnl, const struct snapshot *snapshot,
 	}
 	if (snapshot->header->flags & SNAPSHOT_REPLAY)
 		why_set(why, REASON_NO_ROUTE,
-			"Only its kernel can route for a recorded host. Ask on the host itself.");
+			"Routes cannot be looked up for a recorded host, because only "
+			"its kernel can choose them. Run this on the host itself.");
 	else
 		search_routes(&search);
 	put_active_first(results);

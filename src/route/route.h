@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From a peer to the local answers that reach it, for the library, the daemon and rdma-mapctl. */
+/* Finds the local answers that reach a peer, for the library, the daemon and rdma-mapctl. */
 #ifndef ROUTE_ROUTE_H
 #define ROUTE_ROUTE_H
 
@@ -8,7 +8,7 @@
 
 struct route_question {
 	struct ip_address peer;
-	struct ip_address from; /* may be none */
+	struct ip_address from; /* optional */
 	int32_t peer_scope;
 	int32_t from_scope;
 	struct lookup lookup; /* conditions on the answers, and the flags */
@@ -23,8 +23,9 @@ struct route_result {
 typedef ARRAY(struct route_result) route_list;
 
 /*
- * Replaces @results, best first, and sets @why unless one is active. @rtnl must be a socket of the
- * snapshot's namespace. Returns how many results there are, -EINVAL with @why set, or -ENOMEM.
+ * Replaces @results with the answers, best first, and sets @why unless one of them is active. @rtnl
+ * must be a socket in the snapshot's namespace. Returns the number of results, -ENOMEM, or -EINVAL
+ * with @why set.
  */
 int route_run(struct rtnl *rtnl, const struct snapshot *snapshot,
 	      const struct route_question *question, route_list *results, struct rdmamap_why *why);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* IPv4 and IPv6 addresses. libnl-route's objects would slow each scan. */
+/*
+ * Reads the IPv4 and IPv6 addresses from rtnetlink. It parses attributes directly, because
+ * libnl-route's objects would slow every scan.
+ */
 #include "kernel/listing.h"
 #include "scan/parts.h"
 
@@ -84,7 +87,7 @@ static int read_netdev(struct scanner *scanner, struct host *host, int32_t ifind
 	scanner->interrupted_dumps += listing.interruptions;
 	if (err == -ENODEV)
 		err = 0;
-	/* Those that belong to no link are dropped when the rest are put in order. */
+	/* Give the old addresses ifindex 0, so that put_in_order() drops them. */
 	ARRAY_FOR_EACH(old, host->addresses)
 		if (!err && (!ifindex || old->ifindex == ifindex))
 			old->ifindex = 0;
@@ -95,7 +98,7 @@ static int read_netdev(struct scanner *scanner, struct host *host, int32_t ifind
 	return err;
 }
 
-/* IPv4 first, and then by netdev; 0 if the address has none. */
+/* Returns an address's sort position: IPv4 first, and then by netdev. It is 0 with no netdev. */
 static size_t place_of(const struct host *host, const struct host_address *address)
 {
 	const struct host_link *link =
@@ -107,7 +110,7 @@ static size_t place_of(const struct host *host, const struct host_address *addre
 	       (address->address.family == AF_INET6 ? host->links.count : 0);
 }
 
-/* Each netdev's stay in the kernel's order, which breaks ties between answers. */
+/* Sorts the addresses. Within a netdev they keep the kernel's order, which breaks ties later. */
 static int put_in_order(struct host *host)
 {
 	const size_t places = 2 * host->links.count + 1;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads a host's details and activity, and tries whether this process can open its devices. */
 #include "scan/details.h"
 
 #include <linux/capability.h>
@@ -9,15 +10,18 @@
 #include <unistd.h>
 
 #include "kernel/netlink.h"
+#include "kernel/resources.h"
+#include "kernel/ucma.h"
 #include "scan/parts.h"
 #include "scan/verbs.h"
+#include "util/linkage.h"
 #include "util/text.h"
 
 #define ARP_IGNORE "/proc/sys/net/ipv4/conf/%s/arp_ignore"
 #define CM_PORT "/sys/kernel/config/rdma_cm/%s/ports/%d/"
 #define FIRST_USER_NAMESPACE 0xeffffffdU /* its inode, PROC_USER_INIT_INO */
 
-/* Only the first user namespace's CAP_IPC_LOCK lifts the limit. */
+/* CAP_IPC_LOCK lifts the limit on locked memory only in the initial user namespace. */
 static bool may_lock_anything(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -54,7 +58,7 @@ static bool has_peer_memory(void)
 	return false;
 }
 
-/* rdma_cm's defaults show only while the device has a directory in configfs, which root makes. */
+/* rdma_cm's defaults can be read only after root has made the device's directory in configfs. */
 static void read_roce_settings(const char *device, struct host_port *port)
 {
 	static const char forced[] = "Global tclass=";
@@ -90,7 +94,7 @@ int scan_details(struct host *host, struct error *error)
 
 	if (err)
 		return error_wrap(error, err, "cannot read the routing rules");
-	/* Routes that never rest stay unknown. */
+	/* If the routes keep changing during the dump, they are left unknown. */
 	err = scan_routes(host);
 	if (err && err != -EAGAIN)
 		return error_wrap(error, err, "cannot read the routes");
@@ -106,6 +110,110 @@ int scan_details(struct host *host, struct error *error)
 	host->peer_memory = has_peer_memory();
 	host->has_details = true;
 	return 0;
+}
+
+/* Only a listen on one IP address can be stranded, and other namespaces' are not ours to record. */
+static bool is_worth_recording(const struct resource *id)
+{
+	return id->state == CM_LISTEN && id->local.address.family && !id->local.is_gid &&
+	       !resource_end_is_wildcard(&id->local) &&
+	       id->owner.process.netns != PROCESS_NETNS_OTHER;
+}
+
+static int compare_listens(const void *left, const void *right)
+{
+	const struct host_listen *a = left;
+	const struct host_listen *b = right;
+	const int order = resource_owner_compare(&a->owner, &b->owner);
+
+	if (order)
+		return order;
+	if (a->port != b->port)
+		return COMPARE(a->port, b->port);
+	if (a->service_port != b->service_port)
+		return COMPARE(a->service_port, b->service_port);
+	if (a->scope != b->scope)
+		return COMPARE(a->scope, b->scope);
+	return memcmp(&a->address, &b->address, sizeof(a->address));
+}
+
+/*
+ * A program may listen on one address and port in several port spaces. One entry covers them all.
+ */
+static void add_listens(struct host_device *device, const struct resource_device *resources)
+{
+	size_t kept = 0;
+
+	device->has_listens = resources->has_all_ids;
+	ARRAY_FOR_EACH(id, resources->ids) {
+		const struct host_listen listen = { .port = id->port,
+						    .address = id->local.address,
+						    .scope = id->local.scope,
+						    .service_port = id->local.port,
+						    .owner = id->owner };
+
+		if (!is_worth_recording(id))
+			continue;
+		if (!host_find_port(device, id->port) || ARRAY_APPEND(device->listens, listen))
+			device->has_listens = false;
+	}
+	array_sort(device->listens.items, device->listens.count, sizeof(struct host_listen),
+		   compare_listens);
+	ARRAY_FOR_EACH(listen, device->listens)
+		if (!kept || compare_listens(&device->listens.items[kept - 1], listen))
+			device->listens.items[kept++] = *listen;
+	device->listens.count = kept;
+}
+
+static void read_listens(struct host *host)
+{
+	resource_devices devices = { 0 };
+
+	resources_read(&devices, &(struct resource_request){ 0 }, &(struct error){ "" });
+	ARRAY_FOR_EACH(resources, devices) {
+		struct host_device *device =
+			ARRAY_FIND_NUMBER(host->devices, resources->device.index);
+
+		if (device)
+			add_listens(device, resources);
+	}
+	resources_free(&devices);
+}
+
+/* A real card is not asked, because each of its queue pairs would cost a firmware command. */
+static void read_gsi_states(struct host_device *device)
+{
+	device->soft_roce = sysfs_is_soft_roce(device->name);
+	if (!device->soft_roce)
+		return;
+	ARRAY_FOR_EACH(port, device->ports) {
+		const int32_t state = resources_gsi_state(device->index, port->number);
+
+		port->gsi_state = state <= IBV_QPS_ERR ? state + HOST_QP_RESET : HOST_QP_UNKNOWN;
+	}
+}
+
+static void try_rdma_cm(struct host *host)
+{
+	const int fd = ucma_open();
+
+	host->rdma_cm_tried = true;
+	if (fd < 0)
+		TEXT_COPY(host->rdma_cm_error, strerror(-fd));
+	else
+		close(fd);
+}
+
+void scan_activity(struct host *host)
+{
+	if (!host->devices.count)
+		return;
+	read_listens(host);
+	ARRAY_FOR_EACH(device, host->devices)
+		read_gsi_states(device);
+	host->has_qp_states = true;
+	try_rdma_cm(host);
+	host->own_providers = linkage_is_static();
 }
 
 void scan_access(struct host *host, bool keep_errors,

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Netdevs, and how they are stacked. libnl-route's objects lack bonds' states and PCI addresses. */
+/*
+ * Reads the netdevs and their stacking from rtnetlink. It parses attributes directly, because
+ * libnl-route's objects lack the states of bonds and the PCI addresses.
+ */
 #include <netinet/in.h>
 
 #include <linux/if.h>
@@ -9,7 +12,6 @@
 
 #include "kernel/listing.h"
 #include "scan/parts.h"
-#include "scan/reach.h"
 
 #define SYSFS_NETDEVS "/sys/class/net"
 
@@ -54,8 +56,8 @@ static void read_kind(struct host_link *link, const struct nlattr *info)
 }
 
 /*
- * A hardware bond is known by its members' PCI addresses, which netlink lacks before Linux 5.14.
- * sysfs may be another namespace's, with a netdev of the same name.
+ * A hardware bond is recognised by its members' PCI addresses, which netlink lacks before Linux
+ * 5.14. The ifindex is checked, because sysfs may show another namespace's netdev of the same name.
  */
 static void read_pci_from_sysfs(struct host_link *link)
 {
@@ -106,7 +108,7 @@ static int parse_link(struct nlmsghdr *message, void *item)
 		.arp_ignore = -1,
 		.parent_foreign = attributes[IFLA_LINK_NETNSID] != NULL,
 		.up = header->ifi_flags & IFF_UP,
-		/* Not the operational state, which follows up to a second later. */
+		/* The operational state would follow up to a second later. */
 		.carrier = header->ifi_flags & IFF_LOWER_UP,
 	};
 	NETLINK_TEXT(link->name, attributes[IFLA_IFNAME]);
@@ -124,7 +126,7 @@ static const struct listing_type link_type = { .item_size = sizeof(struct host_l
 					       .parse = parse_link,
 					       .compare = array_compare_numbers };
 
-/* The link with @ifindex, or all if that is 0. */
+/* Lists the link with @ifindex, or all links if that is 0. */
 static int list_links(struct scanner *scanner, int32_t ifindex, struct listing *listing)
 {
 	const struct ifinfomsg body = { .ifi_family = AF_UNSPEC, .ifi_index = ifindex };
@@ -155,8 +157,9 @@ static int read_all(struct scanner *scanner, struct host *host)
 }
 
 /*
- * These follow a link's change late, or with no event: its master, its peer, what is stacked on it,
- * and a bond's members. A link that arrives may be the parent that another had elsewhere.
+ * Marks the links that follow a change of @link late or with no event: its master, its peer, the
+ * links stacked on it, and a bond's members. A link that has just @arrived may also be the parent
+ * of a link whose parent was in another namespace.
  */
 static void mark_relatives(struct scanner *scanner, const struct host *host,
 			   const struct host_link *link, bool arrived)
@@ -207,11 +210,11 @@ static int read_one(struct scanner *scanner, struct host *host, int32_t ifindex)
 	return err == -ENODEV ? 0 : err;
 }
 
-/* A link's change reaches its addresses, and its port's state and MTU, with no event of theirs. */
+/* A link's change can alter its addresses, and its port's state and MTU, with no further event. */
 int scan_links(struct scanner *scanner, struct host *host)
 {
 	struct ifindex_set *stale = &scanner->stale_links;
-	int err = reach_mark_devices(scanner, host, stale); /* as they were stacked until now */
+	int err = reach_mark_devices(scanner, host, stale); /* uses the old stacking */
 
 	for (uint32_t i = 0; !err && !stale->all && i < stale->count; i++) {
 		ifindex_set_add(&scanner->stale_addresses, stale->items[i]);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The PCI tree, and the cards' links in it. */
+/* Reads the PCI tree, and the speed and width of each card's PCIe link. */
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@
 #define NVIDIA_GPUS "/proc/driver/nvidia/gpus"
 #define NVIDIA_MINOR "Device Minor:"
 
-/* Storage, network, display, co-processor and accelerator. */
+/* True for storage, network, display, co-processor and accelerator devices. */
 static bool is_worth_being_near(int32_t class)
 {
 	const int32_t base = class >> 16;
@@ -21,7 +21,10 @@ static bool is_worth_being_near(int32_t class)
 	return base == 0x01 || base == 0x02 || base == 0x03 || base == 0x0b || base == 0x12;
 }
 
-/* NVIDIA's driver has a directory for each of its GPUs, and each has a node to open. */
+/*
+ * True if NVIDIA's driver is loaded but this process cannot use the GPU. The driver has a directory
+ * for each of its GPUs, which gives the number of the GPU's device node.
+ */
 static bool is_hidden_gpu(const char *address)
 {
 	struct buffer information = { 0 };
@@ -73,7 +76,7 @@ int scan_pci_tree(struct host *host)
 	return err;
 }
 
-/* Such as "16.0 GT/s PCIe", or "Unknown". */
+/* Parses a speed such as "16.0 GT/s PCIe". The file may also say "Unknown". */
 static int32_t read_speed(const char *address, const char *file)
 {
 	char text[32];
@@ -82,7 +85,7 @@ static int32_t read_speed(const char *address, const char *file)
 	return sysfs_thousandths(text);
 }
 
-/* A VF has no link of its own, and says that its width is 0. */
+/* A VF has no link of its own and reports a width of 0, so its PF is read instead. */
 void scan_pcie_link(struct host_device *device)
 {
 	const char *address = device->physfn[0] ? device->physfn : device->pci;

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Trial binds: which port rdma_cm takes for an address. */
+/* Finds out which port rdma_cm chooses for an address, by trying a bind. */
 #include <stdlib.h>
 
 #include "kernel/ucma.h"
 #include "scan/parts.h"
-#include "scan/reach.h"
 #include "util/fd.h"
 
 static int probe_address(int channel, struct host_address *address)
@@ -25,12 +24,12 @@ static int probe_address(int channel, struct host_address *address)
 }
 
 struct doubts {
-	bool *shared; /* for each address: another netdev has it too */
-	bool *iwarp;  /* for each link: which netdevs such a port serves differs between kernels */
-	bool hidden;  /* some stacking leaves the namespace */
+	bool *shared; /* for each address: true if another netdev has it too */
+	bool *iwarp;  /* for each link: true if it is near an iWARP port, where kernels differ */
+	bool hidden;  /* some netdev is stacked on one in another namespace */
 };
 
-/* Of several netdevs with one address, rdma_cm takes one, by an order that no dump shows. */
+/* If several netdevs have one address, rdma_cm picks one by an order that no dump shows. */
 static bool has_rival(const struct host *host, const struct host_address *address,
 		      const struct doubts *doubts)
 {
@@ -56,7 +55,7 @@ static void forget_probe(struct host_address *address)
 	address->probe_lasts = false;
 }
 
-/* Without rdma_cm's file, the addresses stay unasked. */
+/* Tries the binds that are needed. If rdma_cm's device node cannot be opened, none is tried. */
 static int probe_doubtful(struct host *host, const struct doubts *doubts)
 {
 	int channel = -1;

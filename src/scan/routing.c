@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Routing rules and routes. */
+/* Reads the routing rules and the routes from rtnetlink. */
 #include <netlink/route/route.h>
 #include <netlink/route/rule.h>
 #include <sys/param.h>
@@ -8,7 +8,7 @@
 #include "scan/parts.h"
 #include "util/text.h"
 
-/* A host that speaks BGP can have a million. */
+/* Routes are limited for each netdev, because a host that runs BGP can have a million. */
 #define MAX_ROUTES_OF_NETDEV 32
 
 static struct ip_address address_of(const struct nl_addr *address)
@@ -57,7 +57,7 @@ int scan_rules(struct host *host)
 
 struct route_dump {
 	struct host *host;
-	uint32_t *counts; /* of each link's routes: two for a link, direct and through a gateway */
+	uint32_t *counts; /* two for each link: its direct routes, and those through a gateway */
 	struct host_route route;
 	int err;
 };

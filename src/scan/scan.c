@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Runs the steps of a scan in order, once or repeatedly on the same host. */
 #include "scan/scan.h"
 
 #include <sys/utsname.h>
@@ -6,7 +7,6 @@
 
 #include "kernel/netlink.h"
 #include "scan/parts.h"
-#include "scan/reach.h"
 #include "scan/verbs.h"
 #include "util/text.h"
 
@@ -58,11 +58,11 @@ int scan_update(struct scanner *scanner, struct host *host, struct error *error)
 		{ scan_links, "netdevs" },
 		{ scan_devices, "RDMA devices" },
 		{ scan_addresses, "addresses" },
-		{ scan_probe, "answers of rdma_cm" },
+		{ scan_probe, "results of trial binds" },
 	};
 	int result = 0;
 
-	/* Every address would seem to be on no port. */
+	/* Without sysfs, every address would wrongly seem to have no RDMA port. */
 	if (access("/sys/class", X_OK) < 0)
 		return error_wrap(error, negative_errno(),
 				  "cannot look for RDMA devices without sysfs: /sys/class");

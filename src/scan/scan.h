@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From the kernel to a host: rtnetlink, RDMA netlink, verbs and sysfs. It needs no privilege. */
+/*
+ * Reads a host from the kernel, through rtnetlink, RDMA netlink, verbs and sysfs. This needs no
+ * privilege.
+ */
 #ifndef SCAN_SCAN_H
 #define SCAN_SCAN_H
 
 #include "scan/scanner.h"
 
-/* For an empty host, with everything stale. @config must outlive it. NULL if memory ran out. */
+/* Returns a scanner for an empty host, or NULL if memory ran out. @config must outlive it. */
 struct scanner *scanner_new(const struct config *config);
 void scanner_free(struct scanner *scanner);
 
 /*
- * Reads the stale parts of @host again; only this scanner may have filled it. What fails stays
- * stale. After -EAGAIN all the rest has been read, and the host is sound.
+ * Reads the stale parts of @host again. Only this scanner may have filled @host. A part that fails
+ * stays stale. After -EAGAIN, all other parts have been read and the host is consistent.
  */
 int scan_update(struct scanner *scanner, struct host *host, struct error *error);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What sysfs adds to a device: its place, P_Keys, the names in its GID tables, or all of those. */
+/* Reads a device's PCI location and its ports' rates, P_Keys and GID tables from sysfs. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,9 +7,9 @@
 #include "util/text.h"
 
 #define PORT_FILE SYSFS_DEVICES "/%s/ports/%d/"
-#define MAX_ENTRIES 65536 /* in a table of either kind */
+#define MAX_ENTRIES 65536 /* in a GID or P_Key table */
 
-/* Such as 0000:3b:00.0; the domain may be longer. */
+/* True for a name such as 0000:3b:00.0. The domain may have more digits. */
 static bool is_pci_address(const char *name)
 {
 	const size_t domain = strspn(name, "0123456789abcdef");
@@ -68,8 +68,8 @@ void sysfs_read_place(struct host_device *device)
 }
 
 /*
- * An Ethernet port's rate is its netdev's speed. The RDMA driver has to round that to an InfiniBand
- * rate, and mlx5 says 40 Gb/s for every link mode that it does not know.
+ * An Ethernet port's rate is read from its netdev. The RDMA driver has to round the speed to an
+ * InfiniBand rate, and mlx5 reports 40 Gb/s for every link mode that it does not know.
  */
 static int32_t read_speed(const struct host_port *port, const struct host_link *netdev)
 {
@@ -78,7 +78,10 @@ static int32_t read_speed(const struct host_port *port, const struct host_link *
 	return sysfs_number("/sys/class/net/%s/speed", netdev->name);
 }
 
-/* Such as "2.5 Gb/sec (1X SDR)". A link that is down gives a default, and some drivers nothing. */
+/*
+ * The file holds a text such as "2.5 Gb/sec (1X SDR)". A link that is down reports a default rate,
+ * so it is skipped. Some drivers report no rate.
+ */
 int sysfs_read_rate(const char *device, struct host_port *port, const struct host_link *netdev)
 {
 	char text[48];
@@ -103,7 +106,7 @@ int sysfs_read_pkeys(const char *device, struct host_port *port)
 					   port->number, index);
 		const int32_t value = (int32_t)strtol(text, NULL, 0) & UINT16_MAX;
 
-		/* The card answers this, so a lack of memory is its own. */
+		/* The card answers this read, so ENOMEM is its failure and not this process's. */
 		if (err == -ENOMEM)
 			return -EIO;
 		if (err)
@@ -114,7 +117,7 @@ int sysfs_read_pkeys(const char *device, struct host_port *port)
 	return 0;
 }
 
-/* How the files of an unused entry fail, in one kernel or another. */
+/* True for the errors that various kernels give for the files of an unused GID entry. */
 static bool is_hole(int err)
 {
 	return err == -EINVAL || err == -ENODATA || err == -EAGAIN;
@@ -132,7 +135,7 @@ static int add_gid(const char *device, struct host_port *port, struct host_gid e
 	return err ? err : ARRAY_APPEND(port->gids, entry);
 }
 
-/* A hole reads as zeros or fails, and is not the end: that is where the files end. */
+/* An unused entry reads as zeros or fails. The table ends only at the first missing file. */
 static int read_table(const char *device, struct host_port *port)
 {
 	for (int32_t index = 0; index < MAX_ENTRIES; index++) {
@@ -155,8 +158,8 @@ static int read_table(const char *device, struct host_port *port)
 }
 
 /*
- * An ifindex alone could be another namespace's, so an entry whose name cannot be read any more
- * is dropped: it is on its way out.
+ * Reads the netdev name of each entry. A RoCE entry whose name cannot be read is being removed, and
+ * is dropped, because its ifindex alone could be another namespace's.
  */
 static int read_names(const char *device, struct host_port *port)
 {

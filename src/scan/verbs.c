@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Opens devices with libibverbs, and reads their limits, MTUs, GID tables and events. */
 #include "scan/verbs.h"
 
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 #include "util/fd.h"
 #include "util/linkage.h"
 
-/* The length of the buffer travels in 16 bits. */
+/* The kernel takes the length of the buffer as a 16-bit number. */
 #define MAX_TABLE_ENTRIES (UINT16_MAX / sizeof(struct ibv_gid_entry))
 
 int scanner_hold_devices(struct scanner *scanner, size_t most)
@@ -37,7 +38,7 @@ void scan_verbs_close(struct scan_device *device)
 	device->verbs = NULL;
 }
 
-/* The list decides whether the device is gone. If not, it is opened again. */
+/* Closes a device. The next scan lists the devices, and reopens this one if it is still there. */
 static void release(struct scanner *scanner, struct scan_device *device)
 {
 	scan_verbs_close(device);
@@ -65,7 +66,7 @@ static uint32_t read_events(struct scanner *scanner, struct scan_device *device)
 		device->stale = true;
 		ibv_ack_async_event(&event);
 	}
-	/* A driver that can be unplugged under its users leaves them a dead context. */
+	/* If a driver allows removal while it is in use, the open context stops working. */
 	if (!fatal && errno == EAGAIN)
 		return events;
 	release(scanner, device);
@@ -115,7 +116,7 @@ static void list_devices(void *context)
 		scanner->verbs_devices || errno == ENOSYS ? -ENODEV : negative_errno();
 }
 
-/* libibverbs trusts one dump, so a device that it lacks may only have been passed over. */
+/* libibverbs relies on a single dump, which can skip a device. So a miss is checked again. */
 static int find_device(struct scanner *scanner, int32_t index, struct ibv_device **found)
 {
 	if (!scanner->verbs_devices && !scanner->verbs_devices_whole)

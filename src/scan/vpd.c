@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads a card's part number and description from its PCI Vital Product Data. */
 #include "scan/vpd.h"
 
 #include <limits.h>
@@ -18,7 +19,10 @@ static void take_text(char *to, size_t size, const uint8_t *from, size_t length)
 	snprintf(to, size, "%.*s", (int)length, (const char *)from);
 }
 
-/* Resources are a tag and a 16-bit length; keywords are two letters and an 8-bit length. */
+/*
+ * Each resource starts with a tag and a 16-bit length. Each keyword inside one starts with two
+ * letters and an 8-bit length.
+ */
 void scan_parse_vpd(struct host_device *device, const uint8_t *data, size_t size)
 {
 	while (size >= 3 && (data[0] & 0x80)) {

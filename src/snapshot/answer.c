@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Names the values in an answer, and clears, checks and compares answers. */
 #include "snapshot/answer.h"
 
 #include <errno.h>
@@ -67,7 +68,7 @@ static const struct {
 } texts[] = { TEXT(device), TEXT(netdev),  TEXT(label), TEXT(lower_netdev), TEXT(pci),
 	      TEXT(reason), TEXT(address), TEXT(gid),	TEXT(mac) };
 
-/* Every field is a number or a text, but for the counts and bytes from "ambiguous" to "device". */
+/* Numbers become -1 and texts empty. The counts and bytes from "ambiguous" to "device" become 0. */
 void answer_clear(struct rdmamap_answer *answer)
 {
 	const size_t bytes = offsetof(struct rdmamap_answer, ambiguous);
@@ -76,16 +77,6 @@ void answer_clear(struct rdmamap_answer *answer)
 	memset((char *)answer + bytes, 0, offsetof(struct rdmamap_answer, device) - bytes);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		memset((char *)answer + texts[i].offset, 0, texts[i].size);
-}
-
-void answer_widen(struct rdmamap_answer *answer, size_t size)
-{
-	struct rdmamap_answer blank;
-
-	if (size >= sizeof(blank))
-		return;
-	answer_clear(&blank);
-	memcpy((char *)answer + size, (const char *)&blank + size, sizeof(blank) - size);
 }
 
 bool answer_is_sound(const struct rdmamap_answer *answer)

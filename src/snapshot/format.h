@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The two files through which the daemon serves the library, in the machine's byte order.
+ * The layout of the two files through which rdma-mapd serves its map, in the machine's byte order.
  *
- * Every library reads what every daemon writes, older or later. So nothing here may move or change
- * its meaning, the hash included: structs grow at the end, and readers step by the stated sizes.
+ * The files are private to one release, and a reader refuses any version but its own. Raise
+ * RUNTIME_VERSION whenever a layout or a meaning changes, here or in struct rdmamap_answer.
+ * tests/interface/private.py fails if a layout changes and the version does not.
  */
 #ifndef SNAPSHOT_FORMAT_H
 #define SNAPSHOT_FORMAT_H
@@ -13,41 +14,45 @@
 
 #include "rdmamap.h"
 
+/* One character, which is the last byte of the magic of both files. */
+#define RUNTIME_VERSION "2"
+
 #define RUNTIME_DEFAULT_DIR "/run/rdma-mapd"
-#define RUNTIME_NAMESPACES "netns" /* below it: a directory for each rdma-mapd@NAME.service */
+/* a subdirectory, with a directory for each rdma-mapd@NAME.service */
+#define RUNTIME_NAMESPACES "netns"
 #define RUNTIME_SNAPSHOT "snapshot"
 #define RUNTIME_STATUS "status"
 #define RUNTIME_SOCKET "control"
 
 /*
- * "snapshot" is replaced by rename and never changed: a header, the rows, a hash table for each
- * key, and then the host as a recording, which the library does not read.
+ * "The file "snapshot" is replaced by a rename, and never changed in place. It holds a header, the
+ * rows, a hash table for each key, and then a recording of the host, which a lookup does not need.
+ * by rename and never changed: a header, the rows, a hash table for each key, and then the host as
+ * a recording, which the library does not read.
  */
-#define SNAPSHOT_MAGIC "RDMAMAP1"
+#define SNAPSHOT_MAGIC "RDMAMAP" RUNTIME_VERSION
 #define SNAPSHOT_MAX_SIZE (UINT32_C(1) << 30)
 #define SNAPSHOT_NO_ROW UINT32_MAX
 
 enum snapshot_flags {
 	SNAPSHOT_REPLAY = 1 << 0,
 	SNAPSHOT_SYNTHETIC = 1 << 1,
-	SNAPSHOT_PREFER_ROCE_V1 = 1 << 2, /* the first release never sets it */
+	SNAPSHOT_PREFER_ROCE_V1 = 1 << 2,
 };
 
 struct snapshot_header {
 	char magic[8];
 	uint64_t header_check; /* the hash of the rest of the header */
-	uint32_t header_size;
 	uint32_t flags;
+	uint32_t padding;
 	uint32_t row_count;
-	uint32_t row_size;
-	uint32_t bucket_count; /* of each table; a power of two */
-	uint32_t buckets_offset;
-	uint32_t map_size; /* everything before the host */
+	uint32_t bucket_count; /* buckets in each table; a power of two */
+	uint32_t map_size;     /* bytes before the recording of the host */
 	uint32_t host_size;
 	uint64_t digest; /* the hash of everything between the header and the host */
 	uint64_t host_digest;
-	uint64_t netns;	   /* the namespace that this describes */
-	uint64_t instance; /* the daemon's, as on its status page */
+	uint64_t netns;	   /* the network namespace that the map describes */
+	uint64_t instance; /* names the daemon's run, as on its status page */
 	uint64_t generation;
 	int64_t built_at; /* nanoseconds since 1970 */
 };
@@ -62,26 +67,30 @@ enum snapshot_key {
 	SNAPSHOT_KEY_COUNT
 };
 
-/* Rows without an address stand for something else, and only some lookups see them. */
+/* A row without an address stands for something else, and only some lookups find it. */
 enum snapshot_row_kind {
 	SNAPSHOT_ROW_ADDRESS,
-	SNAPSHOT_ROW_PORT,	      /* a port with no address: not by netdev, MAC or GID */
-	SNAPSHOT_ROW_NETDEV,	      /* a netdev with no address: only by netdev or MAC */
-	SNAPSHOT_ROW_GID,	      /* a GID with no address: only by GID */
-	SNAPSHOT_ROW_EXCLUDED_DEVICE, /* never an answer, only a reason */
-	SNAPSHOT_ROW_PARTITION, /* a port in a partition, with no address there: only by P_Key */
+	SNAPSHOT_ROW_PORT,	      /* a port with no address; not found by netdev, MAC or GID */
+	SNAPSHOT_ROW_NETDEV,	      /* a netdev with no address; found only by netdev or MAC */
+	SNAPSHOT_ROW_GID,	      /* a GID with no address; found only by GID */
+	SNAPSHOT_ROW_EXCLUDED_DEVICE, /* never an answer; it only gives a reason */
+	/* a port with no address in one of its partitions; found only by P_Key */
+	SNAPSHOT_ROW_PARTITION,
 };
 
-/* Rows are in the order of their rank, and so is each chain. */
+/* Rows are stored best first, and each hash chain is in that order too. */
 struct snapshot_row {
-	uint32_t next[SNAPSHOT_KEY_COUNT]; /* in the chain of this row's bucket for each key */
+	uint32_t next[SNAPSHOT_KEY_COUNT]; /* the next row in each key's hash chain */
 	uint32_t kind;
-	uint32_t reserved;
+	uint32_t padding;
 	struct rdmamap_answer answer;
 };
 
-/* "status" is one page that the daemon keeps writing to. A new daemon makes a new file. */
-#define STATUS_MAGIC "RDMASTA1"
+/*
+ * "The file "status" is one page that the daemon keeps writing to. Each new daemon makes a new
+ * file. that the daemon keeps writing to. A new daemon makes a new file.
+ */
+#define STATUS_MAGIC "RDMASTA" RUNTIME_VERSION
 #define STATUS_FILE_SIZE 4096
 
 struct status_counters {
@@ -96,22 +105,28 @@ struct status_counters {
 
 struct status_page {
 	char magic[8];
-	/* A robust futex: the daemon's thread id, which the kernel wipes out when that ends. */
+	/*
+	 * A robust futex that holds the daemon's thread id. The kernel clears the id when the
+	 * thread ends.
+	 */
 	_Atomic uint32_t owner;
 	uint32_t polling; /* 1 if the daemon must poll for changes of RDMA devices */
 	uint64_t instance;
 	uint64_t netns;
 	_Atomic uint64_t generation; /* set once that snapshot is in place */
-	/* The map may be trusted from then (CLOCK_MONOTONIC; 0 for never) for that long. */
+	/*
+	 * The map may be trusted for lease_length nanoseconds from lease_start, by CLOCK_MONOTONIC.
+	 * A start of 0 means that it may not be trusted.
+	 */
 	_Atomic int64_t lease_start;
 	int64_t lease_length;
 	int64_t started_at; /* nanoseconds since 1970 */
 	char version[32];
 	struct status_counters counters;
-	/* The first release leaves the rest 0. Its times are nanoseconds since 1970. */
+	/* The next three times are in nanoseconds since 1970. */
 	_Atomic int64_t heartbeat;    /* when the daemon last ran, whatever the state of its map */
-	_Atomic int64_t clock_origin; /* when its CLOCK_MONOTONIC was 0, as of then */
-	_Atomic int64_t behind_since; /* when the oldest change came that the map lacks, or 0 */
+	_Atomic int64_t clock_origin; /* when the daemon's CLOCK_MONOTONIC read 0 */
+	_Atomic int64_t behind_since; /* the time of the oldest change that the map lacks, or 0 */
 	_Atomic uint64_t times_behind;
 	_Atomic uint64_t device_reads;
 };

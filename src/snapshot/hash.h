@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The hash of the snapshot format: for its tables, and to notice damage. Not for secrets. */
+/* The hash that indexes a snapshot and detects damage to it. It is not cryptographic. */
 #ifndef SNAPSHOT_HASH_H
 #define SNAPSHOT_HASH_H
 

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds the answers in a snapshot that match a question. */
 #include "snapshot/lookup.h"
 
 #include <stdlib.h>
-
-#include "snapshot/hash.h"
 
 #define CACHE_LINE 64
 #define KNOWN_FLAGS (LOOKUP_EVERYTHING | RDMAMAP_ALL_RAILS)
@@ -27,7 +26,7 @@ static int take_subnet(struct lookup *lookup)
 
 static int take_filter(struct lookup *lookup, const struct rdmamap_filter *filter, size_t size)
 {
-	/* To ignore a condition that a later header added would give wrong answers. */
+	/* A newer header may add a condition. Ignoring that would give wrong answers. */
 	if (sized_read(&lookup->filter, sizeof(*filter), filter, size))
 		return -EOPNOTSUPP;
 	filter = &lookup->filter;
@@ -48,37 +47,6 @@ int lookup_init(struct lookup *lookup, const struct sockaddr *address,
 	const int err = address ? ip_from_sockaddr(&lookup->address, &lookup->scope, address) : 0;
 
 	return !err && filter ? take_filter(lookup, filter, filter_size) : err;
-}
-
-static struct lookup_key text_key(const char *text)
-{
-	return (struct lookup_key){ text, strlen(text) };
-}
-
-struct lookup_key lookup_key_of_answer(const struct rdmamap_answer *answer, enum snapshot_key key)
-{
-	switch (key) {
-	case SNAPSHOT_KEY_ADDRESS:
-		return (struct lookup_key){ answer->address_bytes, answer->family > 0 ? 16 : 0 };
-	case SNAPSHOT_KEY_GID:
-		return (struct lookup_key){ answer->gid_bytes, answer->gid[0] ? GID_BYTES : 0 };
-	case SNAPSHOT_KEY_LABEL:
-		return text_key(answer->label);
-	case SNAPSHOT_KEY_NETDEV:
-		return text_key(answer->netdev);
-	case SNAPSHOT_KEY_MAC:
-		return (struct lookup_key){ answer->mac_bytes, answer->mac_len };
-	default:
-		return text_key(answer->device);
-	}
-}
-
-uint32_t *lookup_bucket(const struct snapshot *snapshot, enum snapshot_key key,
-			struct lookup_key value)
-{
-	const uint64_t hash = hash_bytes(value.bytes, value.length);
-
-	return &snapshot_buckets(snapshot, key)[hash & (snapshot->header->bucket_count - 1)];
 }
 
 static void start_chain(struct lookup_cursor *cursor, enum snapshot_key key,
@@ -116,14 +84,14 @@ struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct 
 		start_chain(&cursor, SNAPSHOT_KEY_GID,
 			    (struct lookup_key){ filter->gid, GID_BYTES });
 	else if (filter->label)
-		start_chain(&cursor, SNAPSHOT_KEY_LABEL, text_key(filter->label));
+		start_chain(&cursor, SNAPSHOT_KEY_LABEL, lookup_key_of_text(filter->label));
 	else if (filter->netdev)
-		start_chain(&cursor, SNAPSHOT_KEY_NETDEV, text_key(filter->netdev));
+		start_chain(&cursor, SNAPSHOT_KEY_NETDEV, lookup_key_of_text(filter->netdev));
 	else if (filter->mac)
 		start_chain(&cursor, SNAPSHOT_KEY_MAC,
 			    (struct lookup_key){ filter->mac, filter->mac_len });
 	else if (filter->device)
-		start_chain(&cursor, SNAPSHOT_KEY_DEVICE, text_key(filter->device));
+		start_chain(&cursor, SNAPSHOT_KEY_DEVICE, lookup_key_of_text(filter->device));
 	return cursor;
 }
 
@@ -181,12 +149,16 @@ static bool filter_matches(const struct rdmamap_filter *filter, const struct rdm
 	       text_matches(filter->device, answer->device);
 }
 
+bool lookup_matches_answer(const struct lookup *lookup, const struct rdmamap_answer *answer)
+{
+	return place_matches(lookup, answer) && filter_matches(&lookup->filter, answer) &&
+	       (!lookup->accepts || lookup->accepts(lookup->context, answer));
+}
+
 static bool row_matches(const struct lookup *lookup, uint32_t kinds, const struct snapshot_row *row)
 {
 	return row->kind < 32 && (kinds & (1U << row->kind)) &&
-	       place_matches(lookup, &row->answer) &&
-	       filter_matches(&lookup->filter, &row->answer) &&
-	       (!lookup->accepts || lookup->accepts(lookup->context, &row->answer));
+	       lookup_matches_answer(lookup, &row->answer);
 }
 
 bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row)
@@ -194,7 +166,7 @@ bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row)
 	return row_matches(lookup, visible_kinds(lookup), row);
 }
 
-/* The count of steps ends a chain that a crafted file has tied into a loop. */
+/* The limit on steps ends the walk if a crafted file has tied a chain into a loop. */
 const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor)
 {
 	while (cursor->row < cursor->snapshot->header->row_count && cursor->steps_left) {
@@ -231,7 +203,10 @@ const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
 	return lookup_next(&cursor);
 }
 
-/* In pieces, since for the whole a compiler calls memcpy() or takes a slow string instruction. */
+/*
+ * This copies in pieces. For the whole struct, a compiler would call memcpy() or use a slow string
+ * instruction.
+ */
 static void copy_answer(struct rdmamap_answer *to, const struct rdmamap_answer *from)
 {
 	const size_t piece = 16;
@@ -242,7 +217,7 @@ static void copy_answer(struct rdmamap_answer *to, const struct rdmamap_answer *
 	memcpy((char *)(to + 1) - piece, (const char *)(from + 1) - piece, piece);
 }
 
-/* In a large map the row is in no near cache. Its lines then come together, not one by one. */
+/* In a large map the row is not in a near cache. This fetches all of its cache lines at once. */
 static void prefetch_row(const struct snapshot *snapshot, uint32_t row)
 {
 	if (row >= snapshot->header->row_count)
@@ -252,17 +227,16 @@ static void prefetch_row(const struct snapshot *snapshot, uint32_t row)
 		__builtin_prefetch((const char *)snapshot_row(snapshot, row) + at);
 }
 
-static void store_answer(const struct snapshot *snapshot, const struct rdmamap_answer *answer,
-			 bool scoped, struct rdmamap_answer *to, size_t size)
+static void store_answer(const struct rdmamap_answer *answer, bool scoped,
+			 struct rdmamap_answer *to, size_t size)
 {
-	const size_t stored_size =
-		snapshot->header->row_size - offsetof(struct snapshot_row, answer);
-
-	if (size == sizeof(*answer) && stored_size == sizeof(*answer))
+	if (size == sizeof(*answer))
 		copy_answer(to, answer);
 	else
-		sized_write(to, size, answer, stored_size);
-	/* With its scope, a link-local address means one netdev, wherever else it is. */
+		sized_write(to, size, answer, sizeof(*answer));
+	/*
+	 * A link-local address with a scope means one netdev, even if others have the address too.
+	 */
 	if (scoped && size > offsetof(struct rdmamap_answer, ambiguous))
 		to->ambiguous = 0;
 }
@@ -276,7 +250,7 @@ int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
 	prefetch_row(snapshot, cursor.row);
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor)); found++)
 		if (found < count)
-			store_answer(snapshot, answer, lookup->scope,
+			store_answer(answer, lookup->scope,
 				     (void *)((char *)answers + found * answer_size), answer_size);
 	return (int)found;
 }
@@ -302,7 +276,7 @@ __attribute__((flatten)) int lookup_run_plain(const struct snapshot *snapshot,
 		    !number_matches(scope, row->answer.ifindex))
 			continue;
 		if (found < count)
-			store_answer(snapshot, &row->answer, scope,
+			store_answer(&row->answer, scope,
 				     (void *)((char *)answers + found * answer_size), answer_size);
 		found++;
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Keeps the libraries in the static rdma-mapctl from loading modules. The system that it runs on
- * may have none, or those of another glibc, which would crash it.
+ * may have no modules, or modules for another glibc, which would crash it.
  */
 #define RDMA_STATIC_PROVIDERS all
 
@@ -22,7 +22,7 @@ __attribute__((constructor)) static void use_what_is_linked_in(void)
 	__nss_configure_lookup("hosts", "files dns");
 }
 
-/* libsystemd comes in no archive. Only the daemons write to the journal. */
+/* libsystemd has no static library. Only the daemons write to the journal, so a stub is enough. */
 int without_journal(const struct iovec *fields, int count) __asm__("__wrap_sd_journal_sendv");
 
 int without_journal(const struct iovec *fields, int count)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The caller's struct rdmamap_why, which may be NULL, and of another release's size. */
+/* Reports a failure in the caller's struct rdmamap_why, which may be NULL or have another size. */
 #ifndef ULP_CALLER_H
 #define ULP_CALLER_H
 
@@ -11,7 +11,7 @@ struct caller_why {
 	size_t size;
 };
 
-/* As why_fail(). */
+/* Like why_fail(), for a struct caller_why. */
 #define caller_fail(to, code, ...)                                       \
 	({                                                               \
 		struct rdmamap_why ours_ = { 0 };                        \

@@ -1,18 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Tells a listener's or a worker's caller about devices that come and go, and wakes it when there
+ * is work.
+ */
 #include "ulp/devices.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "kernel/uevent.h"
 #include "kernel/verbs.h"
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/fd.h"
 #include "util/text.h"
 
 #define CHECK_INTERVAL SECOND
 #define OFFER_INTERVAL (500 * MILLISECOND)
+
+/* The devices. */
 
 int devices_init(struct devices *devices, const struct rdmamap_callbacks *callbacks,
 		 size_t callbacks_size, void *context)
@@ -79,7 +88,10 @@ static void unlist(struct devices *devices, const struct device *device)
 	*place = device->next;
 }
 
-/* Returns @device if the caller has taken it, now or earlier. */
+/*
+ * Offers @device to the caller's device_added() if that is due. Returns it if the caller has
+ * accepted it, now or earlier.
+ */
 static const struct device *offer(const struct devices *devices, struct device *device)
 {
 	if (device && device->state == DEVICE_WAITING && clock_now() >= device->next_offer) {
@@ -100,7 +112,10 @@ static const struct device *offer(const struct devices *devices, struct device *
 	return device && device->state == DEVICE_READY ? device : NULL;
 }
 
-/* A pin holds every device that there was when it was made, so it is renewed when one has gone. */
+/*
+ * A pin is a list from rdma_get_devices(). It keeps open every device that existed when it was
+ * made, so it is renewed when one of them has gone.
+ */
 static bool renew_pin(struct device *device)
 {
 	struct ibv_context **pin = rdma_get_devices(NULL);
@@ -170,8 +185,8 @@ const struct device *devices_open(struct devices *devices, int32_t index)
 
 /*
  * librdmacm closes the context of a removed device only if another device remains, and not while
- * any list from rdma_get_devices() names it. So the kernel's end is cut here, and librdmacm later
- * closes two harmless descriptors.
+ * any list from rdma_get_devices() names it. So this replaces the context's two descriptors, which
+ * releases the device in the kernel. librdmacm later closes the harmless replacements.
  */
 static void cut_off(const struct ibv_context *verbs)
 {
@@ -270,4 +285,58 @@ void device_complete_answer(const struct device *device, struct rdmamap_answer *
 	    !verbs_query_port(device->verbs, answer->port, &port) &&
 	    port.link_layer == IBV_LINK_LAYER_ETHERNET)
 		answer->transport = RDMAMAP_TRANSPORT_ROCE;
+}
+
+/* The waker. */
+
+int waker_open(struct waker *waker)
+{
+	*waker = (struct waker){ epoll_create1(EPOLL_CLOEXEC), -1, -1, INT64_MAX };
+	if (waker->fd < 0)
+		return negative_errno();
+	waker->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (waker->timer < 0)
+		return negative_errno();
+	waker->uevents = uevents_open();
+	if (waker->uevents >= 0)
+		fd_poll_for(waker->fd, waker->uevents, WAKER_DEVICES);
+	return fd_poll_for(waker->fd, waker->timer, WAKER_TIME);
+}
+
+void waker_close(struct waker *waker)
+{
+	fd_close(waker->uevents);
+	fd_close(waker->timer);
+	fd_close(waker->fd);
+}
+
+int waker_add(const struct waker *waker, int fd)
+{
+	return fd_poll_for(waker->fd, fd, WAKER_INPUT);
+}
+
+void waker_wake_by(struct waker *waker, int64_t due)
+{
+	const struct itimerspec time = { .it_value = { due / SECOND, due % SECOND } };
+
+	if (due >= waker->due)
+		return;
+	waker->due = due;
+	timerfd_settime(waker->timer, TFD_TIMER_ABSTIME, &time, NULL);
+}
+
+uint32_t waker_causes(struct waker *waker)
+{
+	struct epoll_event events[3];
+	const int count = epoll_wait(waker->fd, events, 3, 0);
+	uint32_t causes = 0;
+	uint64_t expiries;
+
+	for (int i = 0; i < count; i++)
+		causes |= events[i].data.u32;
+	if ((causes & WAKER_TIME) && read(waker->timer, &expiries, sizeof(expiries)) > 0)
+		waker->due = INT64_MAX;
+	if ((causes & WAKER_DEVICES) && !uevents_read(waker->uevents))
+		causes &= ~(uint32_t)WAKER_DEVICES;
+	return causes;
 }

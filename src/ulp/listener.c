@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The planner on the caller's own event channel. */
+/* rdmamap_listener: keeps a program's listens right, on the program's own rdma_cm event channel. */
 #include <poll.h>
 #include <stdlib.h>
 
 #include "listen/planner.h"
 #include "ulp/devices.h"
-#include "ulp/waker.h"
 #include "util/cancel.h"
 #include "util/clock.h"
 #include "util/error.h"
@@ -17,7 +16,10 @@ struct rdmamap_listener {
 	struct waker waker;
 };
 
-/* One rdmamap_listener_add(). It is the context of its listens' ids. */
+/*
+ * What one call of rdmamap_listener_add() asked for. The ids of its listens have this as their
+ * context.
+ */
 struct added_port {
 	struct listen_set set;
 	void *id_context;
@@ -194,7 +196,10 @@ void rdmamap_listener_process(struct rdmamap_listener *listener)
 	set_alarm(listener);
 }
 
-/* The caller's own ids have contexts that must not be followed, so this only compares. */
+/*
+ * The context of one of the caller's own ids must not be dereferenced, so this only compares
+ * pointers.
+ */
 static struct added_port *find_added(const struct rdmamap_listener *listener,
 				     const struct rdma_cm_id *id)
 {
@@ -229,7 +234,7 @@ static void describe_request(struct rdmamap_listener *listener, const struct rdm
 		device_complete_answer(device, answer);
 }
 
-/* On a listen, the kernel tells only that its device has gone or its bond has failed over. */
+/* An event on a listen means that its device has gone, or that its bond has failed over. */
 static int take_listen_event(struct rdmamap_listener *listener, const struct rdma_cm_event *event)
 {
 	struct added_port *added = find_added(listener, event->id);

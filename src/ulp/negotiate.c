@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Chooses connection parameters that both ends and the device can honour, and connects with them.
+ */
 #include "ulp/negotiate.h"
 
 #include <sys/param.h>
@@ -10,7 +13,10 @@
 
 int rdmamap_private_data_limit(int32_t transport, int32_t step)
 {
-	/* What the REQ, REP and REJ messages hold; rdma_cm takes 36 of a REQ's 92 for itself. */
+	/*
+	 * The room in the REQ, REP and REJ messages. rdma_cm takes 36 of a REQ's 92 bytes for
+	 * itself.
+	 */
 	static const int on_infiniband[] = {
 		[RDMAMAP_STEP_CONNECT] = 56,
 		[RDMAMAP_STEP_ACCEPT] = 196,
@@ -22,8 +28,8 @@ int rdmamap_private_data_limit(int32_t transport, int32_t step)
 	if (transport == RDMAMAP_TRANSPORT_IB || transport == RDMAMAP_TRANSPORT_ROCE)
 		return on_infiniband[step];
 	/*
-	 * MPA would carry 512, but rdma_cm keeps the length in one byte, and siw counts the four
-	 * bytes that hold the depths in the same byte: beyond this it sends a broken frame.
+	 * MPA could carry 512 bytes, but rdma_cm keeps the length in one byte. siw also counts the
+	 * four bytes that hold the depths in that length, and sends a broken frame if it overflows.
 	 */
 	return transport == RDMAMAP_TRANSPORT_IWARP ? UINT8_MAX - 4 : -EINVAL;
 }
@@ -55,7 +61,7 @@ int negotiate_check_private_data(int32_t transport, int32_t step, const void *da
 			   limit);
 }
 
-/* A request for 255 means "the most possible", which the least of three makes of it anyway. */
+/* A peer that asks for 255 means "as many as possible". Taking the minimum gives just that. */
 static uint8_t least_depth(uint32_t wish, uint8_t asked, int32_t limit)
 {
 	return (uint8_t)MIN(MIN(wish, (uint32_t)limit), (uint32_t)asked);
@@ -65,7 +71,10 @@ static struct rdma_conn_param apply_rule(const struct negotiate_limits *limits,
 					 const struct rdma_conn_param *asked,
 					 const struct rdmamap_wish *wish)
 {
-	/* rdma_cm has already turned the peer's two depths round to this end's view. */
+	/*
+	 * rdma_cm has already swapped the peer's two depths, so they are from this end's point of
+	 * view.
+	 */
 	const uint8_t responder = asked ? asked->responder_resources : UINT8_MAX;
 	const uint8_t initiator = asked ? asked->initiator_depth : UINT8_MAX;
 

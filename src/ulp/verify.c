@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Checks that a caller's answer can be used, and that the device still agrees with it. */
 #include "ulp/verify.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "host/host.h"
 #include "kernel/verbs.h"
@@ -20,10 +22,11 @@ int verify_read_answer(struct rdmamap_answer *answer, const struct rdmamap_answe
 		       size_t given_size, struct caller_why why)
 {
 	if (!given || given_size < ANSWER_LEAST_SIZE)
-		return caller_fail(why, -EINVAL, REASON_BAD_ARGUMENT,
-				   "The answer is NULL, or shorter than any release's.");
-	sized_write(answer, sizeof(*answer), given, given_size);
-	answer_widen(answer, given_size);
+		return caller_fail(
+			why, -EINVAL, REASON_BAD_ARGUMENT,
+			"The answer is NULL, or is too short to be a struct rdmamap_answer.");
+	answer_clear(answer);
+	memcpy(answer, given, MIN(given_size, sizeof(*answer)));
 	if (!answer_is_sound(answer) || answer->state < RDMAMAP_STATE_ACTIVE)
 		return caller_fail(why, -EINVAL, REASON_BAD_ARGUMENT,
 				   "The answer is not filled in. Check that the lookup returned "
@@ -43,7 +46,7 @@ static int stale(const struct rdmamap_answer *answer, const char *what, struct c
 {
 	return caller_fail(
 		why, -ESTALE, REASON_STALE,
-		"The %s of %s:%d is not as the answer has it. Look the address up again.", what,
+		"The %s of %s:%d no longer matches the answer. Look the address up again.", what,
 		answer->device, answer->port);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Whether a caller's answer can be used, and whether its device still agrees with it. */
+/* Checks of a caller's answer: that it can be used, and that the device still agrees with it. */
 #ifndef ULP_VERIFY_H
 #define ULP_VERIFY_H
 
@@ -7,19 +7,25 @@
 
 #include "ulp/caller.h"
 
-/* Copies an answer of any release's size. Fails unless it has a device. */
+/*
+ * Copies a caller's answer. Fields that the caller's header lacks become "does not apply". Fails
+ * unless the answer has a device.
+ */
 int verify_read_answer(struct rdmamap_answer *answer, const struct rdmamap_answer *given,
 		       size_t given_size, struct caller_why why);
-/* The same, but fails with the answer's own reason unless it is active. */
+/*
+ * Like verify_read_answer(), but also fails, with the answer's own reason, unless the answer is
+ * active.
+ */
 int verify_read_active(struct rdmamap_answer *answer, const struct rdmamap_answer *given,
 		       size_t given_size, struct caller_why why);
 
-/* These fail with -ESTALE if the device says otherwise than the answer. */
+/* The next two functions fail with -ESTALE if the device disagrees with the answer. */
 
-/* The entry of the GID table, if the answer has one. */
+/* Checks the answer's entry in the GID table, if it has one. */
 int verify_gid(struct ibv_context *verbs, const struct rdmamap_answer *answer,
 	       struct caller_why why);
-/* The port's state, MTU, LID and P_Key. Fills in @port. */
+/* Checks the port's state, MTU, LID and P_Key, and fills in @port. */
 int verify_port(struct ibv_context *verbs, const struct rdmamap_answer *answer,
 		struct ibv_port_attr *port, struct caller_why why);
 

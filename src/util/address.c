@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Converts IP addresses, ranges, MACs and GIDs between bytes, socket addresses and text. */
 #include "util/address.h"
 
 #include <arpa/inet.h>
@@ -230,7 +231,7 @@ bool mac_parse(struct mac_address *mac, const char *text)
 	const char separator = text[first];
 
 	*mac = (struct mac_address){ 0 };
-	/* Dots go between groups of four only, or 1.2.3.4.5.6 would be a MAC. */
+	/* A dot separates only groups of four digits. Otherwise 1.2.3.4.5.6 would be a MAC. */
 	if (separator && separator != ':' && separator != '-' && (separator != '.' || first != 4))
 		return false;
 	for (;;) {
@@ -259,4 +260,24 @@ const char *mac_format(const uint8_t *bytes, size_t length, char text[MAC_TEXT_S
 		text[3 * i + 2] = '\0';
 	}
 	return text;
+}
+
+struct range range_around(const struct ip_address *address, int32_t prefix_len)
+{
+	return (struct range){ ip_network(address, prefix_len), prefix_len };
+}
+
+bool range_parse(struct range *range, const char *text)
+{
+	const size_t length = strcspn(text, "/");
+	char bare[INET6_ADDRSTRLEN + 1];
+	struct ip_address address;
+	int64_t bits = 0;
+
+	snprintf(bare, sizeof(bare), "%.*s", (int)length, text);
+	if (!text[length] || !ip_parse(&address, bare) ||
+	    !text_to_number(text + length + 1, 0, 8 * (int64_t)ip_length(&address), &bits))
+		return false;
+	*range = range_around(&address, (int32_t)bits);
+	return true;
 }

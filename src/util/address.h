@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* IP addresses, MACs and GIDs: between bytes, socket addresses and text. */
+/* Converts IP addresses, ranges, MACs and GIDs between bytes, socket addresses and text. */
 #ifndef UTIL_ADDRESS_H
 #define UTIL_ADDRESS_H
 
@@ -23,12 +23,12 @@ struct mac_address {
 	uint8_t bytes[MAC_MAX_BYTES];
 };
 
-/* "ipv4", "ipv6" or "". */
+/* "Returns "ipv4", "ipv6", or "" for any other family. "". */
 const char *ip_family_name(int32_t family);
 
 /* @bytes holds 4 or 16 bytes, as @family demands. */
 struct ip_address ip_from_bytes(int32_t family, const void *bytes);
-/* The same for what the kernel sent: none unless @length is what @family demands. */
+/* Converts a netlink attribute. Returns no address (family 0) if @length does not suit @family. */
 struct ip_address ip_from_attribute(int32_t family, const void *bytes, size_t length);
 size_t ip_length(const struct ip_address *address);
 bool ip_equal(const struct ip_address *a, const struct ip_address *b);
@@ -38,46 +38,60 @@ bool ip_is_multicast(const struct ip_address *address);
 bool ip_is_unspecified(const struct ip_address *address);
 bool ip_in_subnet(const struct ip_address *address, const struct ip_address *subnet,
 		  int32_t prefix_len);
-/* @address with the bits beyond @prefix_len cleared. */
+/* Returns @address with the bits beyond @prefix_len cleared. */
 struct ip_address ip_network(const struct ip_address *address, int32_t prefix_len);
 
 /* Turns ::ffff:a.b.c.d into a.b.c.d. Returns whether it did. */
 bool ip_unmap(struct ip_address *address);
 
 /*
- * Unmaps, and stores the ifindex of a link-local address (else 0) in @scope. Returns 0 or
- * -EAFNOSUPPORT.
+ * Converts a socket address, and turns ::ffff:a.b.c.d into a.b.c.d. @scope gets the ifindex of a
+ * link-local address, and otherwise 0. Returns 0 or -EAFNOSUPPORT.
  */
 int ip_from_sockaddr(struct ip_address *address, int32_t *scope, const struct sockaddr *from);
-/* @port is in host order; @scope counts only for a link-local address. Returns the length. */
+/*
+ * Fills in @to and returns its length. @port is in host byte order. @scope is used only for a
+ * link-local address.
+ */
 socklen_t ip_to_sockaddr(const struct ip_address *address, int32_t scope, uint16_t port,
 			 struct sockaddr_storage *to);
 
-/* Plain IPv4 or IPv6 text, with no scope or prefix. Does not unmap. */
+/* Parses an IPv4 or IPv6 address with no scope or prefix length. ::ffff:a.b.c.d stays IPv6. */
 bool ip_parse(struct ip_address *address, const char *text);
 /*
- * Copies the host of HOST:PORT, [HOST]:PORT or [HOST], and returns the port, or 0 for none. Any
- * other text is copied whole: without brackets, what follows a second colon or a scope is no port.
+ * Splits HOST:PORT, [HOST]:PORT or [HOST]: copies the host, and returns the port or 0. Any other
+ * text is copied whole. An IPv6 address, or one with a scope, needs brackets to have a port.
  */
 uint16_t ip_split_port(char *host, size_t size, const char *text);
-/* Returns @text, which is empty for no address. */
+/* Writes @address to @text and returns @text. The text is empty if the family is 0. */
 const char *ip_format(const struct ip_address *address, char text[INET6_ADDRSTRLEN]);
-/* Valid until the end of the enclosing block. */
+/* Formats an address in a buffer that lasts until the end of the enclosing block. */
 #define IP_TEXT(address) ip_format(address, (char[INET6_ADDRSTRLEN]){ 0 })
 
-/* The GID that RoCE gives @address. */
+/* Computes the GID that RoCE gives @address. */
 void gid_from_ip(uint8_t gid[GID_BYTES], const struct ip_address *address);
-/* The reverse: IPv4 if the GID is a mapped address. */
+/* Returns the address in a RoCE GID. It is IPv4 if the GID is ::ffff:a.b.c.d. */
 struct ip_address ip_from_gid(const uint8_t gid[GID_BYTES]);
 bool gid_is_link_local(const uint8_t gid[GID_BYTES]);
-/* As an IPv6 address, or as 32 hex digits, bare or in colon-separated bytes. */
+/* Parses a GID written as an IPv6 address, or as 32 hex digits with or without colons. */
 bool gid_parse(uint8_t gid[GID_BYTES], const char *text);
 const char *gid_format(const uint8_t gid[GID_BYTES], char text[INET6_ADDRSTRLEN]);
 #define GID_TEXT(gid) gid_format(gid, (char[INET6_ADDRSTRLEN]){ 0 })
 
-/* Any number of bytes, as aa:bb:cc, AA-BB-CC, a:b:c, aabb.ccdd or aabbcc. */
+/* Parses up to 20 bytes written as aa:bb:cc, AA-BB-CC, a:b:c, aabb.ccdd or aabbcc. */
 bool mac_parse(struct mac_address *mac, const char *text);
 const char *mac_format(const uint8_t *bytes, size_t length, char text[MAC_TEXT_SIZE]);
 #define MAC_TEXT(bytes, length) mac_format(bytes, length, (char[MAC_TEXT_SIZE]){ 0 })
+
+/* A subnet, such as 10.0.0.0/24. */
+struct range {
+	struct ip_address network; /* the bits beyond the prefix are clear */
+	int32_t prefix_len;
+};
+
+/* Returns the subnet of that length which contains @address. */
+struct range range_around(const struct ip_address *address, int32_t prefix_len);
+/* Parses ADDRESS/LENGTH. */
+bool range_parse(struct range *range, const char *text);
 
 #endif

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Grows and sorts the arrays that array.h declares. */
 #include "util/array.h"
 
 void *array_add(void *items, size_t *count, size_t *capacity, size_t item_size)

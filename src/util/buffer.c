@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Builds text in a growing buffer, and reads whole files into one. */
 #include "util/buffer.h"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #include "util/error.h"
+#include "util/linkage.h"
 #include "util/text.h"
 
 #define READ_SIZE 16384
@@ -123,7 +126,10 @@ static int read_all(struct buffer *buffer, int fd, size_t limit)
 {
 	struct stat file;
 
-	/* Files in sysfs claim a size that they do not have, but never one of a mebibyte. */
+	/*
+	 * Refuse a large file without reading it. A size of up to 1 MiB is not trusted, because
+	 * files in sysfs report a small size that they do not have.
+	 */
 	if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > (1 << 20) &&
 	    (uint64_t)file.st_size > limit)
 		return -EFBIG;
@@ -160,9 +166,61 @@ int buffer_read_file(struct buffer *buffer, const char *path, size_t limit)
 	return err;
 }
 
-/* Not by /dev/stdin, which a bare root lacks, and which does not open if it is a socket. */
+/* This avoids /dev/stdin, which a bare root file system lacks and which cannot open a socket. */
 int buffer_read_input(struct buffer *buffer, const char *path, size_t limit)
 {
 	return strcmp(path, "-") ? buffer_read_file(buffer, path, limit)
 				 : read_all(buffer, STDIN_FILENO, limit);
+}
+
+/* The static build cannot load glibc's UTF-16 module. UCS-2 is built in, but ends at U+FFFF. */
+static const char *utf16_name(bool little_endian)
+{
+	if (linkage_is_static())
+		return little_endian ? "UCS-2LE" : "UCS-2BE";
+	return little_endian ? "UTF-16LE" : "UTF-16BE";
+}
+
+static int convert_to_utf8(struct buffer *text, const char *encoding)
+{
+	struct buffer utf8 = { 0 };
+	size_t left = text->length;
+	size_t room = left / 2 * 3; /* two bytes of UTF-16 become at most three of UTF-8 */
+	iconv_t converter = iconv_open("UTF-8", encoding);
+
+	if ((intptr_t)converter == -1)
+		return negative_errno();
+
+	int err = reserve(&utf8, room) ? 0 : -ENOMEM;
+	char *in = text->data;
+	char *out = utf8.data;
+
+	if (!err && iconv(converter, &in, &left, &out, &room) == (size_t)-1)
+		err = -EILSEQ;
+	iconv_close(converter);
+	if (!err) {
+		*out = '\0';
+		utf8.length = (size_t)(out - utf8.data);
+	}
+	buffer_free(text);
+	*text = utf8;
+	return err;
+}
+
+static bool starts_with(const struct buffer *text, const char *prefix)
+{
+	return strncmp(buffer_text(text), prefix, strlen(prefix)) == 0;
+}
+
+int buffer_to_utf8(struct buffer *text)
+{
+	const bool little_endian = starts_with(text, "\xff\xfe");
+	const bool is_utf16 = little_endian || starts_with(text, "\xfe\xff");
+	const int err = is_utf16 ? convert_to_utf8(text, utf16_name(little_endian)) : 0;
+
+	if (starts_with(text, "\xef\xbb\xbf")) {
+		text->length -= 3;
+		memmove(text->data, text->data + 3, text->length + 1);
+	}
+	return err;
 }

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Growing text. Running out of memory is remembered, so that writers check once, at the end. */
+/*
+ * Provides a growing text buffer. A failed allocation sets a flag, so that a writer needs to check
+ * only once, at the end.
+ */
 #ifndef UTIL_BUFFER_H
 #define UTIL_BUFFER_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* All zeros is the empty buffer. */
+/* A zeroed buffer is empty. */
 struct buffer {
 	char *data;
 	size_t length;
@@ -22,22 +25,28 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 /* Adds @separator unless @list is empty, and returns @list for the next item. */
 struct buffer *buffer_next_item(struct buffer *list, const char *separator);
 
-/* As one word of a POSIX shell. */
+/* Appends @text as one word for a POSIX shell, quoted if necessary. */
 void buffer_add_word(struct buffer *buffer, const char *text);
-/* Appends one line to @lines, unless that has it already. A line break within becomes a space. */
+/* Appends a line unless @lines already contains it. A line break inside it becomes a space. */
 void buffer_add_line(struct buffer *lines, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* The contents, ended by NUL. Valid until the buffer changes. */
+/* Returns the contents as a C string, which is valid until the buffer changes. */
 const char *buffer_text(const struct buffer *buffer);
 
 /* Empties the buffer and keeps its memory. */
 void buffer_clear(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
-/* Appends a whole file. Fails with -EFBIG beyond @limit bytes. */
+/* Appends a whole file. Fails with -EFBIG if it is larger than @limit bytes. */
 int buffer_read_file(struct buffer *buffer, const char *path, size_t limit);
-/* The same, but "-" is standard input. */
+/* Works like buffer_read_file(), but reads standard input if @path is "-". */
 int buffer_read_input(struct buffer *buffer, const char *path, size_t limit);
+
+/*
+ * Drops a byte order mark from a file's contents, and converts them to UTF-8 if the mark is that
+ * of UTF-16. Returns 0 or a negative errno, which is -EILSEQ for invalid UTF-16.
+ */
+int buffer_to_utf8(struct buffer *text);
 
 #endif

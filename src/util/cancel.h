@@ -12,7 +12,7 @@
 
 #include <pthread.h>
 
-/* Returns the state that the thread had. */
+/* Disables cancellation, and returns the thread's previous state. */
 static inline int cancel_disable(void)
 {
 	int state;
@@ -26,8 +26,7 @@ static inline void cancel_restore(const int *state)
 	pthread_setcancelstate(*state, NULL);
 }
 
-/* Until the end of the block, a request to cancel stays pending. It declares caller_cancel_state.
- */
+/* Defers cancellation until the end of the block. Declares the variable caller_cancel_state. */
 #define CANCEL_DEFER()                                                                   \
 	__attribute__((cleanup(cancel_restore), unused)) const int caller_cancel_state = \
 		cancel_disable()

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Time in nanoseconds. */
+/* Reads the clocks. All times and durations are int64_t nanoseconds. */
 #ifndef UTIL_CLOCK_H
 #define UTIL_CLOCK_H
 
@@ -24,13 +24,13 @@ static inline int64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
-/* Up to a scheduler tick behind clock_now(), and never a system call. */
+/* Returns a time up to one scheduler tick behind clock_now(), and never makes a system call. */
 static inline int64_t clock_coarse(void)
 {
 	return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
-/* When clock_now() was 0, in nanoseconds since 1970. Time namespaces differ in this. */
+/* Returns the wall-clock time at which clock_now() was 0. It differs between time namespaces. */
 static inline int64_t clock_origin(void)
 {
 	const int64_t now = clock_now();
@@ -48,7 +48,7 @@ static inline struct timeval clock_timeval(int64_t time)
 	return (struct timeval){ time / SECOND, time % SECOND / MICROSECOND };
 }
 
-/* The time until @deadline, or 0. Inside MAX(), the clock would be read twice. */
+/* Returns the time left until @deadline, or 0. MAX() would read the clock twice. */
 static inline int64_t clock_until(int64_t deadline)
 {
 	const int64_t left = deadline - clock_now();

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Formats the message of a struct error. */
 #include "util/error.h"
 
 #include <stdarg.h>

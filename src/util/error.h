@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A failure's message, written where it is understood and shown by whoever can show it. */
+/* Carries an error message from the code that knows the cause to the code that can print it. */
 #ifndef UTIL_ERROR_H
 #define UTIL_ERROR_H
 
@@ -14,7 +14,10 @@ void error_format_errno(struct error *error, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 #define error_format(error, ...) error_format_errno(error, 0, __VA_ARGS__)
 
-/* These have the value @code: return error_set(error, -EINVAL, "..."); */
+/*
+ * These write the message and evaluate to @code, as in: return error_set(error, -EINVAL, "...").
+ * error_wrap() also appends the text of @code.
+ */
 #define error_set(error, code, ...) (error_format(error, __VA_ARGS__), (code))
 #define error_wrap(error, code, ...)                              \
 	({                                                        \
@@ -23,7 +26,7 @@ void error_format_errno(struct error *error, int code, const char *format, ...)
 		wrapped_;                                         \
 	})
 
-/* -errno, and never 0. */
+/* Returns -errno, or -EIO if errno is 0, so that a failure is never taken for success. */
 static inline int negative_errno(void)
 {
 	const int err = -errno;

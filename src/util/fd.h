@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Descriptors that may be negative, for none. */
+/* Provides helpers for file descriptors. A negative descriptor means that there is none. */
 #ifndef UTIL_FD_H
 #define UTIL_FD_H
 
@@ -15,7 +15,7 @@ static inline void fd_close(int fd)
 		close(fd);
 }
 
-/* negative_errno(), for a failure after which @fd is of no use. */
+/* Closes @fd after a failed call, and returns that call's negative errno. */
 static inline int fd_fail(int fd)
 {
 	const int err = negative_errno();
@@ -24,15 +24,16 @@ static inline int fd_fail(int fd)
 	return err;
 }
 
-/* A copy that takes no closed standard stream's number, or -1 with errno set. */
+/* Duplicates @fd to a number above standard error. Returns -1 and sets errno on failure. */
 static inline int fd_duplicate(int fd)
 {
 	return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 /*
- * Moves @fd off the number of a closed standard stream, so that what the program prints cannot come
- * to it. Returns the descriptor or a negative errno, which @fd may be too.
+ * If @fd took the number of a closed standard stream, moves it to a higher one, so that the
+ * program's output cannot end up in it. Returns the descriptor or a negative errno. A negative @fd
+ * is passed through.
  */
 static inline int fd_above_standard_streams(int fd)
 {
@@ -47,7 +48,10 @@ static inline int fd_above_standard_streams(int fd)
 	return moved;
 }
 
-/* Has @epoll report @tag while @fd is readable. A negative @fd is a failure that set errno. */
+/*
+ * Adds @fd to @epoll, which then reports @tag while @fd is readable. If @fd is negative, this
+ * returns the errno of the call that failed to open it.
+ */
 static inline int fd_poll_for(int epoll, int fd, uint32_t tag)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.u32 = tag };

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads configuration files with inih, and tidies each line before inih sees it. */
 #include "util/inifile.h"
 
 #include <ctype.h>
 #include <ini.h>
 #include <string.h>
 
-#include "util/encoding.h"
 #include "util/text.h"
 
 struct ini_reader {
@@ -18,7 +18,10 @@ struct ini_reader {
 	int err;
 };
 
-/* The length of the white space at @text, counting the kinds that web pages paste, or 0. */
+/*
+ * Returns the length of the space at @text, or 0. Text that is pasted from a web page can hold
+ * no-break spaces, zero-width spaces and byte order marks, so those count too.
+ */
 static size_t space_length(const char *text)
 {
 	static const char *const spaces[] = {
@@ -32,8 +35,9 @@ static size_t space_length(const char *text)
 }
 
 /*
- * Copies one line without its comment, with each run of white space as one space and none at the
- * ends. inih would join an indented line to the one before it, and cut a long one in two.
+ * Copies one line without its comment. Each run of white space becomes one space, and the ends are
+ * trimmed. Returns false if the line does not fit. Left to itself, inih would join an indented line
+ * to the previous one, and cut a long line in two.
  */
 static bool tidy_line(char *to, size_t size, const char *from, const char *end)
 {
@@ -72,8 +76,8 @@ static char *next_line(char *line, int size, void *stream)
 	reader->line++;
 	reader->next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
 	if (*end == '\0' && end < reader->end)
-		reader->err =
-			error_set(reader->error, -EINVAL, "a NUL byte; this is not a text file");
+		reader->err = error_set(reader->error, -EINVAL,
+					"the line has a NUL byte, so this is not a text file");
 	else if (!tidy_line(line, (size_t)size, start, end))
 		reader->err =
 			error_set(reader->error, -EINVAL,
@@ -122,7 +126,7 @@ static int take_setting(void *user, const char *section, const char *key, const 
 int inifile_parse(const char *name, struct buffer *text, inifile_handler handler, void *context,
 		  struct error *error)
 {
-	const int err = encoding_to_utf8(text);
+	const int err = buffer_to_utf8(text);
 
 	if (err)
 		return error_wrap(error, err, "%s: cannot read it as text", name);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Parses strict JSON with json-c, within limits, and reports each error with its line number. */
 #include "util/json_reader.h"
 
 #include <stdbool.h>
@@ -6,9 +7,14 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "util/text.h"
+
 #if JSON_C_VERSION_NUM < 14 << 8
 #define json_tokener_get_parse_end(reader) ((size_t)(reader)->char_offset)
 #endif
+
+/* The message of every syntax error has this between the line number and the cause. */
+#define SYNTAX_ERROR ": not JSON: "
 
 struct json_tokener *json_reader_new(void)
 {
@@ -37,7 +43,7 @@ static void describe_fault(struct json_tokener *reader, const char *text, size_t
 	else if (fault == json_tokener_continue)
 		error_format(error, "line %zu: the JSON ends too early", line);
 	else
-		error_format(error, "line %zu: not JSON: %s", line,
+		error_format(error, "line %zu" SYNTAX_ERROR "%s", line,
 			     fault ? json_tokener_error_desc(fault) : "text after the end");
 }
 
@@ -50,8 +56,8 @@ static struct json_object *parse_with(struct json_tokener *reader, int flags, co
 }
 
 /*
- * json-c 0.18 refuses any byte above 127 in its strict mode. So that mode judges a copy without
- * them, and the lax one reads the document.
+ * In strict mode, json-c 0.18 refuses any byte above 127. So strict mode checks a copy in which
+ * those bytes are replaced, and then lax mode parses the original.
  */
 static struct json_object *parse_twice(struct json_tokener *reader, const char *text, size_t length)
 {
@@ -78,8 +84,8 @@ static struct json_object *parse(struct json_tokener *reader, const char *text, 
 }
 
 /*
- * Returns what @text has too many of, or NULL. It counts inside strings too, so that it cannot
- * disagree with json-c on where they end.
+ * Returns the limit that @text exceeds, in words, or NULL. Brackets and commas inside strings are
+ * counted too, so that nothing is missed if json-c ends a string in an unexpected place.
  */
 static const char *find_excess(const char *text, size_t length)
 {
@@ -95,8 +101,7 @@ static const char *find_excess(const char *text, size_t length)
 	return values >= JSON_MAX_VALUES ? "8,000,000 values" : NULL;
 }
 
-/* Parses @text from @start to @length as one object. The text before that counts for line numbers.
- */
+/* Parses @text from @start to @length as one object. Line numbers count from the start of @text. */
 static struct json_object *read_from(struct json_tokener *reader, const char *text, size_t start,
 				     size_t length, struct error *error)
 {
@@ -121,7 +126,8 @@ static struct json_object *read_from(struct json_tokener *reader, const char *te
 	else if (failed)
 		describe_fault(reader, text, end, error);
 	else if (!json_object_is_type(root, json_type_object))
-		error_format(error, "expected a JSON object");
+		error_format(error, "line %zu: expected a JSON object",
+			     1 + json_count_lines(text, start));
 	else
 		return root;
 	json_object_put(root);
@@ -135,8 +141,9 @@ struct json_object *json_read_object(struct json_tokener *reader, const char *te
 }
 
 /*
- * The end of the document at @at: after its last bracket, or after a byte that cannot follow the
- * one before it, as where a document was cut short and the next begins.
+ * Finds the end of the document that starts at @at, so that the limits apply to it alone. That is
+ * after its closing brace, or after the first byte that cannot be valid there, as when a document
+ * was cut short and the next one begins.
  */
 static size_t find_end(const char *text, size_t length, size_t at)
 {
@@ -149,13 +156,20 @@ static size_t find_end(const char *text, size_t length, size_t at)
 			continue;
 		if ((last == '"' && !strchr(":,]}", byte)) || (byte == '{' && !strchr(":,[", last)))
 			break;
+		if (!depth && byte != '{') {
+			/* This is no object. The parser needs the whole line to say what is wrong.
+			 */
+			while (at < length && text[at++] != '\n')
+				continue;
+			break;
+		}
 		if (byte == '"') {
 			while (at < length && text[at] != '"')
 				at += 1 + (text[at] == '\\');
 			at++;
 		}
 		depth += byte == '{' || byte == '[';
-		if (!depth || ((byte == '}' || byte == ']') && !--depth))
+		if ((byte == '}' || byte == ']') && !--depth)
 			break;
 		last = byte;
 	}
@@ -179,4 +193,46 @@ const char *json_text_of(struct json_object *value)
 	const char *text = json_object_get_string(value);
 
 	return strlen(text) == (size_t)json_object_get_string_len(value) ? text : NULL;
+}
+
+/*
+ * Overwrites the banner with spaces, and keeps its newlines so that messages name the right line.
+ * Text that holds a JSON key or a NUL byte is left for the parser to refuse: it may be a damaged or
+ * compressed document, and skipping it would lose a host without a word.
+ */
+static bool blank_banner(struct buffer *text)
+{
+	const char *start = buffer_text(text) + strspn(buffer_text(text), TEXT_WHITE_SPACE);
+	const char *end = *start == '{' ? NULL : strstr(start, "\n{");
+
+	if (!end || memmem(start, (size_t)(end - start), "\":", 2))
+		return false;
+	for (char *at = text->data; at < end; at++)
+		if (*at != '\n')
+			*at = ' ';
+	return true;
+}
+
+int json_file_read(struct buffer *text, const char *path, size_t limit, bool *had_banner)
+{
+	buffer_clear(text);
+
+	int err = buffer_read_input(text, path, limit);
+
+	if (!err)
+		err = buffer_to_utf8(text);
+	*had_banner = !err && blank_banner(text);
+	return err;
+}
+
+bool json_file_add_hint(struct error *error)
+{
+	if (!strstr(error->text, SYNTAX_ERROR))
+		return false;
+	error_format(error,
+		     "%s. Save the plain output of rdma-mapctl, in one file for each host: not "
+		     "compressed (gzip -dc unpacks it), not mixed with other text, and with no "
+		     "prefix such as \"node1:\" on its lines",
+		     error->text);
+	return true;
 }

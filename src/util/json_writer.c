@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Writes JSON straight into a buffer, without building a tree. */
 #include "util/json_writer.h"
 
 #include <stdlib.h>
@@ -121,7 +122,7 @@ void json_add_text(struct json_writer *json, const char *key, const char *text)
 	add_string(json->buffer, text);
 }
 
-/* By hand, because printf would be most of the cost of an answer. */
+/* This avoids printf(), which would be most of the cost of writing an answer. */
 void json_add_number(struct json_writer *json, const char *key, int64_t number)
 {
 	uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;

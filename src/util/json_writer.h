@@ -10,7 +10,7 @@
 
 #include "util/buffer.h"
 
-/* Start with the buffer set and the rest zero. */
+/* To start, set the buffer and leave the other members zero. */
 struct json_writer {
 	struct buffer *buffer;
 	int32_t indent_depth; /* containers up to this deep put each member on its own line */
@@ -18,7 +18,7 @@ struct json_writer {
 	bool after_value;
 };
 
-/* One object with its first two levels indented, and a newline after it. */
+/* Begins and ends a top-level object. Its first two levels are indented, and a newline ends it. */
 struct json_writer json_begin_document(struct buffer *out);
 void json_end_document(struct json_writer *json);
 
@@ -35,7 +35,7 @@ void json_add_real(struct json_writer *json, const char *key, double number);
 void json_add_bool(struct json_writer *json, const char *key, bool value);
 void json_add_null(struct json_writer *json, const char *key);
 
-/* null in place of an empty text or a negative number. */
+/* These write null in place of an empty text or a negative number. */
 void json_add_optional_text(struct json_writer *json, const char *key, const char *text);
 void json_add_optional_number(struct json_writer *json, const char *key, int64_t number);
 void json_add_optional_bool(struct json_writer *json, const char *key, int32_t flag);

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The static rdma-mapctl is linked from the same objects as the other, and from src/static/. */
+/*
+ * Tells code whether it is running in the static rdma-mapctl. That program is linked from the same
+ * objects as the ordinary one, plus src/static/.
+ */
 #ifndef UTIL_LINKAGE_H
 #define UTIL_LINKAGE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Only src/static/ defines it. */
+/* Only src/static/ defines this symbol, so its address is NULL in every other program. */
 extern const char linkage_licences[] __attribute__((weak, visibility("hidden")));
 
 static inline bool linkage_is_static(void)

@@ -1,24 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Writes the daemons' log. A separate thread does the writing, so that a stalled reader cannot
+ * block the daemon. Standard error is shared with other processes, and so cannot be made
+ * non-blocking.
+ */
 #include "util/log.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/stat.h>
 #include <systemd/sd-journal.h>
+#include <unistd.h>
 
 #include "util/clock.h"
-#include "util/log_queue.h"
 #include "util/text.h"
 
 #define LINE_SIZE 1024
 #define MESSAGE "MESSAGE="
 #define OWN_FIELDS 3
+#define QUEUE_MAX_BYTES (4 << 20)
+#define PATIENCE_AT_EXIT SECOND
 
 static const char *log_program = "";
 static bool log_verbose;
@@ -51,7 +60,10 @@ bool log_is_due(int64_t *next)
 	return true;
 }
 
-/* An entry is journal fields, the message first, each ended by NUL. Returns its new size. */
+/*
+ * Appends a field to an entry and returns the entry's new size. An entry is a series of journal
+ * fields, each ended by NUL, with the message first.
+ */
 static size_t add_field(char *entry, size_t size, const char *name, const char *value)
 {
 	char *line = entry + size;
@@ -86,24 +98,123 @@ static void send_entry(const char *entry, size_t size)
 	const int length =
 		snprintf(line, sizeof(line), "%.32s: %s\n", log_program, entry + strlen(MESSAGE));
 
-	/* Not through stdio, whose streams exit() would wait for. */
+	/* This avoids stdio, because exit() would wait for a stream that is blocked. */
 	while (write(STDERR_FILENO, line, (size_t)length) < 0 && errno == EINTR)
 		continue;
 }
 
-static void write_queued(const char *entry, size_t size, uint64_t dropped)
+/* Writes one entry, and first reports the @lost entries before it that found no room. */
+static void write_queued(const char *entry, size_t size, uint64_t lost)
 {
-	if (dropped) {
+	if (lost) {
 		char complaint[OWN_FIELDS * LINE_SIZE];
 		char message[96];
 
 		snprintf(message, sizeof(message),
 			 "dropped %ju lines here, because the log was not being read",
-			 (uintmax_t)dropped);
+			 (uintmax_t)lost);
 		send_entry(complaint, begin_entry(complaint, LOG_WARNING, message));
 	}
 	if (size)
 		send_entry(entry, size);
+}
+
+struct log_entry {
+	STAILQ_ENTRY(log_entry) link;
+	uint64_t dropped;
+	size_t size;
+	char text[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed; /* uses the monotonic clock */
+static STAILQ_HEAD(, log_entry) entries = STAILQ_HEAD_INITIALIZER(entries);
+static size_t bytes; /* includes the entry that is being written */
+static uint64_t dropped;
+
+/* Queues an entry, or returns false if there is no room. The caller holds the lock. */
+static bool queue_append(const char *text, size_t size)
+{
+	struct log_entry *entry =
+		bytes + size < QUEUE_MAX_BYTES ? malloc(sizeof(*entry) + size) : NULL;
+
+	if (!entry)
+		return false;
+	entry->dropped = dropped;
+	entry->size = size;
+	memcpy(entry->text, text, size);
+	STAILQ_INSERT_TAIL(&entries, entry, link);
+	bytes += sizeof(*entry) + size;
+	dropped = 0;
+	pthread_cond_broadcast(&changed);
+	return true;
+}
+
+static void *write_entries(void *unused)
+{
+	pthread_mutex_lock(&lock);
+	for (;;) {
+		/* If the last entries were dropped, an empty one is queued to report that. */
+		while (STAILQ_EMPTY(&entries) && !(dropped && queue_append("", 0)))
+			pthread_cond_wait(&changed, &lock);
+
+		struct log_entry *entry = STAILQ_FIRST(&entries);
+
+		pthread_mutex_unlock(&lock);
+		write_queued(entry->text, entry->size, entry->dropped);
+		pthread_mutex_lock(&lock);
+		STAILQ_REMOVE_HEAD(&entries, link);
+		bytes -= sizeof(*entry) + entry->size;
+		free(entry);
+		if (!bytes)
+			pthread_cond_broadcast(&changed);
+	}
+	return unused;
+}
+
+/* Runs at exit(), and waits a moment for the queued entries to be written. */
+static void queue_drain(void)
+{
+	const struct timespec deadline = clock_timespec(clock_now() + PATIENCE_AT_EXIT);
+
+	pthread_mutex_lock(&lock);
+	while (bytes && pthread_cond_timedwait(&changed, &lock, &deadline) == 0)
+		continue;
+	pthread_mutex_unlock(&lock);
+}
+
+/* Starts the thread that writes the queued entries. Returns 0 or a negative errno. */
+static int queue_start(void)
+{
+	pthread_condattr_t attributes;
+	pthread_t thread;
+	sigset_t all;
+	sigset_t before;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(&changed, &attributes);
+	pthread_condattr_destroy(&attributes);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	const int err = -pthread_create(&thread, NULL, write_entries, NULL);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (err)
+		return err;
+	pthread_detach(thread);
+	atexit(queue_drain);
+	return 0;
+}
+
+/* Queues a copy of @entry, or drops it if too much is waiting. */
+static void queue_add(const char *entry, size_t size)
+{
+	pthread_mutex_lock(&lock);
+	if (!queue_append(entry, size))
+		dropped++;
+	pthread_mutex_unlock(&lock);
 }
 
 void log_structured(int priority, const char *message, const struct log_field *fields, size_t count)
@@ -119,7 +230,7 @@ void log_structured(int priority, const char *message, const struct log_field *f
 		if (*fields[i].value)
 			size = add_field(entry, size, fields[i].name, fields[i].value);
 	if (log_is_queued)
-		log_queue_add(entry, size);
+		queue_add(entry, size);
 	else
 		send_entry(entry, size);
 }
@@ -135,7 +246,7 @@ void log_print(int priority, const char *format, ...)
 	log_structured(priority, message, NULL, 0);
 }
 
-/* What libraries print to stderr. */
+/* Logs what libraries print to stderr, so that they cannot block either. */
 static ssize_t log_foreign_text(void *cookie, const char *text, size_t length)
 {
 	(void)cookie;
@@ -150,9 +261,9 @@ void log_open(const char *program, bool verbose)
 	log_program = program;
 	log_verbose = verbose;
 	log_to_journal = stderr_is_journal();
-	/* A file has no reader to wait for. */
+	/* Writing to a regular file never waits for a reader, so it needs no queue. */
 	log_is_queued = fstat(STDERR_FILENO, &status) == 0 && !S_ISREG(status.st_mode) &&
-			log_queue_start(write_queued) == 0;
+			queue_start() == 0;
 
 	FILE *foreign = log_is_queued
 				? fopencookie(NULL, "w",

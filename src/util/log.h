@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The daemons' log: the journal if standard error leads there, else standard error. */
+/*
+ * Writes the daemons' log: to the journal if standard error is connected to it, and otherwise to
+ * standard error.
+ */
 #ifndef UTIL_LOG_H
 #define UTIL_LOG_H
 
@@ -15,17 +18,23 @@ struct log_field {
 
 #define LOG_MAX_FIELDS 24
 
-/* Without @verbose, LOG_DEBUG is dropped. From here on, no reader of the log blocks the caller. */
+/*
+ * Opens the log. After this call, a slow reader of the log cannot block the caller. LOG_DEBUG
+ * messages are dropped unless @verbose is set.
+ */
 void log_open(const char *program, bool verbose);
 
 bool log_is_wanted(int priority);
-/* True once in 10 s for each @next, which starts at 0: for lines that others can cause. */
+/*
+ * Limits the rate of a message that other processes can trigger: returns true at most once in 10 s.
+ * *@next holds the state, and starts at 0.
+ */
 bool log_is_due(int64_t *next);
 
-/* One line, whatever the arguments hold. @priority is syslog's. */
+/* Logs one line, with control characters escaped. @priority is a syslog level. */
 void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* The same, with fields that only the journal keeps. Those with an empty value are left out. */
+/* Logs one line with extra fields, which only the journal keeps. Empty fields are left out. */
 void log_structured(int priority, const char *message, const struct log_field *fields,
 		    size_t count);
 

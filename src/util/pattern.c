@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Matches the names of devices, ports and netdevs against the patterns in exclusion lists. */
 #include "util/pattern.h"
 
 #include <fnmatch.h>
@@ -20,7 +21,7 @@ size_t pattern_next(const char **list)
 	return (size_t)(end - *list);
 }
 
-/* The first bracket that holds a list of numbers, or NULL. */
+/* Returns the first bracket that holds a list of numbers, or NULL. */
 static const char *find_numbers(const char *pattern)
 {
 	for (const char *open = pattern; (open = strchr(open, '[')); open++) {
@@ -64,7 +65,7 @@ static bool matches(const char *pattern, const char *name, int flags)
 	return false;
 }
 
-/* Case matters otherwise, since one host can have both rocep1s0 and roceP2p1s0. */
+/* Only a pattern in capitals ignores case, since a host can have both rocep1s0 and roceP2p1s0. */
 bool pattern_matches(const char *pattern, const char *name)
 {
 	return *name && matches(pattern, name,

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Structs that grow at the end: the other side's may be older and shorter, or newer and longer. */
+/*
+ * Copies the public structs, which grow at the end. A program that was built with another version
+ * of the headers may pass a shorter or a longer struct than the library's own.
+ */
 #ifndef UTIL_SIZED_H
 #define UTIL_SIZED_H
 
@@ -7,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* What @from lacks becomes zero. @to may be NULL. */
+/* Copies a result. Members that @from lacks become zero. @to may be NULL. */
 static inline void sized_write(void *to, size_t to_size, const void *from, size_t from_size)
 {
 	if (!to)
@@ -17,7 +20,10 @@ static inline void sized_write(void *to, size_t to_size, const void *from, size_
 		memset((char *)to + from_size, 0, to_size - from_size);
 }
 
-/* The same for settings, of which none may be ignored: -E2BIG if @from sets one that @to lacks. */
+/*
+ * Copies settings, none of which may be ignored. Fails with -E2BIG if @from sets a member that @to
+ * lacks.
+ */
 static inline int sized_read(void *to, size_t to_size, const void *from, size_t from_size)
 {
 	for (size_t i = to_size; i < from_size; i++)

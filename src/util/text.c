@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Copies, escapes, quotes and parses names, numbers and comma-separated lists. */
 #include "util/text.h"
 
 #include <errno.h>
@@ -40,7 +41,7 @@ const char *text_or_dash(const char *text)
 	return text && *text ? text : "-";
 }
 
-/* The length of the valid UTF-8 character at @text, or 0 if there is none. */
+/* Returns the length of the valid UTF-8 character at @text, or 0 if there is none. */
 static size_t character_length(const char *text)
 {
 	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
@@ -75,7 +76,7 @@ int text_hex_digit(char digit)
 	return -1;
 }
 
-/* The byte that an escape at @text stands for, or 0 if there is no escape. */
+/* Returns the byte that the escape at @text stands for, or 0 if there is no escape. */
 static int escaped_byte(const char *text)
 {
 	if (text[0] != '\\' || text[1] != 'x' || text_hex_digit(text[2]) < 0 ||
@@ -149,8 +150,9 @@ static bool is_printable(const char *text)
 }
 
 /*
- * Not every sh has $'...', so printf makes the bytes. A command substitution drops the line breaks
- * at its end. Those are taken from IFS, which a shell sets to a space, a tab and a line break.
+ * Spells a word with printf, because not every sh supports $'...'. Command substitution drops
+ * trailing newlines, so those are taken from IFS, which a shell sets to a space, a tab and a
+ * newline.
  */
 static void spell_with_printf(char *to, const char *from)
 {
@@ -183,7 +185,7 @@ static void quote(char *to, const char *from)
 
 const char *text_shell_word(char *to, size_t size, const char *from)
 {
-	/* Part of a name could be the name of something else. */
+	/* A shortened name could be that of something else, so write a placeholder. */
 	if (size < TEXT_WORD_SIZE(strlen(from)))
 		text_copy(to, size, "NAME");
 	else if (*from && from[strspn(from, SHELL_PLAIN)] == '\0')

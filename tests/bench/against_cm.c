@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* against_cm DIRECTORY lookup|route ADDRESS: the library against asking rdma_cm the same. */
+/*
+ * Times the library against asking rdma_cm the same question, and checks that they agree.
+ *
+ * Usage: against_cm DIRECTORY lookup|route ADDRESS
+ */
 #include <rdma/rdma_cma.h>
 #include <rdmamap.h>
 

@@ -21,7 +21,7 @@ class Churn(NetworkTest):
                    "link set e0 mtu 1400", "mtu=1400", "link set e0 mtu 1500", "mtu=1500").stdout
 
     def test_a_links_change(self):
-        """Churn slows a scan too, so the scans that count are those before it."""
+        """Churn slows a scan too, so the changes are compared with scans from before the churn."""
         scans = self.time_changes(20).split()[1::2]
         for netdev, where in (("empty", "another veth"), ("full", "the veth that has them")):
             with churn(netdev):
@@ -30,7 +30,9 @@ class Churn(NetworkTest):
                            "\n".join(map(" ".join, zip(changes, itertools.cycle(scans)))), "at most 5")
 
     def report_longest(self, how):
-        longest, lookups, failed, scanned = map(int, run(TOOLS / "longest", "10.0.0.1", 10).stdout.split())
+        longest, lookups, failed, scanned = map(int, run(TOOLS / "longest", "10.0.0.1", "e0", 10).stdout.split())
+        self.assertGreater(lookups, 0)
+        self.assertEqual(failed, 0, f"of {lookups} lookups {how}, these failed or were wrong")
         report(f"lookups that failed, {how}", failed, "0",
                f"of {lookups}, {scanned} were from a scan; the longest took {longest / 1e6:.1f} ms")
 

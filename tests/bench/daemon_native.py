@@ -37,6 +37,7 @@ class Daemon(NetworkTest):
         report("idle wake-ups a second", (process_figure(daemon.pid, "voluntary_ctxt_switches") - before) / 20,
                "at most 1")
         report("idle resident MiB", resident(daemon), "at most 8")
+        self.assertEqual(len(daemon.call("List", target="10.0.0.0/8")["answers"]), 100)
 
     def test_memory_over_many_changes(self):
         ip(numbered(99, "e0"))
@@ -48,7 +49,7 @@ class Daemon(NetworkTest):
         report("growth over 100,000 changes, each its own map, in KiB", (resident(daemon) - before) * 1024, "flat")
 
     def storm(self, share):
-        """The daemon's processor time, the batch's length, the lateness of the map, and MiB."""
+        """Returns the daemon's processor time, the batch's duration, the map's delay after it, and resident MiB."""
         daemon = self.start_daemon(directory=self.tmp / str(share))
         client = self.spawn(CLIENT, daemon.directory)
         links, count = 200 * share, 1000 * share
@@ -106,5 +107,6 @@ class Daemon(NetworkTest):
         start = time.monotonic()
         ip(TOGGLE[1])
         told = sum(watcher.receive()["parameters"]["changes"][0]["new"]["address"] == TOGGLE[0] for watcher in watchers)
+        self.assertEqual(told, len(watchers))
         report("watchers told of a change", told, "1000",
                f"the last had read it after {(time.monotonic() - start) * 1e3:.0f} ms")

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * latency DIRECTORY ROUNDS PAUSE_MS ADDRESS COMMAND EXPECTED COMMAND EXPECTED: runs the two ip
- * commands in turn. After each it prints the nanoseconds from the first message of its kind on a
- * bare netlink socket until the best answer for ADDRESS is as EXPECTED: a lower netdev, "listed",
- * "absent", or a field and its value, such as mtu=1400. A failed lookup ends it. With a pause, the
- * time of a fresh scan follows on the same line.
+ * Times how long a change takes to show in a lookup.
+ *
+ * Usage: latency DIRECTORY ROUNDS PAUSE_MS ADDRESS COMMAND EXPECTED COMMAND EXPECTED
+ *
+ * It runs the two ip commands in turn. After each, it prints the nanoseconds from the kernel's
+ * netlink message until the best answer for ADDRESS is as EXPECTED. That is a lower netdev,
+ * "listed", "absent", or a field and its value, such as mtu=1400. If PAUSE_MS is not 0, the time of
+ * a fresh scan follows on the same line. A failed lookup or a wrong answer ends the program with
+ * status 1.
  */
 #include <linux/rtnetlink.h>
 #include <poll.h>
@@ -14,29 +18,37 @@
 #include "query/direct.h"
 #include "query/fields.h"
 #include "race.h"
+#include "snapshot/lookup.h"
 
 static struct rdmamap *map;
 static struct rdmamap_watch *watch;
+
+/* @best is NULL if the address has no answer. */
+static bool is_expected(const struct rdmamap_answer *best, const char *expected)
+{
+	const char *value = strchr(expected, '=');
+	char name[32];
+
+	if (!best)
+		return strcmp(expected, "absent") == 0;
+	if (!value)
+		return strcmp(expected, best->device[0] ? best->lower_netdev : "listed") == 0;
+	snprintf(name, sizeof(name), "%.*s", (int)(value - expected), expected);
+	return strcmp(value + 1, FIELD_TEXT_OF(field_find(name), best)) == 0;
+}
 
 static bool shows(const struct sockaddr *address, const char *expected)
 {
 	const struct rdmamap_filter any = { .flags = RDMAMAP_UNMAPPED | RDMAMAP_ANY_STATE };
 	struct rdmamap_answer best;
 	const int count = rdmamap_lookup(map, address, &any, &best, 1);
-	const char *value = strchr(expected, '=');
-	char name[32];
 
 	if (count < 0)
 		errx(1, "a lookup failed: %s", strerror(-count));
-	if (count == 0)
-		return strcmp(expected, "absent") == 0;
-	if (!value)
-		return strcmp(expected, best.device[0] ? best.lower_netdev : "listed") == 0;
-	snprintf(name, sizeof(name), "%.*s", (int)(value - expected), expected);
-	return strcmp(value + 1, FIELD_TEXT_OF(field_find(name), &best)) == 0;
+	return is_expected(count ? &best : NULL, expected);
 }
 
-/* It sleeps on the watch: to spin would take a processor from the daemon. */
+/* Sleeps on the watch, because spinning would take a processor away from the daemon. */
 static void await(const struct sockaddr *address, const char *expected)
 {
 	struct pollfd readable = { .fd = rdmamap_watch_fd(watch), .events = POLLIN };
@@ -49,7 +61,7 @@ static void await(const struct sockaddr *address, const char *expected)
 	}
 }
 
-static int64_t time_scan(void)
+static int64_t time_scan(const struct sockaddr *address, const char *expected)
 {
 	const int64_t start = clock_now();
 	struct snapshot scanned = { 0 };
@@ -57,8 +69,15 @@ static int64_t time_scan(void)
 
 	if (direct_build(&scanned, NULL, 0, &error))
 		errx(1, "%s", error.text);
+
+	const int64_t took = clock_now() - start;
+	struct lookup lookup = { 0 };
+
+	if (ip_from_sockaddr(&lookup.address, &lookup.scope, address) ||
+	    !is_expected(lookup_anything(&scanned, &lookup), expected))
+		errx(1, "a fresh scan does not show %s", expected);
 	snapshot_free(&scanned);
-	return clock_now() - start;
+	return took;
 }
 
 int main(int argc, char **argv)
@@ -79,6 +98,10 @@ int main(int argc, char **argv)
 	const int pause = parse_int(argv[3]);
 
 	for (int round = 0; round < parse_int(argv[2]); round++) {
+		const char *expected = argv[6 + round % 2 * 2];
+
+		if (shows(address, expected))
+			errx(1, "the answer is %s before the change", expected);
 		while (recv(listener, message, sizeof(message), MSG_DONTWAIT) > 0)
 			continue;
 		fprintf(ip, "%s\n", argv[5 + round % 2 * 2]);
@@ -87,11 +110,11 @@ int main(int argc, char **argv)
 
 		const int64_t start = clock_now();
 
-		await(address, argv[6 + round % 2 * 2]);
+		await(address, expected);
 		printf("%jd", (intmax_t)(clock_now() - start));
 		if (pause) {
 			poll(NULL, 0, pause);
-			printf(" %jd", (intmax_t)time_scan());
+			printf(" %jd", (intmax_t)time_scan(address, expected));
 			poll(NULL, 0, pause);
 		}
 		putchar('\n');

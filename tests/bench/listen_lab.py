@@ -53,7 +53,7 @@ class SharedPort(ListeningTest, LabTest):
 
     def test_write(self):
         def system_calls(*prefix):
-            """Between the two marks that cm_script sets around its writes."""
+            """Counts the calls between the two marks that cm_script sets around its writes."""
             run("strace", "-o", trace := self.tmp / "trace", *prefix, BUILD / "tests/tools/cm_script", env=self.env,
                 stdin=f"channel 0\nid 0 0\nbind 0 0.0.0.0 {PORT if prefix else PLAIN_PORT}\nlisten 0\nwrites 1000\n")
             return len(trace.read_text().split("getppid()")[-2].splitlines()[1:])
@@ -63,5 +63,6 @@ class SharedPort(ListeningTest, LabTest):
         self.start_daemon().wait_active("10.0.0.1")
         self.start_listend("--port", PORT)
         shared, alone = system_calls(CTL, "share", "--"), system_calls()
+        self.assertGreaterEqual(min(shared, alone), 1000, "the trace lacks some of the writes")
         report("under share / alone, system calls for writes to another descriptor", shared / alone,
                target="1", detail=f"{shared} against {alone}")

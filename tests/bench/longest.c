@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * longest ADDRESS SECONDS: looks up on a default handle, once a millisecond. Prints "LONGEST_NS
- * LOOKUPS FAILED SCANNED".
+ * Finds the slowest of many lookups on a default handle, made once a millisecond.
+ *
+ * Usage: longest ADDRESS NETDEV SECONDS
+ *
+ * It prints "LONGEST_NS LOOKUPS FAILED SCANNED". A lookup has failed unless its only answer is
+ * ADDRESS on NETDEV.
  */
 #include <poll.h>
 #include <rdmamap.h>
@@ -18,17 +22,19 @@ int main(int argc, char **argv)
 	uint32_t failed = 0;
 	uint32_t scanned = 0;
 
-	if (argc != 3 || rdmamap_open(&map, NULL))
+	if (argc != 4 || rdmamap_open(&map, NULL))
 		return 2;
 
 	const struct sockaddr *address = SOCKADDR(argv[1]);
 
-	for (const int64_t end = clock_now() + parse_int(argv[2]) * SECOND; clock_now() < end;
+	for (const int64_t end = clock_now() + parse_int(argv[3]) * SECOND; clock_now() < end;
 	     lookups++) {
 		struct rdmamap_status status = { 0 };
+		struct rdmamap_answer best;
 		const int64_t start = clock_now();
 
-		failed += rdmamap_lookup(map, address, &any, NULL, 0) <= 0;
+		failed += rdmamap_lookup(map, address, &any, &best, 1) != 1 ||
+			  strcmp(best.address, argv[1]) != 0 || strcmp(best.netdev, argv[2]) != 0;
 		scanned +=
 			rdmamap_status(map, &status) == 0 && status.source == RDMAMAP_SOURCE_SCAN;
 

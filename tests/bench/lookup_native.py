@@ -52,4 +52,5 @@ class Lookup(TestCase):
 
     def test_socket(self):
         report_race("socket lookup / bare round trip",
-                    run(TOOLS / "round_trips", self.serve(100) / "control", "10.1.0.7").stdout, "at most 3")
+                    run(TOOLS / "round_trips", self.serve(100) / "control", "10.1.0.7", '"gid_index":7,').stdout,
+                    "at most 3")

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * lookups DIRECTORY COUNT: the library against the least that any such lookup must do. Both ask for
- * COUNT addresses from 10.1.0.0 on, in a scattered order.
+ * Times a library lookup against the least that any lookup must do. Both ask for COUNT addresses
+ * from 10.1.0.0 on, in a scattered order. The Nth address must have the GID index N.
+ *
+ * Usage: lookups DIRECTORY COUNT
  */
 #include <pthread.h>
 #include <rdmamap.h>
@@ -61,7 +63,8 @@ static bool run_library(uint32_t turn)
 
 	(void)turn;
 	return rdmamap_lookup(map, (const struct sockaddr *)address, NULL, &best, 1) == 1 &&
-	       memcmp(best.address_bytes, &address->sin_addr, 4) == 0;
+	       memcmp(best.address_bytes, &address->sin_addr, 4) == 0 &&
+	       best.gid_index == (uint16_t)ntohl(address->sin_addr.s_addr);
 }
 
 int main(int argc, char **argv)

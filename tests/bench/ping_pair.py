@@ -45,7 +45,9 @@ class Dead(PairTest):
             ping("--timeout", 30, *LIVE)
             ones, manys = [], []
             for _ in range(ROUNDS):
-                ones.append(timed(BLOCKED[0])[0])
+                seconds, causes = timed(BLOCKED[0])
+                self.assertEqual(causes, ["rdma-blocked"])
+                ones.append(seconds)
                 seconds, causes = timed(*mixed)
                 self.assertEqual(causes, expected)
                 manys.append(seconds)

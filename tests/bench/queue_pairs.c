@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* queue_pairs COUNT: holds so many on the first device's first port, until its input ends. */
+/*
+ * Holds COUNT queue pairs on the first port of the first device, until standard input ends.
+ *
+ * Usage: queue_pairs COUNT
+ */
 #include <err.h>
 #include <infiniband/verbs.h>
 #include <stdio.h>

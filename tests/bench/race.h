@@ -30,7 +30,7 @@ static inline double time_turns(runner run, uint32_t turns)
 	return (double)(clock_now() - start) / turns;
 }
 
-/* Prints the median nanoseconds of each. */
+/* Prints the median time of each runner, in nanoseconds. A wrong result ends the program. */
 static inline void race(runner ours, runner theirs)
 {
 	const runner runners[] = { ours, theirs };

@@ -16,7 +16,7 @@ UNRELATED = ("link set other mtu 1400 ; addr add 10.5.0.1/24 dev other",
 
 class Scan(LabTest):
     def trace_changes(self, daemon, commands, address):
-        """Through the library, so that the daemon makes no call for the question."""
+        """Checks each change through the library, so that the checks add no system calls to the trace."""
         client = self.spawn(CLIENT, daemon.directory)
         time.sleep(2)  # the new links' own events
         with traced(daemon.pid) as trace:
@@ -34,10 +34,13 @@ class Scan(LabTest):
             daemon.wait_active(f"10.0.{numbers[-1]}.1")
             traces.append(self.trace_changes(daemon, UNRELATED, "10.5.0.1"))
         few, many = traces
+        self.assertGreaterEqual(min(few.calls(), many.calls()), EVENTS)
+        self.assertEqual(few.devices_read() | many.devices_read(), set())
         report("system calls for an unrelated veth's events, 64 devices / 4", many.calls() / few.calls(), "at most 2",
                f"{many.calls()} against {few.calls()} for {EVENTS} changes, with the ticks meanwhile")
         report("devices read for them", len(many.devices_read() | few.devices_read()), "0")
         trace = self.trace_changes(daemon, ("addr add 10.6.0.1/24 dev e7", "addr del 10.6.0.1/24 dev e7"), "10.6.0.1")
+        self.assertEqual(trace.devices_read(), {"r7"})
         report("devices read for an address on one of 64", len(trace.devices_read()), "1",
                " ".join(trace.devices_read()))
 
@@ -63,7 +66,7 @@ class Scan(LabTest):
             self.time_device(daemon, printed)
 
     def time_device(self, daemon, printed):
-        """From the start of the rdma command, against the scans of the last run."""
+        """Times from the start of the rdma command, and compares that with the scans in @printed."""
         client = self.spawn(CLIENT, daemon.directory)
         lines = []
         changes = [("link del r0", "0"), ("link add r0 type rxe netdev e0", "1")] * 6

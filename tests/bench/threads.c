@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * threads DIRECTORY: the nanoseconds of a lookup while a second thread looks up too, on the same
- * handle and on its own.
+ * Times a lookup while a second thread looks up too, first on the same handle and then on its own.
+ *
+ * Usage: threads DIRECTORY
  */
 #include <pthread.h>
 #include <rdmamap.h>
 #include <stdatomic.h>
 
 #include "race.h"
+
+/* The host that lookup_native.py serves gives 10.1.0.N the GID index N. */
+#define ADDRESS "10.1.0.7"
+#define GID_INDEX 7
 
 static struct rdmamap *shared;
 static struct rdmamap *other;
@@ -18,7 +23,8 @@ static bool look_up(struct rdmamap *map)
 {
 	struct rdmamap_answer best;
 
-	return rdmamap_lookup(map, (const struct sockaddr *)&address, NULL, &best, 1) == 1;
+	return rdmamap_lookup(map, (const struct sockaddr *)&address, NULL, &best, 1) == 1 &&
+	       best.gid_index == GID_INDEX;
 }
 
 static void *rival(void *unused)
@@ -47,7 +53,7 @@ int main(int argc, char **argv)
 {
 	pthread_t thread;
 
-	parse_sockaddr(&address, "10.1.0.7");
+	parse_sockaddr(&address, ADDRESS);
 	if (argc != 2 || rdmamap_open(&shared, argv[1]) || rdmamap_open(&other, argv[1]))
 		return 2;
 	rivals_handle = other;

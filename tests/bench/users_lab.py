@@ -33,11 +33,12 @@ class Users(LabTest):
 
     def race(self, name: str, program: str, kind: str) -> None:
         users = (CTL, "--runtime-dir", self.daemon.directory, "users")
-        rows = ctl_json(*users[1:])["users"]
-        self.assertGreaterEqual(sum(row["count"] for row in rows if (row["command"], row["kind"]) == (program, kind)),
-                                QUEUE_PAIRS)
+        direct_users = (CTL, "--direct", "users")
+        for command in (users, direct_users):
+            rows = [row for row in ctl_json(*command[1:])["users"] if (row["command"], row["kind"]) == (program, kind)]
+            self.assertGreaterEqual(sum(row["count"] for row in rows), QUEUE_PAIRS)
         show = (shutil.which("rdma"), "resource", "show")
-        commands = (users, (CTL, "--direct", "users"), show, (*show, "qp"), (*show, "cm_id"))
+        commands = (users, direct_users, show, (*show, "qp"), (*show, "cm_id"))
         ours, direct, totals, qps, ids = (
             statistics.median(times) * 1000
             for times in zip(*([seconds(*command) for command in commands] for _ in range(ROUNDS))))

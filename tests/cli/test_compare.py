@@ -20,7 +20,7 @@ class Compare(RecordedTest):
         self.nodes = [gpu_node(number) for number in range(3)]
 
     def compare(self, *options):
-        """From each finding's id and subject to its groups."""
+        """Returns the groups of each finding, by its id and subject."""
         files = [node.save(self.tmp / f"{i}.json") for i, node in enumerate(self.nodes)]
         told = ctl_json("compare", *options, *files, status=None)["findings"]
         text = ctl("compare", *options, *files, status=1 if told else 0).stdout

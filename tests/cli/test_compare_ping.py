@@ -16,7 +16,7 @@ class PingTest(TestCase):
         return save_results(results.results() if isinstance(results, Fabric) else results, self.tmp)
 
     def compare(self, results, *more):
-        """Each finding's id and subject. It keeps the whole answer as self.told."""
+        """Returns each finding's id and subject, and keeps the whole output as self.told."""
         done = ctl("--json", "compare", *self.files(results), *more, status=None)
         self.told = json.loads(done.stdout)
         self.assertEqual(done.returncode, 1 if self.told["findings"] else 0)
@@ -57,7 +57,7 @@ class Culprits(PingTest):
         self.assertEqual(self.compare(Fabric(3).cut(Port(2, 1))), [("port-unreachable", "node2 mlx5_1:1")])
         self.assert_says("Nor does any path from it. Its peers work with others. The address is 10.1.0.3, on rail1.")
         self.assert_says("no-neighbour (4)")
-        self.assert_says("On node2: Look at the target.", "fix")
+        self.assert_says("Check on node2: the target's cable.", "fix")
 
     def test_failures_in_one_direction(self):
         for fault, expected in (
@@ -357,6 +357,13 @@ class Text(PingTest):
                                                  "node2    ok     3/4    -      0/4",
                                                  "node3    -      -      -      -"])
 
+    def test_long_names_get_numbered_columns(self):
+        results = Fabric(3).results()
+        for result in results:
+            result["hostname"] += ".rack-17.hall-2.example.org"
+        self.assertEqual([line.split() for line in ctl("compare", *self.files(results)).stdout.splitlines()[:2]],
+                         [["FROM\\TO", "1", "2", "3"], ["1", results[0]["hostname"], "-", "ok", "ok"]])
+
     def test_a_large_cluster_has_no_matrix(self):
         self.assertEqual(ctl("compare", *self.files(Fabric(13, 1))).stdout,
                          "No findings in 156 paths from 13 hosts.\n")
@@ -393,11 +400,22 @@ class Files(PingTest):
             self.assertEqual(self.compare([], self.path), [("port-unreachable", "node2 mlx5_1:1")])
         self.assertIn("node2 mlx5_1:1", ctl("compare", "-", stdin=whole, status=1).stdout)
 
+    def test_a_banner_before_a_result_is_skipped(self):
+        self.path.write_text("Welcome to node0!\n\n" + self.texts[0])
+        (others := self.tmp / "others.json").write_text("".join(self.texts[1:]))
+        self.assertEqual(self.compare([], self.path, others), [("port-unreachable", "node2 mlx5_1:1")])
+        self.assertEqual(len(self.told["results"]), 3)
+
+    def test_a_bad_document_among_several_is_named_by_its_line(self):
+        line = self.texts[0].count("\n") + 1
+        said = self.refusal(self.texts[0] + self.texts[1].replace('"paths"', '"ways"'))
+        self.assertIn(f"{self.path}:{line}: paths: expected an array", said)
+
     def test_the_prefixes_of_launchers(self):
         for prefix in ("node-1.example: ", " 0: "):
             said = self.refusal("".join(prefix + line for line in self.texts[0].splitlines(True)))
-            self.assertIn(f'line 1 starts with "{prefix.strip()}"', said)
-            self.assertIn("Fix it with: ", said)
+            self.assertIn("line 1: not JSON", said)
+            self.assertIn("no prefix", said)
 
     def test_files_that_are_cut_short_or_mixed(self):
         self.assertIn("cut short", self.refusal(self.texts[0] + self.texts[1][:900]))

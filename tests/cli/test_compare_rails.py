@@ -19,12 +19,12 @@ def set_prefix(node, length, rails=RAILS):
 
 
 def linked_node(number):
-    """A /31 for each port."""
+    """Returns a host that has a /31 for each port."""
     return set_prefix(gpu_node(2 * number + 1), 31)
 
 
 def racked_node(rack, number, routes=True):
-    """A /24 for each rail of each rack."""
+    """Returns a host in a rack that has its own /24 for each rail."""
     node = set_prefix(gpu_node(250 * rack + number), 24)
     for rail in RAILS if routes else ():
         node.add_route(f"10.{rail}.0.0/16", f"rail{rail}", f"10.{rail}.{rack}.254")
@@ -49,7 +49,7 @@ class RailsTest(RecordedTest):
         self.nodes = [gpu_node(number) for number in range(3)]
 
     def compare(self, *options):
-        """From each finding's or note's severity, id and subject to its smallest group."""
+        """Returns the smallest group of each finding and note, by its severity, id and subject."""
         files = [node.save(self.tmp / f"{i}.json") for i, node in enumerate(self.nodes)]
         self.told = ctl_json("compare", *options, *files, status=None)
         self.done = ctl("compare", *options, *files, status=1 if self.told["findings"] else 0)

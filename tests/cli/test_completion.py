@@ -7,7 +7,7 @@ import re
 import select
 import subprocess
 
-from support.harness import BUILD, DEADLINE, HOSTS, ROOT, TestCase, ctl
+from support.harness import BUILD, DEADLINE, HOSTS, ROOT, TestCase, command_names
 
 # Ctrl-T prints the line as it stands, and what was offered for it.
 START = r"""
@@ -57,8 +57,7 @@ class Completion(TestCase):
         return set(self.press_tab(typed)[1].split())
 
     def test_every_command_is_offered(self):
-        listing = ctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-        self.assertEqual(self.offered(""), {line.split()[0] for line in listing.splitlines()})
+        self.assertEqual(self.offered(""), set(command_names()))
 
     def test_the_only_choice_is_filled_in(self):
         (self.tmp / "my host.json").touch()

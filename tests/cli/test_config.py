@@ -1,4 +1,4 @@
-"""rdma-mapd.conf, on a recorded host."""
+"""Tests rdma-mapd.conf on a recorded host: its settings, the forms of file that it accepts, and its errors."""
 
 import re
 import signal

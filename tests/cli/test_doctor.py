@@ -118,7 +118,7 @@ class Rules(DoctorTest):
 
     def test_what_a_map_lacks_is_said_to_be_skipped(self):
         host = Recording("gpu-node-one-subnet")
-        host.host["has_details"] = False
+        host.host.update(has_details=False, rdma_cm_tried=True)
         told = ctl_json(*self.replay(host), "doctor")
         self.assertEqual((told["findings"], told["notes"]), ([], []))
         self.assertEqual(set(told["skipped"]), {

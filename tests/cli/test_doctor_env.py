@@ -25,7 +25,7 @@ class EnvironmentTest(ConsumerTest, DoctorTest):
         return ctl_json(*self.replay(host), "doctor", env=env, status=None)
 
     def after(self, host, finding, **env):
-        """What doctor says once the finding's commands have been run, with itself for COMMAND."""
+        """Runs the finding's commands, with doctor as their COMMAND, and returns what doctor says then."""
         program = shlex.join(map(str, (CTL, *self.replay(host))))
         lines = [line.replace("rdma-mapctl", program) for line in finding["commands"]]
         if not lines[-1].endswith("COMMAND"):
@@ -36,7 +36,7 @@ class EnvironmentTest(ConsumerTest, DoctorTest):
         return json.loads(done.stdout)
 
     def one(self, host, wanted, **env):
-        """The one finding of the environment, whose commands fix it and break nothing."""
+        """Returns the only finding about the environment, and checks that its commands fix it and nothing else."""
         before = self.examine(host, **env)
         self.assertEqual([finding["id"] for finding in ours(before)], [wanted])
         finding, = ours(before)
@@ -45,7 +45,7 @@ class EnvironmentTest(ConsumerTest, DoctorTest):
         return finding
 
     def check(self, host, wanted, *cases, **common):
-        """Each case is a variable, its value, and what the evidence holds, or None for silence."""
+        """Each case is a variable, its value, and a part of the expected evidence, or None for no finding."""
         for name, value, part in cases:
             with self.subTest(name=name, value=value):
                 env = {**common, name: value}
@@ -73,11 +73,11 @@ class Environment(EnvironmentTest):
 
     def test_a_pinned_index(self):
         self.check("mlx5-roce", "env-gid-index",
-                   ("NCCL_IB_GID_INDEX", "3", "mlx5_1:1 that means index 3, which is the link-local"),
+                   ("NCCL_IB_GID_INDEX", "3", "mlx5_1:1 this selects index 3, which is the link-local"),
                    ("NVSHMEM_IB_GID_INDEX", "4", "RoCE v1"), ("UCX_IB_GID_INDEX", "7", "is empty"),
                    ("NCCL_IB_GID_INDEX", "-1", None), ("UCX_IB_GID_INDEX", "auto", None))
         self.check("mlx5-roce", "", ("NCCL_IB_GID_INDEX", "3", None), NCCL_IB_HCA="mlx5_0")
-        self.check("mlx5-pod", "env-gid-index", ("NCCL_IB_GID_INDEX", "11", "no active address"))
+        self.check("mlx5-pod", "env-gid-index", ("NCCL_IB_GID_INDEX", "11", "not an active address"))
         self.check("infiniband", "env-gid-index", ("UCX_IB_GID_INDEX", "3", "InfiniBand"),
                    ("NCCL_IB_GID_INDEX", "3", None))
         self.check("gpu-node-a", "env-gid-index", ("UCX_IB_ROCE_SUBNETS", "10.8.0.0/16", "refuses"),
@@ -97,7 +97,7 @@ class Environment(EnvironmentTest):
 
     def test_address_ranges(self):
         self.check("gpu-node-a", "env-address-range",
-                   ("NCCL_IB_ADDR_RANGE", "10.8.0.0/22", "On mlx5_8:1 that means index 0"),
+                   ("NCCL_IB_ADDR_RANGE", "10.8.0.0/22", "On mlx5_8:1 this selects index 0"),
                    ("NCCL_IB_ADDR_RANGE", "10.8.0.0/16", None),
                    ("NCCL_IB_ADDR_RANGE", "10.8.0.0/24,10.8.1.0/24", "not one subnet"),
                    ("NVSHMEM_IB_ADDR_RANGE", "fd00::/64", "AF_INET6"),
@@ -112,9 +112,9 @@ class Environment(EnvironmentTest):
                    ("UCX_TLS", "tcp", "no RDMA port"), ("UCX_TLS", "rc,sm", None),
                    ("FI_PROVIDER", "tcp", "libfabric"), ("FI_PROVIDER", "efa", "libfabric"),
                    ("FI_PROVIDER", "verbs;ofi_rxm", None), ("FI_PROVIDER", "psm3", None),
-                   ("MC_FORCE_TCP", "1", "mooncake"))
+                   ("MC_FORCE_TCP", "1", "Mooncake"))
         self.check("efa-four", "env-no-rdma", ("FI_PROVIDER", "verbs", "libfabric"),
-                   ("NCCL_NET", "IB", "nccl"), ("FI_PROVIDER", "efa", None), ("NCCL_IB_DISABLE", "1", None))
+                   ("NCCL_NET", "IB", "NCCL"), ("FI_PROVIDER", "efa", None), ("NCCL_IB_DISABLE", "1", None))
 
     def test_a_device_that_nvshmem_would_skip(self):
         self.check("mlx4", "env-device", ("NVSHMEM_HCA_LIST", "mlx4_0:1", "NVSHMEM_HCA_PREFIX"))
@@ -167,8 +167,8 @@ class Environment(EnvironmentTest):
     def test_mixed_fabrics(self):
         self.check("ib-and-roce", "env-mixed-fabrics", ("NCCL_IB_HCA", "mlx5", "RoCE (mlx5_4:1)"),
                    ("NCCL_IB_HCA", "^mlx5_0", "InfiniBand (mlx5_1:1)"), ("NCCL_IB_HCA", "^mlx5_4", None),
-                   ("NVSHMEM_HCA_LIST", "mlx5_0:1,mlx5_4:1", "nvshmem"),
-                   ("MC_TE_FILTERS", "mlx5_0,mlx5_4", "mooncake"), ("NCCL_IB_HCA", "=mlx5_4", None),
+                   ("NVSHMEM_HCA_LIST", "mlx5_0:1,mlx5_4:1", "NVSHMEM"),
+                   ("MC_TE_FILTERS", "mlx5_0,mlx5_4", "Mooncake"), ("NCCL_IB_HCA", "=mlx5_4", None),
                    ("UCX_NET_DEVICES", "mlx5_0:1,mlx5_4:1", None))
         note, = ours(self.examine("ib-and-roce"), "notes")
         self.assertEqual((note["id"], ours(self.after("ib-and-roce", note), "notes")),
@@ -182,8 +182,8 @@ class Environment(EnvironmentTest):
     def test_limited_members(self):
         self.check("limited-pkey", "env-pkey", ("NCCL_IB_PKEY", "0", "limited member"),
                    ("UCX_IB_PKEY", "0x7fff", "limited member"), ("MC_PKEY_INDEX", "5", "no such index"),
-                   ("NVSHMEM_IB_PKEY_INDEX", "0", "nvshmem"), ("NCCL_IB_HCA", "mlx5", "not set"),
-                   ("MC_TE_FILTERS", "mlx5_0", "mooncake"), ("NCCL_IB_PKEY", "1", None),
+                   ("NVSHMEM_IB_PKEY_INDEX", "0", "NVSHMEM"), ("NCCL_IB_HCA", "mlx5", "not set"),
+                   ("MC_TE_FILTERS", "mlx5_0", "Mooncake"), ("NCCL_IB_PKEY", "1", None),
                    ("NCCL_IB_PKEY_VALUE", "0xffff", "limited member"), ("NCCL_IB_PKEY_VALUE", "5", "no such value"),
                    ("NCCL_IB_PKEY_VALUE", "0x8042", None), ("UCX_NET_DEVICES", "mlx5_0:1", None))
 

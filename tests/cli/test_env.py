@@ -222,7 +222,7 @@ class Usage(EnvTest):
                              (("nccl,perftest",), "alone"), (("nccl", "--near", "gpu"), "PCI address"),
                              (("nccl", "10.0.0.0/99"), "prefix length"),
                              (("nccl", "rail0", "--gid-by", "luck"), "index or range"),
-                             (("mooncake", "rail0", "--gid-by", "range"), "no such setting"),
+                             (("mooncake", "rail0", "--gid-by", "range"), "leave out --gid-by range"),
                              (("nccl", "rail0", "--expect", "0"), "--expect")):
             for command, rest, status in (("env", (), 2), ("exec", ("--", "echo", "ran"), 125)):
                 done = ctl(*self.replay("gpu-node-a"), command, *words, *rest, status=status)
@@ -260,7 +260,7 @@ class Examples(RecordedTest):
         for line in ("export NCCL_IB_HCA==mlx5_0:1,mlx5_6:1,mlx5_7:1", "export OMPI_MCA_pml=ucx",
                      "export UCX_NET_DEVICES=mlx5_0:1,mlx5_6:1,mlx5_7:1"):
             self.assertIn(line, lines)
-        self.assertRegex(lines[0], "^print .*Left out mlx5_1:1")
+        self.assertRegex(lines[0], "^print .*Skipped mlx5_1:1")
         self.assertRegex(prolog("perftest", 1), r"\Aprint .*no variable")
 
     def test_the_prolog_of_a_task_undoes_that_of_the_batch_script(self):

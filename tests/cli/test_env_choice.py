@@ -41,7 +41,7 @@ def ib_beside_roce():
 
 class ComputeFabric(EnvTest):
     def left_out(self, host, *question, **inherited):
-        """The lines, which standard error has too."""
+        """Returns the lines about skipped ports, and checks that standard error has them too."""
         lines = self.told(host, *question, **inherited)["left_out"]
         errors = ctl(*self.replay(host), "env", *question, env=inherited).stderr
         for line in lines:
@@ -129,7 +129,7 @@ class ComputeFabric(EnvTest):
         host.port("mlx5_1").update(gids=[], gid_table_size=0)
         self.assertIn("mlx5_1:1 (roce-disabled)", self.refusal(host, "nccl")[1])
         host.remove_address("10.0.1.1")
-        self.assertEqual(self.left_out(host, "nccl"), ["Left out mlx5_1:1: RoCE is turned off."])
+        self.assertEqual(self.left_out(host, "nccl"), ["Skipped mlx5_1:1, because RoCE is turned off."])
 
 
 class Narrowing(EnvTest):
@@ -179,7 +179,8 @@ class Narrowing(EnvTest):
     def test_an_exclusion_is_read_as_nccl_reads_it(self):
         told = self.told("gpu-switch-ports", "nccl", NCCL_IB_HCA="^mlx5_1")
         self.assertNotIn("mlx5_10", told["settings"]["NCCL_IB_HCA"])
-        self.assertIn("Left out mlx5_1:1, mlx5_10:1, mlx5_11:1: excluded by NCCL_IB_HCA.", told["left_out"])
+        self.assertIn("Skipped mlx5_1:1, mlx5_10:1, mlx5_11:1, because they are excluded by NCCL_IB_HCA.",
+                      told["left_out"])
         self.assertIn("prefixes", told["notes"][0])
 
     def test_what_is_in_nccls_file_is_inherited_too(self):
@@ -189,7 +190,7 @@ class Narrowing(EnvTest):
                    env=inherited)
         self.assertEqual(done.stdout, "=mlx5_1:1\n")
         path.write_text("NCCL_IB_DISABLE=1\n")
-        self.assertIn(f"NCCL_IB_DISABLE=1 in {path}", self.refusal("infiniband", "nccl", **inherited)[1])
+        self.assertIn(f"NCCL_IB_DISABLE=1 is set in {path}", self.refusal("infiniband", "nccl", **inherited)[1])
         self.assertEqual(self.devices("infiniband", "nccl", NCCL_IB_DISABLE="0", **inherited), mlx5(0, 1))
 
     def test_a_target_that_is_excluded_in_full_is_meant(self):

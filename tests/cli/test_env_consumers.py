@@ -193,7 +193,7 @@ class Several(EnvTest):
         self.assertEqual(self.settings("routed-rails", "rccl"), self.settings("routed-rails", "nccl"))
 
     def test_one_refusal_is_that_of_all(self):
-        self.assertIn("ucx would", self.refusal("gpu-node-a", "nccl,ucx", UCX_TLS="tcp")[1])
+        self.assertIn("UCX would", self.refusal("gpu-node-a", "nccl,ucx", UCX_TLS="tcp")[1])
 
     def test_nvshmem_over_ucx(self):
         self.assertIn("UCX_NET_DEVICES",

@@ -12,7 +12,7 @@ EIGHT_IB = "rails/eight-ib"
 
 class InheritedTest(EnvTest, DoctorTest):
     def job_environment(self, host, *questions, **inherited):
-        """Under one exec for each question, the first of them outermost. Also their standard error."""
+        """Runs one nested exec for each question, the first outermost. Also returns their standard error."""
         words = [word for question in questions for word in (CTL, *self.replay(host), "exec", *question.split(), "--")]
         done = run(*words, "env", env=inherited)
         return dict(line.split("=", 1) for line in done.stdout.splitlines() if "=" in line), done.stderr
@@ -81,7 +81,7 @@ class Lists(InheritedTest):
                              self.job_environment(host, outer, **inherited)[0])
 
     def test_a_list_that_exec_made_on_another_host_is_taken_back(self):
-        """There, the front end has the name of this host's first rail."""
+        """On the other host, the front-end device has the name of this host's first rail."""
         other = Recording("rails/front-end")
         for old, new in (("mlx5_0", "spare"), ("mlx5_8", "mlx5_0"), ("spare", "mlx5_8")):
             other.rename(old, new)
@@ -196,7 +196,7 @@ class Nccl(InheritedTest):
             job, errors = self.job_environment(EIGHT_IB, "nccl", **inherited)
             self.assertEqual((job["NCCL_IB_HCA"], job["NCCL_DEBUG"], flaw in errors), ("=mlx5_2:1", "WARN", True))
         for line in ("export NCCL_IB_DISABLE=1", "NCCL_IB_DISABLE = 1", "\ufeffNCCL_IB_DISABLE=1"):
-            self.assertIn("passed over", self.only(EIGHT_IB, "env-file-syntax", **self.nccl_file(line))["evidence"])
+            self.assertIn("is ignored", self.only(EIGHT_IB, "env-file-syntax", **self.nccl_file(line))["evidence"])
         self.quiet(EIGHT_IB, **self.nccl_file("# NCCL_IB_HCA='a'\r\n  # NCCL_NET=Socket\nNCCL_DEBUG_FILE=a#b\n"))
 
 

@@ -1,4 +1,4 @@
-"""What explain, tree, doctor and compat make of exclusions, above all of a bond's active member."""
+"""Tests how explain, tree, doctor and compat report exclusions, above all that of a bond's active member."""
 
 from support.harness import HOSTS, ctl, ctl_json
 from support.recorded import RecordedTest, Recording
@@ -18,7 +18,7 @@ class Exclusions(RecordedTest):
         return {"RDMAMAP_CONFIG": str(self.tmp / "conf")}
 
     def sources(self):
-        """Either setting, in our own configuration and in that of a daemon alone."""
+        """Yields the arguments and environment for each setting: first in our configuration, then in a daemon's."""
         for number, setting in enumerate(("exclude-devices = mlx5_1", "exclude-netdevs = ens2")):
             env = self.configured(setting)
             yield BOND, env

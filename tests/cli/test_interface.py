@@ -3,6 +3,7 @@
 import re
 import shutil
 
+from interface import private
 from support.harness import BUILD, CTL, ROOT, TestCase, run
 
 CHECK = ROOT / "tests/interface/check"
@@ -73,28 +74,24 @@ class Compatibility(TestCase):
                          ["macro RDMAMAP_REASON_NO_GID", "typedef rdmamap_why_t"])
 
     def test_a_member_in_old_padding_fails(self):
-        self.edit("src/lib/plugin.h", "#include <stddef.h>",
-                  "#include <stddef.h>\nstruct rdmamap_new { long a; char b; };")
+        self.edit("include/rdmamap.h", "struct rdmamap_answer {",
+                  "struct rdmamap_new { long a; char b; };\nstruct rdmamap_answer {")
         baseline = self.tmp / "baseline"
         baseline.touch()
         self.check("--baseline", baseline, "--refresh", status=0)
         self.check("--baseline", baseline, status=0)
-        self.edit("src/lib/plugin.h", "char b;", "char b, c;")
+        self.edit("include/rdmamap.h", "char b;", "char b, c;")
         self.assertIn("rdmamap_new: bytes 9 to 15", self.check("--baseline", baseline, status=1))
 
-    def test_changes_to_stored_formats_and_names_fail(self):
-        self.edit("src/snapshot/format.h", "\tuint32_t kind;\n\tuint32_t reserved;",
-                  "\tuint32_t reserved;\n\tuint32_t kind;")
-        self.edit("src/snapshot/format.h", '"RDMASTA1"', '"RDMASTA2"')
-        self.edit("src/listen/wire.h", "WIRE_RECEIPT = 4", "WIRE_RECEIPT = 9")
+    def test_changes_to_names_fail(self):
         for reason in ("no-gid", "no-neighbour", "udp-checksum", "not-pending"):
             self.edit("src/snapshot/reasons.def", f'"{reason}"', '"renamed"')
-        self.edit("src/mapd/journal.c", "RDMAMAP_OLD_STATE", "RDMAMAP_WAS")
-        self.edit("src/query/fields.c", '"next_hop_mac"', '"hop_mac"')
+        self.edit("src/mapd/update.c", "RDMAMAP_OLD_STATE", "RDMAMAP_WAS")
+        self.edit("src/query/health.c", '"device_reads"', '"reads"')
         (self.source / "systemd/rdma-mapd.socket").unlink()
-        self.assert_broken("struct snapshot_row: kind", "macro STATUS_MAGIC", "reason no-gid",
+        self.assert_broken("reason no-gid",
                            "reason no-neighbour", "reason udp-checksum", "reason not-pending",
-                           "enum wire_type: WIRE_RECEIPT", "json somewhere: next_hop_mac",
+                           "json somewhere: device_reads",
                            "variable or journal field RDMAMAP_OLD_STATE", "unit rdma-mapd.socket")
 
     def test_changes_to_symbols_and_varlink_fail(self):
@@ -125,6 +122,25 @@ class Compatibility(TestCase):
         self.assertGreater(new, int(re.search(r"(\d+) are new", run(CHECK).stdout)[1]) + 4)
 
 
+class PrivateFormats(TestCase):
+    def test_each_layout_is_the_one_listed_for_its_version(self):
+        self.assertEqual(private.faults(ROOT), {})
+
+    def test_a_change_of_layout_needs_a_new_version(self):
+        for name, old, new, versions in (
+                ("include/rdmamap.h", "\tint32_t lid;\n", "\tint32_t lid, sl;\n", "RUNTIME WIRE PLUGIN"),
+                ("src/snapshot/format.h", "SNAPSHOT_ROW_PORT,", "NEW, SNAPSHOT_ROW_PORT,", "RUNTIME PLUGIN"),
+                ("src/snapshot/format.h", "uint32_t polling;", "int32_t polling;", "RUNTIME"),
+                ("src/listen/wire.h", "WIRE_RECEIPT = 4", "WIRE_RECEIPT = 9", "WIRE"),
+                ("src/lib/plugin.h", "bool is_here;", "bool is_new, is_here;", "PLUGIN")):
+            with self.subTest(new):
+                for directory in ("include", "src"):
+                    shutil.copytree(ROOT / directory, self.tmp / directory, dirs_exist_ok=True)
+                self.assertIn(old, text := (self.tmp / name).read_text())
+                (self.tmp / name).write_text(text.replace(old, new))
+                self.assertEqual(re.findall(r"Raise (\w+)_VERSION", str(private.faults(self.tmp))), versions.split())
+
+
 class Headers(TestCase):
     def test_the_constants_are_the_reasons_of_the_table(self):
         table = (ROOT / "src/snapshot/reasons.def").read_text().partition("/* Never shown")[0]
@@ -136,6 +152,7 @@ class Headers(TestCase):
 
     def test_each_struct_whose_name_a_function_hides_has_a_typedef(self):
         text = "".join(path.read_text() for path in ROOT.glob("include/**/*.h"))
+        text = re.sub(r"(?s)/\*.*?\*/", "", text)
         hidden = set(re.findall(r"struct (rdmamap\w*)", text)) & set(re.findall(r"(rdmamap\w*)\(", text))
         self.assertIn("rdmamap_why", hidden)
         self.assertEqual(set(re.findall(r"typedef struct (\w+) \1_t;", text)), hidden)

@@ -1,4 +1,4 @@
-"""The limits on input, under a limit on memory: large hosts open, and what is over a limit is refused by name."""
+"""Tests the limits on input with little memory: large hosts open, and a refusal names the limit that was exceeded."""
 
 import json
 import os
@@ -59,7 +59,7 @@ class Limits(EnvTest):
         self.assertGreater(text.count(","), 8_000_000)
         self.path.write_text(text)
         self.assertEqual(len(json.loads(within(500, CTL, "--json", "compare", self.path).stdout)["results"]), 500)
-        # One that is cut short does not make the rest look like part of it.
+        # A document that is cut short must not make the following ones count towards its limits.
         for length in (500, 505, 510):
             self.path.write_text(f"{text[:length]}\n{text}")
             self.assert_refused("line [12]: not JSON", CTL, "compare", self.path, mebibytes=500)

@@ -2,7 +2,7 @@
 
 import re
 
-from support.harness import BUILD, HOSTS, ROOT, TestCase, ctl, ctl_json, run
+from support.harness import BUILD, HOSTS, ROOT, TestCase, command_names, ctl, ctl_json, run
 
 OWN_PAGES = {"share", "explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users", "ping"}
 
@@ -29,8 +29,8 @@ class Manuals(TestCase):
 
     def test_rdma_mapd(self):
         self.assert_names("rdma-mapd.8", options_of(BUILD / "rdma-mapd"))
-        self.assert_names("rdma-mapd.8", in_source(r'"(RDMAMAP_\w+)"', "src/mapd/journal.c"))
-        self.assert_names("rdma-mapd.8", in_source(r'"method (\w+)', "src/mapd/methods.c"))
+        self.assert_names("rdma-mapd.8", in_source(r'"(RDMAMAP_\w+)"', "src/mapd/update.c"))
+        self.assert_names("rdma-mapd.8", in_source(r'"\.(\w+)", method_', "src/mapd/varlink.c"))
 
     def test_the_configuration(self):
         self.assert_names("man/rdma-mapd.conf.5",
@@ -39,8 +39,7 @@ class Manuals(TestCase):
     def test_rdma_mapctl(self):
         page = "man/rdma-mapctl.8"
         daemon = self.start_daemon("--replay", HOSTS / "mlx5-roce.json")
-        listing = ctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-        commands = {line.split()[0] for line in listing.splitlines()}
+        commands = set(command_names())
         self.assert_names(page, commands)
         for command in commands - OWN_PAGES:
             self.assert_names(page, options_of(BUILD / "rdma-mapctl", command))
@@ -56,10 +55,10 @@ class Manuals(TestCase):
         fields, answers = (set(ctl(*command, "-o", "?", status=2).stderr.rpartition(":")[2].split())
                            for command in (("ping", "::"), ("show",)))
         self.assert_names(page, fields - answers)
-        self.assert_names(page, in_source(r'\[CAUSE_\w+\] = \{ "([a-z-]+)",', "src/ctl/commands/ping/report/advice.c"))
+        self.assert_names(page, in_source(r'\[CAUSE_\w+\] = \{ "([a-z-]+)",', "src/probe/advice.c"))
 
     def test_share(self):
-        self.assert_names("man/rdma-mapctl-share.8", in_source(r'"(RDMAMAP_\w+|--\w+)"', "src/listen/share.c"))
+        self.assert_names("man/rdma-mapctl-share.8", in_source(r'"(RDMAMAP_\w+|--\w+)"', "src/listen/selector.c"))
 
     def test_users(self):
         self.assert_names("man/rdma-mapctl-users.8",

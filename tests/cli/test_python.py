@@ -21,7 +21,7 @@ from support.listening import state_of
 from support.module import rdmamap, use_module
 from support.recorded import ODD_NAMES, RecordedTest, Recording
 
-# Others, such as the oldest that is supported, may be named, with spaces between them.
+# The variable can name other interpreters, such as the oldest supported one, separated by spaces.
 PYTHONS = os.environ.get("RDMAMAP_TEST_PYTHONS", sys.executable).split()
 
 TARGETS = """10.0.0.1 ::ffff:10.0.1.1 10.9.9.9 192.0.2.10 127.0.0.1 127.0.0.9 0.0.0.0 10.0.0.0/16 10.0.0.7/24 0.0.0.0/0
@@ -58,6 +58,11 @@ def outcome(call):
 
 def descriptors():
     return len(os.listdir("/proc/self/fd"))
+
+
+def without_time(line):
+    """An event of watch --json, less the time that only the command adds."""
+    return {key: value for key, value in json.loads(line).items() if key != "time"}
 
 
 class ModuleTest(RecordedTest):
@@ -239,7 +244,7 @@ class Watching(ModuleTest):
             kinds |= {each.event for each in ours}
             self.assertCountEqual([{"event": each.event, "old": each.old and each.old.as_dict(),
                                     "new": each.new and each.new.as_dict(), "fields": list(each.fields)}
-                                   for each in ours], [json.loads(theirs.line()) for _ in ours])
+                                   for each in ours], [without_time(theirs.line()) for _ in ours])
             self.assertEqual([each.as_dict() for each in ours[0].answers], self.daemon.call("List")["answers"])
         self.assertEqual(kinds, {"added", "removed", "changed"})
 
@@ -325,7 +330,7 @@ class Settings(ModuleTest):
         host = self.serve("mlx5-roce")
         self.assertEqual(outcome(lambda: host.env("nccl", "10.0.0.1", expect=2)), "too-few-ports")
         self.assertEqual(outcome(lambda: host.env("nccl", "--help")), "not-found")
-        for consumer, text in (("nickel", "unknown consumer"), ("perftest", "takes options")):
+        for consumer, text in (("nickel", "unknown consumer"), ("perftest", "set up with options")):
             with self.assertRaisesRegex(ValueError, text):
                 host.env(consumer, "10.0.0.1")
 
@@ -432,3 +437,10 @@ class Package(ModuleTest):
         self.assertIn("undefined symbol: rdmamap_open", self.python(FAILURE % "show()", RDMAMAP_LIBRARY="libc.so.6"))
         self.assertRegex(self.python(FAILURE % "env('nccl')", RDMAMAP_MAPCTL="/none/rdma-mapctl"),
                          "^Cannot run /none/rdma-mapctl: No such file")
+
+    def test_an_rdma_mapctl_of_another_release_is_refused(self):
+        (other := self.tmp / "rdma-mapctl").write_text(
+            """#!/bin/sh\necho '{"settings": {"NCCL_IB_HCA": "mlx5_0"}, "arguments": [], "notes": []}'\n""")
+        other.chmod(0o755)
+        self.assertRegex(self.python(FAILURE % "env('nccl')", RDMAMAP_MAPCTL=str(other)),
+                         r"another release .* lacks choices, left_out\. .*RDMAMAP_MAPCTL.* \(not-installed\)")

@@ -42,7 +42,7 @@ class RailsTest(EnvTest, DoctorTest):
         return found
 
     def lost(self, host, **env):
-        """The devices that doctor calls lost, which must be why exec refuses."""
+        """Returns the devices that doctor calls lost, and checks that exec refuses because of them."""
         told = ctl_json(*self.replay(host), "doctor", env=env, status=1)
         errors = ctl(*self.replay(host), "exec", "nccl", "--", "true", env=env, status=125).stderr
         self.assertIn("(rail-down)", errors)
@@ -111,7 +111,8 @@ class LostRails(RailsTest):
 
     def test_a_subnet_cannot_name_a_rail_that_has_lost_its_address(self):
         host = Recording("rails/front-end").unplug("rail3", "mlx5_3").remove_address("10.8.3.1")
-        self.assertRegex(" ".join(self.told(host, "nccl", "10.8.0.0/16")["notes"]), "mlx5_3:1 is like .* --expect")
+        self.assertRegex(" ".join(self.told(host, "nccl", "10.8.0.0/16")["notes"]),
+                         "mlx5_3:1 may be a lost rail.* --expect")
         self.assertEqual(self.refusal(host, "nccl", "10.8.0.0/16", "--expect", 8)[0], "too-few-ports")
 
     def test_a_dead_port_of_another_fabric_stops_no_job(self):
@@ -237,7 +238,7 @@ class Fabrics(RailsTest):
     def test_a_slow_rail_stays(self):
         told = self.told("rails/one-slow-rail", "nccl")
         self.assertEqual(([each["device"] for each in told["answers"]], told["left_out"]), (EIGHT, []))
-        self.assertIn("mlx5_3:1 runs at 200G, and its peers at 400G", told["notes"][0])
+        self.assertIn("mlx5_3:1 runs at 200 Gb/s, but other rails run at 400 Gb/s", told["notes"][0])
         self.only("rails/one-slow-rail", "rate-differs")
 
     def test_two_full_partitions_are_not_guessed_between(self):

@@ -12,7 +12,7 @@ HOSTS = int(os.environ.get("RDMAMAP_TEST_HOSTS", 120))
 
 
 def damage(machine, dice):
-    """Faults anywhere, whether they hit a rail or not."""
+    """Breaks ports at random, whether or not they are rails."""
     for name in dice.sample(machine.names(), dice.randint(0, 3)):
         fault = dice.choice(("link", "link", "link", "address", "gid", "withheld", "broken", "slow"))
         address = next((each["address"] for each in machine.host["addresses"] if each.get("label") == f"e{name}"), None)
@@ -28,7 +28,7 @@ def damage(machine, dice):
 
 
 def random_narrowing(machine, dice):
-    """Options and variables, and the devices that those leave."""
+    """Returns random options and variables, and the devices that they allow."""
     names = machine.names()
     some = dice.sample(names, dice.randint(1, len(names) - 1))
     rest = [name for name in names if name not in some]
@@ -47,7 +47,7 @@ def has_unused_ports(machine):
 
 
 def on_every_host(least=0, most=float("inf")):
-    """A check may return a count of what it saw. The mean must be in this range, or it has proved little."""
+    """A check may return how many cases it saw. Their mean must be in this range, or it has proved little."""
     def decorate(check):
         def test(self):
             seen = 0
@@ -62,7 +62,7 @@ def on_every_host(least=0, most=float("inf")):
 
 class RandomHosts(EnvTest):
     def outcome(self, machine, *options, **inherited):
-        """The reason of a refusal, or None; and the devices."""
+        """Returns the reason of the refusal (or None), and the chosen devices."""
         told = ctl_json(*self.replay(machine), "env", "nccl", *options, env=inherited, status=None)
         return told.get("reason"), {answer["device"] for answer in told["answers"]}
 
@@ -89,7 +89,7 @@ class RandomHosts(EnvTest):
             self.assertEqual(self.outcome(machine), ("rail-down", set()))
             degraded = self.outcome(machine, "--allow-degraded")
             self.assertIn(degraded, ((None, set(left)), ("rail-down", set())))
-            # Ports that show no subnet manager leave it open which fabric is theirs.
+            # A port that shows no subnet manager could belong to either fabric.
             is_open = (is_ib and has_unused_ports(machine)) or (forgets and (has_twins or len(lost) > len(left)))
             if left and not is_open:
                 self.assertEqual(degraded, (None, set(left)))

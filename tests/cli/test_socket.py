@@ -52,7 +52,7 @@ class Socket(TestCase):
         self.assertEqual({*self.daemon.answers("rail0")[0], *status, *status["daemon"]} - names, set())
 
     def test_the_client_in_the_manual(self):
-        program = re.search(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.S)[1]
+        program = re.search(r"(?s)```python\n(import json.*?)```", (ROOT / "docs/programming.md").read_text())[1]
         done = run(sys.executable, "-c", program, "10.8.2.1", env={"RDMAMAP_RUNTIME_DIR": str(self.daemon.directory)})
         self.assertEqual(done.stdout, "mlx5_6 1 3\n")
 

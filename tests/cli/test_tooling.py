@@ -67,25 +67,29 @@ class Layers(TestCase):
         self.assertEqual(self.lint(self.source, status=0), "")
         self.add("util/text.c", '#include "host/host.h"\n')
         self.add("mapd/main.c", '#include "listend/port.h"\n')
-        self.add("ctl/commands/doctor/gids.c", '#include "ctl/commands/ping/peers.h"\n')
+        self.add("ctl/commands/lookup.c", '#include "ctl/commands/route.h"\n')
+        self.add("doctor/new.c", '#include "ctl/common/status.h"\n')
         self.add("query/target.c", '#include "query/selector.h"\n')
         self.add("extra/new.c", '#include "util/text.h"\n')
+        self.add("util/bare.c", "/* SPDX-License-Identifier: BSD-2-Clause */\nint bare;\n")
         self.add("scan/scan.c", "struct plan {\n};\n")
         report = self.lint(self.source)
         for fault in ("util/text uses host/host, which is above it",
                       "mapd/main uses listend/port, of another program",
-                      "ctl/commands/doctor/gids uses ctl/commands/ping/peers, of another command",
-                      "extra is not among the layers", "two types are named plan"):
+                      "ctl/commands/lookup uses ctl/commands/route, of another command",
+                      "doctor/new uses ctl/common/status, which is above it",
+                      "extra is not among the layers", "bare.c does not begin by saying what it is for",
+                      "two types are named plan"):
             self.assertIn(fault, report)
         self.assertRegex(report, r"a circle:\n  query/(target|selector)\n  query/(target|selector)\n")
 
     def test_a_circle_of_calls_needs_no_include(self):
-        tree = self.tmp / "calls"
+        tree, opening = self.tmp / "calls", "/* Licence. */\n/* Purpose. */\n"
         (tree / "util").mkdir(parents=True)
-        (tree / "util/both.h").write_text("int a(void);\nint b(void);\n")
+        (tree / "util/both.h").write_text(opening + "int a(void);\nint b(void);\n")
         for name, other in ("ab", "ba"):
             path = tree / f"util/{name}.c"
-            path.write_text(f'#include "util/both.h"\nint {name}(void) {{ return {other}(); }}\n')
+            path.write_text(f'{opening}#include "util/both.h"\nint {name}(void) {{ return {other}(); }}\n')
             run("gcc", "-c", f"-I{tree}", "-o", path.with_suffix(".o"), path)
         self.lint(tree, status=0)
         self.assertIn("a circle", self.lint(tree, tree))

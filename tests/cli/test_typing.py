@@ -1,9 +1,10 @@
 """What people type: targets with ports, lists, a missing command, slips, and Windows' line ends."""
 
 import json
+import re
 import signal
 
-from support.harness import CTL, HOSTS, Varlink, ctl, ctl_json, run
+from support.harness import CTL, HOSTS, Varlink, command_names, ctl, ctl_json, run
 from support.recorded import RecordedTest, Recording
 
 ROCE = ("--replay", HOSTS / "mlx5-roce.json")
@@ -165,7 +166,8 @@ class Lists(RecordedTest):
         no_gid = self.replay(Recording("gpu-node-a").remove_entries("10.8.1.1"))
         self.assertIn("mlx5_1:1 (no-gid)", ctl(*no_gid, "env", "nccl", "10.8.0.0/16", status=1).stderr)
         self.assertEqual(ctl_json(*GPUS, "env", "nccl", "0.0.0.0/0")["left_out"],
-                         ["Left out 192.0.2.21 on eno1: on no RDMA port; rdma-mapctl show says why."])
+                         ["Skipped 192.0.2.21 on eno1, because no RDMA port has that address. "
+                          "For the cause, run: rdma-mapctl show"])
 
     def test_explain_takes_one_after_the_other(self):
         first, second = (ctl(*ROCE, "explain", each, status=None).stdout for each in ("192.0.2.10", "10.0.0.1"))
@@ -216,10 +218,30 @@ class Words(RecordedTest):
 
     def test_help_offers_no_option_that_the_command_refuses(self):
         for command, refused in (("share", ["--direct", "--replay"]), ("users", ["--replay"]), ("ping", ["--replay"]),
-                                 ("listeners", ["--replay"]), ("compare", ["--runtime-dir", "--direct", "--replay"])):
-            offered, _, others = ctl("help", command).stdout.partition(f"{command} refuses:\n")
-            self.assertEqual([line.split()[0] for line in others.splitlines()], refused)
+                                 ("listeners", ["--direct", "--replay"]),
+                                 ("compare", ["--runtime-dir", "--direct", "--replay"])):
+            offered = ctl("help", command).stdout
             self.assertEqual([name for name in refused if name in offered], [])
+            for name in refused:
+                value = () if name == "--direct" else ("x",)
+                self.assertIn(f"{command} does not take {name}, because ",
+                              ctl(command, name, *value, status=125 if command == "share" else 2).stderr)
+
+    def test_every_option_in_a_commands_help_is_taken(self):
+        for command in command_names():
+            for name, value in re.findall(r"(?m)^  (-[\w-]+)( [A-Z])?", ctl("help", command).stdout):
+                with self.subTest(command, option=name):
+                    # Another command's option ends the run, after the one before it has been checked.
+                    rival = "--idle=1" if command != "ping" else "--dot"
+                    done = ctl(command, name, *["1"] * bool(value), rival, status=None)
+                    self.assertNotIn(f"does not take {name}", done.stderr)
+                    self.assertNotIn("unknown option", done.stderr)
+
+    def test_the_help_of_env_lists_the_consumers(self):
+        known = ctl("env", "?", status=2).stderr.rpartition(":")[2].split()
+        self.assertIn("nccl", known)
+        for command in ("env", "exec"):
+            self.assertIn(", ".join(known), " ".join(ctl(command, "--help").stdout.split()))
 
     def test_a_slip_gets_a_proposal_and_is_never_acted_on(self):
         for arguments, meant in SLIPS:

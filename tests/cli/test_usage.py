@@ -5,7 +5,7 @@ import os
 import pty
 import subprocess
 
-from support.harness import BUILD, CTL, HOSTS, TestCase, ctl, ctl_json, run
+from support.harness import BUILD, CTL, HOSTS, TestCase, command_names, ctl, ctl_json, run
 
 ROCE = ("--replay", HOSTS / "mlx5-roce.json")
 
@@ -113,8 +113,8 @@ class Usage(TestCase):
         self.assertNotIn("\x1b", ctl(*ROCE).stdout)
 
     def test_each_command_has_help(self):
-        listed = ctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-        for command in (line.split()[0] for line in listed.splitlines()):
+        self.assertEqual(len(command_names()), 20)
+        for command in command_names():
             self.assertIn(f"Usage: rdma-mapctl {command} ", ctl(command, "--help").stdout)
 
     def test_output_that_cannot_be_written_is_a_failure(self):

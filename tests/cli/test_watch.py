@@ -6,6 +6,7 @@ import pty
 import signal
 import sys
 import time
+from datetime import datetime
 from pathlib import Path
 
 from support.harness import CTL, HOSTS, ROOT, ctl, ctl_json, run, wait_equal, wait_for
@@ -123,7 +124,9 @@ class Changes(RecordedTest):
 
     def test_json_and_fields_come_before_each_run(self):
         as_json, as_fields = self.watch(TELL, "--json"), self.watch(TELL, "-o", "device")
-        self.assertEqual((json.loads(as_json.line()), as_json.line()),
+        state = json.loads(as_json.line())
+        del state["time"]
+        self.assertEqual((state, as_json.line()),
                          ({"event": "state", "answers": self.daemon.answers(ADDRESS)[:1]}, START))
         self.assertEqual([as_fields.line() for _ in range(3)], ["state", "present mlx5_1", START])
         self.exclude("mlx5_1")
@@ -131,6 +134,18 @@ class Changes(RecordedTest):
         self.assertEqual((change["event"], change["old"]["device"], change["new"]["device"], as_json.line()),
                          ("changed", "mlx5_1", "mlx5_0", TO_BACKUP))
         self.assertEqual((as_fields.line(), as_fields.line()), ("changed mlx5_0", TO_BACKUP))
+
+    def test_each_line_of_json_has_its_time_in_utc(self):
+        before = time.time()
+        watch = self.spawn("env", "TZ=Asia/Tokyo", CTL, "--runtime-dir", self.daemon.directory, "watch", "--json")
+        events = [json.loads(watch.line())]
+        self.exclude("mlx5_1")
+        events.append(json.loads(watch.line()))
+        self.assertEqual([each["event"] == "state" for each in events], [True, False])
+        for each in events:
+            self.assertRegex(each["time"], r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$")
+            seconds = datetime.strptime(each["time"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
+            self.assertTrue(before - 0.001 <= seconds <= time.time(), each["time"])
 
     def test_a_slow_command_runs_alone_and_skips_to_the_present(self):
         watch = self.watch(f"{TELL}; read -r word; echo $word")

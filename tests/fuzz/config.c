@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* rdma-mapd.conf: a refusal names the file and leaves nothing behind. */
+/* Fuzzes rdma-mapd.conf. A refusal must name the file and leave the configuration empty. */
 #include "config/config.h"
 
 #include "harness.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The frame parser. What it accepts must lie in the input, and survive being built again. */
+/*
+ * Fuzzes the frame parser. What it accepts must lie inside the input, and survive being built
+ * again.
+ */
 #include <rdmamap/eth.h>
 #include <stdlib.h>
 

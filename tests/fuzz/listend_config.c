@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* rdma-listend.conf: whatever is accepted is within the limits that the daemon relies on. */
+/*
+ * Fuzzes rdma-listend.conf. Whatever is accepted must be within the limits that the daemon relies
+ * on.
+ */
 #include <assert.h>
 
 #include "listend/declarations.h"

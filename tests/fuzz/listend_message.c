@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A packet of the worker protocol: whatever passes the check is safe to use. */
+/* Fuzzes a packet of the worker protocol. Whatever passes the check must be safe to use. */
 #include <assert.h>
 #include <sys/param.h>
 
-#include "listend/selector.h"
+#include "listen/selector.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		{ .family = AF_INET, .port = 1, .device = "r0", .netdev = "e0" },
 		{ .family = AF_INET6 },
 	};
-	char subnet[SELECTOR_SUBNET_SIZE];
+	char subnet[WIRE_SUBNET_SIZE];
 	union wire_message message;
 	const size_t length = MIN(size, sizeof(message));
 
@@ -28,10 +28,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	const struct wire_selector *selector = &message.join.selector;
-	const bool takes_both =
-		selector_matches(selector, &answers[0]) & selector_matches(selector, &answers[1]);
+	const bool takes_both = wire_selector_matches(selector, &answers[0]) &
+				wire_selector_matches(selector, &answers[1]);
 
-	assert(takes_both == !selector_rank(selector));
-	assert(!*selector_subnet(selector, subnet) == !selector->subnet.family);
+	assert(takes_both == !wire_selector_rank(selector));
+	assert(!*wire_selector_subnet(selector, subnet) == !selector->subnet.family);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What anyone on the network can send to ping --serve, or answer to ping. */
-#include "ctl/commands/ping/common/message.h"
+/* Fuzzes the parser of ping's messages, which anyone on the network can send to either end. */
 #include "harness.h"
+#include "probe/message.h"
 
 #define MEANINGFUL_BYTES 26
 

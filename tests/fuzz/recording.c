@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Recordings: any that is accepted builds a sound map, and the same one once it is written again.
+/*
+ * Fuzzes the reader of recordings. Any recording that it accepts must build a valid map, and must
+ * build the same map after being written and read again.
  */
 #include "host/recording.h"
 

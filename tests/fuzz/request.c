@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Varlink requests: each gets at most one reply, which is a JSON object. */
+/* Fuzzes Varlink requests. Each must get at most one reply, which must be a JSON object. */
 #include "harness.h"
 #include "mapd/daemon.h"
 #include "mapd/varlink.h"

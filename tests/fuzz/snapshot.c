@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Snapshot files, as they are and with their checksums fixed, as a crafted one would have them. */
+/*
+ * Fuzzes the snapshot reader. Each input is tried as it is, and again with a correct magic and
+ * checksums.
+ */
 #include "harness.h"
 #include "query/changes.h"
 #include "snapshot/hash.h"
 
 static void fix(struct snapshot_header *header, size_t size)
 {
-	if (size < sizeof(*header) || header->header_size < sizeof(*header) ||
-	    header->header_size > header->map_size || header->map_size > size)
+	if (size < sizeof(*header) || header->map_size < sizeof(*header) || header->map_size > size)
 		return;
-	header->digest = hash_bytes((char *)header + header->header_size,
-				    header->map_size - header->header_size);
+	memcpy(header->magic, SNAPSHOT_MAGIC, sizeof(header->magic));
+	header->digest = hash_bytes(header + 1, header->map_size - sizeof(*header));
 	header->host_size = (uint32_t)size - header->map_size;
 	header->host_digest = hash_bytes((char *)header + header->map_size, header->host_size);
 	header->header_check = snapshot_header_check(header);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Targets and filters, a line each, in the order of the keys below. */
+/* Fuzzes targets and filters. The input has a line for each, in the order of the keys below. */
 #include "harness.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

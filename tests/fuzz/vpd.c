@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A card's Vital Product Data, which its firmware writes. */
+/* Fuzzes the parser of a card's Vital Product Data, which the card's firmware writes. */
 #include "scan/vpd.h"
 #include "harness.h"
 

@@ -7,9 +7,9 @@ import signal
 import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Optional
 
-from support.harness import ROOT, Daemon, Process, Varlink, run, wait_for
+from support.harness import ROOT, Daemon, Process, Varlink, command_names, run, wait_for
 
 HOST = ROOT / "tests/formats/recording-1.json"
 
@@ -57,7 +57,7 @@ def shape(head: str, value: Any, path: str = "") -> Iterator[str]:
 
 
 def describe_libraries(build: Path) -> Iterator[str]:
-    for name in ("librdmamap.so", "librdmamap-ulp.so", "rdmamap/scan.so"):
+    for name in ("librdmamap.so", "librdmamap-ulp.so"):
         soname = re.findall(r"soname: \[(.*)\]", run("readelf", "-d", build / name).stdout)[0]
         for line in run("nm", "-D", "--defined-only", build / name).stdout.splitlines():
             yield f"symbol of {soname}: {line.split()[-1].replace('@@', '@')}"
@@ -75,19 +75,23 @@ def describe_options(head: str, usage: str) -> Iterator[str]:
             yield f"option of {head}: {name}{' VALUE' if value else ''}"
 
 
+def output_of(ctl: list[Any], command: str, *arguments: Any, status: Optional[int] = None) -> Any:
+    """compare reads only its files, so it is not given the daemon's directory."""
+    return run(*(ctl[:1] if command == "compare" else ctl), command, *arguments, status=status)
+
+
 def describe_commands(ctl: list[Any]) -> Iterator[str]:
-    listing = run(*ctl, "--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    for command in (line.split()[0] for line in listing.splitlines()):
+    for command in command_names():
         usage = run(*ctl, command, "--help").stdout
         yield f"command {command}"
         yield from describe_options(command, usage)
         if "  --json" in usage and command not in STREAMS:
             assert command in PROBES, f"add {command} to PROBES in {__file__}"
             for probe in PROBES[command]:
-                output = run(*ctl, command, "--json", *probe.split(), status=None).stdout
+                output = output_of(ctl, command, "--json", *probe.split()).stdout
                 yield from shape(f"json of {command}", json.loads(output or "null"))
     for kind, question in REFUSALS.items():
-        known = run(*ctl, *question, "?", status=2).stderr.rpartition(":")[2]
+        known = output_of(ctl, *question, "?", status=2).stderr.rpartition(":")[2]
         yield from (f"{kind} {name}" for name in known.split())
 
 

@@ -7,9 +7,12 @@ from typing import Iterator
 PATTERNS = {
     "reason": r'(?m)^\w*REASON\(\w+, "([\w-]+)"',
     "variable or journal field": r'"(RDMAMAP_[A-Z_]+)"',
-    "metric": r'"(rdmamap_[a-z_]+)"',
+    "metric": r'(?<!SYMBOL )"(rdmamap_[a-z_]+)"',
 }
 JSON_KEY = r'json_(?:add|begin)_(?:optional_)?(?!null)(\w+)\(\s*[^,()]+,\s*"([\w-]+)"'
+JSON_LIST = r'writer_(?:lines_)?json\(\s*[^,()]+,\s*"(\w+)"'
+COLUMN = r'\{ \.name = "(\w+)"(?:,\s+\.type = COLUMN_(\w+))?(?:,\s+\.only = [A-Z_| ]*IN_JSON)? \}'
+COLUMN_KINDS = {"": "text", "NUMBER": "number", "FLAG": "bool", "NUMBERS": "array"}
 
 
 def describe(root: Path) -> Iterator[str]:
@@ -18,5 +21,7 @@ def describe(root: Path) -> Iterator[str]:
     for kind, pattern in PATTERNS.items():
         yield from (f"{kind} {name}" for name in re.findall(pattern, text))
     yield from (f"json somewhere: {key} is {kind}" for kind, key in re.findall(JSON_KEY, text))
+    yield from (f"json somewhere: {key} is {COLUMN_KINDS[kind]}" for key, kind in re.findall(COLUMN, text))
+    yield from (f"json somewhere: {key} is array" for key in re.findall(JSON_LIST, text))
     for path in [*root.glob("systemd/*.service"), *root.glob("systemd/*.socket")]:
         yield f"unit {path.name}"

@@ -1,4 +1,4 @@
-"""Two nodes in one guest, the programs that judge us, and what their packets show.
+"""Sets up two nodes in one guest, runs real consumers on them, and records their packets.
 
 Start these tests with make interop, which fetches the programs and tells the guest where they are.
 """
@@ -53,7 +53,7 @@ def under_exec(*question: Any) -> tuple[Any, ...]:
 
 
 def gids(device: str) -> list[Union[ipaddress.IPv4Address, ipaddress.IPv6Address]]:
-    """The first entries of its table, from the kernel."""
+    """Returns the first entries of the device's GID table, read from the kernel."""
     table = [ipaddress.IPv6Address(Path(f"/sys/class/infiniband/{device}/ports/1/gids/{index}").read_text().strip())
              for index in range(8)]
     return [gid.ipv4_mapped or gid for gid in table]
@@ -64,7 +64,7 @@ def packets_received(device: str) -> int:
 
 
 def busy_devices() -> set[str]:
-    """Those that have received a packet."""
+    """Returns the devices that have received a packet."""
     return {device for device in devices() if packets_received(device)}
 
 
@@ -106,14 +106,14 @@ class ClusterTest(LabTest):
         wait_for(lambda: all(gids(f"{node}{number}")[0].is_link_local for node in NODES), "first GID")
 
     def add_address(self, port: int, pattern: str, nodes: str = "ab", kind: str = "eth") -> None:
-        """On each node, with its number for {} in @pattern. It takes the port's next GID index."""
+        """Adds an address on each node, whose number replaces {} in @pattern. It gets the next GID index."""
         for node in nodes:
             address = ipaddress.ip_interface(pattern.format(NODES[node]))
             ip(f"addr add {address} dev {kind}{node}{port}")
             wait_for(lambda: address.ip in gids(f"{node}{port}"), f"GID for {address}")
 
     def add_vlan(self, port: int, nodes: str, pattern: str = "10.50.0.{}/24") -> None:
-        """With an address. The tag differs between the nodes, so it leads nowhere."""
+        """Adds a VLAN with an address. Its tag differs between the nodes, so it connects nothing."""
         for node in nodes:
             ip(f"link add vlan{node}{port} link eth{node}{port} type vlan id {50 + NODES[node]}\n"
                f"link set vlan{node}{port} addrgenmode none ; link set vlan{node}{port} up")

@@ -54,7 +54,7 @@ class NcclTest(ClusterTest):
 
 class WithATarget(NcclTest):
     def test_a_storage_port_comes_first(self):
-        """And the rail's name, a1, is a prefix of that of a third port, a10."""
+        """The rail's name, a1, is also a prefix of a third port's name, a10."""
         self.add_port(0, joined=False)
         self.add_port(1)
         self.add_port(10, joined=False)

@@ -1,4 +1,4 @@
-"""Open MPI between two nodes. It falls back to TCP in silence, so the devices' counters are the witness."""
+"""Open MPI between two nodes. It can silently fall back to TCP, so the tests check the devices' counters."""
 
 import os
 

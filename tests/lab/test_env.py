@@ -26,7 +26,7 @@ def devices(*question, **options):
 
 
 def environment_findings(*prefix):
-    """The ids that doctor gives for its environment, when it is run behind these words."""
+    """Returns the ids of doctor's findings about its environment, when it is started through this prefix."""
     told = ctl_json("doctor", prefix=prefix, status=None)
     return [each["id"] for each in told["findings"] if each["id"].startswith("env-")]
 
@@ -150,7 +150,7 @@ class ThreeRails(LabTest):
             for question in (("nccl", *source), ("nccl", "10.0.0.0/16", *source)):
                 self.assertEqual(devices(*question, prefix=AS_NOBODY), ["r1"])
                 done = ctl("exec", *question, "--expect", 2, "--", "true", prefix=AS_NOBODY, status=125)
-                self.assertRegex(done.stderr, r"r0:1, r2:1: .*cannot open.*\n.*too-few-ports")
+                self.assertRegex(done.stderr, r"r0:1, r2:1, because .*cannot open.*\n.*too-few-ports")
             self.assertEqual(ctl_json("env", "nccl", "r0", *source, prefix=AS_NOBODY, status=1)["reason"],
                              "no-verbs-access")
 

@@ -54,7 +54,7 @@ class QueuePairs(LabTest):
 
         ask("lookup 10.0.0.3")
         rdma("link del renamed ; link add renamed type rxe netdev e0")
-        self.assertRegex(ask("open"), "^ENODEV no-device: .*made again")
+        self.assertRegex(ask("open"), "^ENODEV no-device: .*re-created")
 
     def greet(self, address, *client):
         server = self.spawn(HELLO, "listen", address, PORT, env=self.env)
@@ -83,7 +83,8 @@ class QueuePairs(LabTest):
                           ({}, {"source": "10.0.1.1"}, {"transport": "iwarp"})], [routes[0], routes[1], routes[1]])
 
         # The manual's lines, which scan, once for a peer of each device.
-        lines = "".join(re.findall(r"(?s)```python\n(from pyverbs.*?)```", (ROOT / "docs/python.md").read_text()))
+        page = (ROOT / "docs/programming.md").read_text()
+        lines = "".join(re.findall(r"(?s)```python\n(from pyverbs.*?)```", page))
         lines += "print(answer.device, listener.dev_name)\n"
         found = run(sys.executable, "-c", "import rdmamap\n" + lines + lines.replace("10.0.0.2", "10.0.1.2"))
         self.assertEqual(found.stdout.split(), ["r0", "r0", "s1", "s1"])

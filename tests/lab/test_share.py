@@ -324,12 +324,20 @@ class OnRxe(OnEachDriver, ShareLab):
         self.assert_serves(alone, self.dial(port=OWN_PORT))
         early = self.listening("--port", PORT)
         early.ask("thread get 0")
-        self.listend = self.start_listend("--port", PORT, build=first_release())
+        self.listend = self.start_listend("--port", PORT)
         self.assertRegex(self.dial().line(), "^ESTABLISHED")
         early.kill()
-        # That was the first release, which must also tell a shared port from another.
         self.assert_serves(self.listening(), self.dial())
         self.assert_serves(self.listening(port=4431), self.dial(port=4431))
+
+    def test_an_rdma_listend_of_another_release_fails_the_listen_and_is_named(self):
+        self.start()
+        self.listend.stop()
+        self.listend = self.start_listend("--port", PORT, build=first_release(), version=1)
+        server = self.share(SCRIPT)
+        self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}")
+        self.assertEqual(server.ask("listen 0"), failure(errno.EPROTONOSUPPORT))
+        self.assertRegex(server.log(), "^rdma-mapctl share: rdma-listend speaks version 1 .* restart it.\n$")
 
 
 class OnSiw(OnEachDriver, ShareLab):

@@ -44,7 +44,7 @@ class Doctor(StubTest):
         guid, link = report()["findings"]
         self.assertEqual([(each["id"], each["subject"]) for each in (guid, link)],
                          [("zero-guid", "hca1"), ("pcie-link-degraded", "hca1")])
-        self.assertIn("2.5 GT/s x1, and could at 16 GT/s x32", link["evidence"])
+        self.assertIn("2.5 GT/s x1, but the card can do 16 GT/s x32", link["evidence"])
         (recording := self.tmp / "host.json").write_text(ctl("record").stdout)
         self.assertEqual(report("--replay", recording)["findings"], [guid, link])
 

@@ -1,4 +1,4 @@
-"""ping on InfiniBand, as far as a card that moves no data lets it get."""
+"""ping on InfiniBand, with a stub card. The card moves no data, so the data step is not covered."""
 
 import re
 from pathlib import Path

@@ -33,6 +33,8 @@ class Vectors(StubTest):
                              (NO_CABLE, "state")):
             card.set(2, **change)
             wait_for(lambda: ask("vector fe80::9 12").startswith(f"ESTALE stale: The {what} of hca0:2"), what)
-        wait_for(lambda: ask("lookup 10.2.0.1").endswith("down"), "answer that is down")
+        # The daemon can learn that IPoIB lost its carrier before it learns that the port is down.
+        wait_for(lambda: ask("lookup 10.2.0.1").endswith("down") and "no-carrier" not in ask("vector fe80::9 12"),
+                 "answer whose port is down")
         self.assertEqual(ask("open"), str(daemon.best("hca0", "ibdev_index")[0]))
         self.assertRegex(ask("vector fe80::9 12"), "^ENETDOWN port-down: 10.2.0.1")

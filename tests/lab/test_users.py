@@ -12,7 +12,7 @@ from typing import Any
 from support.advice import report
 from support.harness import AS_NOBODY, CTL, Process, ctl, ctl_json, run, wait_equal, wait_for
 from support.listening import PORT, TCP_PORT, ListeningTest, wait_log
-from support.network import LabTest, ip, rdma, veth
+from support.network import LINUX_6_1, LabTest, ip, rdma, veth
 from support.reference import KERNEL
 from support.stub import Card, StubTest, ib
 
@@ -29,6 +29,12 @@ def users(fields: str, *question: Any, **options: Any) -> list[tuple[Any, ...]]:
 
 def stranded(**options: Any) -> list[dict[str, Any]]:
     return [finding for finding in report(**options)["findings"] if finding["id"] == "listener-stranded"]
+
+
+def outline(told: dict[str, Any]) -> Any:
+    """doctor's result without the wording, which differs for a recording."""
+    return ([(each["id"], each["severity"], each["subjects"]) for each in told["findings"] + told["notes"]],
+            told["skipped"])
 
 
 class Users(ListeningTest, LabTest):
@@ -63,11 +69,11 @@ class Users(ListeningTest, LabTest):
         client.popen.send_signal(signal.SIGSTOP)
         wait_equal(lambda: users("pid kind device port state count problem"), [
             (server.pid, "listen", "r0", 1, "listen", 1, None),
-            (server.pid, "connection", "r0", 1, "connect", 1, None),
+            (server.pid, "connection", "r0", 1, "established", 1, None),
             (anywhere.pid, "listen", "r0", None, "listen", 1, None),
             (anywhere.pid, "listen", "s1", None, "listen", 1, None),
             (verbs.pid, "qp", "r0", 1, "init", 1, None),
-            (client.pid, "connection", "r0", 1, "connect", 1, None)])
+            (client.pid, "connection", "r0", 1, "established", 1, None)])
         _, (_, *accepted), (name, *wildcard), _, (_, *made) = users("command local peer", "r0:1", prefix=AS_NOBODY)
         self.assertEqual((accepted, made[1], wildcard), (made[::-1], "10.0.0.1:7000", ["0.0.0.0:7001", None]))
         self.assertEqual(name, 'a "b\033[2J\n\\xff')
@@ -89,6 +95,28 @@ class Users(ListeningTest, LabTest):
         self.assertEqual(sorted(each["pid"] for each in told["candidates"]), [server.pid, verbs.pid, client.pid])
         self.assertEqual((told["answer"]["gid_index"], told["steps"][-1]["step"]), (3, "drift"))
         self.assertRegex(told["steps"][-1]["text"], rf"^entry 1 is empty.*ibv_rc_pingpong \(pid {verbs.pid}\)")
+
+    def test_a_connection_is_established_only_once_it_is_accepted(self):
+        ip(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.1/24"))
+        rdma("link add r0 type rxe netdev e0 ; link add s1 type siw netdev e1")
+        # On Linux 6.1, siw does not report the state of its queue pairs.
+        for address, accepted in (("10.0.0.1", "established"), ("10.0.1.1", "connect" if LINUX_6_1 else "established")):
+            with self.subTest(address):
+                def states():
+                    return [state for kind, state in users("kind state", address) if kind == "connection"]
+
+                server = self.listen(address, 7000)
+                wait_equal(lambda: users("state", address), [("listen",)])
+                server.popen.send_signal(signal.SIGSTOP)
+                client = self.spawn("stdbuf", "-oL", "rping", "-c", "-v", "-a", address, "-I", address, "-p", 7000)
+                wait_equal(states, ["connect", "connect"])
+                server.popen.send_signal(signal.SIGCONT)
+                client.line()
+                client.popen.send_signal(signal.SIGSTOP)
+                self.assertEqual(states(), [accepted, accepted])
+                server.kill()
+                wait_for(lambda: states() in (["connect"], ["disconnect"]), "the end of the connection")
+                client.kill()
 
     def test_a_connected_and_a_datagram_listen_share_a_row(self):
         ip(veth("e0", "10.0.0.1/24"))
@@ -114,6 +142,16 @@ class Users(ListeningTest, LabTest):
         kernel, program = stranded(prefix=AS_NOBODY)
         self.assertEqual((kernel["subject"], program["severity"]), ("10.1.0.1:4420", "error"))
         self.assertRegex(program["evidence"], rf"belongs to r1:1.*rping \(pid {server.pid}\) is still on r0:1")
+        for prefix in ((), AS_NOBODY):
+            (recording := self.tmp / "host.json").write_text(ctl("record", prefix=prefix).stdout)
+            live, replayed = report(prefix=prefix), ctl_json("--replay", recording, "doctor", status=1)
+            self.assertEqual([each for each in replayed["findings"] if each["id"] == "listener-stranded"],
+                             [kernel, program])
+            self.assertEqual(outline(replayed), outline(live))
+            self.assertFalse({"listener-stranded", "gsi-failed", "no-rdma-cm"} & set(replayed["skipped"]))
+        daemon = self.start_daemon()
+        self.assertIn("nvmet_rdma", daemon.ctl("record").stdout)
+        self.assertNotRegex((daemon.directory / "snapshot").read_bytes(), b"nvmet_rdma|listens|gsi_state")
         server.kill()
         bound.kill()
         link.unlink()

@@ -47,7 +47,7 @@ class Enter(NetworkTest):
                 ((), "other", 1, "there is no network namespace other"),
                 ((), "stale", 1, "/run/netns/stale is not a network namespace"),
                 ((), "..", 1, "is not a network namespace"),
-                (without, "pod", 1, "to enter network namespace pod needs CAP_SYS_ADMIN"),
+                (without, "pod", 1, "entering network namespace pod needs CAP_SYS_ADMIN"),
                 (self.failing("mount", "EPERM"), "pod", 1, "cannot mount the sysfs of network namespace pod"),
                 (self.failing("capset", "EPERM"), "pod", 1, "cannot give up CAP_SYS_ADMIN"),
                 ((), "", 2, "--netns takes a name"), ((), "/run/netns/pod", 2, "--netns takes a name")):

@@ -17,8 +17,8 @@ from typing import Any
 
 from support.harness import BUILD, DEADLINE, run, wait_equal, wait_for
 from support.listening import (ADOPTED, DECLINED, LISTEND, OFFER, RECEIPT, STATUS, TCP_PORT,
-                               ListeningTest, descriptors, dial, join_packet, state_of, tcp_echo,
-                               verdict, wait_log)
+                               WIRE_VERSION, ListeningTest, descriptors, dial, join_packet, state_of,
+                               tcp_echo, verdict, wait_log)
 from support.network import NetworkTest, ip, veth
 
 ANSWER = BUILD / "tests/tools/answer"
@@ -179,7 +179,7 @@ class SharedTcpPort(ListeningTest, NetworkTest):
             self.assertTrue(tcp_echo(self.tcp()))
         self.mapd.kill()
         shutil.rmtree(self.directory)
-        wait_log(self.listend, "The socket was deleted, and is back")
+        wait_log(self.listend, "The socket was deleted, and has been created again")
         self.assertEqual(self.port()["workers"][0]["pid"], worker.pid)
         self.assertTrue(tcp_echo(held))
 
@@ -237,7 +237,10 @@ class SharedTcpPort(ListeningTest, NetworkTest):
         for packet, code, words in (
                 (join_packet(9), errno.ENOENT, "does not share port 9"),
                 (join_packet(TCP_PORT, protocol=0), errno.ENOENT, "for tcp, not for rdma"),
-                (join_packet(TCP_PORT, version=2), errno.EPROTONOSUPPORT, "version 1"),
+                (join_packet(TCP_PORT, version=WIRE_VERSION - 1)[:124], errno.EPROTONOSUPPORT, "restart that process"),
+                (join_packet(TCP_PORT, version=WIRE_VERSION + 1) + bytes(4000), errno.EPROTONOSUPPORT,
+                 f"not version {WIRE_VERSION}. Upgrade and restart rdma-listend"),
+                (join_packet(TCP_PORT) + b"x", errno.EBADMSG, "not a message"),
                 (join_packet(TCP_PORT)[:-1], errno.EBADMSG, "not a message"),
                 (join_packet(TCP_PORT, device=b"x" * 64), errno.EBADMSG, "not a message"),
                 (b"\x01", errno.EBADMSG, "not a message"),
@@ -245,7 +248,6 @@ class SharedTcpPort(ListeningTest, NetworkTest):
             status, message = self.ask(packet)
             self.assertEqual(status, code, message)
             self.assertIn(words, message)
-        self.assertEqual(self.ask(join_packet(TCP_PORT) + b"from a later release")[0], 0)
         worker = self.join()
         worker.connection.send(struct.pack("III", RECEIPT, 1, ADOPTED))
         self.assertEqual(worker.connection.recv(1), b"")
@@ -270,7 +272,7 @@ class SharedTcpPort(ListeningTest, NetworkTest):
             self.join(device=b"\x01" * 63, netdev=b"\xff" * 15)
         self.assertEqual(self.ask(join_packet(TCP_PORT))[0], errno.EUSERS)
         stalled = self.enterContext(dial(self.directory))
-        stalled.send(struct.pack("II", STATUS, 1))
+        stalled.send(struct.pack("II", STATUS, WIRE_VERSION))
         self.assertEqual(len(self.port()["workers"]), 1024)
 
     def test_survives_running_out_of_descriptors(self):

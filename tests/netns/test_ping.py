@@ -1,4 +1,4 @@
-"""What ping and route make of their arguments, in a namespace with no RDMA device and no network."""
+"""How ping and route read their arguments, in a namespace with no RDMA device and no network."""
 
 import gzip
 import json
@@ -18,7 +18,7 @@ class Arguments(NetworkTest):
         for arguments, message in (
                 ((), "needs a PEER"), (("10.0.1",), "not an IPv4 or IPv6 address"), (("10.0.0.0/24",), "is a subnet"),
                 (("224.0.0.1",), "not the address of one host"), (("::",), "not the address of one host"),
-                (("a..b",), "no address, no file and no host name"), ((empty,), "empty.json"),
+                (("a..b",), "not an address, a file or a known host name"), ((empty,), "empty.json"),
                 (("10.0.0.2", "/no/such", "10.0.0.256"), r"(?s)/no/such.*10\.0\.0\.256"),
                 (("10.0.0.2", "--from", "x"), "not an IPv4 or IPv6 address"),
                 (("10.0.0.2", "--timeout", 0), "--timeout needs"), (("10.0.0.2", "--count", 0), "--count needs"),
@@ -56,7 +56,7 @@ class Arguments(NetworkTest):
         done = ctl("ping", "10.0.0.2:4420,[fd00::2]:4420, node7:22", "fd00::2:4420\r", "-o", "PEER", "-o", "peer-name",
                    prefix=hosts, status=1)
         self.assertEqual(done.stdout, "10.0.0.2 -\nfd00::2 -\n10.0.0.7 node7\nfd00::2:4420 -\n")
-        self.assertEqual(done.stderr.count("is passed over"), 3)
+        self.assertEqual(done.stderr.count("is ignored"), 3)
         (odd := self.tmp / "a,b.json").write_text((HOSTS / "mlx4.json").read_text())
         self.assertEqual(peers(odd), peers(HOSTS / "mlx4.json"))
         self.assertEqual(peers(f"{HOSTS}/mlx4.json,10.0.0.2"), peers(odd, "10.0.0.2"))
@@ -65,7 +65,7 @@ class Arguments(NetworkTest):
 
     def test_what_is_no_peer_for_ping_or_route(self):
         hosts = self.with_hosts("10.0.0.7 node7\n")
-        for peer, cause in (("node8", "no host name"), ("0x0a000002", "not an IPv4"), ("167772162", "not an IPv4"),
+        for peer, cause in (("node8", "host name: "), ("0x0a000002", "not an IPv4"), ("167772162", "not an IPv4"),
                             ("10.0.2:4420", "not an IPv4"), ("node7:ssh", "not an IPv4"), ("", "empty"),
                             ("10.0.0.2:65536", "up to 65535"), ("node7,", "empty member"), ("node7,node8", "node8")):
             for command in ("ping", "route"):

@@ -26,6 +26,26 @@ with concurrent.futures.ThreadPoolExecutor(4) as pool:
         outcomes.update(pool.map(ask, range(40)))
 print(*outcomes, time.monotonic() - start)
 """
+# Runs $COMMAND once, after the program has received datagram number $AFTER of its addresses.
+INTERRUPTER = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <linux/rtnetlink.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+    static int seen;
+    ssize_t (*real)(int, struct msghdr *, int) = dlsym(RTLD_NEXT, "recvmsg");
+    const ssize_t length = real(fd, message, flags);
+    const struct nlmsghdr *first = message->msg_iov->iov_base;
+
+    if (length > 0 && !(flags & MSG_PEEK) && first->nlmsg_type == RTM_NEWADDR && ++seen == atoi(getenv("AFTER")) &&
+        (unsetenv("LD_PRELOAD") || system(getenv("COMMAND"))))
+        abort();
+    return length;
+}
+"""
 # It lets the embedder's other thread go, and forks once that is asleep in the loader.
 FORKER = r"""
 #include <glob.h>
@@ -88,6 +108,23 @@ class Churn(StressTest):
         ip(numbered(4000, "e1", "del", net=3))
         self.assertEqual(scanner.ask("verdict 3"), "0")
 
+    def test_a_dump_that_loses_its_end_is_read_again(self):
+        """The kernel does not mark a dump of all families in which the last IPv4 addresses were skipped."""
+        run("cc", "-shared", "-fPIC", "-xc", "-o", self.tmp / "interrupter.so", "-", "-ldl", stdin=INTERRUPTER)
+        ip(numbered(3000, "e1"))
+        # These come first in the kernel's list, and are more than one datagram holds.
+        added, deleted = ("".join(f"addr {verb} 10.3.{i // 250}.{i % 250}/32 dev e1 scope link\n" for i in range(500))
+                          for verb in ("add", "del"))
+        (self.tmp / "deletions").write_text(deleted)
+        for after in range(1, 9):
+            with self.subTest(after=after):
+                ip(added)
+                found = ctl("--direct", "show", "10.2.0.0/16", "-o", "address", status=1,
+                            env={"LD_PRELOAD": str(self.tmp / "interrupter.so"), "AFTER": str(after),
+                                 "COMMAND": f"ip -batch {self.tmp}/deletions"}).stdout.split()
+                self.assertNotIn("10.3.", run("ip", "-4", "addr").stdout)
+                self.assertEqual(len(set(found)), 3000)
+
     def test_links_that_come_and_go_hide_no_other(self):
         ip("".join(f"link add m{i} link e1 type macvlan\naddr add 10.2.{i // 250}.{i % 250}/32 dev m{i}\n"
                    for i in range(600)))
@@ -131,7 +168,7 @@ class Behind(StressTest):
             wait_equal(lambda: named.ask("lookup 10.0.0.1 2"), "ESTALE")
             self.assertRegex(named.ask("why 10.0.0.1"), r"no-map: .* runs, but its map is \d+ s behind")
             self.assertEqual([client.ask("lookup 10.0.0.2 2"), client.ask("status")], ["1 - -1 -1 10.0.0.2", "scan"])
-            self.assertRegex(daemon.ctl(status=3).stderr, r"its map is \d+ s behind; see its log\. Scan with --direct")
+            self.assertRegex(daemon.ctl(status=3).stderr, r"its map is \d+ s behind; see its log\. .*use --direct")
             self.assertRegex(ctl("status").stdout, r"Behind: +by \d+\.\d s, so clients do not use its map")
             self.assertRegex(ctl("metrics").stdout,
                              r"\nrdmamap_behind_seconds [3-9](.|\n)*\nrdmamap_times_behind_total 1\n")

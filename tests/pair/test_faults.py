@@ -1,4 +1,4 @@
-"""ping names each fault, with no privilege here and nothing of ours on the peer."""
+"""ping names each fault. It runs without privilege, and the peer runs no part of rdma-mapd."""
 
 import contextlib
 import json
@@ -118,7 +118,7 @@ class Faults(PairTest):
 
     @unittest.skipIf(LINUX_6_1, "on Linux 6.1 this rping can never be ended")
     def test_rxe_after_another_programs_packet_was_refused(self):
-        """It cannot connect until doctor's commands are run."""
+        """The device cannot connect until doctor's commands are run."""
         with HERE.firewall("udp dport 4791 drop", "output"):
             rping = self.spawn("rping", "-c", "-a", RXE.peer)
             wait_for(lambda: "state ERR" in HERE.run("rdma", "resource", "show", "qp"), "failed queue pair")
@@ -227,7 +227,7 @@ class Faults(PairTest):
     def test_many_failures_of_one_kind_are_told_once(self):
         text = ctl("ping", "--timeout", 0.5, *(f"10.0.0.{n}" for n in range(100, 112)), status=1).stdout
         self.assertEqual(text.count("Check there"), 1)
-        self.assertRegex(text, r"Likewise: +10.0.0.101, [^a-z]+and\s+3\s+more\n\n0 of 12 paths passed")
+        self.assertRegex(text, r"Also fails: +10.0.0.101, [^a-z]+and\s+3\s+more\n\n0 of 12 paths passed")
 
 
 class Cluster(PairTest):

@@ -1,4 +1,4 @@
-"""ping --serve and the data step, against rping."""
+"""ping --serve and the data step, whose verdicts are compared with those of rping."""
 
 import contextlib
 import json
@@ -22,7 +22,7 @@ CLIENT = BUILD / "tests/tools/ping_client"
 
 
 def resources(guest, kind, pid=None):
-    """Of one process, or of any. The kernel names the thread."""
+    """Lists the RDMA resources of one process, or of all. The pid that the kernel reports is a thread's."""
     return [each for each in json.loads(guest.run("rdma", "-j", "resource", "show", kind))
             if "pid" in each and pid in (None, each["pid"])]
 
@@ -131,7 +131,7 @@ class Server(PairTest):
             client = self.spawn(CLIENT, peer, PORT)
             for junk in (b"x", HELLO, REQUEST[:10] + b"\x01\x01" + REQUEST[12:], chance.randbytes(56)):
                 self.assertEqual(client.ask(f"connect {junk.hex()}"), "rejected 0")
-            ping(*PATIENT, peer, "--data")  # whose pattern the next session must not see
+            ping(*PATIENT, peer, "--data")  # The next session must not see this test's pattern.
             for offset, length, outcome in ((0, 32768, "zeros"), (32768, 1, "refused"), (-1, 1, "refused")):
                 self.assertEqual(client.ask(f"connect {REQUEST.hex()}"), "granted")
                 self.assertEqual(client.ask(f"read {offset} {length}"), outcome)

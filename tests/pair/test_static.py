@@ -14,7 +14,7 @@ class Static(PairTest):
         for question in (["lookup", RXE.netdev], ["route", SIW.peer], ["env", "nccl", RXE.device]):
             self.assertEqual(root.ctl(*question).stdout, ctl(*question).stdout)
         self.assertEqual(root.json("doctor")["findings"], [])
-        self.assertIn("ibv_devinfo tells", root.ctl("doctor").stdout)
+        self.assertIn("To check them, run ibv_devinfo", root.ctl("doctor").stdout)
         root.ctl("exec", "nccl", RXE.device, "--", "/rdma-mapctl", "doctor")
         found = root.json("doctor", env={"NCCL_IB_HCA": "=gone0"}, status=1)["findings"]
         self.assertEqual([finding["id"] for finding in found], ["env-device"])

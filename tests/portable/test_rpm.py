@@ -75,7 +75,9 @@ class Packages(TestCase):
             self.assertIn(f" {name}.service", removal)
             self.assertEqual(f"try-restart {name}.service" in upgrade, name != "rdma-listend")
         for name in ("rdma-mapd", "rdma-listend"):
-            command, file = self.query(name, "--queryformat", "%{POSTIN}").split()
+            script = self.query(name, "--queryformat", "%{POSTIN}")
+            run("sh", "-n", stdin=script)
+            command, file = script.splitlines()[0].split()
             self.assertEqual(command, "systemd-sysusers")
             self.assertIn(self.root / file[1:], self.files(name))
 

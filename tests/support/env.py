@@ -12,7 +12,7 @@ CONSUMERS = ("nccl", "rccl", "ucx", "openmpi", "nvshmem", "libfabric", "mooncake
 
 
 class ConsumerTest(RecordedTest):
-    """Hides the settings of any Open MPI that this machine has, behind files of the test's own."""
+    """Points Open MPI's configuration at the test's directory, so that this machine's own does not count."""
 
     def setUp(self) -> None:
         super().setUp()
@@ -35,7 +35,7 @@ class EnvTest(ConsumerTest):
         return [answer["device"] for answer in self.told(host, *question, **inherited)["answers"]]
 
     def refusal(self, host: "str | Recording", *question: Any, **inherited: str) -> tuple[str, str]:
-        """The reason and the message; no format prints a setting."""
+        """Returns the reason and the message of a refusal, and checks that no format prints a setting."""
         command = (*self.replay(host), "env", *question)
         told = ctl_json(*command, env=inherited, status=1)
         self.assertEqual((told["settings"], told["arguments"]), ({}, []))

@@ -1,4 +1,4 @@
-"""How a benchmark reports. It asserts that it measured the right thing, never that it was fast."""
+"""Prints the figures of benchmarks. A benchmark fails on a wrong result, but never for being slow."""
 
 import statistics
 from pathlib import Path
@@ -16,14 +16,14 @@ def percentile(values: Iterable[float], rank: int) -> float:
 
 
 def report_race(name: str, printed: str, target: str, faster: bool = False) -> float:
-    """From the two medians that race.h prints. Returns our own, in nanoseconds."""
+    """Reports the ratio of the two medians that race.h printed. Returns our median, in nanoseconds."""
     ours, theirs = map(float, printed.split())
     report(name, theirs / ours if faster else ours / theirs, target, f"{ours:.0f} ns against {theirs:.0f} ns")
     return ours
 
 
 def report_latency(name: str, printed: str, target: str, step: int = 1) -> None:
-    """From every step-th line of latency.c."""
+    """Reports the p99 of a change over the median of a scan, from every step-th line that latency.c printed."""
     changes, scans = zip(*(map(int, line.split()) for line in printed.splitlines()[::step]))
     scan = statistics.median(scans)
     report(name, percentile(changes, 99) / scan, target,
@@ -33,7 +33,7 @@ def report_latency(name: str, printed: str, target: str, step: int = 1) -> None:
 
 
 def process_figure(pid: int, name: str) -> int:
-    """A number from /proc/PID/status, such as VmRSS in KiB."""
+    """Returns a number from /proc/PID/status, such as VmRSS in KiB."""
     return int(Path(f"/proc/{pid}/status").read_text().split(f"\n{name}:")[1].split()[0])
 
 

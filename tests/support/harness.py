@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import shutil
 import socket
@@ -45,6 +46,11 @@ def run(*command: Any, status: Optional[int] = 0, stdin: str = "",
 def ctl(*arguments: Any, prefix: tuple[Any, ...] = (),
         **options: Any) -> "subprocess.CompletedProcess[str]":
     return run(*prefix, CTL, *arguments, **options)
+
+
+def command_names() -> list[str]:
+    """The commands that --help lists."""
+    return re.findall(r"(?m)^  ([a-z]+) ", ctl("--help").stdout)
 
 
 def ctl_json(*arguments: Any, **options: Any) -> Any:

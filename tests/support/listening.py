@@ -13,7 +13,8 @@ from support.harness import BUILD, DEADLINE, Process, Service, TestCase, wait_eq
 
 LISTEND = BUILD / "rdma-listend"
 PORT, TCP_PORT = 4420, 4421
-# The worker protocol, version 1. Released workers speak it, so these never change.
+# The worker protocol, as in src/listen/wire.h.
+WIRE_VERSION = 2
 JOIN, VERDICT, OFFER, RECEIPT, STATUS = 1, 2, 3, 4, 5
 ADOPTED, DECLINED = 1, 2
 # enum action of tests/tools/listen_test.h.
@@ -65,11 +66,11 @@ def verdict(connection: socket.socket) -> tuple[int, str]:
     return -status, message.rstrip(b"\0").decode()
 
 
-def join_packet(port: int, protocol: int = 1, version: int = 1, subnet: str = "",
+def join_packet(port: int, protocol: int = 1, version: int = WIRE_VERSION, subnet: str = "",
                 device: bytes = b"", netdev: bytes = b"") -> bytes:
     network = ipaddress.ip_network(subnet) if subnet else None
     family = {4: socket.AF_INET, 6: socket.AF_INET6}[network.version] if network else 0
-    return struct.pack("IIiiiii16s64s16s", JOIN, version, protocol, port, 0,
+    return struct.pack("IIiiiii16s64s16s32x", JOIN, version, protocol, port, 0,
                        network.prefixlen if network else 0, family,
                        network.network_address.packed if network else b"", device, netdev)
 
@@ -83,7 +84,8 @@ class Listend(Service):
     """rdma-listend, with its socket open."""
 
     def __init__(self, directory: Path, *arguments: Any, build: Path = BUILD,
-                 **options: Any) -> None:
+                 version: int = WIRE_VERSION, **options: Any) -> None:
+        self.version = version
         super().__init__(build / LISTEND.name, directory, *arguments, **options)
 
     def responds(self) -> bool:
@@ -91,7 +93,7 @@ class Listend(Service):
 
     def ports(self) -> list[dict[str, Any]]:
         with dial(self.directory) as connection:
-            connection.send(struct.pack("II", STATUS, 1))
+            connection.send(struct.pack("II", STATUS, self.version))
             status, message = verdict(connection)
             if status:
                 raise OSError(status, message)

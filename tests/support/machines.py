@@ -1,4 +1,4 @@
-"""Made-up GPU nodes whose rails are known, because they are built from them."""
+"""Builds synthetic GPU nodes from a list of rails, so that a test knows the right answer."""
 
 import random
 from typing import Any, Optional
@@ -20,7 +20,7 @@ class Machine(Recording):
 
     def add_port(self, transport: str, model: int, gbps: int, pci: str, address: Optional[str] = None,
                  manager: int = 1, **members: Any) -> str:
-        """One device with one active port. Returns its name, and its netdev's is that with "e" before it."""
+        """Adds a device with one active port, and returns its name. Its netdev's name is "e" plus that name."""
         index = len(self.host["devices"])
         name = f"hca{index}x"
         port = {"number": 1, "transport": transport, "state": "active", "rate_mbps": 1000 * gbps, "active_mtu": 4096,
@@ -40,7 +40,7 @@ class Machine(Recording):
         return name
 
     def take_down(self, name: str, forgets_manager: bool = True) -> "Machine":
-        """The port forgets its rate. Some cards go on showing the last subnet manager."""
+        """Takes a port down. It loses its rate, but some cards keep showing the last subnet manager."""
         port = self.port(name)
         port.update(state="down", phys_state="polling", rate_mbps=-1)
         if port["transport"] != "ib":

@@ -21,14 +21,14 @@ DOWN_REASONS = ("netdev-down", "no-carrier", "port-down")
 STEP_OF = {**dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
            "no-neighbour": "neighbour", "mtu-black-hole": "mtu", "rdma-blocked": "rdma", "cannot-probe": "rdma",
            "no-server": "data", "server-failed": "data", "neighbour-table-full": "neighbour"}
-# The rest of an answer, which compare must pass over.
+# The other fields that ping writes for a path's source. compare must ignore them.
 ANSWER = {"ifindex": 10, "label": "rail", "lower_netdev": "rail", "vlans": [], "mac": "02:00:00:08:01:00",
           "mtu": 9000, "carrier": True, "ibdev_index": 0, "transport": "roce", "port_state": "active",
           "gid_index": 3, "gid": "::ffff:10.8.0.1", "gid_type": "roce-v2", "lid": None, "pkey": 65535,
           "pkey_index": 0, "rdma_mtu": 4096, "pci": "0000:14:00.0", "numa_node": 0, "max_qp_rd_atom": 16,
           "max_qp_init_rd_atom": 16, "max_res_rd_atom": 2097152, "reason": None, "ambiguous": False,
           "path_mtu": 4096, "rate_mbps": 400000, "function": "pf", "gateway": None, "next_hop_mac": None}
-# From a port to its address and prefix length. The first has the addresses of gpu_node().
+# Each layout gives a port its address and prefix length. "subnets" has the addresses of gpu_node().
 LAYOUTS: dict[str, Callable[[Port], tuple[str, int]]] = {
     "subnets": lambda port: (f"10.{port.rail}.{port.host // 250}.{port.host % 250 + 1}", 16),
     "flat": lambda port: (f"10.{port.rail}.{port.host // 250}.{port.host % 250 + 1}", 8),
@@ -37,7 +37,7 @@ LAYOUTS: dict[str, Callable[[Port], tuple[str, int]]] = {
 
 
 class Fabric:
-    """Each host pings all others, or a sample; with every_rail, as ping --all does."""
+    """Each host pings all others, or a sample. With every_rail it tries each pair of rails, as ping --all does."""
 
     def __init__(self, hosts: int, rails: int = 4, layout: str = "subnets", sample: Optional[int] = None,
                  every_rail: bool = False, seed: int = 0) -> None:
@@ -49,7 +49,7 @@ class Fabric:
         self.faults: list[tuple[Fault, str]] = []
         self.down: set[Port] = set()
         self.down_reason = "no-carrier"
-        self.unknown: set[str] = set()  # steps
+        self.unknown: set[str] = set()  # the steps that ping cannot judge
         self.silent: set[int] = set()
         self.names_peers = True
 
@@ -102,7 +102,7 @@ class Fabric:
                 "peer_device": None, "peer_port": None, **{f"{step}_step": steps[step] for step in STEPS},
                 "failed_step": cause and STEP_OF[cause], "cause": cause,
                 "message": cause and f"The probe ended with {cause}.",
-                "check_here": cause and "Look at the source.", "check_there": cause and "Look at the target.",
+                "check_here": cause and "the source's cable", "check_there": cause and "the target's cable",
                 "full_size": 4156 if steps["route"] == "ok" else None, "passing_size": None,
                 "sent": int(steps["rdma"] != "skipped"), "received": int(answered),
                 **dict.fromkeys(("rtt_us", "rtt_min_us", "rtt_max_us"), 4100 if answered else None), "counters": {}}

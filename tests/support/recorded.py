@@ -68,6 +68,14 @@ class Recording:
             **({"gateway": gateway} if gateway else {}), "ifindex": self.link(netdev)["ifindex"], **members})
         return self
 
+    def add_listen(self, device: str, address: str, service_port: int, **members: Any) -> "Recording":
+        """Also marks the listens of every device as completely read."""
+        for each in self.host["devices"]:
+            each["has_listens"] = True
+        self.device(device).setdefault("listens", []).append(
+            {"port": 1, "address": address, "service_port": service_port, **members})
+        return self
+
     def remove_entries(self, address: str) -> "Recording":
         for device in self.host["devices"]:
             for port in device["ports"]:

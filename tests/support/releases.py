@@ -1,4 +1,4 @@
-"""Builds of other releases: the first, from git, and a later one, from today's source."""
+"""A build of release 0.1.0, from git, to run beside today's."""
 
 import os
 import shutil
@@ -8,22 +8,9 @@ from typing import Any, Optional
 from support.harness import BUILD, ROOT, run
 
 FIRST_RELEASE = "4153af85e0b73eda766a1df14e78db106f7ca831"
-SOURCES = ("Makefile", "mk", "include", "scripts", "src")
 TOOL = "tests/tools/answer"
 FIRST_BUILD = BUILD / "releases/first/build"
 FIRST_PACKAGES = FIRST_BUILD / "deb"
-
-# A number and a text, added as CONTRIBUTING.md says, and a longer header for the snapshot.
-LATER_CHANGES = [
-    ("include/rdmamap.h", "/* enum rdmamap_function */\n", "\tint32_t later;\n\tchar later_text[4];\n"),
-    ("src/snapshot/answer.c", "TEXT(device),", " TEXT(later_text),"),
-    ("src/query/fields.c", "{ FIELD(ambiguous, FIELD_FLAG) },\n",
-     "\t{ FIELD(later, FIELD_NUMBER) },\n\t{ FIELD(later_text, FIELD_TEXT) },\n"),
-    ("src/map/row.c", "\tanswer->mtu = link->mtu;\n",
-     '\tanswer->later = 7;\n\tTEXT_COPY(answer->later_text, "xxx");\n'),
-    ("src/snapshot/format.h", "int64_t built_at; /* nanoseconds since 1970 */\n",
-     "\tuint64_t later;\n"),
-]
 
 
 def cut_to(value: Any, like: Any) -> Any:
@@ -45,7 +32,7 @@ def build(tree: Path) -> Path:
     (tree / TOOL).parent.mkdir(parents=True, exist_ok=True)
     for name in (f"{TOOL}.c", "tests/tools/words.h"):
         shutil.copy2(ROOT / name, tree / name)
-    make(tree, "all", f"build/{TOOL}")
+    make(tree, "all", f"build/{TOOL}", "build/tests/tools/client")
     return tree / "build"
 
 
@@ -65,20 +52,8 @@ def first_release() -> Path:
 
 
 def prepare_upgrade() -> None:
-    """The first release's packages, by its own rules, and its programs that use them."""
+    """The packages of release 0.1.0, by its own rules, and its programs that use them."""
     tree = first_source()
     if not (FIRST_PACKAGES / "built").exists():
         make(tree, "deb", env={"DEB_BUILD_OPTIONS": "nocheck noautodbgsym noopt"})
     make(tree, "build/tests/tools/client", "build/examples/echo-worker")
-
-
-def later_release() -> Path:
-    tree = BUILD / "releases/later"
-    shutil.rmtree(tree, ignore_errors=True)
-    tree.mkdir(parents=True)
-    run("cp", "-r", *(ROOT / name for name in SOURCES), tree)
-    for name, after, added in LATER_CHANGES:
-        text = (tree / name).read_text()
-        assert text.count(after) == 1, f"{name} no longer has {after!r} once"
-        (tree / name).write_text(text.replace(after, after + added))
-    return build(tree)

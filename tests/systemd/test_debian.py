@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from support.harness import AS_NOBODY, BUILD, DEFAULT_DIRECTORY, ctl, run, wait_equal, wait_for
-from support.listening import PORT, fields
+from support.listening import PORT, fields, wait_log
 from support.network import LabTest, ip, rdma, veth
 from support.reference import CLIENT, ask_kernel, disagreements, port_of
 from support.releases import FIRST_BUILD, FIRST_PACKAGES
@@ -85,13 +85,13 @@ class Packages(LabTest):
                          [str(best["gid_index"]), "=r0:1", "/usr/lib/python3/dist-packages/rdmamap"])
         return f"1 r0 1 {best['gid_index']} 10.0.0.1"
 
-    def upgrade(self, client, answer, *packages):
-        """The client asks without pause. Returns what dpkg printed."""
+    def upgrade(self, client, replies, *packages):
+        """The client asks without pause, and must get one of @replies. Returns what dpkg printed."""
         output = self.tmp / "dpkg.log"
-        upgrade = self.spawn("sh", "-c", 'dpkg --install "$@" >"$0"', output, *packages)
+        upgrade = self.spawn("sh", "-c", 'dpkg --auto-deconfigure --install "$@" >"$0"', output, *packages)
 
         def look_up_and_see_if_done():
-            self.assertEqual(client.ask("lookup 10.0.0.1"), answer)
+            self.assertIn(client.ask("lookup 10.0.0.1"), replies)
             return upgrade.popen.poll() is not None
 
         wait_for(look_up_and_see_if_done, "end of the upgrade", deadline=400)
@@ -103,7 +103,7 @@ class Packages(LabTest):
         client = self.start_client()
         daemons = {unit: main_pid(unit) for unit in ("rdma-mapd", "rdma-mapd@pod", "nvmet-follow")}
         socket = (DEFAULT_DIRECTORY / "control").stat().st_ino
-        self.upgrade(client, answer, *(PACKAGES[name] for name in UPGRADED))
+        self.upgrade(client, [answer], *(PACKAGES[name] for name in UPGRADED))
         for unit, old in daemons.items():
             self.assertNotIn(main_pid(unit), (0, old), unit)
         self.assertEqual(main_pid("rdma-listend"), 0)
@@ -163,7 +163,8 @@ class Packages(LabTest):
         fcntl.fcntl(worker.popen.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
         os.setpriority(os.PRIO_PROCESS, stream.pid, 10)  # or dpkg would get half of the processor
         stream.popen.stdin.write(f"stream 10.0.0.1 {PORT}\n".encode())
-        said = self.upgrade(client, answer, *(path for name, path in PACKAGES.items() if not name.endswith("-dev")))
+        said = self.upgrade(client, [answer, "ELIBACC"],
+                            *(path for name, path in PACKAGES.items() if not name.endswith("-dev")))
         counts = fields(stream.ask(""))
         self.assertEqual((counts["rejected"], counts["failed"]), ("0", "0"))
         self.assertGreater(int(counts["served"]), 10)
@@ -172,12 +173,18 @@ class Packages(LabTest):
         self.assertIn("librdmamap-ulp.so.1 (deleted)", Path(f"/proc/{worker.pid}/maps").read_text())
         self.assertEqual(main_pid("rdma-listend"), listend)
         self.assertIn("systemctl restart rdma-listend", said)
+        self.assertIn("Restart the programs that use librdmamap", said)
 
+        systemctl("restart", "rdma-listend")
+        wait_log(worker, "Upgrade and restart that process.")
+        worker = self.start_outside(FIRST_BUILD / "examples/echo-worker", "--port", PORT)
+        wait_for_worker()
+        held = connect()
         systemctl("restart", "rdma-listend")
         wait_for_worker()
         connect()
         self.assertEqual(held.ask("echo"), "echoed")
         ip("addr add 10.0.0.2/24 dev e0")
-        for each in (client, self.start_client(FIRST_BUILD / "tests/tools/client")):
-            wait_equal(lambda: each.ask("lookup 10.0.0.2").split()[:2], ["1", "r0"])
-            self.assertEqual((each.ask("lookup 10.0.0.1"), each.ask("status")), (answer, "daemon"))
+        client = self.start_client(FIRST_BUILD / "tests/tools/client")
+        wait_equal(lambda: client.ask("lookup 10.0.0.2").split()[:2], ["1", "r0"])
+        self.assertEqual((client.ask("lookup 10.0.0.1"), client.ask("status")), (answer, "daemon"))

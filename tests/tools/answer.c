@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * answer [DIRECTORY]: prints whole answers, from a lookup or as a worker on a TCP port. It is built
- * in the trees of other releases too, so it names no field that the first did not have.
+ * answer [DIRECTORY]: prints whole answers, from a lookup or as a worker on a TCP port. It is also
+ * built against the headers of release 0.1.0, so it names only the fields that those have.
  */
 #include <poll.h>
 #include <rdmamap/listen.h>
@@ -13,7 +13,7 @@ static struct rdmamap *map;
 static struct rdmamap_worker *worker;
 static const char *directory;
 
-/* "ADDRESS NETDEV DEVICE GID_INDEX MAC", and then each 32-bit word that a later release added. */
+/* "ADDRESS NETDEV DEVICE GID_INDEX MAC", and then each 32-bit word that follows the MAC. */
 static void print_answer(const struct rdmamap_answer *answer)
 {
 	const size_t known = offsetof(struct rdmamap_answer, mac) + sizeof(answer->mac);

@@ -40,7 +40,7 @@ static int forbid(int result)
 	return result;
 }
 
-/* The thread can be cancelled only within these. The first must succeed. */
+/* The thread can be cancelled only inside these macros. A call in the first one must succeed. */
 #define CALL(function, ...) (allow(#function), forbid(function(__VA_ARGS__)))
 #define CALL_ANYHOW(function, ...) (allow(#function), function(__VA_ARGS__), forbid(0))
 
@@ -264,7 +264,7 @@ static void *ask_for_ever(void *context)
 	return NULL;
 }
 
-/* routes PEER COUNT: cancels so many threads that do nothing but ask, one after another. */
+/* routes PEER COUNT: cancels COUNT threads in turn, each of which only asks for routes. */
 static void routes(char *const words[MAX_WORDS])
 {
 	struct asker asker = { .peer = words[0] };

@@ -123,7 +123,9 @@ static void route(char *const words[MAX_WORDS])
 	rdmamap_router_close(router);
 }
 
-/* The first opens a watch. Each later one waits until that reports a change or an error. */
+/*
+ * The first call opens a watch. Each later call waits until the watch reports a change or an error.
+ */
 static void await(char *const words[MAX_WORDS])
 {
 	int result = watch ? 0 : rdmamap_watch_open(map, &watch);
@@ -177,7 +179,7 @@ static void confined(char *const words[MAX_WORDS])
 	wait_for(child);
 }
 
-/* descriptors [close]: how many there are beside the standard three. */
+/* descriptors [close]: prints how many descriptors are open beside the standard three. */
 static void descriptors(char *const words[MAX_WORDS])
 {
 	for (int fd = 3; words[0] && fd < FD_SETSIZE; fd++)

@@ -239,7 +239,7 @@ static int start_child(void)
 	_exit(0);
 }
 
-/* As Python's subprocess does it. */
+/* This starts a child in the way that Python's subprocess does. */
 static int spawn_child(void)
 {
 	const pid_t child = vfork(); // NOLINT

@@ -25,7 +25,7 @@
 #define IS(word, name) ((word) && !strcmp(word, name))
 #define NUMBERS 32
 
-/* It has the shape of a command of rdma_cm's that no id is needed for. */
+/* This has the form of an rdma_cm command that needs no id. */
 static const uint32_t like_a_command[8] = { 200, 24 | 4 << 16 };
 static ino_t files[NUMBERS];
 static int log_pipe[2];
@@ -47,7 +47,7 @@ static int count_descriptors(void)
 	return count;
 }
 
-/* Between two calls of getppid(), which mark the place for strace. */
+/* The writes come between two calls of getppid(), which mark the place for strace. */
 static int write_elsewhere(int count)
 {
 	const int file = open("/dev/null", O_RDWR);
@@ -87,7 +87,7 @@ static int replace_with_files(int first)
 	return 0;
 }
 
-/* As a shell does around a command with a redirection. */
+/* This saves, replaces and restores a descriptor, as a shell does for a redirection. */
 static int replace_and_restore(int first)
 {
 	for (int fd = first; fd < first + 4; fd++) {

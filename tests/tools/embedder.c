@@ -130,7 +130,7 @@ static void *ask_everything(void *result)
 	static struct rdmamap_answer routed;
 	static struct rdmamap_hop hop;
 
-	/* A handle each, so that each kind of call is the one that scans. */
+	/* Each kind of call gets a handle of its own, so that it has to scan. */
 	if (rdmamap_open(&maps[0], NULL) || rdmamap_open(&maps[1], NULL) ||
 	    rdmamap_open(&maps[2], NULL) || rdmamap_watch_open(maps[0], &watch) ||
 	    rdmamap_router_open(maps[1], &router) ||
@@ -144,7 +144,7 @@ static void *ask_everything(void *result)
 	return result;
 }
 
-/* small ADDRESS KIB: from a thread with so much stack. Prints "DEVICE RDMA_MTU". */
+/* small ADDRESS KIB: looks up from a thread with KIB of stack. Prints "DEVICE RDMA_MTU". */
 static void small(char *const words[MAX_WORDS])
 {
 	struct rdmamap_answer best;
@@ -209,7 +209,7 @@ static void steady(char *const words[MAX_WORDS])
 	printf("%d", expected_count);
 }
 
-/* verdict ROUNDS: ends that, after at least so many. Prints how many rounds saw something else. */
+/* verdict ROUNDS: ends "steady" after at least ROUNDS rounds. Prints how many saw another count. */
 static void verdict(char *const words[MAX_WORDS])
 {
 	while (rounds < (uint32_t)parse_int(words[0]))

@@ -100,7 +100,7 @@ static void add_path(const struct rdmamap_answer *answer)
 	add_tags();
 }
 
-/* A new handle each time, so that a map without a daemon is never an old one. */
+/* Each call opens a new handle, so that a scanned map is never out of date. */
 static int call_path(void)
 {
 	const struct rdmamap_eth_request wanted = {

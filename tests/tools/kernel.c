@@ -16,7 +16,7 @@ static struct rdma_cm_id *new_id(void)
 	return NULL;
 }
 
-/* By index: libibverbs does not notice a rename. */
+/* Devices are found by index, since libibverbs does not notice a rename. */
 static void print_port(const struct rdma_cm_id *id)
 {
 	if (id->verbs)

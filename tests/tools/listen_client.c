@@ -164,7 +164,7 @@ static bool input_waits(void)
 	return poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0) > 0;
 }
 
-/* With @count 0, as a stream. */
+/* If @count is 0, this goes on connecting until the next line of input. */
 static void repeat(char *address, char *port, uint32_t count, bool with_echo)
 {
 	char *const words[MOST_WORDS] = { address, port };

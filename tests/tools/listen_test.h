@@ -53,7 +53,7 @@ struct endpoint {
 	} memory;
 };
 
-/* Makes all but the queue pair, and returns what that is to be made with. */
+/* Makes everything but the queue pair, and returns the attributes for creating that. */
 static inline struct ibv_qp_init_attr endpoint_prepare(struct endpoint *end, struct ibv_pd *pd)
 {
 	for (int i = 0; i < READS; i++)
@@ -70,7 +70,7 @@ static inline struct ibv_qp_init_attr endpoint_prepare(struct endpoint *end, str
 					  .qp_type = IBV_QPT_RC };
 }
 
-/* After the queue pair has been destroyed. */
+/* Call this after the queue pair has been destroyed. */
 static inline void endpoint_free(struct endpoint *end)
 {
 	MUST(!ibv_destroy_cq(end->cq) && !ibv_dereg_mr(end->mr));

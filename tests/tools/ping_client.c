@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * ping_client PEER PORT: a client of ping --serve that keeps to no rules, on librdmacm alone. It
- * answers each line of its input with one:
+ * ping_client PEER PORT: a client of ping --serve that uses only librdmacm, and can break the
+ * protocol. It reads one command from each line of its input, and prints one line in reply:
  *
  *	connect HEX		with that private data: "granted", or "rejected KIND"
  *	read OFFSET LENGTH	from the last grant's buffer: "zeros", "other" or "refused"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* For test programs that take one request a line and print one line for it. */
+/* Helpers for the test programs that read one request a line, and print one line for each. */
 #ifndef TESTS_TOOLS_WORDS_H
 #define TESTS_TOOLS_WORDS_H
 
@@ -14,10 +14,11 @@
 
 struct request {
 	const char *name;
-	void (*run)(char *const words[MAX_WORDS]); /* those after the name; NULL where missing */
+	/* the words after the name; NULL where missing */
+	void (*run)(char *const words[MAX_WORDS]);
 };
 
-/* An address, with %scope if need be. */
+/* Parses an address, which may have a %scope. */
 static inline struct sockaddr *parse_sockaddr(struct sockaddr_storage *to, const char *text)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST };
@@ -42,7 +43,7 @@ static inline int parse_int(const char *text)
 }
 
 #if !__GLIBC_PREREQ(2, 32)
-/* Those that the libraries return. */
+/* The names of the errors that the libraries return. */
 static inline const char *strerrorname_np(int number)
 {
 #define NAME(name) [name] = #name

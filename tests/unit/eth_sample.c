@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Makes the sample frames for the tests of the frame builder and the parser. */
 #include "eth_sample.h"
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Generates random hosts for the property tests. */
 #include "random_host.h"
 
 #include <stdio.h>
@@ -12,7 +13,7 @@ static int32_t below(uint64_t *random, size_t limit)
 	return (int32_t)(unit_random(random) % limit);
 }
 
-/* Parents and masters are drawn blindly, so there are loops too. */
+/* Parents and masters are chosen at random, so the stacking can have loops. */
 static void add_link(struct host *host, uint64_t *random, int32_t ports, int32_t links)
 {
 	static const char *const kinds[] = { "vlan", "macvlan", "bond", "bond", "bridge",
@@ -43,7 +44,7 @@ static void add_link(struct host *host, uint64_t *random, int32_t ports, int32_t
 	link->carrier = link->up && below(random, 10);
 }
 
-/* Few enough values that some addresses are on several netdevs. */
+/* There are so few values that some addresses end up on several netdevs. */
 static void add_address(struct host *host, uint64_t *random)
 {
 	static const char *const prefixes[] = { "10.0.0.", "10.0.1.", "fd00::", "fe80::" };
@@ -63,7 +64,7 @@ static void add_address(struct host *host, uint64_t *random)
 	*(struct host_address *)ARRAY_ADD(host->addresses) = address;
 }
 
-/* With holes, and with entries that other namespaces have for the same addresses. */
+/* Fills a GID table, with holes and with other namespaces' entries for the same addresses. */
 static void add_entries(struct host_port *port, const struct host *host, uint64_t *random)
 {
 	int32_t index = 0;

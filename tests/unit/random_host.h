@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Made-up hosts of any stacking, sensible or not, for the properties that every map must have. */
+/* Generates random hosts with any stacking, sensible or not, for the property tests. */
 #ifndef TESTS_UNIT_RANDOM_HOST_H
 #define TESTS_UNIT_RANDOM_HOST_H
 
@@ -9,7 +9,7 @@
 /* Fills an empty @host. The same seed gives the same host. */
 void random_host(struct host *host, uint32_t seed);
 
-/* The map of @host under the default configuration, with the host behind it. */
+/* Returns the map of @host under the default configuration, with the host's recording in it. */
 struct snapshot map_of(const struct host *host);
 
 #endif

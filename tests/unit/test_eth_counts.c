@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The counts of `rdma-mapctl mcast recv`, with losses that the lab's fabric does not have. */
-#include "ctl/commands/mcast/counts.h"
+/* Tests the counts of `rdma-mapctl mcast recv`, with losses that the lab's fabric does not have. */
+#include "probe/mcast.h"
 #include "unit.h"
 
 const char unit_name[] = "eth_counts";

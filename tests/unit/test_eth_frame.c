@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Building frames, and the round trip through the parser. */
+/* Tests the frame builder, and that the parser reads back what it built. */
 #include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Group addresses and UD limits, for the ports that the lab lacks too. */
+/*
+ * Tests the addresses of multicast groups and the limits on UD messages, also for ports that the
+ * lab lacks.
+ */
 #include <errno.h>
 
+#include "ulp/eth/frame.h"
 #include "ulp/eth/group.h"
-#include "ulp/eth/limits.h"
 #include "unit.h"
 #include "util/array.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Frames that the builder would not make. */
+/* Tests the parser with frames that the builder would never make. */
 #include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>

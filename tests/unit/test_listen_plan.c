@@ -1,14 +1,28 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Tests which listens are planned for a map, and which worker's selector matches a request. */
 #include <stdlib.h>
 
 #include "listen/plan.h"
-#include "listend/selector.h"
+#include "listen/selector.h"
 #include "unit.h"
 #include "util/buffer.h"
 
 const char unit_name[] = "listen plan";
 
 static struct map_copy copy;
+static answer_list answers;
+
+static void publish(void)
+{
+	ck_assert_int_eq(map_copy_fill(&copy, &answers), 0);
+}
+
+static void forget_map(void)
+{
+	map_copy_free(&copy);
+	free(answers.items);
+	answers = (answer_list){ 0 };
+}
 
 static struct plan_target target(const char *address, int32_t scope)
 {
@@ -30,8 +44,8 @@ static void add(const char *address, int32_t transport, int32_t device, int32_t 
 					 .port = 1 };
 
 	memcpy(answer.address_bytes, ip.bytes, sizeof(ip.bytes));
-	ck_assert_int_eq(map_copy_add(&copy, &answer), 0);
-	map_copy_index(&copy);
+	ck_assert_int_eq(ARRAY_APPEND(answers, answer), 0);
+	publish();
 }
 
 static void add_roce(const char *address, int32_t device, int32_t state)
@@ -92,14 +106,17 @@ START_TEST(beside_iwarp_a_bond_gets_a_wildcard_unless_that_misses_a_vlan)
 	add_roce("10.0.0.1", 2, RDMAMAP_STATE_STANDBY);
 	add("10.0.9.1", RDMAMAP_TRANSPORT_IWARP, 9, RDMAMAP_STATE_ACTIVE);
 
-	struct rdmamap_answer *on_iwarp = &copy.entries.items[2].answer;
+	struct rdmamap_answer *on_iwarp = &answers.items[2];
 
-	copy.entries.items[1].answer.ifindex = 1;
+	answers.items[1].ifindex = 1;
+	publish();
 	assert_plan("0.0.0.0", PLAN_FEWEST, "0.0.0.0:7");
 	assert_plan("::", PLAN_FEWEST, "");
 	on_iwarp->netdev[0] = 'v';
+	publish();
 	assert_plan("0.0.0.0", PLAN_FEWEST, "10.0.0.1:7 10.0.9.1:7");
 	on_iwarp->state = RDMAMAP_STATE_DOWN;
+	publish();
 	assert_plan("0.0.0.0", PLAN_FEWEST, "0.0.0.0:7");
 }
 END_TEST
@@ -120,7 +137,7 @@ START_TEST(the_binding_changes_with_a_failover_only)
 
 	add_roce("10.0.0.1", 2, RDMAMAP_STATE_STANDBY);
 	ck_assert(assert_plan("10.0.0.1", PLAN_FEWEST, "10.0.0.1:7") == before);
-	map_copy_free(&copy);
+	forget_map();
 	add_roce("10.0.0.1", 2, RDMAMAP_STATE_ACTIVE);
 	add_roce("10.0.0.1", 1, RDMAMAP_STATE_STANDBY);
 	ck_assert(assert_plan("10.0.0.1", PLAN_FEWEST, "10.0.0.1:7") != before);
@@ -142,7 +159,7 @@ START_TEST(a_request_gets_the_answer_of_the_device_that_it_came_on)
 	ends.ibdev_index = -1;
 	ck_assert_int_eq(map_copy_answer(&copy, &ends, &answer), RDMAMAP_MAPPED_STALE);
 	ck_assert_int_eq(answer.ibdev_index, 1);
-	map_copy_free(&copy);
+	forget_map();
 	ck_assert_int_eq(map_copy_answer(&copy, &ends, &answer), RDMAMAP_MAPPED_NO);
 	ck_assert_str_eq(answer.address, "10.0.0.1");
 	ck_assert(answer.gid_index == -1 && answer.carrier == -1 && !answer.ambiguous);
@@ -172,19 +189,15 @@ START_TEST(selectors_rank_from_one_address_down_to_the_rest)
 	struct rdmamap_answer other_port = ours;
 
 	for (size_t i = 0; i + 1 < ARRAY_SIZE(falling); i++) {
-		ck_assert_uint_gt(selector_rank(&falling[i]), selector_rank(&falling[i + 1]));
-		ck_assert(selector_matches(&falling[i], &ours));
-		ck_assert(!selector_matches(&falling[i], &other));
+		ck_assert_uint_gt(wire_selector_rank(&falling[i]),
+				  wire_selector_rank(&falling[i + 1]));
+		ck_assert(wire_selector_matches(&falling[i], &ours));
+		ck_assert(!wire_selector_matches(&falling[i], &other));
 	}
 	other_port.port = 1;
-	ck_assert(!selector_matches(&falling[3], &other_port));
+	ck_assert(!wire_selector_matches(&falling[3], &other_port));
 }
 END_TEST
-
-static void forget_map(void)
-{
-	map_copy_free(&copy);
-}
 
 void unit_add_tests(TCase *tests)
 {

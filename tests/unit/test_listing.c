@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Two dumps that count their way through a changing list give all that stayed, or say that they
- * cannot. */
+/*
+ * Checks that two dumps of a changing list are joined into every entry that stayed, or that the
+ * join fails.
+ */
 
 #include "kernel/listing.h"
 #include "unit.h"
@@ -50,12 +52,13 @@ static void dump(struct world *world, struct listing *listing, size_t room)
 		for (; room && at < world->list.count; room--)
 			*(int32_t *)array_add(&listing->items, &listing->count, &listing->capacity,
 					      sizeof(int32_t)) = world->list.items[at++];
+		listing->may_be_cut = !room;
 		for (uint32_t left = unit_random(&world->random) % world->pace; left; left--)
 			change(world);
 	}
 }
 
-/* Whether @listing has the steady entries of the list, once each and in its order. */
+/* True if @listing has each steady entry exactly once, in the list's order. */
 static bool is_whole(const struct world *world, const struct listing *listing)
 {
 	const int32_t *found = (const int32_t *)listing->items;
@@ -116,8 +119,51 @@ START_TEST(test_seams_in_the_same_places_prove_nothing)
 	free(world.list.items);
 }
 
+START_TEST(test_two_dumps_that_both_lose_their_end_prove_nothing)
+{
+	struct world world = { .random = 1, .pace = 1 };
+	struct listing first = { .type = &numbers };
+	struct listing second = first;
+	struct listing whole = first;
+
+	while (world.next < 3 * DATAGRAM)
+		insert(&world);
+	world.list.count = (size_t)2 * DATAGRAM;
+	dump(&world, &first, DATAGRAM);
+	world.list.count += DATAGRAM / 2;
+	dump(&world, &second, DATAGRAM / 2);
+	ck_assert_int_eq(listing_join(&whole, &first, &second), -EAGAIN);
+	listing_free(&first);
+	listing_free(&second);
+	listing_free(&whole);
+	free(world.list.items);
+}
+
+START_TEST(test_an_item_that_moves_past_a_dump_is_kept)
+{
+	struct world world = { .random = 1, .pace = 1 };
+	struct listing first = { .type = &numbers };
+	struct listing second = first;
+	struct listing whole = first;
+
+	while (world.next < STEADY)
+		insert(&world);
+	dump(&world, &second, DATAGRAM / 2);
+	world.list.count = STEADY - 1;
+	dump(&world, &first, DATAGRAM);
+	world.list.count = STEADY;
+	ck_assert_int_eq(listing_join(&whole, &first, &second), 0);
+	ck_assert(is_whole(&world, &whole));
+	listing_free(&first);
+	listing_free(&second);
+	listing_free(&whole);
+	free(world.list.items);
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, test_nothing_that_stayed_is_lost_or_repeated);
+	tcase_add_test(tests, test_two_dumps_that_both_lose_their_end_prove_nothing);
+	tcase_add_test(tests, test_an_item_that_moves_past_a_dump_is_kept);
 	tcase_add_test(tests, test_seams_in_the_same_places_prove_nothing);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What must hold for the map of any host. */
+/* Checks the properties that the map of every host must have, on random hosts. */
 #include <stdlib.h>
 
 #include "host/recording.h"
@@ -11,7 +11,7 @@
 
 const char unit_name[] = "map";
 
-/* Check records each assertion that passes, which is slow. */
+/* The Check library records each assertion that passes, which is slow. */
 #define REQUIRE(condition)                                             \
 	do {                                                           \
 		if (!(condition))                                      \
@@ -200,7 +200,7 @@ static int32_t count_in_map(const struct snapshot *map, const struct snapshot_ro
 	return count;
 }
 
-/* Whether the changes, done to the old map, give the new one, as far as @row goes. */
+/* True if applying the changes to the old map gives the new map's version of @row. */
 static bool adds_up(const struct snapshot *old, const struct snapshot *new,
 		    const change_list *changes, const struct snapshot_row *row)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Tests the negotiation of connection parameters, and the limits on private data. */
 #include <errno.h>
 #include <rdmamap/conn.h>
 

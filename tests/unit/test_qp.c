@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What <rdmamap/qp.h> decides before it needs a device. The lab has the rest. */
+/* Tests the parts of <rdmamap/qp.h> that need no device. The lab tests cover the rest. */
 #include <errno.h>
 #include <rdmamap/qp.h>
 
@@ -55,12 +55,7 @@ static const struct {
 	{ RDMAMAP_TRANSPORT_ROCE, 256, 4096, 9000, IBV_MTU_256 },
 	{ RDMAMAP_TRANSPORT_ROCE, 512, 4096, 9000, IBV_MTU_512 },
 	{ RDMAMAP_TRANSPORT_ROCE, 4096, 4096, 9000, IBV_MTU_4096 },
-	/* From an older daemon, and through an older library. */
-	{ RDMAMAP_TRANSPORT_ROCE, -1, 4096, 1500, IBV_MTU_1024 },
-	{ RDMAMAP_TRANSPORT_ROCE, 0, 4096, 2144, IBV_MTU_2048 },
-	{ RDMAMAP_TRANSPORT_ROCE, 0, 4096, 2143, IBV_MTU_1024 },
-	{ RDMAMAP_TRANSPORT_ROCE, -1, 1024, 9000, IBV_MTU_1024 },
-	{ RDMAMAP_TRANSPORT_IB, -1, 4096, 2044, IBV_MTU_4096 },
+	{ RDMAMAP_TRANSPORT_IB, 4096, 4096, 2044, IBV_MTU_4096 },
 };
 
 START_TEST(the_mtu_is_the_paths)
@@ -85,8 +80,8 @@ START_TEST(an_mtu_is_not_guessed_or_read_past_the_answers_end)
 	REFUSED(rdmamap_path_mtu(&answer, &mtu, &why), -ENODATA, RDMAMAP_REASON_NO_MTU);
 	answer.rdma_mtu = 4096;
 	answer.path_mtu = 256;
-	ck_assert_int_eq(rdmamap_path_mtu_sized(&answer, ANSWER_LEAST_SIZE, &mtu, NULL, 0), 0);
-	ck_assert_int_eq(mtu, IBV_MTU_4096);
+	ck_assert_int_eq(rdmamap_path_mtu_sized(&answer, ANSWER_LEAST_SIZE, &mtu, NULL, 0),
+			 -ENODATA);
 	ck_assert_int_eq(rdmamap_path_mtu_sized(&answer, 8, &mtu, NULL, 0), -EINVAL);
 }
 
@@ -176,7 +171,7 @@ START_TEST(no_setting_is_cut_short_or_ignored)
 
 	for (size_t i = 0; i < ARRAY_SIZE(too_large); i++) {
 		REFUSED(vector(&answer, "::ffff:10.0.0.2", too_large[i]), -EINVAL, "bad-argument");
-		ck_assert_ptr_nonnull(strstr(why.message, "They end at"));
+		ck_assert_ptr_nonnull(strstr(why.message, "Their limits are"));
 	}
 	REFUSED(VECTOR(&answer, "::ffff:10.0.0.2", .reserved = 1), -E2BIG, "bad-argument");
 	ck_assert_int_eq(rdmamap_ah_attr_sized(NULL, &answer, sizeof(answer), later, sizeof(later),

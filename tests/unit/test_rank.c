@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What explain works out from a map is what the map was built with, on any host. */
+/*
+ * Checks that explain works out from a map the same stacking and ranks that the map was built with.
+ */
 
 #include "diag/ranking.h"
 #include "map/map.h"

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The snapshot format: damage, and programs built with an older or a newer header. */
+/*
+ * Tests that damage to a snapshot is noticed, and that lookups suit a caller with an older or a
+ * newer header.
+ */
 #include <stdlib.h>
 
 #include "query/direct.h"
 #include "query/fields.h"
-#include "snapshot/hash.h"
 #include "snapshot/lookup.h"
 #include "unit.h"
 
@@ -95,38 +97,6 @@ START_TEST(a_condition_from_a_later_header_is_refused)
 	ck_assert_int_eq(lookup_init(&lookup, NULL, &filter.known, 4), -EOPNOTSUPP);
 }
 
-/* A later daemon: rows with more fields, and more in the header. */
-START_TEST(rows_and_a_header_that_grew_are_read)
-{
-	const struct snapshot_header *old = map.header;
-	const uint32_t growth = 16 + 24 * old->row_count;
-	struct snapshot_header *header = calloc(1, old->map_size + growth);
-	struct rdmamap_answer best;
-	struct snapshot later;
-	struct error error;
-
-	*header = *old;
-	header->header_size += 16;
-	header->row_size += 24;
-	header->buckets_offset += growth;
-	header->map_size += growth;
-	for (size_t row = 0; row < old->row_count; row++)
-		memcpy((char *)header + header->header_size + row * header->row_size,
-		       snapshot_row(&map, (uint32_t)row), old->row_size);
-	memcpy((char *)header + header->buckets_offset, snapshot_buckets(&map, 0),
-	       old->map_size - old->buckets_offset);
-	header->digest = hash_bytes((char *)header + header->header_size,
-				    header->map_size - header->header_size);
-	header->header_check = snapshot_header_check(header);
-	ck_assert_int_eq(snapshot_adopt(&later, header, header->map_size, &error), 0);
-	ck_assert_int_eq(lookup_run(&later, &(const struct lookup){ .filter.label = "net1" }, &best,
-				    sizeof(best), 1),
-			 2);
-	ck_assert_int_eq(best.gid_index, 7);
-	snapshot_free(&later);
-}
-
-/* Such is each field that an older release's answer lacks. */
 START_TEST(no_field_of_a_cleared_answer_applies)
 {
 	struct rdmamap_answer answer;
@@ -146,6 +116,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_chain_tied_into_a_loop_ends);
 	tcase_add_loop_test(tests, answers_fit_the_size_that_the_caller_knows, 0, 2);
 	tcase_add_test(tests, a_condition_from_a_later_header_is_refused);
-	tcase_add_test(tests, rows_and_a_header_that_grew_are_read);
 	tcase_add_test(tests, no_field_of_a_cleared_answer_applies);
 }

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the daemon reads again, and when: on synthetic hosts, for hardware that the lab lacks. */
+/*
+ * Checks what the daemon reads again and when, on synthetic hosts with hardware that the lab lacks.
+ */
 
 #include "host/recording.h"
 #include "kernel/verbs.h"
-#include "mapd/pace.h"
-#include "scan/reach.h"
+#include "mapd/monitor.h"
 #include "scan/scan.h"
 #include "unit.h"
 #include "util/clock.h"
@@ -34,7 +35,7 @@ static void unload(void)
 	host_free(&host);
 }
 
-/* The stale devices' names, starred where the P_Keys are stale too. They are fresh afterwards. */
+/* Lists the stale devices, with a star if their P_Keys are stale too, and clears the flags. */
 static const char *take_stale(void)
 {
 	static struct buffer names;
@@ -111,7 +112,7 @@ START_TEST(test_only_a_device_without_events_is_polled)
 	unload();
 }
 
-/* No context is needed for that: the call must not be made. */
+/* This needs no real context, because libibverbs must not be called. */
 START_TEST(test_port_257_is_not_port_1)
 {
 	struct ibv_port_attr attributes;
@@ -121,7 +122,7 @@ START_TEST(test_port_257_is_not_port_1)
 
 #define COST (30 * MILLISECOND)
 
-/* A rebuild during which events of @kinds come. Returns its end. */
+/* Simulates a rebuild during which events of @kinds arrive. Returns the time at which it ends. */
 static int64_t rebuild(struct pace *pace, uint32_t kinds, int64_t now)
 {
 	pace_begin_rebuild(pace);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Names, addresses and numbers as text. */
+/* Checks the parsing, escaping and formatting of names, addresses and numbers. */
 #include <arpa/inet.h>
 #include <stdio.h>
 

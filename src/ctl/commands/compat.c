@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The output of the scripts show_gids and ibdev2netdev, byte for byte. */
+/* rdma-mapctl compat: prints what the scripts show_gids and ibdev2netdev print, byte for byte. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,7 +69,7 @@ static row_list list_rows(const struct source *source, const char *only, bool en
 	return rows;
 }
 
-/* Only control characters, which would break a row or act on a terminal, are not as they are. */
+/* Only control characters are escaped, since they would break a row or act on a terminal. */
 #define NAME(text) text_escape((char[512]){ 0 }, 512, text, TEXT_CONTROL)
 
 static void write_gid(struct buffer *out, const struct row *row)
@@ -105,7 +105,7 @@ struct netdev {
 	bool up;
 };
 
-/* GID 0 can name a netdev of another namespace, whose carrier only the port's state tells. */
+/* GID 0 can name a netdev of another namespace. The port's state then stands for its carrier. */
 static struct netdev netdev_of(const struct stack *stack, const struct host_port *port)
 {
 	const struct host_gid *first = ARRAY_FIRST(port->gids);
@@ -143,7 +143,7 @@ static void write_card(struct buffer *out, const struct row *row)
 		      NAME(or_missing(device->firmware)), row->port->number, state);
 }
 
-/* As the script would, it lists what is excluded too. */
+/* Like the script, this lists excluded devices too. */
 static void ibdev2netdev(struct buffer *out, const struct source *source, bool verbose)
 {
 	const row_list rows = list_rows(source, NULL, false, out);
@@ -198,8 +198,8 @@ static int run(struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-	{ "-v", NULL, "ibdev2netdev: with the card, its firmware and the port's state", 0 },
-	{ "--verbose", NULL, NULL, 0 },
+	OPTION("-v", NULL, "with ibdev2netdev: add the card, its firmware and the port's state"),
+	OPTION("--verbose", NULL, NULL),
 	{ 0 },
 };
 
@@ -208,6 +208,8 @@ const struct command command_compat = {
 	.arguments = "ibdev2netdev [-v] | show_gids [DEVICE]",
 	.summary = "Print what ibdev2netdev or show_gids would, for every vendor.",
 	.options = options,
+	.first.words = " ibdev2netdev show_gids",
+	.others.fields = "device",
 	.run = run,
 	.min_arguments = 1,
 	.max_arguments = 2,

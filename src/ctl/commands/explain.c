@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma-mapctl explain: prints each step from a target to its port, and why that answer is best. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "ctl/common/question.h"
-#include "ctl/output/table.h"
-#include "ctl/output/wrap.h"
+#include "ctl/output/writer.h"
 #include "diag/drift.h"
 #include "diag/ranking.h"
 #include "diag/trace.h"
@@ -20,7 +20,7 @@ struct explanation {
 	struct rdmamap_why why;
 	struct trace trace;
 	struct ip_address address; /* if the target is one */
-	owner_list candidates;	   /* for holding the entry that the GID index drifted from */
+	owner_list candidates;	   /* who may hold the entry that the GID index drifted from */
 };
 
 static void trace_nothing(struct explanation *explanation, const char *target)
@@ -97,28 +97,125 @@ static int find(struct explanation *explanation, const struct invocation *invoca
 	return trace_failed(&explanation->trace) ? fail_out_of_memory() : STATUS_OK;
 }
 
-static const char *why_beaten(struct buffer *text, const struct explanation *explanation, size_t i)
+enum step_column {
+	STEP_MARK,
+	STEP_KIND,
+	STEP_NAME,
+	STEP_OK,
+	STEP_TEXT
+};
+
+static void fill_step(struct cell *cell)
 {
-	buffer_clear(text);
-	return rank_explain(text, &explanation->stack, explanation->answers.items,
-			    &explanation->answers.items[i], explanation->address.family);
+	const struct trace_step *step = cell->row;
+
+	switch (cell->column) {
+	case STEP_MARK:
+		buffer_add_text(&cell->text, step->ok ? "ok" : "FAILED");
+		cell->colour = step->ok ? COLOUR_GREEN : COLOUR_RED;
+		break;
+	case STEP_KIND:
+		buffer_add_text(&cell->text, step->kind);
+		cell->colour = COLOUR_BOLD;
+		break;
+	case STEP_NAME:
+		buffer_add_text(&cell->text, step->name);
+		break;
+	case STEP_OK:
+		cell_flag(cell, step->ok);
+		break;
+	default:
+		buffer_add_text(&cell->text, buffer_text(&step->text));
+	}
+}
+
+static const struct column step_columns[] = {
+	[STEP_MARK] = { .name = "mark", .only = IN_TABLE },
+	[STEP_KIND] = { .name = "step" },
+	[STEP_NAME] = { .name = "name", .only = IN_JSON },
+	[STEP_OK] = { .name = "ok", .type = COLUMN_FLAG, .only = IN_JSON },
+	[STEP_TEXT] = { .name = "text" },
+	{ 0 },
+};
+
+static const struct description steps = { .columns = step_columns,
+					  .is_list = true,
+					  .fill = fill_step };
+
+enum other_column {
+	OTHER_ADDRESS,
+	OTHER_NETDEV,
+	OTHER_PORT,
+	OTHER_INDEX,
+	OTHER_RULE,
+	OTHER_TEXT
+};
+
+/* A row is an answer that the best one has beaten. */
+static void fill_other(struct cell *cell)
+{
+	const struct explanation *explanation = cell->context;
+	const struct rdmamap_answer *other = cell->row;
+
+	if (cell->column == OTHER_ADDRESS) {
+		buffer_add_text(&cell->text, other->address);
+	} else if (cell->column == OTHER_NETDEV) {
+		buffer_add_text(&cell->text, other->netdev);
+	} else if (cell->column == OTHER_PORT && other->device[0]) {
+		buffer_printf(&cell->text, "%s:%d", other->device, other->port);
+	} else if (cell->column == OTHER_INDEX && other->gid_index >= 0) {
+		buffer_printf(&cell->text, "index %d", other->gid_index);
+	} else if (cell->column >= OTHER_RULE) {
+		const char *rule =
+			rank_explain(&cell->text, &explanation->stack, explanation->answers.items,
+				     other, explanation->address.family);
+
+		if (cell->column == OTHER_RULE) {
+			buffer_clear(&cell->text);
+			buffer_add_text(&cell->text, rule);
+		}
+	}
+}
+
+static const struct column other_columns[] = {
+	[OTHER_ADDRESS] = { .name = "address", .only = IN_TABLE },
+	[OTHER_NETDEV] = { .name = "netdev", .only = IN_TABLE },
+	[OTHER_PORT] = { .name = "port", .only = IN_TABLE },
+	[OTHER_INDEX] = { .name = "index", .only = IN_TABLE },
+	[OTHER_RULE] = { .name = "rule", .only = IN_JSON },
+	[OTHER_TEXT] = { .name = "text" },
+	{ 0 },
+};
+
+/* The answers after the best, up to @limit. */
+static struct rows others_of(const struct explanation *explanation, size_t limit)
+{
+	static const struct description others = { .columns = other_columns,
+						   .is_list = true,
+						   .fill = fill_other };
+	const answer_list *answers = &explanation->answers;
+
+	if (!answers->count)
+		return (struct rows){ .description = &others };
+	return (struct rows){ .description = &others,
+			      .items = answers->items + 1,
+			      .item_size = sizeof(*answers->items),
+			      .count = MIN(answers->count - 1, limit),
+			      .context = explanation };
 }
 
 static void write_others_json(struct json_writer *json, const struct explanation *explanation)
 {
-	struct buffer text = { 0 };
+	const struct rows others = others_of(explanation, SIZE_MAX);
 
 	json_begin_array(json, "others");
-	for (size_t i = 1; i < explanation->answers.count; i++) {
+	for (size_t i = 0; i < others.count; i++) {
 		json_begin_object(json, NULL);
-		json_add_text(json, "rule", why_beaten(&text, explanation, i));
-		json_add_text(json, "text", buffer_text(&text));
-		answer_write_json(json, "answer", &explanation->answers.items[i]);
+		writer_members(json, &others, i);
+		answer_write_json(json, "answer", &explanation->answers.items[i + 1]);
 		json_end_object(json);
-		json->buffer->failed |= text.failed;
 	}
 	json_end_array(json);
-	buffer_free(&text);
 }
 
 static void write_candidates_json(struct json_writer *json, const owner_list *candidates)
@@ -138,19 +235,10 @@ static void write_json(struct buffer *out, const struct explanation *explanation
 	struct json_writer json = json_begin_document(out);
 
 	answer_write_json(&json, "answer", ARRAY_FIRST(explanation->answers));
-	json_begin_array(&json, "steps");
-	ARRAY_FOR_EACH(step, explanation->trace.steps) {
-		json_begin_object(&json, NULL);
-		json_add_text(&json, "step", step->kind);
-		json_add_optional_text(&json, "name", step->name);
-		json_add_bool(&json, "ok", step->ok);
-		json_add_text(&json, "text", buffer_text(&step->text));
-		json_end_object(&json);
-	}
-	json_end_array(&json);
+	writer_json(&json, "steps", ROWS(&steps, explanation->trace.steps));
 	write_others_json(&json, explanation);
 	write_candidates_json(&json, &explanation->candidates);
-	wrap_write_lines_json(&json, "commands", buffer_text(&explanation->trace.commands));
+	writer_lines_json(&json, "commands", buffer_text(&explanation->trace.commands));
 	why_write_json(&json, &explanation->why);
 	json_end_document(&json);
 }
@@ -168,62 +256,32 @@ static void write_verdict(struct buffer *out, const struct explanation *explanat
 			buffer_printf(&text, ", GID index %d", best->gid_index);
 		buffer_add_text(&text, ", and it is active.");
 	}
-	wrap_add_paragraph(out, "", buffer_text(&text));
+	writer_paragraph(out, "", buffer_text(&text));
 	out->failed |= text.failed;
 	buffer_free(&text);
 }
 
-static void write_steps(struct buffer *out, const struct trace *trace)
-{
-	struct table table = { .columns = 3 };
-
-	ARRAY_FOR_EACH(step, trace->steps) {
-		table_add(&table, step->ok ? COLOUR_GREEN : COLOUR_RED, "  %s",
-			  step->ok ? "ok" : "FAILED");
-		table_add(&table, COLOUR_BOLD, "%s", step->kind);
-		table_add(&table, COLOUR_NONE, "%s", buffer_text(&step->text));
-	}
-	buffer_add(out, "\n", 1);
-	table_finish(&table, out);
-}
-
-static void add_other(struct table *table, const struct rdmamap_answer *other, const char *text)
-{
-	table_add(table, COLOUR_NONE, "  %s", text_or_dash(other->address));
-	table_add(table, COLOUR_NONE, "%s", text_or_dash(other->netdev));
-	table_add(table, COLOUR_NONE, other->device[0] ? "%s:%d" : "-", other->device, other->port);
-	table_add(table, COLOUR_NONE, other->gid_index >= 0 ? "index %d" : "-", other->gid_index);
-	table_add(table, COLOUR_NONE, "%s", text);
-}
-
 static void write_others(struct buffer *out, const struct explanation *explanation)
 {
+	const struct rows shown = others_of(explanation, MAX_OTHERS_SHOWN);
 	const size_t count = explanation->answers.count - 1;
-	struct table table = { .columns = 5 };
-	struct buffer text = { 0 };
 
-	for (size_t i = 1; i <= count && i <= MAX_OTHERS_SHOWN; i++) {
-		why_beaten(&text, explanation, i);
-		add_other(&table, &explanation->answers.items[i], buffer_text(&text));
-		out->failed |= text.failed;
-	}
 	buffer_add_text(out, "\nIt comes before:\n");
-	table_finish(&table, out);
-	if (count > MAX_OTHERS_SHOWN)
-		buffer_printf(out, "  and %zu more, which --json lists\n",
-			      count - MAX_OTHERS_SHOWN);
-	buffer_free(&text);
+	writer_table(out, &shown);
+	if (count > shown.count)
+		buffer_printf(out, "  and %zu more, which --json lists\n", count - shown.count);
 }
 
 static void write_text(struct buffer *out, const struct explanation *explanation)
 {
 	write_verdict(out, explanation);
-	write_steps(out, &explanation->trace);
+	buffer_add_text(out, "\n");
+	writer_table(out, ROWS(&steps, explanation->trace.steps));
 	if (explanation->answers.count > 1)
 		write_others(out, explanation);
 	if (explanation->trace.commands.length) {
 		buffer_add_text(out, "\nTry:\n");
-		wrap_add_lines(out, "  ", buffer_text(&explanation->trace.commands));
+		writer_lines(out, "  ", buffer_text(&explanation->trace.commands));
 	}
 }
 
@@ -245,7 +303,7 @@ static int explain(const struct invocation *invocation, const char *target)
 	return status;
 }
 
-/* One after the other, with the worst exit status. */
+/* Explains each target of a list, and returns the worst exit status. */
 static int explain_each(const struct invocation *invocation, const char *list)
 {
 	selector_parts parts = { 0 };

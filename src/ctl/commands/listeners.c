@@ -1,90 +1,91 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "ctl/common/listend_report.h"
-
-#include <string.h>
-
+/* rdma-mapctl listeners: the shared ports of rdma-listend, with their listens and workers. */
 #include "ctl/common/command.h"
-#include "ctl/output/table.h"
+#include "ctl/common/listend_report.h"
+#include "ctl/output/writer.h"
 #include "util/text.h"
 
-struct column {
-	const char *title;
-	const char *key;
-};
-
+/* The names are keys in rdma-listend's report. The first column is always the shared port. */
 static const struct column port_columns[] = {
-	{ "PROTOCOL", "protocol" }, { "NAME", "name" },	      { "HANDED-OVER", "handed_over" },
-	{ "QUEUED", "queued" },	    { "WAITING", "waiting" }, { "REASSIGNED", "reassigned" },
-	{ "REJECTED", "rejected" }, { NULL, NULL },
+	{ .name = "port" },	   { .name = "protocol" }, { .name = "name" },
+	{ .name = "handed_over" }, { .name = "queued" },   { .name = "waiting" },
+	{ .name = "reassigned" },  { .name = "rejected" }, { 0 },
 };
 
 static const struct column listen_columns[] = {
-	{ "LISTEN", "address" }, { "NETDEV", "netdev" }, { "DEVICE", "device" },
-	{ "STATE", "state" },	 { "WHY", "message" },	 { NULL, NULL },
+	{ .name = "port" },
+	{ .name = "address", .title = "LISTEN" },
+	{ .name = "netdev" },
+	{ .name = "device" },
+	{ .name = "state" },
+	{ .name = "message", .title = "WHY" },
+	{ 0 },
 };
 
 static const struct column worker_columns[] = {
-	{ "WORKER", "pid" },	{ "USER", "uid" },
-	{ "DEVICE", "device" }, { "DEVICE-PORT", "device_port" },
-	{ "NETDEV", "netdev" }, { "SUBNET", "subnet" },
-	{ "STATE", "state" },	{ "HANDED-OVER", "handed_over" },
-	{ NULL, NULL },
+	{ .name = "port" },
+	{ .name = "pid", .title = "WORKER" },
+	{ .name = "uid", .title = "USER" },
+	{ .name = "device" },
+	{ .name = "device_port" },
+	{ .name = "netdev" },
+	{ .name = "subnet" },
+	{ .name = "state" },
+	{ .name = "handed_over" },
+	{ 0 },
 };
 
-static enum colour colour_of(const char *key, const char *value)
+struct listener_row {
+	const struct json_object *port;
+	const struct json_object *item; /* a listen or a worker of that port, or the port again */
+};
+
+static enum colour state_colour(const char *state)
 {
-	if (strcmp(key, "state"))
-		return COLOUR_NONE;
-	if (!strcmp(value, "listening") || !strcmp(value, "ready"))
+	if (strcmp(state, "listening") == 0 || strcmp(state, "ready") == 0)
 		return COLOUR_GREEN;
-	return strcmp(value, "waiting") ? COLOUR_RED : COLOUR_YELLOW;
+	return strcmp(state, "waiting") == 0 ? COLOUR_YELLOW : COLOUR_RED;
 }
 
-static void add_row(struct table *table, const struct json_object *port,
-		    const struct json_object *row, const struct column *columns)
+static void fill(struct cell *cell)
 {
-	table_add(table, COLOUR_NONE, "%s", listeners_text(port, "port"));
-	for (; columns->key; columns++) {
-		const char *escaped = listeners_text(row, columns->key);
-		char value[512];
+	const struct listener_row *row = cell->row;
+	const struct column *columns = cell->context;
+	const char *key = columns[cell->column].name;
+	char value[512];
 
-		text_unescape(value, sizeof(value), escaped);
-		table_add(table, colour_of(columns->key, value), "%s", value);
-	}
+	text_unescape(value, sizeof(value),
+		      listeners_text(cell->column ? row->item : row->port, key));
+	buffer_add_text(&cell->text, value);
+	if (strcmp(key, "state") == 0)
+		cell->colour = state_colour(value);
 }
 
-/* A row for each item of each port's array @key, or with none, for each port. */
+/* Writes a row for each item of each port's array @key, or for each port if @key is NULL. */
 static void write_table(struct buffer *out, const struct json_object *report, const char *key,
 			const struct column *columns)
 {
+	const struct description description = { .columns = columns, .fill = fill };
+	ARRAY(struct listener_row) rows = { 0 };
 	const struct json_object *port;
 	const struct json_object *item;
-	struct table table;
 
-	table_start(&table, "PORT");
-	for (const struct column *column = columns; column->key; column++, table.columns++)
-		table_add(&table, COLOUR_BOLD, "%s", column->title);
 	for (size_t i = 0; (port = listeners_item(report, "ports", i)); i++) {
 		if (!key)
-			add_row(&table, port, port, columns);
+			out->failed |= ARRAY_APPEND(rows, { port, port }) != 0;
 		for (size_t j = 0; key && (item = listeners_item(port, key, j)); j++)
-			add_row(&table, port, item, columns);
+			out->failed |= ARRAY_APPEND(rows, { port, item }) != 0;
 	}
 	if (out->length)
 		buffer_add_text(out, "\n");
-	table_finish(&table, out);
+	writer_table(out, ROWS(&description, rows, .context = columns));
+	free(rows.items);
 }
 
 static int run(struct invocation *invocation)
 {
 	struct buffer out = { 0 };
 	struct error error;
-
-	if (invocation->source.replay)
-		return fail(STATUS_BAD_INPUT,
-			    "listeners asks a running rdma-listend, and a recording has none; "
-			    "leave out --replay");
-
 	struct json_object *report =
 		listeners_fetch(runtime_dir_of(invocation->source.directory), &out, &error);
 
@@ -107,8 +108,9 @@ static int run(struct invocation *invocation)
 const struct command command_listeners = {
 	.name = "listeners",
 	.arguments = "",
-	.summary = "Show rdma-listend's shared ports, their listens and their workers.",
+	.summary = "Show rdma-listend's shared ports, with their addresses and workers.",
 	.run = run,
 	.takes = TAKES_JSON,
-	.refuses = "--replay",
+	.refuses = "--direct,--replay",
+	.because = "it asks a running rdma-listend",
 };

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* The record command, which prints the host as a recording. */
 #include <time.h>
 
 #include "ctl/common/command.h"
@@ -7,6 +8,8 @@
 
 static int run(struct invocation *invocation)
 {
+	invocation->source.with_activity = true;
+
 	struct host *host = &invocation->source.host;
 	const int status = source_load(&invocation->source, SOURCE_RECORD);
 	const time_t now = time(NULL);

@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma-mapctl route: prints the local address, port and GID index that reach each peer. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ctl/common/peer.h"
 #include "ctl/common/question.h"
 #include "ctl/output/answers.h"
+#include "probe/peer.h"
 
 struct route_report {
 	const struct invocation *invocation;
 	struct rtnl rtnl;
-	struct output_routes routes;
-	struct rdmamap_why why; /* of the first peer that no active rail reaches */
+	ARRAY(struct output_route) rows;
+	answer_list left_out;	/* the rails that have no route */
+	struct rdmamap_why why; /* for the first peer that no active rail reaches */
 	struct buffer notes;	/* each ends in a NUL */
 	bool is_list;
+	bool names_peers; /* the peers are not the one address that was typed */
 };
 
 static bool has_port(const route_list *results, const answer_list *left_out,
@@ -27,7 +30,7 @@ static bool has_port(const route_list *results, const answer_list *left_out,
 	return false;
 }
 
-/* The active ports with an address like that of the first result, and no result themselves. */
+/* Finds the active ports that have an address of the same family, but no route to the peer. */
 static int find_left_out(const struct invocation *invocation, const route_list *results,
 			 answer_list *left_out)
 {
@@ -48,7 +51,7 @@ static int find_left_out(const struct invocation *invocation, const route_list *
 
 static int note_left_out(struct route_report *report, const char *peer, const route_list *results)
 {
-	answer_list *all = &report->routes.left_out;
+	answer_list *all = &report->left_out;
 	answer_list left_out = { 0 };
 	struct buffer rails = { 0 };
 	int err = find_left_out(report->invocation, results, &left_out);
@@ -82,7 +85,7 @@ static int find_routes(struct route_report *report, const char *address, route_l
 	return selector_route(&report->rtnl, &invocation->source.map, &request, results, why);
 }
 
-/* With -o, a line is all that ties an answer to a list's peer, so each has at least one. */
+/* With -o, each peer of a list gets a line even without an answer, so that the lines match up. */
 static int add_rows(struct route_report *report, const char *address, const route_list *results)
 {
 	struct output_route row = { 0 };
@@ -91,10 +94,10 @@ static int add_rows(struct route_report *report, const char *address, const rout
 	ip_split_port(row.peer.text, sizeof(row.peer.text), address);
 	answer_clear(&row.result.answer);
 	if (!results->count && report->is_list && option_value(report->invocation, "-o"))
-		return ARRAY_APPEND(report->routes.rows, row);
+		return ARRAY_APPEND(report->rows, row);
 	for (size_t i = 0; !err && i < results->count; i++) {
 		row.result = results->items[i];
-		err = ARRAY_APPEND(report->routes.rows, row);
+		err = ARRAY_APPEND(report->rows, row);
 	}
 	return err;
 }
@@ -140,7 +143,9 @@ static int ask_addresses(struct route_report *report, const char *peer,
 	return result < 0 ? question_failure(result, &why) : STATUS_OK;
 }
 
-/* Keeps those that an active rail reaches. Of none, the first that has a rail, or else the first.
+/*
+ * Keeps the addresses that an active rail reaches. If there are none, it keeps the first that any
+ * rail reaches, or else the first of all.
  */
 static void keep_reached(struct route_report *report, member_list *addresses)
 {
@@ -169,7 +174,7 @@ static int refuse_several(const char *name, const member_list *addresses)
 
 	ARRAY_FOR_EACH(address, *addresses)
 		buffer_add_text(buffer_next_item(&list, ", "), address->text);
-	complain("%s has several addresses that a rail reaches: %s. Give one, choose with a filter "
+	complain("%s has several addresses that a port reaches: %s. Give one, choose with a filter "
 		 "such as -4 or --device, or list them with --all",
 		 name, buffer_text(&list));
 	buffer_free(&list);
@@ -195,7 +200,7 @@ static int find_addresses(struct route_report *report, const char *name, member_
 	if (err)
 		return fail_out_of_memory();
 	keep_reached(report, addresses);
-	report->routes.names_peers = true;
+	report->names_peers = true;
 	if (addresses->count > 1 && !option_value(invocation, "--all"))
 		return refuse_several(name, addresses);
 	return STATUS_OK;
@@ -223,13 +228,16 @@ static int ask(struct route_report *report)
 	member_list peers = { 0 };
 	int status = question_split(invocation, invocation->arguments.items[0], &peers);
 
-	report->routes.names_peers = report->is_list = peers.count > 1;
+	report->names_peers = report->is_list = peers.count > 1;
 	for (size_t i = 0; !status && i < peers.count; i++)
 		status = ask_peer(report, &peers.items[i]);
 	free(peers.items);
 	if (status)
 		return status;
-	status = output_routes(invocation, &report->routes, &report->why);
+	status = output_answers(
+		invocation,
+		ROWS(&route_columns, report->rows, .hidden = report->names_peers ? NULL : "peer"),
+		&report->left_out, &report->why);
 	for (size_t at = 0; !invocation->json && at < notes->length;
 	     at += strlen(notes->data + at) + 1)
 		complain("%s", notes->data + at);
@@ -240,10 +248,8 @@ static int run(struct invocation *invocation)
 {
 	struct source *source = &invocation->source;
 	struct route_report report = { .invocation = invocation };
-	int status = output_check_fields(invocation, OUTPUT_ROUTE);
+	int status = source_load(source, SOURCE_MAP);
 
-	if (!status)
-		status = source_load(source, SOURCE_MAP);
 	if (status)
 		return status;
 	if (!source->is_here && !(source->map.header->flags & SNAPSHOT_REPLAY))
@@ -259,14 +265,14 @@ static int run(struct invocation *invocation)
 	status = ask(&report);
 	rtnl_close(&report.rtnl);
 	buffer_free(&report.notes);
-	free(report.routes.rows.items);
-	free(report.routes.left_out.items);
+	free(report.rows.items);
+	free(report.left_out.items);
 	return status;
 }
 
 static const struct command_option options[] = {
-	{ "--from", "ADDR", "with this source address bound", 0 },
-	{ "--all", NULL, "every rail that can reach the peer", 0 },
+	OPTION("--from", "ADDR", "with this source address bound", .offer.fields = "address"),
+	OPTION("--all", NULL, "every port that can reach the peer"),
 	{ 0 },
 };
 
@@ -275,6 +281,8 @@ const struct command command_route = {
 	.arguments = "PEER[,...]",
 	.summary = "Print the local address, port and GID index that reach a peer.",
 	.options = options,
+	.columns = &route_columns,
+	.others.names = OFFER_HOSTS,
 	.run = run,
 	.min_arguments = 1,
 	.max_arguments = 1,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma-mapctl show: lists every address and port, or with --brief one row for each port. */
 #include <stdlib.h>
 
 #include "ctl/common/question.h"
@@ -6,7 +7,9 @@
 #include "rails/rails.h"
 #include "util/text.h"
 
-/* For people: each address's answers together, netdev by netdev, and what has no port last. */
+typedef ARRAY(struct output_port) output_port_list;
+
+/* The table is sorted by netdev and address, and addresses that have no port come last. */
 static int compare_places(const void *left, const void *right)
 {
 	const struct rdmamap_answer *a = left;
@@ -26,7 +29,7 @@ static int compare_places(const void *left, const void *right)
 	return a->port != b->port ? COMPARE(a->port, b->port) : COMPARE(b->gid_type, a->gid_type);
 }
 
-/* By name, with mlx5_2 before mlx5_10. */
+/* Sorts by name, with mlx5_2 before mlx5_10. */
 static int compare_ports(const void *left, const void *right)
 {
 	const struct rdmamap_answer *a = &((const struct output_port *)left)->best;
@@ -36,7 +39,7 @@ static int compare_ports(const void *left, const void *right)
 	return order ? order : COMPARE(a->port, b->port);
 }
 
-/* Answers come best first, but those of a list only member by member. */
+/* The answers for a list of targets are sorted only within each target, so they are compared. */
 static bool is_better(const struct rdmamap_answer *a, const struct rdmamap_answer *b)
 {
 	if (a->state != b->state)
@@ -58,7 +61,7 @@ static int add_to_port(output_port_list *ports, const struct rdmamap_answer *ans
 	return ARRAY_APPEND(*ports, { .best = *answer, .role = "" });
 }
 
-/* Ports that have no answer get a row only for whoever asks for the role of every port. */
+/* A port without an answer gets a row only if "-o role" asks about all ports. */
 static int add_roles(const struct invocation *invocation, output_port_list *ports,
 		     struct rdmamap_why *why)
 {
@@ -95,8 +98,8 @@ static int print_brief(const struct invocation *invocation, const answer_list *a
 			err = near_find_gpus(&invocation->source.host, &port->best, &port->gpus);
 	array_sort(ports.items, ports.count, sizeof(*ports.items), compare_ports);
 
-	const int status =
-		err ? question_failure(err, &failure) : output_ports(invocation, &ports, why);
+	const int status = err ? question_failure(err, &failure)
+			       : output_answers(invocation, ROWS(&brief_columns, ports), NULL, why);
 
 	if (!status && !ports.count && !invocation->json)
 		complain("the map has no RDMA port; rdma-mapctl doctor may know why");
@@ -111,7 +114,7 @@ static int print_all(const struct invocation *invocation, answer_list *answers,
 {
 	if (!invocation->json && !option_value(invocation, "-o"))
 		array_sort(answers->items, answers->count, sizeof(*answers->items), compare_places);
-	return output_answers(invocation, OUTPUT_SHOW, answers, why);
+	return output_answers(invocation, ROWS(&show_columns, *answers), NULL, why);
 }
 
 static int run(struct invocation *invocation)
@@ -122,8 +125,7 @@ static int run(struct invocation *invocation)
 	struct selector selector;
 	struct rdmamap_why why;
 
-	if (output_check_fields(invocation, brief ? OUTPUT_BRIEF : OUTPUT_SHOW) ||
-	    question_selector(invocation, target, &selector))
+	if (question_selector(invocation, target, &selector))
 		return STATUS_BAD_INPUT;
 
 	int status = brief ? source_survey(&invocation->source)
@@ -134,7 +136,7 @@ static int run(struct invocation *invocation)
 
 	const int err = selector_run(&selector, &invocation->source.map, true, &answers, &why);
 
-	/* The whole list is an answer even on a host without RDMA. */
+	/* Without a target or a filter, show succeeds even on a host that has no RDMA. */
 	if (!err && !selector.is_set)
 		why.reason[0] = '\0';
 	if (err)
@@ -153,8 +155,10 @@ const struct command command_show = {
 	.summary = "List every address and every RDMA port, mapped or not (the default).",
 	.options =
 		(const struct command_option[]){
-			{ "--brief", NULL, "show one row for each port, with its best address", 0 },
+			OPTION("--brief", NULL, "show one row for each port, with its best address",
+			       .columns = &brief_columns),
 			{ 0 } },
+	.columns = &show_columns,
 	.run = run,
 	.max_arguments = 1,
 	.takes = TAKES_TARGETS | TAKES_ANSWER_OPTIONS,

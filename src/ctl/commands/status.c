@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma-mapctl status: where answers come from, and the health of the daemon. */
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "ctl/common/command.h"
-#include "ctl/output/table.h"
+#include "ctl/output/writer.h"
 #include "lib/handle.h"
 #include "query/health.h"
 
@@ -18,32 +22,46 @@ static void write_json(struct buffer *out, const struct source *source)
 	json_end_document(&json);
 }
 
-#define add_line(table, title, ...) \
-	(table_add(table, COLOUR_BOLD, title), table_add(table, COLOUR_NONE, __VA_ARGS__))
+static void add_line(struct buffer *out, const char *title, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 
-static void add_daemon(struct table *table, const struct source *source)
+static void add_line(struct buffer *out, const char *title, const char *format, ...)
+{
+	char text[PATH_MAX + 128];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	buffer_printf(out, "%s%-12s%s  ", colour_code(COLOUR_BOLD), title,
+		      colour_code(COLOUR_NONE));
+	writer_shown(out, text);
+	buffer_add_text(out, "\n");
+}
+
+static void add_daemon(struct buffer *out, const struct source *source)
 {
 	const struct status_page *page = source->page;
 	const struct status_counters *counters = &page->counters;
 
-	add_line(table, "Daemon:", "version %.*s, process %u, in %s", (int)sizeof(page->version),
+	add_line(out, "Daemon:", "version %.*s, process %u, in %s", (int)sizeof(page->version),
 		 page->version, page->owner & FUTEX_TID_MASK, source->handle->state->directory);
-	add_line(table, "Map:", "generation %ju, changed %.1f s ago, rebuilt in %.1f ms",
+	add_line(out, "Map:", "generation %ju, changed %.1f s ago, rebuilt in %.1f ms",
 		 (uintmax_t)source->map.header->generation, health_of(&source->map, page).age,
 		 (double)counters->last_rebuild_ns / MILLISECOND);
-	add_line(table, "Scans:", "%ju, of which %ju failed and %ju were interrupted; %ju overruns",
+	add_line(out, "Scans:", "%ju, of which %ju failed and %ju were interrupted; %ju overruns",
 		 (uintmax_t)counters->scans, (uintmax_t)counters->failed_scans,
 		 (uintmax_t)counters->interrupted_dumps, (uintmax_t)counters->overruns);
-	add_line(table, "Failovers:", "%ju", (uintmax_t)counters->failovers);
+	add_line(out, "Failovers:", "%ju", (uintmax_t)counters->failovers);
 	if (page->polling)
-		add_line(table, "Polling:",
+		add_line(out, "Polling:",
 			 "yes, the devices that the daemon cannot hold open for events");
 	if (source->handle->state->behind || status_lag(page) >= STATUS_FAR_BEHIND)
-		add_line(table, "Behind:", "by %.1f s%s; see the daemon's log",
+		add_line(out, "Behind:", "by %.1f s%s; see the daemon's log",
 			 (double)status_lag(page) / SECOND,
 			 source->handle->state->behind ? ", so clients do not use its map" : "");
 	if (page->times_behind)
-		add_line(table, "Fell behind:", "%ju time%s, by a second or more",
+		add_line(out, "Fell behind:", "%ju time%s, by a second or more",
 			 (uintmax_t)page->times_behind, page->times_behind == 1 ? "" : "s");
 }
 
@@ -59,19 +77,18 @@ static const char *host_note(const struct source *source)
 static void write_text(struct buffer *out, const struct source *source)
 {
 	const struct health health = health_of(&source->map, source->page);
-	struct table table = { .columns = 2 };
 
-	add_line(&table, "Source:", "%s%s", health.source,
+	add_line(out, "Source:", "%s%s", health.source,
 		 source->page || source->replay || source->direct
 			 ? ""
-			 : " (no rdma-mapd serves this network namespace)");
-	add_line(&table, "Host:", "%s%s", source->host.hostname, host_note(source));
-	add_line(&table, "Devices:", "%zu", source->host.devices.count);
-	add_line(&table, "Answers:", "%u, of which %u are active; %u addresses have no port",
+			 : " (the rdma-mapd of this network namespace is not running, hangs, or is "
+			   "from another release)");
+	add_line(out, "Host:", "%s%s", source->host.hostname, host_note(source));
+	add_line(out, "Devices:", "%zu", source->host.devices.count);
+	add_line(out, "Answers:", "%u, of which %u are active; %u addresses have no port",
 		 health.answers, health.active, health.unmapped);
 	if (source->page)
-		add_daemon(&table, source);
-	table_finish(&table, out);
+		add_daemon(out, source);
 }
 
 static int run(struct invocation *invocation)

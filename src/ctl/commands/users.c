@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* The users command, which lists the processes and kernel modules that use the RDMA devices. */
 #include "diag/users.h"
 
 #include "ctl/common/question.h"
-#include "ctl/output/rows.h"
+#include "ctl/output/writer.h"
 #include "query/fields.h"
-#include "snapshot/why.h"
+#include "snapshot/reason.h"
 
 enum user_field {
 	PID,
@@ -23,20 +24,20 @@ enum user_field {
 	USER_FIELDS
 };
 
-static const struct row_field user_fields[USER_FIELDS + 1] = {
-	[PID] = { .name = "pid", .title = "PID", .type = CELL_NUMBER },
-	[COMMAND] = { .name = "command", .title = "COMMAND" },
-	[KIND] = { .name = "kind", .title = "KIND" },
-	[DEVICE] = { .name = "device", .title = "DEVICE" },
-	[PORT] = { .name = "port", .title = "PORT", .type = CELL_NUMBER },
-	[LOCAL] = { .name = "local", .title = "LOCAL" },
-	[PEER] = { .name = "peer", .title = "PEER" },
-	[STATE] = { .name = "state", .title = "STATE" },
-	[COUNT] = { .name = "count", .title = "COUNT", .type = CELL_NUMBER },
-	[PROBLEM] = { .name = "problem", .title = "PROBLEM", .colour = COLOUR_RED },
-	[OWNER] = { .name = "owner" },
-	[CHECKED] = { .name = "checked", .type = CELL_FLAG },
-	[MESSAGE] = { .name = "message" },
+static const struct column user_columns[USER_FIELDS + 1] = {
+	[PID] = { .name = "pid", .type = COLUMN_NUMBER },
+	[COMMAND] = { .name = "command" },
+	[KIND] = { .name = "kind" },
+	[DEVICE] = { .name = "device" },
+	[PORT] = { .name = "port", .type = COLUMN_NUMBER },
+	[LOCAL] = { .name = "local" },
+	[PEER] = { .name = "peer" },
+	[STATE] = { .name = "state" },
+	[COUNT] = { .name = "count", .type = COLUMN_NUMBER },
+	[PROBLEM] = { .name = "problem" },
+	[OWNER] = { .name = "owner", .only = IN_FIELDS | IN_JSON },
+	[CHECKED] = { .name = "checked", .type = COLUMN_FLAG, .only = IN_FIELDS | IN_JSON },
+	[MESSAGE] = { .name = "message", .only = IN_FIELDS | IN_JSON },
 };
 
 struct users_report {
@@ -45,8 +46,8 @@ struct users_report {
 	selector_parts parts;
 	resource_devices devices;
 	user_list users;
-	struct rdmamap_why why; /* if the target names nothing */
-	struct error failure;	/* if rows may be missing */
+	struct rdmamap_why why; /* set if the target names nothing */
+	struct error failure;	/* set if rows may be missing */
 };
 
 static void add_owner_cell(struct buffer *text, const struct resource_owner *owner, size_t field)
@@ -63,12 +64,13 @@ static void add_owner_cell(struct buffer *text, const struct resource_owner *own
 		buffer_add_text(text, "?");
 }
 
-static void add_cell(const void *context, size_t row, size_t field, struct buffer *text)
+static void fill_user(struct cell *cell)
 {
-	const struct users_report *report = context;
-	const struct user_row *user = &report->users.items[row];
+	const struct host *host = cell->context;
+	const struct user_row *user = cell->row;
+	const size_t field = cell->column;
+	struct buffer *text = &cell->text;
 	const struct resource *resource = user->resource;
-	char room[USER_TEXT_SIZE];
 
 	switch (field) {
 	case KIND:
@@ -83,82 +85,34 @@ static void add_cell(const void *context, size_t row, size_t field, struct buffe
 		break;
 	case LOCAL:
 	case PEER:
-		buffer_add_text(text,
-				user_end_format(user,
-						field == LOCAL ? &resource->local : &resource->peer,
-						&report->source->host, room));
+		user_add_end(text, user, field == LOCAL ? &resource->local : &resource->peer, host);
 		break;
 	case STATE:
-		buffer_add_text(text, user_state_format(user, room));
+		user_add_state(text, user);
 		break;
 	case COUNT:
-		buffer_printf(text, "%u", user->count);
+		cell_number(cell, user->count);
 		break;
 	case PROBLEM:
 		buffer_add_text(text, verdict_problem_name(user->verdict.problem));
+		cell->colour = text->length ? COLOUR_RED : COLOUR_NONE;
 		break;
 	case CHECKED:
-		buffer_add_text(text, user->verdict.unchecked ? "false" : "true");
+		cell_flag(cell, !user->verdict.unchecked);
 		break;
 	case MESSAGE:
-		verdict_explain(text, &user->verdict, resource);
+		verdict_explain(text, &user->verdict, &resource->local.address);
 		break;
 	default:
 		add_owner_cell(text, user->owner, field);
 	}
 }
 
+static const struct description description = { .columns = user_columns, .fill = fill_user };
+
 static bool is_wanted(const void *name, const struct nldev_device *device)
 {
 	return !name || strcmp(name, device->name) == 0;
-}
-
-/* Marks the rows that one member of the target asks for. Returns 0 or -ENOMEM. */
-static int mark_wanted(struct users_report *report, const struct selection *selection, bool *wanted)
-{
-	const struct snapshot *map = &report->source->map;
-	const user_list *all = &report->users;
-	user_list chosen = { calloc(all->count + 1, sizeof(*all->items)), all->count, all->count };
-	size_t next = 0;
-
-	if (!chosen.items)
-		return -ENOMEM;
-	for (size_t i = 0; i < all->count; i++)
-		chosen.items[i] = all->items[i];
-
-	const int err = users_select(&chosen, &report->source->host, map, &selection->lookup);
-
-	for (size_t i = 0; i < all->count && next < chosen.count; i++) {
-		if (all->items[i].resource != chosen.items[next].resource)
-			continue;
-		next++;
-		wanted[i] |= !selection->service_port ||
-			     selection->service_port == all->items[i].resource->local.port;
-	}
-	if (!chosen.count && !report->why.reason[0] && !lookup_anything(map, &selection->lookup))
-		why_of_lookup(&report->why, map, &selection->lookup);
-	free(chosen.items);
-	return err;
-}
-
-static int keep_wanted(struct users_report *report)
-{
-	bool *wanted = calloc(report->users.count + 1, sizeof(*wanted));
-	int err = wanted ? 0 : -ENOMEM;
-	size_t kept = 0;
-
-	ARRAY_FOR_EACH(part, report->parts) {
-		if (!part->is_resolved && !report->why.reason[0])
-			report->why = part->why;
-		if (!err && part->is_resolved)
-			err = mark_wanted(report, &part->selection, wanted);
-	}
-	for (size_t i = 0; !err && i < report->users.count; i++)
-		if (wanted[i])
-			report->users.items[kept++] = report->users.items[i];
-	report->users.count = kept;
-	free(wanted);
-	return err;
 }
 
 static int find(struct users_report *report)
@@ -175,16 +129,17 @@ static int find(struct users_report *report)
 		resources_read(&report->devices, &request, &report->failure);
 	err = users_collect(&report->users, &report->devices, &report->source->host, map);
 	if (!err && report->selector.is_set)
-		err = keep_wanted(report);
+		err = users_select(&report->users, &report->source->host, map, &report->parts,
+				   &report->why);
 	return err ? fail_out_of_memory() : STATUS_OK;
 }
 
 static void write_json(struct buffer *out, const struct users_report *report,
-		       const struct row_set *rows)
+		       const struct rows *rows)
 {
 	struct json_writer json = json_begin_document(out);
 
-	rows_write_json(&json, "users", rows);
+	writer_json(&json, "users", rows);
 	json_add_bool(&json, "complete", !report->failure.text[0]);
 	why_write_json(&json, &report->why);
 	json_end_document(&json);
@@ -197,20 +152,21 @@ static void name_unchecked(const user_list *users)
 	ARRAY_FOR_EACH(user, *users)
 		count += user->verdict.unchecked != UNCHECKED_NOT;
 	if (count)
-		complain("rows that were not checked for a problem, such as another network "
-			 "namespace's: %zu. --json says which, and why.",
+		complain("%zu of the rows could not be checked for a problem; they may belong to "
+			 "another network namespace. Use --json to see which, and why.",
 			 count);
 }
 
 static int print(const struct invocation *invocation, const struct users_report *report)
 {
-	const struct row_set rows = { user_fields, report->users.count, add_cell, report };
+	const struct rows *rows =
+		ROWS(&description, report->users, .context = &report->source->host);
 	struct buffer out = { 0 };
 
 	if (invocation->json)
-		write_json(&out, report, &rows);
+		write_json(&out, report, rows);
 	else
-		rows_write_text(&out, invocation, &rows);
+		writer_text(&out, rows, invocation->fields.data);
 
 	const int status = print_buffer(&out, report->why.reason[0] ? STATUS_NO_ANSWER : STATUS_OK);
 
@@ -228,8 +184,7 @@ static int run(struct invocation *invocation)
 	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
 	struct users_report report = { .source = &invocation->source };
 
-	if (rows_check_fields(invocation, user_fields) ||
-	    question_selector(invocation, target, &report.selector))
+	if (question_selector(invocation, target, &report.selector))
 		return STATUS_BAD_INPUT;
 
 	int status = source_load_here(&invocation->source, SOURCE_HOST, "users");
@@ -249,8 +204,10 @@ const struct command command_users = {
 	.arguments = "[TARGET]",
 	.summary =
 		"List who listens, is connected or has queue pairs, and who has lost an address.",
+	.columns = &description,
 	.run = run,
 	.max_arguments = 1,
 	.takes = TAKES_TARGETS | TAKES_JSON | TAKES_FIELDS,
 	.refuses = "--replay",
+	.because = "it asks the running kernel, which a recording cannot stand for",
 };

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma-mapctl wait: blocks until a target has an active answer, and prints it. */
 #include <poll.h>
 #include <stdlib.h>
 
@@ -24,7 +25,7 @@ static bool await_change(struct rdmamap_watch *watch, int64_t deadline)
 	return false;
 }
 
-/* A daemon that is not there yet is waited for too, but its absence at the end is status 3. */
+/* This also waits for a daemon to start. If there is none at the deadline, the status is 3. */
 static int wait_until(struct invocation *invocation, struct rdmamap_watch *watch, int64_t deadline)
 {
 	answer_list answers = { 0 };
@@ -46,7 +47,8 @@ static int wait_until(struct invocation *invocation, struct rdmamap_watch *watch
 		if (status)
 			break;
 		if (last || !why.reason[0]) {
-			status = output_answers(invocation, OUTPUT_LOOKUP, &answers, &why);
+			status = output_answers(invocation, ROWS(&lookup_columns, answers), NULL,
+						&why);
 			break;
 		}
 	}
@@ -58,8 +60,7 @@ static int run(struct invocation *invocation)
 {
 	int64_t timeout = -1;
 
-	if (output_check_fields(invocation, OUTPUT_LOOKUP) || question_check_given(invocation) ||
-	    option_seconds(invocation, "--timeout", &timeout))
+	if (question_check_given(invocation) || option_seconds(invocation, "--timeout", &timeout))
 		return STATUS_BAD_INPUT;
 
 	const int64_t deadline = timeout < 0 ? FOREVER : clock_now() + timeout;
@@ -73,7 +74,7 @@ static int run(struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-	{ "--timeout", "S", "give up after S seconds", 0 },
+	OPTION("--timeout", "S", "give up after S seconds"),
 	{ 0 },
 };
 
@@ -82,6 +83,7 @@ const struct command command_wait = {
 	.arguments = "TARGET",
 	.summary = "Block until a target has an active answer.",
 	.options = options,
+	.columns = &lookup_columns,
 	.run = run,
 	.max_arguments = 1,
 	.takes = TAKES_TARGETS | TAKES_ANSWER_OPTIONS | TAKES_EXPECT,

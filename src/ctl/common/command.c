@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads the values of a command's options, and starts other programs. */
 #include "ctl/common/command.h"
 
 #include <stdlib.h>
@@ -66,18 +67,6 @@ int command_choose(struct buffer *chosen, const char *list, const char *known, c
 		buffer_add_text(buffer_next_item(chosen, ","), found);
 	}
 	return chosen->failed ? fail_out_of_memory() : STATUS_OK;
-}
-
-int option_fields(struct invocation *invocation, struct buffer *known)
-{
-	int status = known->failed ? fail_out_of_memory() : STATUS_OK;
-
-	ARRAY_FOR_EACH(option, invocation->options)
-		if (!status && strcmp(option->name, "-o") == 0)
-			status = command_choose(&invocation->fields, option->value,
-						buffer_text(known), "field", "-o");
-	buffer_free(known);
-	return status;
 }
 
 int command_cannot_run(const char *program, int err)

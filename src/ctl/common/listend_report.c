@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Asks rdma-listend for its report over the worker socket, and reads the JSON that it sends. */
 #include <poll.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ static int ask(int socket, struct buffer *text, struct error *error)
 	const int64_t deadline = clock_now() + TIMEOUT;
 	union wire_message reply;
 
-	/* If this fails, a refusal may be waiting. */
+	/* A failure to send is ignored, because the daemon's refusal may be waiting to be read. */
 	wire_send(socket, &question, sizeof(question), -1);
 
 	int err = await_input(socket, deadline);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Turns the targets and filters of a command line into answers. */
 #include "ctl/common/question.h"
 
 #include <stdlib.h>
@@ -45,8 +46,9 @@ int question_check_given(const struct invocation *invocation)
 		    invocation->command->name);
 }
 
-int question_ask(const struct invocation *invocation, const char *target, answer_list *answers,
-		 struct rdmamap_why *why)
+/* Appends the answers for @target, which may be NULL. Sets @why unless one of them is active. */
+static int ask(const struct invocation *invocation, const char *target, answer_list *answers,
+	       struct rdmamap_why *why)
 {
 	answer_list found = { 0 };
 	struct selector selector;
@@ -89,8 +91,9 @@ int question_place(const struct invocation *invocation, struct place *place, int
 	return STATUS_OK;
 }
 
-int question_narrow(const struct invocation *invocation, answer_list *answers,
-		    struct rdmamap_why *why)
+/* Applies --near, --gpu or --numa to @answers, and sets @why if that or --expect is not met. */
+static int narrow(const struct invocation *invocation, answer_list *answers,
+		  struct rdmamap_why *why)
 {
 	struct place place;
 	int32_t expected;
@@ -107,7 +110,7 @@ int question_narrow(const struct invocation *invocation, answer_list *answers,
 	return STATUS_OK;
 }
 
-/* With -o, a line is all that ties an answer to its target, so each target has one. */
+/* With -o, each target gets a line even without an answer, so that the lines match up. */
 static int keep_best_of_each(const struct invocation *invocation, const char *target,
 			     answer_list *answers)
 {
@@ -128,10 +131,10 @@ int question_lookup(const struct invocation *invocation, bool all, answer_list *
 		    struct rdmamap_why *why)
 {
 	const char *target = invocation->arguments.count ? invocation->arguments.items[0] : NULL;
-	int status = question_ask(invocation, target, answers, why);
+	int status = ask(invocation, target, answers, why);
 
 	if (!status)
-		status = question_narrow(invocation, answers, why);
+		status = narrow(invocation, answers, why);
 	if (status || all)
 		return status;
 	if (!asks_for_closest(invocation))

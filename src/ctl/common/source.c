@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Opens the map that the command line names, and adds the parts of the host that a command needs.
+ */
 #include "ctl/common/source.h"
 
 #include <stdlib.h>
@@ -9,7 +12,7 @@
 #include "query/direct.h"
 #include "scan/details.h"
 
-/* A recording is read once: it may be a pipe. */
+/* Makes a map when no daemon is used. A recording was read beforehand, since it may be a pipe. */
 static int scan(void *context, struct snapshot *snapshot, struct error *error)
 {
 	struct source *source = context;
@@ -27,7 +30,7 @@ static int scan(void *context, struct snapshot *snapshot, struct error *error)
 	return err;
 }
 
-/* The first call's @need counts. */
+/* If the source is already open, it keeps the @need of the first call. */
 static int source_open(struct source *source, enum source_need need)
 {
 	const struct handle_options options = { .directory = source->directory,
@@ -66,6 +69,8 @@ static int load_host(struct source *source, struct error *error)
 		return err;
 	if (source->need >= SOURCE_DETAILS && source->page)
 		direct_read_access(&source->host, &source->map, source->need == SOURCE_RECORD);
+	if (source->with_activity)
+		scan_activity(&source->host);
 	return scan_details(&source->host, error);
 }
 
@@ -99,8 +104,7 @@ int source_load(struct source *source, enum source_need need)
 		return status;
 	status = source_reload(source, &error);
 	if (status == STATUS_NO_MAP && source->handle->directory && !source->handle->options.direct)
-		return fail(status, "%s. %s with --direct.", error.text,
-			    source->handle->state->behind ? "Scan" : "Start rdma-mapd, or scan");
+		return fail(status, "%s. To answer without the daemon, use --direct.", error.text);
 	return status ? fail(status, "%s", error.text) : STATUS_OK;
 }
 
@@ -134,7 +138,8 @@ int source_survey(struct source *source)
 	const int err = survey_take(&source->survey, &source->host, &source->map);
 
 	if (err == -ENODEV)
-		return fail(STATUS_NO_MAP, "the snapshot's map lacks a port of its host");
+		return fail(STATUS_NO_MAP,
+			    "the snapshot is inconsistent: a port of its host is not in its map");
 	return err ? fail_out_of_memory() : STATUS_OK;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where rdma-mapctl's map comes from: the daemon, a scan or a recording. */
+/* Gives a command its map and its host, from the daemon, a scan or a recording. */
 #ifndef CTL_COMMON_SOURCE_H
 #define CTL_COMMON_SOURCE_H
 
@@ -7,12 +7,14 @@
 #include "snapshot/runtime.h"
 #include "snapshot/snapshot.h"
 
+/* How much a command needs. Each level includes those before it. */
 enum source_need {
 	SOURCE_MAP,
-	SOURCE_HOST,	/* and the host that it was built from */
-	SOURCE_LAYOUT,	/* and that host's details, if they can be had: see host.has_details */
-	SOURCE_DETAILS, /* and each open_error is this process's, not the daemon's */
-	SOURCE_RECORD, /* but the daemon's stays where this process has none: the map rests on it */
+	SOURCE_HOST,	/* the host that the map was built from */
+	SOURCE_LAYOUT,	/* the host's details, if they can be read: see host.has_details */
+	SOURCE_DETAILS, /* whether this process, and not the daemon, can open each device */
+	/* If only the daemon cannot open a device, its error is kept: the map depends on it. */
+	SOURCE_RECORD,
 };
 
 struct source {
@@ -21,9 +23,10 @@ struct source {
 	const char *replay;
 	bool direct;
 	/* From the command. */
-	bool about_daemon; /* a map that is far behind will do */
-	bool tables_only;  /* it shows nothing that depends on whether a device can be opened */
-	/* From the first call below. */
+	bool about_daemon;  /* the command accepts a map that is far behind */
+	bool with_activity; /* read the host's activity along with its details */
+	bool tables_only;   /* its output does not depend on whether a device can be opened */
+	/* Set when the source is opened. */
 	struct rdmamap *handle;
 	struct rdmamap_watch *watch; /* from source_watch() */
 	struct snapshot recorded;
@@ -33,24 +36,26 @@ struct source {
 	struct snapshot map;
 	struct host host;
 	const struct status_page *page; /* NULL without a daemon; valid until the handle is used */
-	bool is_here;			/* the map is of this very namespace, now */
+	bool is_here;			/* the map is live, and describes our own namespace */
 	/* From source_survey(). */
 	struct survey survey;
-	struct buffer unused_exclusions; /* of the configuration, as a list */
+	struct buffer unused_exclusions; /* the configuration's patterns that match nothing */
 };
 
-/* These return an exit status, and have complained unless that is 0. */
+/* These return an exit status. If it is not 0, they have printed the error. */
 
 /* Opens the source for the map alone, with a watch. */
 int source_watch(struct source *source);
-/* Opens, and replaces source->map and what else is needed by their present state. */
+/* Opens the source if necessary, and loads the current map and whatever else @need asks for. */
 int source_load(struct source *source, enum source_need need);
-/* The same for a @command that can work only on this very host, and in this namespace. */
+/* Like source_load(), but refuses a recording or another namespace's map on behalf of @command. */
 int source_load_here(struct source *source, enum source_need need, const char *command);
-/* source_load() with all that a choice of rails needs. Call it once. */
+/* Loads all that is needed to choose rails, and fills in source->survey. Call it only once. */
 int source_survey(struct source *source);
 
-/* source_load() on an open source, but it writes to @error and does not complain. */
+/*
+ * Loads an open source again. It returns an exit status, and writes to @error instead of printing.
+ */
 int source_reload(struct source *source, struct error *error);
 void source_close(struct source *source);
 

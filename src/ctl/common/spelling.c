@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Matches a typed word with the known ones, and proposes the closest after a slip. */
 #include "ctl/common/spelling.h"
 
 #include <ctype.h>
@@ -23,7 +24,7 @@ static bool next_word(const char **known, char word[SPELLING_WORD_SIZE])
 	return length > 0;
 }
 
-/* Returns the length. */
+/* Copies a word in lower case without its separators, and returns the new length. */
 static size_t fold(char to[SPELLING_WORD_SIZE], const char *from)
 {
 	size_t length = 0;
@@ -35,7 +36,7 @@ static size_t fold(char to[SPELLING_WORD_SIZE], const char *from)
 	return length;
 }
 
-/* Letters that are added, left out, changed, or swapped with the next. */
+/* Counts the letters that are added, left out, changed, or swapped with the next. */
 static size_t count_edits(const char *a, size_t a_length, const char *b, size_t b_length)
 {
 	uint8_t edits[SPELLING_WORD_SIZE][SPELLING_WORD_SIZE];
@@ -55,7 +56,7 @@ static size_t count_edits(const char *a, size_t a_length, const char *b, size_t 
 	return edits[a_length][b_length];
 }
 
-/* 0 for the same word; a slip is closer than an abbreviation, and that than two slips. */
+/* Returns 0 for the same word, 1 for one slip, 2 for an abbreviation and 3 for two slips. */
 static size_t distance(const char *typed, const char *word)
 {
 	char a[SPELLING_WORD_SIZE];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Words as people type them. Case and the separators "-", "_" and " " never count. */
+/* Matches words as people type them, ignoring case and the separators "-", "_" and " ". */
 #ifndef CTL_COMMON_SPELLING_H
 #define CTL_COMMON_SPELLING_H
 
@@ -7,14 +7,14 @@
 
 #define SPELLING_WORD_SIZE 48
 
-/* In these, @known is words that each have a space before them. */
+/* @known lists the right words, each after a space, as in " show lookup". */
 
-/* Stores the one that @typed spells, or returns false. */
+/* Stores the known word that @typed matches, or returns false. */
 bool spelling_find(char found[SPELLING_WORD_SIZE], const char *typed, const char *known);
 
 #define SPELLING_HINT_SIZE 192
 
-/* " Did you mean lookup?", with the closest words; empty if none is close. Returns @hint. */
+/* Writes and returns a hint such as " Did you mean lookup?". It is empty if no word is close. */
 const char *spelling_hint(char hint[SPELLING_HINT_SIZE], const char *typed, const char *known);
 /* Valid until the end of the enclosing block. */
 #define SPELLING_HINT(typed, known) spelling_hint((char[SPELLING_HINT_SIZE]){ 0 }, typed, known)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* How a command ends: its output, its message and its exit status. */
+/* How a command ends: its output, its messages, its exit status, or a signal. */
 #ifndef CTL_COMMON_STATUS_H
 #define CTL_COMMON_STATUS_H
 
@@ -12,20 +12,30 @@ enum status {
 	STATUS_NO_MAP = 3,
 };
 
-/* Of the commands that run another program, as env(1) has them. */
+/* The commands that run another program use the same statuses as env(1). */
 enum exec_status {
 	EXEC_OWN_FAILURE = 125,
 	EXEC_CANNOT_RUN = 126,
 	EXEC_NOT_FOUND = 127,
 };
 
-/* One line on standard error, safe for a terminal whatever the arguments hold. */
+/* Prints one line on standard error, with all that a terminal would act on escaped. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* return fail(STATUS_BAD_INPUT, "..."); */
+/* Complains with each of @lines, between @before and @after. */
+void complain_of_lines(const char *before, const struct buffer *lines, const char *after);
+/* Complains, and has the value @status: return fail(STATUS_BAD_INPUT, "..."); */
 #define fail(status, ...) (complain(__VA_ARGS__), (status))
 #define fail_out_of_memory() fail(STATUS_NO_MAP, "out of memory")
 
 /* Writes @text to standard output and frees it. Returns @status unless memory had run out. */
 int print_buffer(struct buffer *text, int status);
+
+/*
+ * Blocks SIGINT and SIGTERM, also in threads that start later, so that a command can report before
+ * it ends. Returns a signalfd, or -1 with errno.
+ */
+int signals_open(void);
+/* Ends the process by the signal that @fd holds, so that a shell stops its script too. */
+void signals_die(int fd) __attribute__((noreturn));
 
 #endif

@@ -1,268 +1,222 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Describes the columns of show, lookup and route, and prints their answers. */
 #include "ctl/output/answers.h"
 
-#include <stdio.h>
-
 #include "query/fields.h"
-#include "util/text.h"
 
-#define NAME_SIZE 32
+/* Every description here starts with the shared columns, and may add its own after them. */
+enum answer_column {
+	ANSWER_TYPE,
+	ANSWER_ADDRESS,
+	ANSWER_NETDEV,
+	ANSWER_CARRIER,
+	ANSWER_RATE,
+	ANSWER_STATE,
+	ANSWER_COLUMNS,
 
-/* Answers @stride bytes apart, each at the start of the struct that its style has. */
-struct rows {
-	const void *first;
-	size_t stride;
-	size_t count;
-	enum output_style style;
-	const struct output_routes *routes; /* of that style */
+	BRIEF_GPU = ANSWER_COLUMNS,
+	BRIEF_ROLE,
+
+	ROUTE_GATEWAY = ANSWER_COLUMNS,
+	ROUTE_NEXT_HOP_MAC,
+	ROUTE_NEXT_HOP_FAILED,
+	ROUTE_LOCAL,
+	ROUTE_PEER,
+	ROUTE_SOURCE,
+	ROUTE_SHOWN_SOURCE,
+	ROUTE_SHOWN_GATEWAY,
+	ROUTE_SHOWN_NEXT_HOP,
 };
 
-struct answer_row {
-	const struct rdmamap_answer *answer;
-	const struct output_route *route; /* of that style */
-	const struct output_port *port;	  /* the same */
-};
+/* clang-format off */
+#define SHARED_COLUMNS \
+	[ANSWER_TYPE] = { .name = "type", .only = IN_TABLE | IN_FIELDS }, \
+	[ANSWER_ADDRESS] = { .name = "address", .only = IN_TABLE }, \
+	[ANSWER_NETDEV] = { .name = "netdev", .only = IN_TABLE }, \
+	[ANSWER_CARRIER] = { .name = "carrier", .only = IN_TABLE }, \
+	[ANSWER_RATE] = { .name = "rate", .only = IN_TABLE }, \
+	[ANSWER_STATE] = { .name = "state", .only = IN_TABLE }
+/* clang-format on */
 
-static struct answer_row row_at(const struct rows *rows, size_t i)
+/* Each kind of row begins with its answer. */
+static const struct rdmamap_answer *answer_of(const void *row)
 {
-	const void *item = (const char *)rows->first + i * rows->stride;
-
-	return (struct answer_row){ item, rows->style == OUTPUT_ROUTE ? item : NULL,
-				    rows->style == OUTPUT_BRIEF ? item : NULL };
+	return row;
 }
 
-static const char *route_text(const char *name, const struct output_route *route)
+static void fill_address(struct cell *cell, const struct rdmamap_answer *answer)
 {
-	const struct rdmamap_hop *hop = &route->result.hop;
-
-	if (strcmp(name, "peer") == 0)
-		return route->peer.text;
-	if (strcmp(name, "source") == 0 || !route->result.answer.device[0])
-		return route->result.answer.address;
-	if (strcmp(name, "gateway") == 0)
-		return hop->gateway;
-	if (strcmp(name, "next_hop_mac") == 0)
-		return hop->next_hop_mac;
-	if (strcmp(name, "local") == 0)
-		return hop->local ? "true" : "false";
-	return hop->next_hop_failed ? "true" : "false";
-}
-
-#define ROW_TEXT_SIZE 256
-
-static const char *gpus_text(const gpu_numbers *gpus, char room[ROW_TEXT_SIZE])
-{
-	size_t used = 0;
-
-	room[0] = '\0';
-	for (size_t i = 0; i < gpus->count && used < ROW_TEXT_SIZE; i++)
-		used += (size_t)snprintf(room + used, ROW_TEXT_SIZE - used, "%s%u", i ? "," : "",
-					 gpus->items[i]);
-	return room;
-}
-
-/* Of a field that output_check_fields() knows. Every title of a table is one. */
-static const char *row_text(const struct answer_row *row, const char *name,
-			    char room[ROW_TEXT_SIZE])
-{
-	if (strcmp(name, "type") == 0)
-		name = row->answer->gid_type > 0 ? "gid_type" : "transport";
-	if (field_find(name))
-		return field_text(field_find(name), row->answer, room);
-	if (row->route)
-		return route_text(name, row->route);
-	if (!row->port)
-		return "";
-	return strcmp(name, "role") == 0 ? row->port->role : gpus_text(&row->port->gpus, room);
-}
-
-int output_check_fields(struct invocation *invocation, enum output_style style)
-{
-	struct buffer known = { 0 };
-
-	for (const struct field *field = fields; field->name; field++)
-		buffer_printf(&known, " %s", field->name);
-	buffer_add_text(&known, " type");
-	if (style == OUTPUT_ROUTE)
-		buffer_add_text(&known, " gateway next_hop_mac next_hop_failed local peer source");
-	if (style == OUTPUT_BRIEF)
-		buffer_add_text(&known, " gpu role");
-	return option_fields(invocation, &known);
-}
-
-static void write_fields(struct buffer *out, const char *names, const struct answer_row *row)
-{
-	char name[NAME_SIZE];
-	char room[ROW_TEXT_SIZE];
-	char shown[4 * ROW_TEXT_SIZE];
-
-	while (text_list_next(&names, name, sizeof(name))) {
-		const char *text = text_or_dash(row_text(row, name, room));
-
-		buffer_add_text(out,
-				text_escape(shown, sizeof(shown), text, TEXT_CONTROL | TEXT_SPACE));
-		buffer_add_text(out, names ? " " : "\n");
-	}
-}
-
-void output_fields(struct buffer *out, const char *names, const struct rdmamap_answer *answer)
-{
-	write_fields(out, names, &(const struct answer_row){ .answer = answer });
-}
-
-static enum colour state_colour(const struct rdmamap_answer *answer)
-{
-	if (!answer->device[0])
-		return COLOUR_DIM;
-	if (answer_is_active(answer))
-		return COLOUR_GREEN;
-	return answer->state == RDMAMAP_STATE_STANDBY ? COLOUR_YELLOW : COLOUR_RED;
-}
-
-static void add_fields(struct table *table, const char *names, const struct answer_row *row)
-{
-	char room[ROW_TEXT_SIZE];
-
-	for (char name[NAME_SIZE]; text_list_next(&names, name, sizeof(name));)
-		table_add(table, COLOUR_NONE, "%s", text_or_dash(row_text(row, name, room)));
-}
-
-static void add_hop(struct table *table, const struct rdmamap_hop *hop)
-{
-	table_add(table, COLOUR_NONE, "%s", hop->local ? "(local)" : text_or_dash(hop->gateway));
-	if (hop->next_hop_failed)
-		table_add(table, COLOUR_RED, "(failed)");
-	else
-		table_add(table, COLOUR_NONE, "%s", text_or_dash(hop->next_hop_mac));
-}
-
-static void add_address(struct table *table, const struct answer_row *row)
-{
-	const struct rdmamap_answer *answer = row->answer;
-
 	if (answer->address[0])
-		table_add(table, COLOUR_NONE, "%s/%d", answer->address, answer->prefix_len);
-	else
-		table_add(table, COLOUR_NONE, "-");
-	add_fields(table, answer->label[0] ? "label" : "netdev", row);
+		buffer_printf(&cell->text, "%s/%d", answer->address, answer->prefix_len);
 }
 
-static void add_port_row(struct table *table, const struct answer_row *row)
+static void fill_state(struct cell *cell, const struct rdmamap_answer *answer, bool is_ambiguous)
 {
-	add_fields(table, "device,port", row);
-	add_address(table, row);
-	add_fields(table, "type,gid_index", row);
-	if (row->answer->rate_mbps > 0)
-		table_add(table, COLOUR_NONE, "%gG", row->answer->rate_mbps / 1000.0);
+	buffer_add_text(&cell->text, rdmamap_state_name(answer->state));
+	if (answer->reason[0])
+		buffer_printf(&cell->text, " (%s)", answer->reason);
+	if (is_ambiguous)
+		buffer_add_text(&cell->text, ", ambiguous");
+	if (!answer->device[0])
+		cell->colour = COLOUR_DIM;
+	else if (answer_is_active(answer))
+		cell->colour = COLOUR_GREEN;
 	else
-		table_add(table, COLOUR_NONE, "-");
-	add_fields(table, "path_mtu,numa_node,gpu,role", row);
+		cell->colour = answer->state == RDMAMAP_STATE_STANDBY ? COLOUR_YELLOW : COLOUR_RED;
 }
 
-static void add_answer_row(struct table *table, enum output_style style,
-			   const struct answer_row *row)
+static void fill_answer(struct cell *cell)
 {
-	add_address(table, row);
-	add_fields(table, "device,port,type,gid_index", row);
-	if (style == OUTPUT_ROUTE) {
-		add_hop(table, &row->route->result.hop);
-	} else if (style == OUTPUT_LOOKUP) {
-		add_fields(table, "gid", row);
-	} else {
-		add_fields(table, "port_state", row);
-		if (row->answer->carrier < 0)
-			table_add(table, COLOUR_NONE, "-");
-		else
-			table_add(table, COLOUR_NONE, "%s", row->answer->carrier ? "yes" : "no");
+	const struct rdmamap_answer *answer = cell->row;
+
+	switch (cell->column) {
+	case ANSWER_TYPE:
+		buffer_add_text(&cell->text, answer_type_name(answer));
+		break;
+	case ANSWER_ADDRESS:
+		fill_address(cell, answer);
+		break;
+	case ANSWER_NETDEV:
+		buffer_add_text(&cell->text, answer->label[0] ? answer->label : answer->netdev);
+		break;
+	case ANSWER_CARRIER:
+		if (answer->carrier >= 0)
+			buffer_add_text(&cell->text, answer->carrier ? "yes" : "no");
+		break;
+	case ANSWER_RATE:
+		if (answer->rate_mbps > 0)
+			buffer_printf(&cell->text, "%gG", answer->rate_mbps / 1000.0);
+		break;
+	default:
+		fill_state(cell, answer, answer->ambiguous);
 	}
 }
 
-static void add_state(struct table *table, enum output_style style,
-		      const struct rdmamap_answer *answer)
+/* In the list of all addresses, it is of no interest that one without a port is ambiguous. */
+static void fill_listed(struct cell *cell)
 {
-	table_add(table, state_colour(answer), "%s%s%s%s%s", rdmamap_state_name(answer->state),
-		  answer->reason[0] ? " (" : "", answer->reason, answer->reason[0] ? ")" : "",
-		  answer->ambiguous && !(style == OUTPUT_SHOW && !answer->device[0]) ? ", ambiguous"
-										     : "");
+	const struct rdmamap_answer *answer = cell->row;
+
+	if (cell->column == ANSWER_STATE)
+		fill_state(cell, answer, answer->ambiguous && answer->device[0]);
+	else
+		fill_answer(cell);
 }
 
+static void fill_port(struct cell *cell)
+{
+	const struct output_port *port = cell->row;
+
+	if (cell->column == BRIEF_GPU) {
+		ARRAY_FOR_EACH(number, port->gpus)
+			buffer_printf(buffer_next_item(&cell->text, ","), "%u", *number);
+	} else if (cell->column == BRIEF_ROLE) {
+		buffer_add_text(&cell->text, port->role);
+	} else {
+		fill_answer(cell);
+	}
+}
+
+static void fill_hop(struct cell *cell, const struct rdmamap_hop *hop)
+{
+	if (cell->column == ROUTE_LOCAL) {
+		cell_flag(cell, hop->local);
+	} else if (cell->column == ROUTE_NEXT_HOP_FAILED) {
+		cell_flag(cell, hop->next_hop_failed);
+	} else if (cell->column == ROUTE_SHOWN_GATEWAY && hop->local) {
+		buffer_add_text(&cell->text, "(local)");
+	} else if (cell->column == ROUTE_SHOWN_GATEWAY || cell->column == ROUTE_GATEWAY) {
+		buffer_add_text(&cell->text, hop->gateway);
+	} else if (cell->column == ROUTE_SHOWN_NEXT_HOP && hop->next_hop_failed) {
+		buffer_add_text(&cell->text, "(failed)");
+		cell->colour = COLOUR_RED;
+	} else {
+		buffer_add_text(&cell->text, hop->next_hop_mac);
+	}
+}
+
+static void fill_route(struct cell *cell)
+{
+	const struct output_route *route = cell->row;
+	const struct rdmamap_answer *answer = &route->result.answer;
+
+	if (cell->column < ANSWER_COLUMNS)
+		fill_answer(cell);
+	else if (cell->column == ROUTE_PEER)
+		buffer_add_text(&cell->text, route->peer.text);
+	else if (cell->column == ROUTE_SOURCE)
+		buffer_add_text(&cell->text, answer->address);
+	else if (cell->column == ROUTE_SHOWN_SOURCE)
+		fill_address(cell, answer);
+	else if (answer->address[0])
+		fill_hop(cell, &route->result.hop);
+}
+
+static const struct column answer_columns[] = { SHARED_COLUMNS, { 0 } };
+
+const struct description show_columns = {
+	.columns = answer_columns,
+	.table = "address,netdev,device,port,type,gid_index,port_state,carrier,state",
+	.fill = fill_listed,
+	.answer_of = answer_of,
+};
+
+const struct description lookup_columns = {
+	.columns = answer_columns,
+	.table = "address,netdev,device,port,type,gid_index,gid,state",
+	.fill = fill_answer,
+	.answer_of = answer_of,
+};
+
+static const struct column port_columns[] = {
+	SHARED_COLUMNS,
+	[BRIEF_GPU] = { .name = "gpu", .type = COLUMN_NUMBERS },
+	[BRIEF_ROLE] = { .name = "role" },
+	{ 0 },
+};
+
+const struct description brief_columns = {
+	.columns = port_columns,
+	.table = "device,port,address,netdev,type,gid_index,rate,path_mtu,numa_node,gpu,role,state",
+	.fill = fill_port,
+	.answer_of = answer_of,
+};
+
+static const struct column hop_columns[] = {
+	SHARED_COLUMNS,
+	[ROUTE_GATEWAY] = { .name = "gateway", .only = IN_FIELDS | IN_JSON },
+	[ROUTE_NEXT_HOP_MAC] = { .name = "next_hop_mac", .only = IN_FIELDS | IN_JSON },
+	[ROUTE_NEXT_HOP_FAILED] = { .name = "next_hop_failed", .type = COLUMN_FLAG },
+	[ROUTE_LOCAL] = { .name = "local", .type = COLUMN_FLAG },
+	[ROUTE_PEER] = { .name = "peer" },
+	[ROUTE_SOURCE] = { .name = "source", .only = IN_FIELDS },
+	[ROUTE_SHOWN_SOURCE] = { .name = "source", .only = IN_TABLE },
+	[ROUTE_SHOWN_GATEWAY] = { .name = "gateway", .only = IN_TABLE },
+	[ROUTE_SHOWN_NEXT_HOP] = { .name = "next_hop_mac", .only = IN_TABLE },
+	{ 0 },
+};
+
+const struct description route_columns = {
+	.columns = hop_columns,
+	.table = "peer,source,netdev,device,port,type,gid_index,gateway,next_hop_mac,state",
+	.fill = fill_route,
+	.answer_of = answer_of,
+};
+
+/* A listing of the whole host says so if it is a replay. */
 static bool is_listing(const struct rows *rows)
 {
-	return rows->style == OUTPUT_SHOW || rows->style == OUTPUT_BRIEF;
-}
-
-static bool names_peers(const struct rows *rows)
-{
-	return rows->routes && rows->routes->names_peers;
-}
-
-static void write_table(struct buffer *out, const struct rows *rows)
-{
-	static const char *const titles[] = {
-		[OUTPUT_SHOW] =
-			"ADDRESS NETDEV DEVICE PORT TYPE GID-INDEX PORT-STATE CARRIER STATE",
-		[OUTPUT_BRIEF] = ("DEVICE PORT ADDRESS NETDEV TYPE GID-INDEX RATE PATH-MTU "
-				  "NUMA-NODE GPU ROLE STATE"),
-		[OUTPUT_LOOKUP] = "ADDRESS NETDEV DEVICE PORT TYPE GID-INDEX GID STATE",
-		[OUTPUT_ROUTE] =
-			"SOURCE NETDEV DEVICE PORT TYPE GID-INDEX GATEWAY NEXT-HOP-MAC STATE",
-	};
-	struct table table;
-	char all[128];
-
-	snprintf(all, sizeof(all), "%s%s", names_peers(rows) ? "PEER " : "", titles[rows->style]);
-	table_start(&table, all);
-	for (size_t i = 0; i < rows->count; i++) {
-		const struct answer_row row = row_at(rows, i);
-
-		if (names_peers(rows))
-			add_fields(&table, "peer", &row);
-		if (rows->style == OUTPUT_BRIEF)
-			add_port_row(&table, &row);
-		else
-			add_answer_row(&table, rows->style, &row);
-		add_state(&table, rows->style, row.answer);
-	}
-	table_finish(&table, out);
-}
-
-static void write_row_json(struct json_writer *json, const struct rows *rows,
-			   const struct answer_row *row)
-{
-	json_begin_object(json, NULL);
-	fields_write_json(json, row->answer);
-	if (rows->style == OUTPUT_ROUTE)
-		hop_write_json(json, &row->route->result.hop);
-	if (rows->style == OUTPUT_ROUTE && names_peers(rows))
-		json_add_text(json, "peer", row->route->peer.text);
-	if (rows->style == OUTPUT_BRIEF) {
-		json_begin_array(json, "gpu");
-		ARRAY_FOR_EACH(number, row->port->gpus)
-			json_add_number(json, NULL, *number);
-		json_end_array(json);
-		json_add_text(json, "role", row->port->role);
-	}
-	json_end_object(json);
+	return rows->description == &show_columns || rows->description == &brief_columns;
 }
 
 static void write_json(struct buffer *out, const struct rows *rows, uint32_t flags,
-		       const struct rdmamap_why *why)
+		       const answer_list *left_out, const struct rdmamap_why *why)
 {
 	struct json_writer json = json_begin_document(out);
 
-	json_begin_array(&json, "answers");
-	for (size_t i = 0; i < rows->count; i++) {
-		const struct answer_row row = row_at(rows, i);
-
-		write_row_json(&json, rows, &row);
-	}
-	json_end_array(&json);
-	if (rows->routes && rows->routes->left_out.count) {
-		json_begin_array(&json, "left_out");
-		ARRAY_FOR_EACH(rail, rows->routes->left_out)
-			answer_write_json(&json, NULL, rail);
-		json_end_array(&json);
-	}
+	writer_json(&json, "answers", rows);
+	if (left_out && left_out->count)
+		writer_json(&json, "left_out", ROWS(&lookup_columns, *left_out));
 	why_write_json(&json, why);
 	if (is_listing(rows)) {
 		json_add_bool(&json, "replay", flags & SNAPSHOT_REPLAY);
@@ -271,27 +225,20 @@ static void write_json(struct buffer *out, const struct rows *rows, uint32_t fla
 	json_end_document(&json);
 }
 
-static int output(const struct invocation *invocation, const struct rows *rows,
-		  const struct rdmamap_why *why)
+int output_answers(const struct invocation *invocation, const struct rows *rows,
+		   const answer_list *left_out, const struct rdmamap_why *why)
 {
 	const uint32_t flags = invocation->source.map.header->flags;
 	const char *names = invocation->fields.data;
 	struct buffer out = { 0 };
 
 	if (invocation->json) {
-		write_json(&out, rows, flags, why);
-	} else if (names) {
-		for (size_t i = 0; i < rows->count; i++) {
-			const struct answer_row row = row_at(rows, i);
-
-			write_fields(&out, names, &row);
-		}
+		write_json(&out, rows, flags, left_out, why);
 	} else {
-		if (is_listing(rows) && (flags & SNAPSHOT_REPLAY))
+		if (!names && is_listing(rows) && (flags & SNAPSHOT_REPLAY))
 			buffer_printf(&out, "This is a replay of a %s host, not this machine.\n",
 				      flags & SNAPSHOT_SYNTHETIC ? "synthetic" : "recorded");
-		if (rows->count)
-			write_table(&out, rows);
+		writer_text(&out, rows, names);
 	}
 
 	const int status = print_buffer(&out, why->reason[0] ? STATUS_NO_ANSWER : STATUS_OK);
@@ -299,31 +246,4 @@ static int output(const struct invocation *invocation, const struct rows *rows,
 	if (why->reason[0] && !invocation->json)
 		complain("%s (%s)", why->message, why->reason);
 	return status;
-}
-
-int output_answers(const struct invocation *invocation, enum output_style style,
-		   const answer_list *answers, const struct rdmamap_why *why)
-{
-	const struct rows rows = { answers->items, sizeof(*answers->items), answers->count, style,
-				   NULL };
-
-	return output(invocation, &rows, why);
-}
-
-int output_ports(const struct invocation *invocation, const output_port_list *ports,
-		 const struct rdmamap_why *why)
-{
-	const struct rows rows = { ports->items, sizeof(*ports->items), ports->count, OUTPUT_BRIEF,
-				   NULL };
-
-	return output(invocation, &rows, why);
-}
-
-int output_routes(const struct invocation *invocation, const struct output_routes *routes,
-		  const struct rdmamap_why *why)
-{
-	const struct rows rows = { routes->rows.items, sizeof(*routes->rows.items),
-				   routes->rows.count, OUTPUT_ROUTE, routes };
-
-	return output(invocation, &rows, why);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* Prints the findings of doctor and compare as text or JSON. */
 #include "ctl/output/findings.h"
 
-#include "ctl/output/table.h"
-#include "ctl/output/wrap.h"
+#include "ctl/output/writer.h"
 #include "util/text.h"
 
 #define MAX_HOSTS_SHOWN 8
@@ -10,6 +10,12 @@
 
 static const char *const severity_names[] = { "error", "warning", "note" };
 static const enum colour severity_colours[] = { COLOUR_RED, COLOUR_YELLOW, COLOUR_NONE };
+
+void findings_list_ids(struct buffer *words, const char *const *ids)
+{
+	for (; *ids; ids++)
+		buffer_printf(words, " %s", *ids);
+}
 
 static int check_ids(const struct findings *findings, const char *list)
 {
@@ -19,8 +25,7 @@ static int check_ids(const struct findings *findings, const char *list)
 		id[strcspn(id, ":")] = '\0';
 		if (findings_know(findings, id))
 			continue;
-		for (const char *const *each = findings->ids; *each; each++)
-			buffer_printf(&known, " %s", *each);
+		findings_list_ids(&known, findings->ids);
 		command_refuse_word(id, buffer_text(&known), "id", "--ignore");
 		buffer_free(&known);
 		return STATUS_BAD_INPUT;
@@ -73,7 +78,7 @@ static void write_json(struct json_writer *json, const struct finding *finding)
 	if (finding->groups.count)
 		write_groups_json(json, finding);
 	else
-		wrap_write_lines_json(json, "commands", buffer_text(&finding->commands));
+		writer_lines_json(json, "commands", buffer_text(&finding->commands));
 	json_end_object(json);
 }
 
@@ -103,10 +108,10 @@ void findings_write_notes_json(struct json_writer *json, const struct findings *
 static void write_group(struct buffer *out, const struct finding_group *group)
 {
 	buffer_add_text(out, "    ");
-	wrap_add_shown(out, buffer_text(&group->value));
+	writer_shown(out, buffer_text(&group->value));
 	for (size_t i = 0; i < group->hosts.count && i < MAX_HOSTS_SHOWN; i++) {
 		buffer_add_text(out, i ? ", " : ": ");
-		wrap_add_shown(out, group->hosts.items[i]);
+		writer_shown(out, group->hosts.items[i]);
 	}
 	if (group->hosts.count > MAX_HOSTS_SHOWN)
 		buffer_printf(out, " and %zu more", group->hosts.count - MAX_HOSTS_SHOWN);
@@ -120,16 +125,16 @@ static void write_text(struct buffer *out, const struct finding *finding)
 	buffer_printf(out, "%s%s%s %s%s%s: ", colour_code(severity_colours[finding->severity]),
 		      severity_names[finding->severity], colour_code(COLOUR_NONE),
 		      colour_code(COLOUR_BOLD), finding->id, colour_code(COLOUR_NONE));
-	wrap_add_shown(out, buffer_text(&finding->subject));
+	writer_shown(out, buffer_text(&finding->subject));
 	buffer_add(out, "\n", 1);
-	wrap_add_paragraph(out, "  ", buffer_text(&finding->evidence));
+	writer_paragraph(out, "  ", buffer_text(&finding->evidence));
 	for (size_t i = 0; i < groups && i < MAX_GROUPS_SHOWN; i++)
 		write_group(out, &finding->groups.items[i]);
 	if (groups > MAX_GROUPS_SHOWN)
 		buffer_printf(out, "    and %zu more, which --json lists\n",
 			      groups - MAX_GROUPS_SHOWN);
-	wrap_add_paragraph(out, "  Fix: ", buffer_text(&finding->fix));
-	wrap_add_lines(out, "    ", buffer_text(&finding->commands));
+	writer_paragraph(out, "  Fix: ", buffer_text(&finding->fix));
+	writer_lines(out, "    ", buffer_text(&finding->commands));
 	buffer_add(out, "\n", 1);
 }
 
@@ -142,8 +147,8 @@ static void add_count(struct buffer *out, const char *before, const struct findi
 		      count == 1 ? "" : "s");
 }
 
-void findings_write_text_with(struct buffer *out, const struct findings *findings, const char *none,
-			      const char *scope)
+void findings_write_text(struct buffer *out, const struct findings *findings, const char *none,
+			 const char *scope)
 {
 	const size_t notes = findings_count(findings, SEVERITY_NOTE);
 
@@ -163,9 +168,24 @@ void findings_write_text_with(struct buffer *out, const struct findings *finding
 	buffer_add_text(out, ".\n");
 }
 
-void findings_write_text(struct buffer *out, const struct findings *findings, const char *scope)
+void findings_write_skipped_json(struct json_writer *json, const finding_id_list *skipped)
 {
-	findings_write_text_with(out, findings, "No findings", scope);
+	json_begin_array(json, "skipped");
+	ARRAY_FOR_EACH(id, *skipped)
+		json_add_text(json, NULL, *id);
+	json_end_array(json);
+}
+
+void findings_complain_of_skipped(const char *before, const finding_id_list *skipped,
+				  const char *after)
+{
+	struct buffer ids = { 0 };
+
+	ARRAY_FOR_EACH(id, *skipped)
+		buffer_add_text(buffer_next_item(&ids, ", "), *id);
+	if (skipped->count)
+		complain("%s%s%s", before, buffer_text(&ids), after);
+	buffer_free(&ids);
 }
 
 int findings_finish(struct findings *findings, struct buffer *out)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Findings as text or JSON, and the option that leaves some out. */
+/* Prints findings as text or JSON, and reads the options --ignore and --strict. */
 #ifndef CTL_OUTPUT_FINDINGS_H
 #define CTL_OUTPUT_FINDINGS_H
 
@@ -7,23 +7,34 @@
 #include "diag/finding.h"
 #include "util/json_writer.h"
 
-#define FINDINGS_IGNORE_OPTION                                                \
-	{                                                                     \
-		"--ignore", "ID[:SUBJECT],...", "leave out these findings", 0 \
-	}
+/* @list_ids appends each id after a space. */
+#define FINDINGS_IGNORE_OPTION(list_ids)                                   \
+	OPTION("--ignore", "ID[:SUBJECT],...", "leave out these findings", \
+	       .offer.list = (list_ids), .repeats = true)
 
-/* Takes --ignore and --strict, and returns an exit status. Finish or free @findings either way. */
+/* Appends each of @ids, up to a NULL, after a space. */
+void findings_list_ids(struct buffer *words, const char *const *ids);
+
+/* Reads --ignore and --strict, and returns an exit status. Free @findings even if it fails. */
 int findings_start(struct findings *findings, const struct invocation *invocation,
 		   const char *const *ids);
 
-/* Errors come first in both. This writes the member "findings" of the object that is open. */
+/* Writes the member "findings" of the open object, with the errors before the warnings. */
 void findings_write_json(struct json_writer *json, const struct findings *findings);
+/* Writes the member "notes". */
 void findings_write_notes_json(struct json_writer *json, const struct findings *findings);
-/* Ends with a line that counts them; @scope continues it. */
-void findings_write_text(struct buffer *out, const struct findings *findings, const char *scope);
-/* The same with @none in place of "No findings". */
-void findings_write_text_with(struct buffer *out, const struct findings *findings, const char *none,
-			      const char *scope);
+/*
+ * Writes the findings, and then a line that counts them, or says @none if there are only notes.
+ * @scope continues that line, as in " on the recorded host".
+ */
+void findings_write_text(struct buffer *out, const struct findings *findings, const char *none,
+			 const char *scope);
+
+/* Writes the member "skipped", with the ids of the checks that lacked data. */
+void findings_write_skipped_json(struct json_writer *json, const finding_id_list *skipped);
+/* Names those ids on standard error, between @before and @after, if there are any. */
+void findings_complain_of_skipped(const char *before, const finding_id_list *skipped,
+				  const char *after);
 
 /* Prints @out, frees both, and returns the exit status. */
 int findings_finish(struct findings *findings, struct buffer *out);

@@ -1,14 +1,85 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Writes frames: all that does not depend on the payload is done once, in a template. */
+/* Builds UDP frames, and checks that a payload fits a path. */
+#include "ulp/eth/frame.h"
+
 #include <net/ethernet.h>
 #include <netinet/ip.h>
-
-#include "ulp/eth/refuse.h"
-#include "ulp/eth/wire.h"
 
 #define DEFAULT_HOP_LIMIT 64
 #define MAX_VLAN_ID 4094
 #define MAX_FLOW_LABEL 0xfffff
+
+/* How much one message carries. */
+
+int32_t eth_max_ud_payload(const struct rdmamap_answer *answer)
+{
+	/* The port's MTU follows its own netdev, and a VLAN above may have a smaller one. */
+	const int32_t limit = roce_mtu_within(answer->mtu, answer->rdma_mtu);
+
+	if (!answer_is_active(answer))
+		return -1;
+	if (answer->transport == RDMAMAP_TRANSPORT_IB)
+		return answer->rdma_mtu;
+	return answer->transport == RDMAMAP_TRANSPORT_ROCE && limit + ROCE_OVERHEAD <= answer->mtu
+		       ? limit
+		       : -1;
+}
+
+static int check_frame(int32_t limit, size_t length, struct rdmamap_why *why)
+{
+	if (limit < 0)
+		return why_fail(why, -EMEDIUMTYPE, REASON_NO_FRAME,
+				"This path has no Ethernet frame. "
+				"Find it without RDMAMAP_ETH_FRAME_OPTIONAL to learn why.");
+	if (length > (size_t)limit)
+		return why_fail(why, -EMSGSIZE, REASON_TOO_LARGE,
+				"A payload of %zu bytes is over the %d that one frame carries "
+				"on this path. Send less, or raise the MTU.",
+				length, limit);
+	return 0;
+}
+
+static int check_ud(int32_t limit, size_t length, struct rdmamap_why *why)
+{
+	if (limit < 0)
+		return why_fail(why, -EMEDIUMTYPE, REASON_NO_UD,
+				"This path has no UD messages. They need an active RoCE or "
+				"InfiniBand port that can be opened, and on RoCE an MTU of %d or "
+				"more.",
+				ROCE_SMALLEST_MTU + ROCE_OVERHEAD);
+	if (length > (size_t)limit)
+		return why_fail(why, -EMSGSIZE, REASON_TOO_LARGE,
+				"A payload of %zu bytes is over the %d that one UD message "
+				"carries on this path. Send less%s.",
+				length, limit, limit < 4096 ? ", or raise the MTU" : "");
+	return 0;
+}
+
+static int check(const struct rdmamap_eth_path *path, int32_t carrier, size_t length,
+		 struct rdmamap_why *why)
+{
+	if (carrier == RDMAMAP_ETH_RAW_FRAME)
+		return check_frame(path->max_frame_payload, length, why);
+	if (carrier == RDMAMAP_ETH_UD_MESSAGE)
+		return check_ud(path->max_ud_payload, length, why);
+	return eth_invalid(why, "%d is not an enum rdmamap_eth_carrier.", carrier);
+}
+
+int rdmamap_eth_check_payload_sized(const struct rdmamap_eth_path *path, size_t path_size,
+				    int32_t carrier, size_t length, struct rdmamap_why *why,
+				    size_t why_size)
+{
+	struct rdmamap_why cause = { 0 };
+	struct rdmamap_eth_path own;
+	int err = eth_read_settings(&own, sizeof(own), path, path_size, &cause);
+
+	if (!err)
+		err = check(&own, carrier, length, &cause);
+	sized_write(why, why_size, &cause, sizeof(cause));
+	return err;
+}
+
+/* Building. Everything that does not depend on the payload is done once, in a template. */
 
 /* What a struct rdmamap_eth_template holds. Lengths and checksums are zero in @bytes. */
 struct __attribute__((may_alias)) prepared {
@@ -16,9 +87,10 @@ struct __attribute__((may_alias)) prepared {
 	bool ipv4;
 	bool udp_checksum;
 	uint32_t size;
-	uint32_t payload_bound; /* one more than the limit, so that zeros refuse everything */
+	/* the limit plus one, so that a zeroed template refuses every payload */
+	uint32_t payload_bound;
 	uint64_t ip_sum;
-	uint64_t udp_sum; /* of the pseudo-header and the ports */
+	uint64_t udp_sum; /* the sum of the pseudo-header and the ports */
 };
 
 _Static_assert(sizeof(struct prepared) <= sizeof(struct rdmamap_eth_template), "template size");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A multicast group's addresses below IP. */
+/* The MAC and the GID of an IP multicast group. */
 #ifndef ULP_ETH_GROUP_H
 #define ULP_ETH_GROUP_H
 
@@ -7,7 +7,9 @@
 
 #include "util/address.h"
 
-/* What an InfiniBand group GID takes from the IPoIB netdev, and from the port space. */
+/*
+ * The parts of an InfiniBand group's GID that come from the IPoIB netdev and from the port space.
+ */
 struct eth_partition {
 	int32_t pkey;
 	uint8_t scope;
@@ -16,10 +18,10 @@ struct eth_partition {
 
 #define ETH_SCOPE_LINK_LOCAL 2
 
-/* The P_Key and scope in an IPoIB netdev's broadcast address. */
+/* Reads the P_Key and the scope from an IPoIB netdev's broadcast address. */
 struct eth_partition eth_partition_of(const uint8_t broadcast[MAC_MAX_BYTES]);
 
-/* In both, @group is a multicast address. */
+/* These two find the MAC and the GID of @group, which must be a multicast address. */
 void eth_group_mac(const struct ip_address *group, uint8_t mac[RDMAMAP_ETH_MAC_BYTES]);
 int eth_group_gid(const struct ip_address *group, int32_t gid_type,
 		  const struct eth_partition *partition, uint8_t gid[GID_BYTES]);

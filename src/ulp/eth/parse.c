@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reads frames that anyone on the wire may have written. */
+/*
+ * Parses a received UDP frame. Anyone on the wire may have written it, so nothing in it is trusted.
+ */
 #include <net/ethernet.h>
 #include <netinet/ip.h>
 
-#include "ulp/eth/refuse.h"
-#include "ulp/eth/wire.h"
+#include "ulp/eth/frame.h"
 
 struct parser {
 	const uint8_t *at;
@@ -74,7 +75,10 @@ static int parse_ethernet(struct parser *parser)
 	}
 }
 
-/* The two IP parsers leave exactly the packet's payload, and return its protocol. */
+/*
+ * The two IP parsers return the packet's protocol, and leave the parser on exactly the packet's
+ * payload.
+ */
 static int parse_ipv4(struct parser *parser)
 {
 	struct rdmamap_eth_datagram *datagram = &parser->datagram;

@@ -1,36 +1,197 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The map names the netdev and the port, and the kernel tells the rest. */
+/*
+ * Finds the Ethernet path to a destination. The map names the netdev and the port, and the kernel
+ * supplies the route and the next hop's MAC.
+ */
 #include "ulp/eth/path.h"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include "kernel/fib.h"
+#include "ulp/eth/frame.h"
 #include "ulp/eth/group.h"
-#include "ulp/eth/limits.h"
-#include "ulp/eth/neighbour.h"
-#include "ulp/eth/refuse.h"
-#include "ulp/eth/stack.h"
-#include "ulp/eth/wire.h"
+#include "ulp/eth/link.h"
 #include "util/cancel.h"
+#include "util/clock.h"
+#include "util/error.h"
 #include "util/text.h"
 
+#define DISCARD_PORT 9
+#define PROMPT_INTERVAL SECOND
+
 #define KNOWN_FLAGS (RDMAMAP_ETH_FRAME_OPTIONAL | RDMAMAP_ETH_NO_HIDDEN_TAGS | RDMAMAP_ETH_PS_IPOIB)
+
+struct eth_neighbour_query {
+	struct rtnl *rtnl;
+	const struct eth_link *link;
+	struct ip_address source;
+	struct ip_address next_hop;
+	uint32_t resolve_ms; /* with 0, nothing is sent */
+	int cancel_state;    /* applies during the wait; a thread cancelled there closes rtnl */
+};
+
+/* The next hop's MAC. */
+
+/* Fails with -ENOENT if the table has no usable entry. */
+static int read_entry(const struct eth_neighbour_query *query, uint8_t *mac)
+{
+	struct mac_address found;
+	const int err =
+		fib_find_neighbour(query->rtnl, query->link->ifindex, &query->next_hop, &found);
+
+	if (err == -EHOSTDOWN || err == -EINPROGRESS)
+		return -ENOENT;
+	if (err || found.length != RDMAMAP_ETH_MAC_BYTES)
+		return err ? err : -ENOENT;
+	memcpy(mac, found.bytes, found.length);
+	return 0;
+}
+
+static int send_empty_datagram(const struct eth_neighbour_query *query, int fd)
+{
+	const int32_t ifindex = query->link->ifindex;
+	struct sockaddr_storage from, to;
+	const socklen_t from_size = ip_to_sockaddr(&query->source, ifindex, 0, &from);
+	const socklen_t to_size = ip_to_sockaddr(&query->next_hop, ifindex, DISCARD_PORT, &to);
+
+	if (setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &ifindex, sizeof(ifindex)))
+		return negative_errno();
+	if (from.ss_family == to.ss_family && bind(fd, (struct sockaddr *)&from, from_size))
+		return negative_errno();
+	if (sendto(fd, "", 0, MSG_DONTROUTE | MSG_DONTWAIT, (struct sockaddr *)&to, to_size) < 0)
+		return negative_errno();
+	return 0;
+}
+
+/*
+ * Asking for ARP or neighbour discovery through netlink needs CAP_NET_ADMIN. Any user can trigger
+ * it with a datagram.
+ */
+static int prompt_kernel(const struct eth_neighbour_query *query)
+{
+	const int fd = socket(query->next_hop.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return negative_errno();
+
+	const int err = send_empty_datagram(query, fd);
+
+	close(fd);
+	return err;
+}
+
+/* The sockets that a search holds while it waits. They are closed if the thread is cancelled. */
+struct held_sockets {
+	struct rtnl *rtnl;
+	int events;
+};
+
+static void close_sockets(void *context)
+{
+	const struct held_sockets *held = context;
+
+	close(held->events);
+	rtnl_close(held->rtnl);
+}
+
+/*
+ * Returns when the neighbour table changes, on a signal, or at @until. The thread may be cancelled
+ * here.
+ */
+static void wait_for_change(const struct eth_neighbour_query *query, int events, int64_t until)
+{
+	const struct timespec left = clock_timespec(clock_until(until));
+	struct pollfd poller = { .fd = events, .events = POLLIN };
+	struct held_sockets held = { query->rtnl, events };
+	uint8_t ignored;
+
+	pthread_cleanup_push(close_sockets, &held);
+	cancel_restore(&query->cancel_state);
+	ppoll(&poller, 1, &left, NULL);
+	cancel_disable();
+	pthread_cleanup_pop(0);
+	while (recv(events, &ignored, 1, MSG_DONTWAIT) >= 0 && clock_now() < until)
+		continue;
+}
+
+static int prompt_and_wait(const struct eth_neighbour_query *query, int events, uint8_t *mac)
+{
+	int64_t now = clock_now(), next_prompt = now;
+	const int64_t deadline = now + query->resolve_ms * MILLISECOND;
+	int err;
+
+	while ((err = read_entry(query, mac)) == -ENOENT && (now = clock_now()) < deadline) {
+		/* The kernel gives up after a few tries, and starts again for a new datagram. */
+		if (now >= next_prompt) {
+			next_prompt = now + PROMPT_INTERVAL;
+			err = prompt_kernel(query);
+			if (err)
+				return err;
+		}
+		wait_for_change(query, events, next_prompt < deadline ? next_prompt : deadline);
+	}
+	return err;
+}
+
+static int resolve(const struct eth_neighbour_query *query, uint8_t *mac)
+{
+	const int events = rtnl_subscribe(NETLINK_ROUTE, RTMGRP_NEIGH);
+
+	if (events < 0)
+		return events;
+
+	const int err = prompt_and_wait(query, events, mac);
+
+	close(events);
+	return err;
+}
+
+/*
+ * Finds the next hop's MAC in the kernel's neighbour table. Fails with -EHOSTUNREACH if it is not
+ * known in time.
+ */
+static int eth_neighbour_find(const struct eth_neighbour_query *query,
+			      uint8_t mac[RDMAMAP_ETH_MAC_BYTES], struct rdmamap_why *why)
+{
+	const char *next_hop = IP_TEXT(&query->next_hop);
+	const char *netdev = TEXT_SHOWN(query->link->name);
+	int err = read_entry(query, mac);
+
+	if (err == -ENOENT && query->resolve_ms == 0)
+		return why_fail(why, -EHOSTUNREACH, REASON_NO_NEIGHBOUR,
+				"The neighbour table of %s has no MAC for %s. "
+				"Set resolve_ms to ask for it.",
+				netdev, next_hop);
+	if (err == -ENOENT)
+		err = resolve(query, mac);
+	if (err == -ENOENT)
+		return why_fail(why, -EHOSTUNREACH, REASON_NO_NEIGHBOUR,
+				"%s did not answer on %s within %u ms. "
+				"Check that it is up and on this link, or wait longer.",
+				next_hop, netdev, query->resolve_ms);
+	return err ? eth_failed(why, err, "Cannot resolve %s on %s", next_hop, netdev) : 0;
+}
+
+/* The search. */
 
 struct path_search {
 	const struct eth_map *map;
 	struct eth_links links;
 	struct rtnl rtnl;
-	int cancel_state; /* the caller's */
+	int cancel_state; /* the caller's cancellation state */
 	struct rdmamap_eth_request request;
 	struct ip_address source;
 	struct ip_address destination;
-	int32_t ifindex;	/* 0 while it is open */
-	struct fib_route route; /* zeros until it is asked for */
+	int32_t ifindex;	/* 0 until the netdev is known */
+	struct fib_route route; /* all zeros until the kernel has been asked */
 	struct eth_link link;
 	struct rdmamap_answer answer;
 	struct rdmamap_eth_path path;
 	struct rdmamap_why why;
 };
 
-/* A link-local or interface-local IPv6 group. */
+/* True for an IPv6 group with link-local or interface-local scope. */
 static bool is_link_group(const struct ip_address *address)
 {
 	return address->family == AF_INET6 && ip_is_multicast(address) &&
@@ -87,7 +248,7 @@ static int read_request(struct path_search *search)
 	return err;
 }
 
-/* The route's type is RTN_LOCAL then, and its netdev may be lo. */
+/* The route to a local address has the type RTN_LOCAL, and its netdev may be lo. */
 static int refuse_local(struct path_search *search)
 {
 	return why_fail(&search->why, -EMEDIUMTYPE, REASON_LOCAL,
@@ -104,7 +265,7 @@ static int ask_route(struct path_search *search)
 
 	if (!err)
 		return 0;
-	/* These are also what unreachable, prohibit and blackhole routes answer. */
+	/* Unreachable, prohibit and blackhole routes give these errors too. */
 	if (err != -ENETUNREACH && err != -EHOSTUNREACH && err != -EACCES && err != -EINVAL)
 		return eth_failed(&search->why, err, "Cannot ask for the route to %s",
 				  IP_TEXT(&flow.peer));
@@ -177,7 +338,10 @@ static int look_up_source(struct path_search *search)
 	return 0;
 }
 
-/* An ifindex is reused, and means another netdev in another namespace: compare more than that. */
+/*
+ * An ifindex can be reused, and means another netdev in another namespace. So the name and the MAC
+ * are compared too.
+ */
 static int read_link(struct path_search *search)
 {
 	const struct rdmamap_answer *answer = &search->answer;
@@ -221,7 +385,7 @@ static int set_destination(struct path_search *search)
 		return 0;
 	}
 
-	/* A netdev that is down has no routes, and that is the better thing to say. */
+	/* A netdev that is down has no routes. It is more useful to report that it is down. */
 	const int err = search->route.type || !search->link.up ? 0 : ask_route(search);
 
 	path->cast =
@@ -229,7 +393,7 @@ static int set_destination(struct path_search *search)
 	return err;
 }
 
-/* Everything that holds with or without an Ethernet frame. */
+/* Finds the parts of the path that do not depend on there being an Ethernet frame. */
 static int find_ends(struct path_search *search)
 {
 	struct rdmamap_eth_path *path = &search->path;
@@ -261,7 +425,7 @@ static int check_can_send(struct path_search *search)
 				"%s has no carrier. Check its cable and its peer.", netdev);
 	if (search->route.type == RTN_LOCAL || search->route.type == RTN_ANYCAST)
 		return refuse_local(search);
-	/* IPv6 takes the netdev for a hint only, once there is a source address. */
+	/* Once there is a source address, IPv6 takes the netdev only as a hint. */
 	if (search->route.type && search->route.ifindex != search->ifindex)
 		return why_fail(&search->why, -ENETUNREACH, REASON_OTHER_NETDEV,
 				"%s is on %s, but the route to %s leaves by ifindex %d. "
@@ -293,7 +457,7 @@ static int find_destination_mac(struct path_search *search)
 	return 0;
 }
 
-/* @other is 0 where it sets no limit. */
+/* Returns the lower of two MTUs. If @other is 0, it sets no limit. */
 static int32_t lower_mtu(int32_t mtu, int32_t other)
 {
 	return other > 0 && other < mtu ? other : mtu;
@@ -367,5 +531,53 @@ int eth_path_find(const struct eth_map *map, const struct rdmamap_eth_request *r
 
 	rtnl_close(&search.rtnl);
 	*found = (struct eth_found){ search.path, search.answer, search.why };
+	return err;
+}
+
+/* The public function, which searches with a handle of librdmamap. */
+
+static int look_up(void *map, const struct sockaddr *address, const struct rdmamap_filter *filter,
+		   struct rdmamap_answer *best)
+{
+	return rdmamap_lookup(map, address, filter, best, 1);
+}
+
+static void ask_why(void *map, const struct sockaddr *address, struct rdmamap_why *why)
+{
+	rdmamap_why(map, address, NULL, why);
+}
+
+static int check_map_is_live(struct rdmamap *map, struct rdmamap_why *why)
+{
+	struct rdmamap_status status;
+
+	/* If there is no map, the lookup says why. */
+	if (rdmamap_status(map, &status) < 0 || !status.replay)
+		return 0;
+	return why_fail(why, -EOPNOTSUPP, REASON_REPLAY,
+			"The daemon serves a recorded host, and a path needs the live kernel. "
+			"Open the map of this host.");
+}
+
+int rdmamap_eth_path_find_sized(struct rdmamap *map, const struct rdmamap_eth_request *request,
+				size_t request_size, struct rdmamap_eth_path *path,
+				size_t path_size, struct rdmamap_answer *answer, size_t answer_size,
+				struct rdmamap_why *why, size_t why_size)
+{
+	const struct eth_map live = { .context = map, .lookup = look_up, .why = ask_why };
+	const struct rdmamap_eth_path none = { .frame_ifindex = -1,
+					       .max_frame_payload = -1,
+					       .max_ud_payload = -1 };
+	struct rdmamap_eth_request own;
+	struct eth_found found = { 0 };
+	int err = eth_read_settings(&own, sizeof(own), request, request_size, &found.why);
+
+	if (!err)
+		err = check_map_is_live(map, &found.why);
+	if (!err)
+		err = eth_path_find(&live, &own, &found);
+	sized_write(path, path_size, err ? &none : &found.path, sizeof(none));
+	sized_write(answer, answer_size, &found.answer, err ? 0 : sizeof(found.answer));
+	sized_write(why, why_size, &found.why, sizeof(found.why));
 	return err;
 }

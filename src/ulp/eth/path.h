@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The search for a path, for the library and for rdma-mapctl, which has a map of its own. */
+/* The search for an Ethernet path. librdmamap-ulp and rdma-mapctl each supply their own map. */
 #ifndef ULP_ETH_PATH_H
 #define ULP_ETH_PATH_H
 
@@ -7,11 +7,16 @@
 
 struct eth_map {
 	void *context;
-	/* As rdmamap_lookup() for one answer, and rdmamap_why() without a filter. */
+	/*
+	 * These work like rdmamap_lookup() for one answer, and like rdmamap_why() without a filter.
+	 */
 	int (*lookup)(void *context, const struct sockaddr *address,
 		      const struct rdmamap_filter *filter, struct rdmamap_answer *best);
 	void (*why)(void *context, const struct sockaddr *address, struct rdmamap_why *why);
-	/* NULL for this host. A recording has no routes: name a source, and only a group. */
+	/*
+	 * The netdevs of a recording, or NULL for this host. A recording has no routes, so the
+	 * request must name a source, and its destination can only be a group.
+	 */
 	const struct eth_links *recorded;
 };
 
@@ -21,7 +26,7 @@ struct eth_found {
 	struct rdmamap_why why;
 };
 
-/* As rdmamap_eth_path_find(). After a failure only @found->why means anything. */
+/* Like rdmamap_eth_path_find(). After a failure, only @found->why is valid. */
 int eth_path_find(const struct eth_map *map, const struct rdmamap_eth_request *request,
 		  struct eth_found *found);
 

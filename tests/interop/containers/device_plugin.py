@@ -11,7 +11,7 @@ SOCKETS = "unix:///var/lib/kubelet/device-plugins"
 
 
 def message(*fields):
-    """Of (number, bytes) pairs."""
+    """Encodes a protobuf message from (field number, bytes) pairs."""
     encoded = bytearray()
     for number, value in fields:
         encoded.append(number << 3 | 2)

@@ -160,7 +160,7 @@ class Cluster:
 
 
 class Pod:
-    """As the API server described it at one time."""
+    """A pod, as the API server described it at one moment."""
 
     def __init__(self, document: dict[str, Any]) -> None:
         self.namespace, self.name, self.uid = (document["metadata"][key] for key in ("namespace", "name", "uid"))

@@ -63,6 +63,6 @@ def in_network_of(pid: int) -> tuple[Any, ...]:
 
 
 def address_of(pid: int, netdev: str) -> str:
-    """In the namespace of that process."""
+    """Returns the netdev's IPv4 address in the network namespace of that process."""
     return json.loads(run(*in_network_of(pid), "ip", "-json", "-4", "addr", "show", netdev).stdout)[0][
         "addr_info"][0]["local"]

@@ -29,7 +29,7 @@ cluster = Cluster()
 
 
 def pack_busybox(directory, name):
-    """An image of that one file."""
+    """Builds an image that holds only that file."""
     (directory / "root").mkdir(exist_ok=True)
     shutil.copy("/bin/busybox", directory / "root")
     archive = directory / name.replace("/", "-")
@@ -65,12 +65,12 @@ def add_namespace(name):
 
 
 def found_daemon():
-    """The one that a client on the node finds by itself."""
+    """Returns the daemon that a client on the node finds by itself."""
     return cluster.wait(lambda: ctl_json("status")["daemon"], "daemon")
 
 
 def wait_answer(address, **fields):
-    """From the daemon, and never from a scan."""
+    """Asks the daemon, and never falls back to a scan."""
     question = ("--runtime-dir", DEFAULT_DIRECTORY, "show", address, "-o", ",".join(fields))
     wait_equal(lambda: ctl(*question, status=None).stdout.split(), [str(value) for value in fields.values()],
                node.PATIENCE)

@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Builds the map of a recorded host, and copies into the inventory what the checks need from it. */
+#include "cluster/inventory.h"
+
+#include "map/map.h"
+#include "rails/rails.h"
+#include "util/text.h"
+
+#define SUBNET_PREFIX_BITS 64
+
+/*
+ * A recording without a class may mean that none is forced, or that its writer did not read
+ * classes. Every writer that records the limit on locked memory also records the class.
+ */
+static int32_t forced_class(const struct host *host, const struct host_port *port)
+{
+	if (port->traffic_class >= 0)
+		return port->traffic_class;
+	return host->memlock_kib >= 0 && port->transport == RDMAMAP_TRANSPORT_ROCE
+		       ? CLASS_NOT_FORCED
+		       : CLASS_UNKNOWN;
+}
+
+static void add_card(struct attachment *added, const struct host *host)
+{
+	const struct host_device *device = host_find_device(host, added->ibdev_index);
+	const struct host_port *port = device ? host_find_port(device, added->port) : NULL;
+
+	added->traffic_class = port ? forced_class(host, port) : CLASS_UNKNOWN;
+	added->cm_tos = port ? port->cm_tos : -1;
+	added->card.pci_device_id = device ? device->pci_device_id : -1;
+	if (!device)
+		return;
+	TEXT_COPY(added->card.board_id, device->board_id);
+	TEXT_COPY(added->card.firmware, device->firmware);
+	TEXT_COPY(added->card.pci, device->pci);
+}
+
+/* Appends an attachment for @answer to the newest node. Returns NULL if memory ran out. */
+static struct attachment *attach(struct inventory *inventory, const struct host *host,
+				 const struct rdmamap_answer *answer)
+{
+	struct attachment *added = ARRAY_ADD(inventory->attachments);
+
+	if (!added)
+		return NULL;
+	*added = (struct attachment){ .node = inventory->nodes.count - 1,
+				      .rank = inventory->attachments.count,
+				      .prefix_len = answer->prefix_len,
+				      .state = answer->state,
+				      .ifindex = answer->ifindex,
+				      .ibdev_index = answer->ibdev_index,
+				      .port = answer->port,
+				      .transport = answer->transport,
+				      .gid_type = answer->gid_type,
+				      .gid_index = answer->gid_index,
+				      .mtu = answer->mtu,
+				      .rdma_mtu = answer->rdma_mtu,
+				      .pkey = answer->pkey,
+				      .rate_mbps = answer->rate_mbps,
+				      .vlan_count = answer->vlan_count };
+	memcpy(added->vlans, answer->vlans, sizeof(added->vlans));
+	TEXT_COPY(added->device, answer->device);
+	TEXT_COPY(added->netdev, answer->netdev);
+	TEXT_COPY(added->reason, answer->reason);
+	add_card(added, host);
+	return added;
+}
+
+static bool has_gateway(const struct host *host, const struct attachment *added)
+{
+	ARRAY_FOR_EACH(route, host->routes)
+		if (route->ifindex == added->ifindex && route->gateway.family &&
+		    route->destination.family == added->address.family)
+			return true;
+	return false;
+}
+
+/* Answers come best first, so @added is primary unless an earlier one has its netdev and subnet. */
+static bool is_primary(const struct inventory *inventory, const struct attachment *added)
+{
+	if (!added->device[0])
+		return false;
+	for (size_t i = inventory->attachments.count - 1; i--;) {
+		const struct attachment *better = &inventory->attachments.items[i];
+
+		if (better->node != added->node)
+			break;
+		if (better->is_primary && better->ifindex == added->ifindex &&
+		    memcmp(&better->link, &added->link, sizeof(added->link)) == 0)
+			return false;
+	}
+	return true;
+}
+
+/* Moves @added into the first range of --subnet that holds it. */
+static void apply_joined_ranges(const struct inventory *inventory, struct attachment *added)
+{
+	ARRAY_FOR_EACH(range, inventory->joined)
+		if (ip_in_subnet(&added->address, &range->network, range->prefix_len)) {
+			added->kind = GROUP_JOINED;
+			added->subnet = *range;
+			return;
+		}
+}
+
+/* Addresses without a port are kept too, because their reasons say why a host lacks a rail. */
+static bool add_addresses(struct inventory *inventory, const struct host *host,
+			  const struct snapshot *map)
+{
+	LOOKUP_FOR_EACH(answer, map, &lookup_everything) {
+		const struct ip_address address = answer_address(answer);
+
+		if (!address.family || ip_is_link_local(&address) || ip_is_loopback(&address))
+			continue;
+
+		struct attachment *added = attach(inventory, host, answer);
+
+		if (!added)
+			return false;
+		added->address = address;
+		added->subnet = added->link = range_around(&address, answer->prefix_len);
+		added->is_primary = is_primary(inventory, added);
+		added->has_gateway = added->is_primary && has_gateway(host, added);
+		apply_joined_ranges(inventory, added);
+	}
+	return true;
+}
+
+static bool add_to_fabric(struct attachment *added, const struct host_port *port,
+			  const struct rdmamap_answer *answer)
+{
+	const struct ip_address gid = ip_from_bytes(AF_INET6, answer->gid_bytes);
+	struct buffer table = { 0 };
+
+	added->kind = GROUP_FABRIC;
+	added->subnet = range_around(&gid, SUBNET_PREFIX_BITS);
+	ARRAY_FOR_EACH(entry, port->pkeys)
+		buffer_printf(buffer_next_item(&table, " "), "%d=0x%04x", entry->index,
+			      (unsigned int)entry->pkey);
+	added->pkey_table = table.data;
+	return !table.failed;
+}
+
+/* Counts an active port, and gives it an attachment if it works without an address. */
+static bool add_port(struct inventory *inventory, const struct host *host,
+		     const struct snapshot *map, const struct host_device *device,
+		     const struct host_port *port)
+{
+	const struct lookup active = { .filter = { .device = device->name, .port = port->number } };
+	const struct rdmamap_answer *best = lookup_best(map, &active);
+
+	if (!best)
+		return true;
+
+	const struct ip_address address = answer_address(best);
+
+	if (port->transport == RDMAMAP_TRANSPORT_IB || !ip_is_link_local(&address))
+		inventory->nodes.items[inventory->nodes.count - 1].active_ports++;
+	if (!host_port_works_without_address(port))
+		return true;
+
+	struct attachment *added = attach(inventory, host, best);
+
+	if (!added)
+		return false;
+	added->kind = GROUP_BARE;
+	return port->transport != RDMAMAP_TRANSPORT_IB || add_to_fabric(added, port, best);
+}
+
+static bool add_attachments(struct inventory *inventory, const struct host *host,
+			    const struct snapshot *map)
+{
+	if (!add_addresses(inventory, host, map))
+		return false;
+	ARRAY_FOR_EACH(device, host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			if (!add_port(inventory, host, map, device, port))
+				return false;
+	return true;
+}
+
+/* Records how many rails a job would get on this host, and which rails it has lost. */
+static int count_rails(struct node *node, const struct host *host, const struct snapshot *map,
+		       struct error *error)
+{
+	struct rails rails = { 0 };
+	struct survey survey;
+	int err = survey_take(&survey, host, map);
+
+	err = err ? err : rails_choose(&rails, &survey, &rails_plain_question);
+	node->rails = (int32_t)rails.chosen.count;
+	if (rails.reason == REASON_RAIL_DOWN)
+		rails_name_lost(&node->lost, &rails);
+	if (rails.reason == REASON_TOO_FEW)
+		buffer_printf(&node->lost, "fewer than the %d that it declares",
+			      host->rails.expect);
+	if (err == -EINVAL)
+		error_format(error, "%s", rails.why.message);
+	else if (err || node->lost.failed)
+		err = error_set(error, -ENOMEM, "out of memory");
+	rails_free(&rails);
+	survey_free(&survey);
+	return err;
+}
+
+int inventory_add(struct inventory *inventory, const char *path, size_t line, struct host *host,
+		  struct error *error)
+{
+	struct node *node = ARRAY_ADD(inventory->nodes);
+	struct snapshot map = { 0 };
+
+	if (!node || !origin_init(&node->origin, path, line, host->hostname))
+		return error_set(error, -ENOMEM, "out of memory");
+	node->knows_routes = host->has_routes;
+	host_declare_rails(host, inventory->config);
+
+	int err = map_build(&map, host, inventory->config, MAP_REPLAY, error);
+
+	if (err)
+		return err;
+	if (add_attachments(inventory, host, &map))
+		err = count_rails(node, host, &map, error);
+	else
+		err = error_set(error, -ENOMEM, "out of memory");
+	snapshot_free(&map);
+	return err;
+}
+
+void inventory_name_nodes(struct inventory *inventory)
+{
+	origin_list origins = { 0 };
+
+	ARRAY_FOR_EACH(node, inventory->nodes)
+		inventory->findings->failed |= ARRAY_APPEND(origins, &node->origin) != 0;
+	origins_find_namesakes(&origins);
+	ARRAY_FOR_EACH(node, inventory->nodes)
+		node->name = origin_name(&node->origin);
+	free(origins.items);
+}
+
+void inventory_free(struct inventory *inventory)
+{
+	ARRAY_FOR_EACH(attachment, inventory->attachments)
+		free(attachment->pkey_table);
+	free(inventory->attachments.items);
+	ARRAY_FOR_EACH(node, inventory->nodes) {
+		origin_free(&node->origin);
+		buffer_free(&node->lost);
+	}
+	free(inventory->nodes.items);
+	free(inventory->skipped.items);
+	free(inventory->joined.items);
+	buffer_free(&inventory->missing_links);
+}
+
+int attachment_compare_nodes(const void *left, const void *right)
+{
+	const struct attachment *a = left;
+	const struct attachment *b = right;
+
+	return COMPARE(a->node, b->node);
+}

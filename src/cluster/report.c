@@ -1,0 +1,648 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Turns the faults behind failed paths into findings, with their evidence, fixes and groups. */
+#include "cluster/analysis.h"
+
+/* More culprits than this, of one kind on one rail, likely share a cause and get one finding. */
+#define MAX_CULPRITS_APART 8
+/* Replaces the identity of a fault once such a finding has reported it. */
+#define REPORTED (MESH_NONE - 1)
+#define MAX_CAUSES_SHOWN 4
+
+#define CHECK_SPLIT "Check the links, routes, VLANs and partitions between the groups' switches."
+#define NO_RAIL_TO_PEERS "These hosts have no active rail that reaches these peers."
+
+struct fault_wording {
+	enum cluster_id id;
+	enum severity severity;
+	const char *evidence;
+	const char *fix;
+	const char *of_many; /* the evidence for many culprits; NULL if they are never merged */
+};
+
+static const struct fault_wording fault_wordings[] = {
+	[FAULT_ALL_FAIL] = { ID_ALL_PATHS_FAIL, SEVERITY_ERROR,
+			     "No path works, so the results cannot single out a culprit.",
+			     .fix = "Check what the hosts share: the switches, a firewall, and the "
+				    "addresses that ping was given." },
+	[FAULT_HOSTS_SPLIT] = { ID_FABRIC_SPLIT, SEVERITY_ERROR,
+				"Paths work within each of these groups of hosts, but not between "
+				"the groups.",
+				.fix = CHECK_SPLIT },
+	[FAULT_RAIL_DOWN] = { ID_RAIL_FAILS, SEVERITY_ERROR,
+			      "This rail is down on every host that wrote a result.",
+			      .fix = "Check the rail's switches, and run rdma-mapctl doctor on one "
+				     "of the hosts." },
+	[FAULT_RAIL_FAILS] = { ID_RAIL_FAILS, SEVERITY_ERROR,
+			       "No path on this rail works, although other rails work.",
+			       .fix = "Check the VLANs, routes, MTU and access lists on the rail's "
+				      "switches." },
+	[FAULT_RAIL_NO_ROUTE] = { ID_NO_ROUTE, SEVERITY_ERROR,
+				  "These hosts have no active port that reaches their peers on "
+				  "this rail.",
+				  .fix = "A card, an address or a route may be missing. Run "
+					 "rdma-mapctl route PEER and rdma-mapctl doctor on one of "
+					 "these hosts." },
+	[FAULT_RAIL_SPLIT] = { ID_FABRIC_SPLIT, SEVERITY_ERROR,
+			       "On this rail, paths work within each of these groups of hosts, but "
+			       "not between the groups.",
+			       .fix = CHECK_SPLIT },
+	[FAULT_NO_ADDRESS] = { ID_NO_ADDRESS, SEVERITY_ERROR,
+			       "The recording of this host has no address on an RDMA port, so no "
+			       "path to it was probed.",
+			       "Add addresses to the RDMA netdevs, and record the host again. On "
+			       "InfiniBand without IPoIB, test with ibping instead.",
+			       "The recordings of these hosts have no address on an RDMA port, so "
+			       "no path to them was probed." },
+	[FAULT_NO_SERVER] = { ID_NO_SERVER, SEVERITY_WARNING,
+			      "This host answers probes, but no server there ran the data test.",
+			      "Start rdma-mapctl ping --serve on each peer before you run ping "
+			      "--data.",
+			      "These hosts answer probes, but no server there ran the data test." },
+	[FAULT_SERVER_FAILED] = { ID_SERVER_FAILED, SEVERITY_ERROR,
+				  "This host answers over RDMA, but its ping --serve could not set "
+				  "up the data test.",
+				  "Check the server's limit on locked memory, and its access to "
+				  "the device.",
+				  "These hosts answer over RDMA, but their ping --serve could not "
+				  "set up the data test." },
+	[FAULT_HOST_NO_ROUTE] = { ID_NO_ROUTE, SEVERITY_ERROR,
+				  "This host has no active rail that reaches these peers.",
+				  "A card, an address or a route may be missing. Run rdma-mapctl "
+				  "route PEER and rdma-mapctl doctor on the host.",
+				  NO_RAIL_TO_PEERS },
+	[FAULT_HOST_DOWN] = { ID_HOST_UNREACHABLE, SEVERITY_ERROR,
+			      "This host reports that all its ports are down or unusable.",
+			      "Run rdma-mapctl doctor on the host.",
+			      "These hosts report that all their ports are down or unusable." },
+	[FAULT_HOST_UNREACHABLE] = { ID_HOST_UNREACHABLE, SEVERITY_ERROR,
+				     "No path to this host works.",
+				     "Check that the host is up, check its firewall, and run "
+				     "rdma-mapctl doctor on it.",
+				     "No path to these hosts works." },
+	[FAULT_HOST_REACHES_NONE] = { ID_HOST_REACHES_NONE, SEVERITY_ERROR,
+				      "No path from this host works.",
+				      "Check the host's routes and firewall, and run rdma-mapctl "
+				      "doctor on it.",
+				      "No path from these hosts works." },
+	[FAULT_PORT_DOWN] = { ID_PORT_DOWN, SEVERITY_ERROR,
+			      "The host reports that this port is down or unusable.",
+			      "Run rdma-mapctl doctor on the host, and check the cable and the "
+			      "switch port.",
+			      "The hosts report that these ports are down or unusable." },
+	[FAULT_PORT_UNREACHABLE] = { ID_PORT_UNREACHABLE, SEVERITY_ERROR,
+				     "No path to this port works.",
+				     "Check the cable, and the state, VLAN and MTU of the switch "
+				     "port. Run rdma-mapctl doctor on the host.",
+				     "No path to these ports works." },
+	[FAULT_PORT_REACHES_NONE] = { ID_PORT_REACHES_NONE, SEVERITY_ERROR,
+				      "No path from this port works.",
+				      "Check the port's routes, its MTU and the switch port. Run "
+				      "rdma-mapctl doctor on the host.",
+				      "No path from these ports works." },
+	[FAULT_PORT_UNRELIABLE] = { ID_PORT_UNRELIABLE, SEVERITY_ERROR,
+				    "Many paths of this port fail, although the peers work with "
+				    "other ports.",
+				    "Check the cable, the port's routes, and the error counters of "
+				    "the port and the switch port.",
+				    "Many paths of these ports fail, although the peers work with "
+				    "other ports." },
+	[FAULT_NO_ROUTE] = { ID_NO_ROUTE, SEVERITY_ERROR, NO_RAIL_TO_PEERS,
+			     .fix = "Run rdma-mapctl route PEER on one of these hosts, and check "
+				    "that each peer is the address of an RDMA port." },
+	[FAULT_PAIR] = { ID_PAIR_FAILS, SEVERITY_ERROR, "Paths between these two hosts fail.",
+			 .fix = "Check both hosts, and the switches and links between them." },
+	[FAULT_REST] = { ID_PATHS_FAIL, SEVERITY_ERROR,
+			 "No single port, host or rail explains these failures.",
+			 .fix = "Run ping again with more peers. If different paths fail then, "
+				"look for packet loss: check flow control, and the error counters "
+				"of the links between switches." },
+	[FAULT_CROSS_RAIL] = { ID_CROSS_RAIL_FAILS, SEVERITY_WARNING,
+			       "No path from one of these rails to the other works. That is normal "
+			       "if the fabric does not join its rails.",
+			       .fix = "If the rails are meant to be separate, keep each job's "
+				      "traffic on its rail, for example with NCCL_CROSS_NIC=0, and "
+				      "run ping without --all. Otherwise check the routes between "
+				      "the rails." },
+};
+
+/* The groups of a finding, which say which hosts and ports it is about. */
+
+static struct buffer *add_host(struct grouping *grouping, const struct mesh *mesh, size_t host)
+{
+	return grouping_add(grouping, mesh->hosts.items[host].name);
+}
+
+static void add_port(struct grouping *grouping, const struct mesh *mesh, const struct mesh_end *end)
+{
+	struct buffer *value = add_host(grouping, mesh, end->host);
+
+	if (mesh->hosts.items[end->host].is_nameless)
+		buffer_add_text(value, "an address that no file has");
+	else
+		mesh_write_port(value, end);
+}
+
+/* Adds one port of each host that is on @rail. */
+static void add_rail(struct grouping *grouping, const struct mesh *mesh, size_t rail)
+{
+	ARRAY_FOR_EACH(host, mesh->hosts)
+		for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next)
+			if (mesh->ends.items[i].rail == rail) {
+				add_port(grouping, mesh, &mesh->ends.items[i]);
+				break;
+			}
+}
+
+/* Returns the group that @host is in on @rail, or in the whole cluster if that is MESH_NONE. */
+static size_t group_on(const struct mesh *mesh, size_t host, size_t rail)
+{
+	if (rail == MESH_NONE)
+		return mesh->hosts.items[host].group;
+	for (size_t i = mesh->hosts.items[host].first_end; i != MESH_NONE;
+	     i = mesh->ends.items[i].next)
+		if (mesh->ends.items[i].rail == rail && mesh_working(&mesh->ends.items[i].counts))
+			return mesh->ends.items[i].group;
+	return MESH_NONE;
+}
+
+/*
+ * Numbers the groups that the failed paths touch, and adds their hosts. @numbers starts as a zero
+ * for each group. A group that is touched has MESH_NONE there until it gets its number.
+ */
+static void add_split(struct grouping *grouping, const struct mesh *mesh,
+		      const struct blame_fault *fault, size_t *numbers)
+{
+	const bool hosts = fault->kind == FAULT_HOSTS_SPLIT;
+	size_t last = 0;
+
+	ARRAY_FOR_EACH(path, fault->paths)
+		for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++)
+			numbers[hosts ? mesh_host_of(mesh, *path, side)->group
+				      : mesh_end_of(mesh, *path, side)->group] = MESH_NONE;
+	for (size_t host = 0; host < mesh->hosts.count; host++) {
+		const size_t group = group_on(mesh, host, fault->culprit);
+
+		if (group == MESH_NONE || !numbers[group])
+			continue;
+		if (numbers[group] == MESH_NONE)
+			numbers[group] = ++last;
+		buffer_printf(add_host(grouping, mesh, host), "group %zu", numbers[group]);
+	}
+}
+
+/* The source host of a failed path, filed under what it could not reach. */
+struct source_listing {
+	size_t key;
+	size_t host;
+	const struct mesh_path *path;
+};
+
+static int compare_listings(const void *left, const void *right)
+{
+	const struct source_listing *a = left;
+	const struct source_listing *b = right;
+
+	return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->host, b->host);
+}
+
+static bool is_listed_by_rail(enum fault_kind kind)
+{
+	return kind == FAULT_HOST_NO_ROUTE || kind == FAULT_RAIL_NO_ROUTE;
+}
+
+/* Returns a number for what @path failed to reach. Where both occur, rails follow the ends. */
+static size_t key_of(const struct mesh *mesh, const struct mesh_path *path, enum fault_kind kind)
+{
+	const size_t rail = mesh_end_of(mesh, path, MESH_TO)->rail;
+
+	if (is_listed_by_rail(kind) && rail != MESH_NONE)
+		return mesh->ends.count + rail;
+	switch (kind) {
+	case FAULT_CROSS_RAIL:
+		return pair_number(mesh_end_of(mesh, path, MESH_FROM)->rail,
+				   mesh_end_of(mesh, path, MESH_TO)->rail, mesh->rails.count);
+	case FAULT_ALL_FAIL:
+		return mesh_end_of(mesh, path, MESH_TO)->host;
+	default:
+		return path->ends[MESH_TO];
+	}
+}
+
+static void write_key(struct buffer *value, const struct mesh *mesh,
+		      const struct source_listing *each, size_t paths, enum fault_kind kind)
+{
+	if (is_listed_by_rail(kind) && each->key >= mesh->ends.count && paths > 1) {
+		buffer_printf(value, "no route for %zu paths on %s", paths,
+			      mesh->rails.items[each->key - mesh->ends.count].name);
+		return;
+	}
+	switch (kind) {
+	case FAULT_CROSS_RAIL:
+		buffer_printf(value, "%s and %s",
+			      mesh->rails.items[each->key / mesh->rails.count].name,
+			      mesh->rails.items[each->key % mesh->rails.count].name);
+		break;
+	case FAULT_ALL_FAIL:
+		buffer_printf(value, "cannot reach %s", mesh->hosts.items[each->key].name);
+		break;
+	default:
+		buffer_add_text(value, "cannot reach ");
+		mesh_write_end(value, mesh, mesh_end_of(mesh, each->path, MESH_TO));
+	}
+}
+
+/* Groups the source hosts of the failed paths by what they could not reach. */
+static void add_sources(struct grouping *grouping, struct mesh *mesh,
+			const struct blame_fault *fault)
+{
+	ARRAY(struct source_listing) all = { 0 };
+
+	ARRAY_FOR_EACH(path, fault->paths)
+		if (ARRAY_APPEND(all, { key_of(mesh, *path, fault->kind),
+					mesh_end_of(mesh, *path, MESH_FROM)->host, *path }))
+			mesh->failed = true;
+	SORT(all, compare_listings);
+	for (size_t start = 0, end; start < all.count; start = end) {
+		end = RUN_END(all, start, compare_listings);
+		write_key(add_host(grouping, mesh, all.items[start].host), mesh, &all.items[start],
+			  end - start, fault->kind);
+	}
+	free(all.items);
+}
+
+static void add_members(struct grouping *grouping, struct mesh *mesh,
+			const struct blame_fault *fault)
+{
+	if (fault->kind == FAULT_HOSTS_SPLIT || fault->kind == FAULT_RAIL_SPLIT) {
+		size_t *numbers = calloc(mesh->hosts.count + mesh->ends.count, sizeof(*numbers));
+
+		mesh->failed |= !numbers;
+		if (numbers)
+			add_split(grouping, mesh, fault, numbers);
+		free(numbers);
+	} else if (fault_is_of_rail(fault->kind) && !is_listed_by_rail(fault->kind)) {
+		add_rail(grouping, mesh, fault->culprit);
+	} else if (fault_is_of_host(fault->kind) && !is_listed_by_rail(fault->kind)) {
+		buffer_add_text(add_host(grouping, mesh, fault->culprit),
+				mesh->hosts.items[fault->culprit].has_result ? "wrote a result"
+									     : "wrote no result");
+	} else if (fault_is_of_end(fault->kind)) {
+		add_port(grouping, mesh, &mesh->ends.items[fault->culprit]);
+	} else {
+		add_sources(grouping, mesh, fault);
+	}
+}
+
+/* What ping itself said about the failed paths of a finding. */
+
+struct mesh_cause {
+	const char *name;
+	const struct mesh_path *path;
+	bool leads_to_host; /* a path to the culprit is a better example than a path from it */
+	size_t count;
+};
+
+typedef ARRAY(struct mesh_cause) mesh_causes;
+
+static int compare_cause_names(const void *left, const void *right)
+{
+	return strcmp(((const struct mesh_cause *)left)->name,
+		      ((const struct mesh_cause *)right)->name);
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+	const struct mesh_cause *a = left;
+	const struct mesh_cause *b = right;
+	const int order =
+		a->count != b->count ? COMPARE(b->count, a->count) : compare_cause_names(a, b);
+
+	if (order)
+		return order;
+	if (a->leads_to_host != b->leads_to_host)
+		return COMPARE(b->leads_to_host, a->leads_to_host);
+	return COMPARE(a->path, b->path);
+}
+
+/* Keeps one example of each cause, with its count. The most common cause comes first. */
+static void count_causes(mesh_causes *causes)
+{
+	size_t kept = 0;
+
+	SORT(*causes, compare_causes);
+	for (size_t start = 0, end; start < causes->count; start = end) {
+		end = RUN_END(*causes, start, compare_cause_names);
+		causes->items[kept] = causes->items[start];
+		causes->items[kept++].count = end - start;
+	}
+	causes->count = kept;
+	SORT(*causes, compare_causes);
+}
+
+static void add_sentence(struct buffer *out, const char *text)
+{
+	buffer_printf(out, "%s%s", text, text[strlen(text) - 1] == '.' ? "" : ".");
+}
+
+/* Quotes ping's message, and what it says to check: only on @host, unless that is MESH_NONE. */
+static void add_example(struct finding *finding, const struct mesh *mesh,
+			const struct mesh_path *path, size_t host)
+{
+	if (path->message) {
+		buffer_add_text(&finding->evidence, " For example: ");
+		add_sentence(&finding->evidence, mesh_text(mesh, path->message));
+	}
+	for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++) {
+		if (!path->checks[side] ||
+		    (host != MESH_NONE && mesh_end_of(mesh, path, side)->host != host))
+			continue;
+		buffer_printf(&finding->fix,
+			      " Check on %s: ", mesh_host_of(mesh, path, side)->name);
+		add_sentence(&finding->fix, mesh_text(mesh, path->checks[side]));
+	}
+}
+
+static size_t host_of(const struct mesh *mesh, const struct blame_fault *fault)
+{
+	if (fault_is_of_end(fault->kind))
+		return mesh->ends.items[fault->culprit].host;
+	return fault_is_of_host(fault->kind) ? fault->culprit : MESH_NONE;
+}
+
+/* Counts the causes of the paths of the faults @all, and gives an example of the most common. */
+static void add_causes(struct finding *finding, struct mesh *mesh, const struct blame_fault *all,
+		       size_t count)
+{
+	const size_t host = host_of(mesh, all);
+	mesh_causes causes = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		ARRAY_FOR_EACH(path, all[i].paths) {
+			const struct mesh_cause cause = {
+				.name = mesh_text(mesh, (*path)->cause),
+				.path = *path,
+				.leads_to_host = mesh_end_of(mesh, *path, MESH_TO)->host == host,
+			};
+
+			mesh->failed |= ARRAY_APPEND(causes, cause) != 0;
+		}
+	count_causes(&causes);
+	for (size_t i = 0; i < causes.count && i < MAX_CAUSES_SHOWN; i++)
+		buffer_printf(&finding->evidence, "%s%s (%zu)",
+			      i ? ", " : " Failed paths: ", causes.items[i].name,
+			      causes.items[i].count);
+	if (causes.count) {
+		buffer_add_text(&finding->evidence,
+				causes.count > MAX_CAUSES_SHOWN ? " and others." : ".");
+		add_example(finding, mesh, causes.items->path, host);
+	}
+	free(causes.items);
+}
+
+/* The subject of a finding, and the evidence that depends on the case. */
+
+static void write_pair(struct buffer *out, const char *one, const char *other)
+{
+	const bool swap = strverscmp(one, other) > 0;
+
+	buffer_printf(out, "%s and %s", swap ? other : one, swap ? one : other);
+}
+
+static void write_subject(struct buffer *out, const struct mesh *mesh,
+			  const struct blame_fault *fault)
+{
+	const size_t hosts = mesh->hosts.count;
+
+	if (fault_is_of_rail(fault->kind))
+		buffer_add_text(out, mesh->rails.items[fault->culprit].name);
+	else if (fault_is_of_host(fault->kind))
+		buffer_add_text(out, mesh->hosts.items[fault->culprit].name);
+	else if (fault_is_of_end(fault->kind))
+		mesh_write_end(out, mesh, &mesh->ends.items[fault->culprit]);
+	else if (fault->kind == FAULT_PAIR)
+		write_pair(out, mesh->hosts.items[fault->culprit / hosts].name,
+			   mesh->hosts.items[fault->culprit % hosts].name);
+	else
+		buffer_add_text(out, "all rails");
+}
+
+/* Says how the culprit does in the direction that the fault is not about. */
+static void add_other_way(struct buffer *evidence, const struct mesh_counts *counts,
+			  enum fault_kind kind)
+{
+	const bool unreachable = kind == FAULT_HOST_UNREACHABLE || kind == FAULT_PORT_UNREACHABLE;
+	const enum mesh_side side = unreachable ? MESH_FROM : MESH_TO;
+	const char *way = unreachable ? "from" : "to";
+
+	if (kind == FAULT_PORT_DOWN)
+		return;
+	if (kind == FAULT_PORT_UNRELIABLE)
+		buffer_printf(evidence, " Of its %zu paths, %zu work.",
+			      mesh_tried_either_way(counts), mesh_working(counts));
+	else if (counts->working[side])
+		buffer_printf(evidence, " Paths %s it do work.", way);
+	else if (counts->failing[side])
+		buffer_printf(evidence, " Nor does any path %s it.", way);
+}
+
+static void add_peer_state(struct buffer *evidence, const struct blame_fault *fault)
+{
+	if (fault->is_only_partner)
+		buffer_add_text(evidence, " Its peers were not tested against anything else, so "
+					  "the switches may be at fault instead.");
+	else if (fault->kind != FAULT_PORT_DOWN && fault->kind != FAULT_PORT_UNRELIABLE)
+		buffer_add_text(evidence, " Its peers work with others.");
+}
+
+static void add_address(struct buffer *evidence, const struct mesh *mesh,
+			const struct mesh_end *end)
+{
+	if (!end->device[0] || !end->address.family || mesh->hosts.items[end->host].is_nameless)
+		return;
+	buffer_printf(evidence, " The address is %s%s%s.", IP_TEXT(&end->address),
+		      end->netdev[0] ? ", on " : "", end->netdev);
+}
+
+/* Says which host of a pair is suspect: the one with an end that works with no other partner. */
+static void add_likely_end(struct finding *finding, const struct mesh *mesh,
+			   const struct blame_fault *fault)
+{
+	size_t untested = MESH_NONE;
+	bool both = false;
+
+	ARRAY_FOR_EACH(path, fault->paths)
+		for (enum mesh_side side = MESH_FROM; side <= MESH_TO; side++) {
+			const struct mesh_end *end = mesh_end_of(mesh, *path, side);
+
+			if (end->counts.working[side])
+				continue;
+			both |= untested != MESH_NONE && untested != end->host;
+			untested = end->host;
+		}
+	if (untested == MESH_NONE) {
+		buffer_add_text(
+			&finding->evidence,
+			" Both ends work with others, so the fault is likely between them.");
+		return;
+	}
+	if (both)
+		buffer_add_text(&finding->evidence,
+				" These results cannot tell which of the two is at fault.");
+	else
+		buffer_printf(&finding->evidence,
+			      " %s is the likelier culprit, but a third host is needed to be sure.",
+			      mesh->hosts.items[untested].name);
+	buffer_add_text(&finding->fix, " Run ping between each of them and a third host.");
+}
+
+static void add_missing_result(struct buffer *evidence, const struct mesh_host *peer)
+{
+	if (!peer->has_result && !mesh_working(&peer->counts))
+		buffer_printf(evidence, " %s wrote no result, so it may be down.", peer->name);
+}
+
+/* Says how widely the failed paths are spread, and what they have in common. */
+static void add_spread(struct buffer *evidence, struct mesh *mesh, const struct blame_fault *fault)
+{
+	const struct spread spread = paths_spread(mesh, &fault->paths);
+
+	buffer_printf(evidence, " This concerns %zu of %zu paths, among %zu hosts.",
+		      fault->paths.count, mesh->paths.count, spread.hosts);
+	if (spread.common_host == MESH_NONE)
+		return;
+	buffer_add_text(evidence, " Each of them starts or ends at ");
+	if (spread.common_end != MESH_NONE)
+		mesh_write_end(evidence, mesh, &mesh->ends.items[spread.common_end]);
+	else
+		buffer_add_text(evidence, mesh->hosts.items[spread.common_host].name);
+	buffer_add_text(evidence, ", which may be the culprit.");
+}
+
+/* The other faults of a host are stated in a result, so they need no further evidence. */
+static bool is_inferred_of_host(enum fault_kind kind)
+{
+	return kind == FAULT_HOST_UNREACHABLE || kind == FAULT_HOST_REACHES_NONE;
+}
+
+/* The faults @all have one culprit. There are several only if a port has several addresses. */
+static void add_details(struct finding *finding, struct mesh *mesh, const struct blame_fault *all,
+			size_t count)
+{
+	if (is_inferred_of_host(all->kind)) {
+		add_other_way(&finding->evidence, &mesh->hosts.items[all->culprit].counts,
+			      all->kind);
+		add_peer_state(&finding->evidence, all);
+	} else if (fault_is_of_end(all->kind)) {
+		add_other_way(&finding->evidence, &mesh->ends.items[all->culprit].counts,
+			      all->kind);
+		add_peer_state(&finding->evidence, all);
+		for (size_t i = 0; i < count; i++)
+			add_address(&finding->evidence, mesh, &mesh->ends.items[all[i].culprit]);
+	} else if (all->kind == FAULT_RAIL_FAILS && paths_spread(mesh, &all->paths).hosts == 3) {
+		buffer_add_text(&finding->evidence,
+				" With only three hosts, two bad ports would look the same.");
+	} else if (all->kind == FAULT_PAIR) {
+		add_likely_end(finding, mesh, all);
+		add_missing_result(&finding->evidence,
+				   mesh_host_of(mesh, all->paths.items[0], MESH_TO));
+	} else if (all->kind == FAULT_REST || all->kind == FAULT_ALL_FAIL) {
+		add_spread(&finding->evidence, mesh, all);
+	}
+}
+
+static void report_one(struct findings *findings, struct mesh *mesh, const struct blame_fault *all,
+		       size_t count)
+{
+	const struct fault_wording *wording = &fault_wordings[all->kind];
+	struct grouping grouping = { 0 };
+	struct buffer subject = { 0 };
+
+	write_subject(&subject, mesh, all);
+
+	const struct finding_words words = { wording->id, wording->severity, buffer_text(&subject),
+					     wording->evidence, wording->fix };
+	struct finding *finding = finding_from_words(findings, words);
+
+	add_details(finding, mesh, all, count);
+	add_causes(finding, mesh, all, count);
+	add_members(&grouping, mesh, all);
+	grouping_finish(&grouping, findings, finding);
+	findings->failed |= subject.failed;
+	buffer_free(&subject);
+}
+
+/* These faults are in how a peer is set up, so no switch can cause them. */
+static bool is_of_setup(enum fault_kind kind)
+{
+	return kind == FAULT_NO_ADDRESS || kind == FAULT_NO_SERVER || kind == FAULT_SERVER_FAILED;
+}
+
+static void report_many(struct findings *findings, struct mesh *mesh, const struct blame_fault *all,
+			size_t count)
+{
+	const struct fault_wording *wording = &fault_wordings[all->kind];
+	const char *rail = all->rail == MESH_NONE ? "all rails" : mesh->rails.items[all->rail].name;
+	const struct finding_words words = { wording->id, wording->severity, rail, wording->of_many,
+					     wording->fix };
+	struct finding *finding = finding_from_words(findings, words);
+	struct grouping grouping = { 0 };
+
+	buffer_printf(&finding->evidence,
+		      " There are %zu of them, so a shared %s may be the cause.", count,
+		      is_of_setup(all->kind) ? "setting" : "switch or setting");
+	add_causes(finding, mesh, all, count);
+	for (size_t i = 0; i < count; i++)
+		add_members(&grouping, mesh, &all[i]);
+	grouping_finish(&grouping, findings, finding);
+}
+
+static int compare_kinds(const void *left, const void *right)
+{
+	const struct blame_fault *a = left;
+	const struct blame_fault *b = right;
+
+	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->rail, b->rail);
+}
+
+static int compare_ports(const void *left, const void *right)
+{
+	const struct blame_fault *a = left;
+	const struct blame_fault *b = right;
+
+	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->identity, b->identity);
+}
+
+static int compare_by_rail(const void *left, const void *right)
+{
+	const int order = compare_kinds(left, right);
+
+	return order ? order : compare_ports(left, right);
+}
+
+static int compare_by_port(const void *left, const void *right)
+{
+	const int order = compare_ports(left, right);
+
+	return order ? order : compare_kinds(left, right);
+}
+
+void analysis_report(struct analysis *analysis, struct findings *findings)
+{
+	struct blame_fault *all = analysis->faults.items;
+
+	SORT(analysis->faults, compare_by_rail);
+	for (size_t first = 0, end; first < analysis->faults.count; first = end) {
+		end = RUN_END(analysis->faults, first, compare_kinds);
+		if (end - first <= MAX_CULPRITS_APART || !fault_wordings[all[first].kind].of_many)
+			continue;
+		report_many(findings, analysis->mesh, &all[first], end - first);
+		for (size_t i = first; i < end; i++)
+			all[i].identity = REPORTED;
+	}
+	SORT(analysis->faults, compare_by_port);
+	for (size_t first = 0, end; first < analysis->faults.count; first = end) {
+		end = RUN_END(analysis->faults, first, compare_ports);
+		if (all[first].identity != REPORTED)
+			report_one(findings, analysis->mesh, &all[first], end - first);
+	}
+}

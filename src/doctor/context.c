@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The helpers that several files of doctor's rules share. */
+#include "doctor/context.h"
+
+struct lost_rail *doctor_find_lost(const struct doctor *doctor, const char *name)
+{
+	ARRAY_FOR_EACH(lost, doctor->lost)
+		if (strcmp(lost->name, name) == 0)
+			return lost;
+	return NULL;
+}
+
+void doctor_mark_if_lost(struct doctor *doctor, struct finding *finding, const char *name)
+{
+	struct lost_rail *lost = doctor_find_lost(doctor, name);
+
+	if (!lost)
+		return;
+	/*
+	 * A site may ignore port-down for its idle ports. A lost rail must then still be reported.
+	 */
+	lost->is_reported |= finding != &doctor->findings->spare;
+	finding->severity = SEVERITY_ERROR;
+	buffer_add_text(&finding->cause, " of a rail");
+	buffer_add_text(
+		&finding->evidence,
+		" It is one of the rails, so exec refuses any job that needs it (rail-down).");
+	if (doctor->rails.is_declared)
+		buffer_add_text(
+			&finding->fix,
+			" If it is not meant to be a rail, correct [rails] in rdma-mapd.conf.");
+	else
+		buffer_add_text(&finding->fix,
+				" If it is not meant to be a rail, add it to exclude-devices or "
+				"declare the rails; see rdma-mapd.conf(5).");
+}
+
+bool doctor_has_working_port(const struct doctor *doctor)
+{
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (port_works(port) || port->best->state == RDMAMAP_STATE_STANDBY ||
+		    (port_is_lent(port) && host_port_is_active(port->port)))
+			return true;
+	return false;
+}
+
+bool doctor_share_subnet(const struct rail_port *a, const struct rail_port *b)
+{
+	const struct ip_address ours = answer_address(a->best);
+
+	return answer_is_routable(a->best) && answer_is_routable(b->best) &&
+	       answer_subnet_has(b->best, &ours);
+}
+
+/* A GPU node's ports for storage and management rightly differ from its rails. */
+bool doctor_is_peer(const struct rail_port *port, const struct rail_port *other)
+{
+	if (port == other || !port_works(other) || port->kind != other->kind)
+		return false;
+	if (doctor_share_subnet(port, other))
+		return true;
+	if (port->fabric && port->fabric == other->fabric && port->role != other->role)
+		return false;
+	return port_is_like(port, other) && port_shares_network(port, other);
+}
+
+struct lookup doctor_same_address(const struct rdmamap_answer *answer)
+{
+	return (struct lookup){ .address = answer_address(answer),
+				.filter.flags = LOOKUP_EVERYTHING };
+}

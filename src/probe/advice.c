@@ -1,0 +1,351 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Puts the cause of a failed path into words, and says what to check at each end. */
+#include "probe/ping.h"
+#include "query/fields.h"
+#include "snapshot/answer.h"
+
+/*
+ * The texts have these placeholders:
+ *
+ *	@p  the peer			@q  the peer, quoted for a shell
+ *	@a  the source address		@n  the source's netdev
+ *	@d  the device and port		@l  the port's netdev
+ *	@v  our VLANs			@V  the peer's VLANs
+ *	@g  the gateway			@f  the sender of an ICMP refusal
+ *	@s  the size of a full packet	@S  the size that passes
+ *	@m  the RDMA MTU that fits @S	@r  the router with the small MTU
+ *	@P  the port of --serve		@c  how many probes were answered, as "3 of 4"
+ *	@w  the message in the path's why
+ */
+struct cause_words {
+	const char *name;
+	const char *parts[ADVICE_PARTS];
+};
+
+static const struct cause_words common[CAUSE_COUNT] = {
+	[CAUSE_NONE] = { "", { NULL } },
+	[CAUSE_OF_ROUTE] = { "",
+			     { "@w", "the routes and the ports: rdma-mapctl route @q --all, and "
+				     "rdma-mapctl doctor" } },
+	[CAUSE_CANNOT_PROBE] = { "cannot-probe",
+				 { "The path was not tested. @w",
+				   "what rdma-mapctl doctor reports, as this user and in this "
+				   "container" } },
+	[CAUSE_NO_NEIGHBOUR] = { "no-neighbour",
+				 { "@p does not answer a request for its MAC on @n (@v). The peer "
+				   "is down, unplugged or on another VLAN, or it does not have "
+				   "that address.",
+				   "that the switch port of @l carries this traffic (@v)",
+				   "the link, the address, and the VLAN of both the netdev and its "
+				   "switch port: rdma-mapctl explain @q" } },
+	[CAUSE_WRONG_VLAN] = { "wrong-vlan",
+			       { "@p does not answer a request for its MAC. On this host @n is @v, "
+				 "but in the peer's recording the address is @V.",
+				 "that @n is meant to be @v",
+				 "that @p is meant to be @V, and how the switches handle the VLAN "
+				 "tags" } },
+	[CAUSE_NO_GATEWAY] = { "no-gateway",
+			       { "The gateway @g does not answer a request for its MAC on @n (@v).",
+				 "the gateway's address, and that the switch port of @l carries "
+				 "this traffic (@v)" } },
+	[CAUSE_TABLE_FULL] = { "neighbour-table-full",
+			       { "@p was not tested, because this host's neighbour table is full "
+				 "or nearly full. Filling it would cut off other programs.",
+				 "that net.ipv4.neigh.default.gc_thresh3 (or its ipv6 counterpart) "
+				 "is well above the number of neighbours. All namespaces share the "
+				 "table, so set it on the host" } },
+	[CAUSE_BLACK_HOLE] = { "mtu-black-hole",
+			       { "Packets of @S bytes arrive, but those of @s, which a full RDMA "
+				 "packet takes, vanish. Small messages will pass and large ones "
+				 "will hang.",
+				 "the MTU of each switch and router on the way. If you cannot "
+				 "raise it, lower the MTU of @n to @S, which gives an RDMA MTU of "
+				 "@m",
+				 "the netdev's MTU: rdma-mapctl explain @q" } },
+	[CAUSE_ROUTER_MTU] = { "router-mtu",
+			       { "The router @r forwards packets of at most @S bytes, but a full "
+				 "RDMA packet takes @s. RoCE does not adapt to a smaller MTU on "
+				 "the way.",
+				 "the MTU of that router's outgoing link. If you cannot raise it, "
+				 "lower the MTU of @n to @S, which gives an RDMA MTU of @m" } },
+	[CAUSE_ROUTE_MTU] = { "route-mtu",
+			      { "This host's route to @p has an MTU of @S, but a full RDMA packet "
+				"takes @s bytes. Soft-RoCE does not send a packet that is too "
+				"large for its route.",
+				"whether the route's MTU was configured or learnt from a router: "
+				"ip route get @q" } },
+	[CAUSE_PEER_MTU] = { "peer-mtu",
+			     { "The peer's MTU is smaller than this host's. A packet of @s bytes, "
+			       "which a full RDMA packet takes, arrived, but the reply came in "
+			       "fragments of @S.",
+			       "whether @n is meant to have the larger MTU",
+			       "the MTU of the netdev and of the route back to this host: "
+			       "rdma-mapctl explain @q" } },
+	[CAUSE_NO_PATH_RECORD] = { "no-path-record",
+				   { "The subnet administrator returned no path from @d to @p.",
+				     "that the subnet manager is running and has swept the fabric: "
+				     "sminfo",
+				     "that the port is active and in the same partition: "
+				     "rdma-mapctl explain @q" } },
+	[CAUSE_BLOCKED_HERE] = { "blocked-here",
+				 { "@p did not answer over RDMA, because this host's firewall "
+				   "blocks packets to its UDP port 4791, which RoCE v2 uses.",
+				   "the firewall's output rules: nft list ruleset. Then run "
+				   "rdma-mapctl doctor, because the soft-RoCE device may have to "
+				   "be re-created" } },
+	[CAUSE_GSI_FAILED] = { "gsi-failed",
+			       { "@d cannot make connections, because the queue pair for rdma_cm's "
+				 "messages is in error. This happens when soft-RoCE fails to send "
+				 "a packet or its netdev is set down, and it does not recover.",
+				 "what rdma-mapctl doctor reports. It prints the commands that "
+				 "re-create the device" } },
+	[CAUSE_NO_RDMA_ON_PEER] = { "no-rdma-on-peer",
+				    { "@p is up, but reports that nothing listens on UDP port "
+				      "4791, which RoCE v2 uses. It seems to have no RoCE device "
+				      "on that address.",
+				      NULL,
+				      "that the address is on a RoCE device (rdma link), and that "
+				      "no firewall rejects UDP port 4791" } },
+	[CAUSE_PROHIBITED] = { "prohibited",
+			       { "A firewall at @f rejects UDP port 4791, which RoCE v2 uses.",
+				 NULL,
+				 "the firewall rules of @f. If that is the peer itself, also check "
+				 "that the address is on a RoCE card, because a card would take "
+				 "the packets before the firewall sees them" } },
+	[CAUSE_UNREACHABLE] = { "unreachable",
+				{ "The router @f reports that it cannot reach @p.",
+				  "the peer's address, and the routes of @f",
+				  "that the host and its link are up: rdma-mapctl explain @q" } },
+	[CAUSE_RDMA_BLOCKED] = { "rdma-blocked",
+				 { "@p is up, but does not answer over RDMA. Either UDP port 4791, "
+				   "which RoCE v2 uses, is dropped in one direction, or no RDMA "
+				   "device on the peer receives it.",
+				   "that the switches pass UDP port 4791 in both directions. With "
+				   "soft-RoCE, this host's firewall must pass it too",
+				   "that the switches and, with soft-RoCE, the firewall pass UDP "
+				   "port 4791; that the address is on an active RoCE v2 port "
+				   "(rdma-mapctl explain @q); that the module ib_cm is loaded; "
+				   "that the route to @a leaves by that port; and what rdma-mapctl "
+				   "doctor reports" } },
+	[CAUSE_PEER_SILENT] = { "peer-silent",
+				{ "@p does not answer RDMA, ICMP or TCP. The peer is down or "
+				  "unplugged, or it has no route back.",
+				  "the peer's address. The kernel caches a MAC for up to a minute, "
+				  "so a later run may tell more",
+				  "that the host is up, and its cable, its VLAN and its route to "
+				  "@a" } },
+	[CAUSE_LOSSY] = { "lossy",
+			  { "@p answered only @c probes.",
+			    "the cable, and the error counters of @d and of the switches on the "
+			    "way",
+			    "the cable and the port's error counters, and that the host is not "
+			    "overloaded" } },
+	[CAUSE_NO_SERVER] = { "no-server",
+			      { "No data was transferred, because ping --serve did not answer on "
+				"port @P of @p, or stayed busy.",
+				NULL,
+				"that the server is running: rdma-mapctl ping --serve --port "
+				"@P" } },
+	[CAUSE_SERVER_FAILED] = { "server-failed",
+				  { "ping --serve at @p could not set up its end of the "
+				    "connection: @w.",
+				    NULL,
+				    "what the server printed, and what rdma-mapctl doctor "
+				    "reports" } },
+	[CAUSE_DATA_LOST] = { "data-lost",
+			      { "@p answers small packets, but data does not get through. @w",
+				"the MTU of each switch and router on the way, and their flow "
+				"control for this traffic class",
+				"the netdev's MTU: rdma-mapctl explain @q" } },
+	[CAUSE_DATA_CORRUPT] = { "data-corrupt",
+				 { "@w", "the firmware of @d, the memory and the IOMMU: dmesg",
+				   "the card's firmware, the memory and the IOMMU: dmesg" } },
+};
+
+/* The texts below replace the common ones for one transport or one special case. */
+static const char *const on_iwarp[CAUSE_COUNT][ADVICE_PARTS] = {
+	[CAUSE_BLACK_HOLE] = { "Packets of @S bytes arrive, but those of @s, which a full TCP "
+			       "segment takes, vanish. Large messages will hang, unless the peer's "
+			       "own MTU is @S. To find out, run ping --serve there, or give its "
+			       "recording as the peer.",
+			       "the MTU of each switch and router on the way. If you cannot raise "
+			       "it, lower the MTU of @n to @S",
+			       "the netdev's MTU: rdma-mapctl explain @q" },
+	[CAUSE_RDMA_BLOCKED] = { "@p is up, but does not answer on TCP port @P. iWARP runs on TCP.",
+				 "the firewall. If it passes only your service's port, give that "
+				 "port with --port. The service will see no connection",
+				 "the firewall, and the route to @a" },
+};
+
+static const char *const on_infiniband[CAUSE_COUNT][ADVICE_PARTS] = {
+	[CAUSE_NO_NEIGHBOUR] = { "@p does not answer on @n. The peer is down or in another "
+				 "partition or fabric, or it does not have that IPoIB address.",
+				 "the partition of @n. To test the port without IPoIB, use ibping",
+				 "the port, the partition and the address: rdma-mapctl explain "
+				 "@q" },
+	[CAUSE_RDMA_BLOCKED] = { "@p answers over IPoIB, but its connection manager does not.",
+				 "that at least one of the two ports is a full member of the "
+				 "partition",
+				 "that the module ib_cm is loaded" },
+	[CAUSE_DATA_LOST] = { "@p answers small packets, but data does not get through. @w",
+			      "the fabric's error counters: ibqueryerrors",
+			      "the port: rdma-mapctl explain @q" },
+};
+
+static const char *const on_roce_v1[ADVICE_PARTS] = {
+	"@p is up, but does not answer over RDMA. @d uses RoCE v1, which cannot cross a router.",
+	"that both hosts are on the same link",
+	("that the address is on an active port with RoCE v1 (rdma-mapctl explain @q), and that "
+	 "the "
+	 "module ib_cm is loaded")
+};
+
+static const char *const of_unknown_size[ADVICE_PARTS] = {
+	"Packets of @s bytes, which a full RDMA packet takes, vanish. Those of @S arrive, but the "
+	"search for the largest size did not finish. To find it, test this peer alone or give a "
+	"longer --timeout.",
+	"the MTU of each switch and router on the way", "the netdev's MTU: rdma-mapctl explain @q"
+};
+
+static const char *const for_soft_roce_peer =
+	"If the peer uses soft-RoCE and its own firewall has dropped an answer, its device stays "
+	"broken after the firewall is corrected. Run rdma-mapctl doctor there. If that finds "
+	"gsi-failed, stop the programs that use the device, and run as root: rdma link del DEVICE "
+	"&& rdma link add DEVICE type rxe netdev NETDEV";
+
+/* These four are for failures of the route step. */
+static const char *const at_both_ends[ADVICE_PARTS] = {
+	"@w", "the source address: rdma-mapctl explain @a",
+	"the peer's address: rdma-mapctl explain @q"
+};
+static const char *const without_ipoib[ADVICE_PARTS] = {
+	"@w", "the link with ibping, which needs no IPoIB: ibping -L LID, with the peer's LID",
+	"that ibping's server is running, as root: ibping -S"
+};
+static const char *const without_address[ADVICE_PARTS] = { "@w", NULL,
+							   "what rdma-mapctl doctor reports" };
+static const char *const with_dead_rail[ADVICE_PARTS] = {
+	"@w", "the source address: rdma-mapctl explain @a"
+};
+
+static const char *const *parts_of_route(const struct ping_path *path)
+{
+	if (strcmp(path->why.reason, PING_NO_IPOIB) == 0)
+		return without_ipoib;
+	if (strcmp(path->why.reason, PING_NO_ADDRESS) == 0)
+		return without_address;
+	if (answer_is_active(&path->rail.answer))
+		return at_both_ends;
+	return path->rail.answer.address[0] ? with_dead_rail : common[CAUSE_OF_ROUTE].parts;
+}
+
+static const char *const *parts_of(const struct ping_path *path, enum ping_cause cause)
+{
+	if (cause == CAUSE_OF_ROUTE)
+		return parts_of_route(path);
+	if (cause == CAUSE_BLACK_HOLE && !path->seen.sizes.passing_is_exact)
+		return of_unknown_size;
+	if (path_is_iwarp(path) && on_iwarp[cause][ADVICE_MESSAGE])
+		return on_iwarp[cause];
+	if (path_is_infiniband(path) && on_infiniband[cause][ADVICE_MESSAGE])
+		return on_infiniband[cause];
+	if (cause == CAUSE_RDMA_BLOCKED && path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V1)
+		return on_roce_v1;
+	return common[cause].parts;
+}
+
+const char *ping_cause_name(const struct ping_result *result)
+{
+	const enum ping_cause cause = result->verdict.cause;
+
+	return cause == CAUSE_OF_ROUTE ? result->path->why.reason : common[cause].name;
+}
+
+int32_t ping_passing_size(const struct ping_result *result)
+{
+	const struct ping_path *path = result->path;
+
+	switch (result->verdict.cause) {
+	case CAUSE_BLACK_HOLE:
+		return path->seen.sizes.passing_is_exact ? path->seen.sizes.passing : 0;
+	case CAUSE_ROUTE_MTU:
+		return path->seen.sizes.route_mtu;
+	case CAUSE_ROUTER_MTU:
+		return path->seen.sizes.router_mtu;
+	case CAUSE_PEER_MTU:
+		return path->seen.sizes.fragment;
+	default:
+		return 0;
+	}
+}
+
+static void add_vlans(struct buffer *out, const char *vlans)
+{
+	buffer_printf(out, "%s%s", *vlans ? "on VLAN " : "untagged", vlans);
+}
+
+static void expand(struct buffer *out, char code, const struct ping_path *path,
+		   const struct ping_settings *settings, int32_t passing)
+{
+	const struct rdmamap_answer *rail = &path->rail.answer;
+	const struct ping_evidence *seen = &path->seen;
+	const char *const texts[128] = {
+		['p'] = path->peer.text,
+		['a'] = rail->address,
+		['n'] = rail->netdev,
+		['l'] = path_port_netdev(path),
+		['g'] = path->rail.hop.gateway,
+		['f'] = IP_TEXT(&seen->refusal.from),
+		['r'] = IP_TEXT(&seen->sizes.router),
+		['w'] = path->why.message,
+	};
+	const int64_t numbers[128] = {
+		['s'] = seen->sizes.full,
+		['S'] = passing ? passing : seen->sizes.passing,
+		['m'] = roce_mtu_within(passing, rail->rdma_mtu > 0 ? rail->rdma_mtu : 4096),
+		['P'] = settings->port,
+	};
+
+	if (texts[(int)code])
+		buffer_add_text(out, texts[(int)code]);
+	else if (code == 'q')
+		buffer_add_word(out, path->peer.text);
+	else if (code == 'd')
+		buffer_printf(out, "%s:%d", rail->device, rail->port);
+	else if (code == 'c')
+		buffer_printf(out, "%d of %d", seen->received, seen->sent);
+	else if (code == 'v')
+		add_vlans(out, FIELD_TEXT_OF(field_find("vlans"), rail));
+	else if (code == 'V')
+		add_vlans(out, path->peer.vlans);
+	else
+		buffer_printf(out, "%jd", (intmax_t)numbers[(int)code]);
+}
+
+/* True if a request went out over RoCE v2, and nothing explains why no answer came back. */
+static bool may_have_broken_peer(const struct ping_path *path)
+{
+	const struct ping_evidence *seen = &path->seen;
+
+	return path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V2 && !path->rail.hop.local &&
+	       (seen->received < seen->sent || seen->data == DATA_NO_GREETING) &&
+	       seen->next_hop == NEXT_HOP_RESOLVED && !seen->refusal.kind && !seen->cannot_probe &&
+	       !seen->gsi_has_failed;
+}
+
+void ping_advise(struct buffer *out, const struct ping_result *result,
+		 const struct ping_settings *settings, enum ping_advice_part part)
+{
+	const struct ping_path *path = result->path;
+	const enum ping_cause cause = result->verdict.cause;
+	const size_t start = out->length;
+
+	for (const char *text = parts_of(path, cause)[part]; text && *text; text++) {
+		if (*text == '@')
+			expand(out, *++text, path, settings, ping_passing_size(result));
+		else
+			buffer_add(out, text, 1);
+	}
+	if (part == ADVICE_THERE && cause != CAUSE_NONE && may_have_broken_peer(path))
+		buffer_printf(out, "%s%s", out->length > start ? ". " : "", for_soft_roce_peer);
+}

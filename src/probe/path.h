@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Describes a path from a local rail to a peer's address, and what probing it showed. */
+#ifndef PROBE_PATH_H
+#define PROBE_PATH_H
+
+#include <stdatomic.h>
+
+#include "kernel/ucma.h"
+#include "query/selector.h"
+#include "route/route.h"
+
+#define ROCE_UDP_PORT 4791
+
+struct ping_settings {
+	int64_t timeout;  /* nanoseconds after which a silent path fails */
+	int64_t count;	  /* probes in the rdma step */
+	int64_t port;	  /* where ping --serve listens */
+	int64_t parallel; /* the most paths that are probed at once */
+	bool needs_data;  /* a path fails if its data step cannot run */
+};
+
+struct ping_peer {
+	char text[SELECTOR_TARGET_SIZE]; /* the address, with its scope */
+	char name[256];			 /* the host's name, or empty */
+	/* The other members are known only if the peer was given as a recording. */
+	char device[RDMAMAP_DEVICE_SIZE];
+	int32_t port;
+	int32_t transport;
+	int32_t mtu;
+	char vlans[64];
+};
+
+/* An error that a probe got instead of an answer. The later kinds say more about the cause. */
+enum ping_refusal_kind {
+	REFUSAL_NONE,
+	REFUSAL_UNREACHABLE, /* a router cannot reach the peer */
+	REFUSAL_PROHIBITED,
+	REFUSAL_NO_LISTENER, /* the peer's IP stack has no listener on the port */
+	REFUSAL_HERE,	     /* this host's firewall refused the packet */
+};
+
+struct ping_refusal {
+	enum ping_refusal_kind kind;
+	struct ip_address from;
+};
+
+/* What the mtu step found. Sizes are of whole IP packets, in bytes, and 0 if unknown. */
+struct ping_sizes {
+	int32_t full;	    /* the size of a full RDMA packet */
+	int32_t passing;    /* the largest packet that arrived */
+	int32_t fragment;   /* the largest fragment, if a reply was fragmented */
+	int32_t router_mtu; /* from an ICMP error that @router sent */
+	struct ip_address router;
+	int32_t route_mtu;     /* of this host's route to the peer */
+	bool full_is_lost;     /* full packets were lost repeatedly, but small ones arrived */
+	bool passing_is_exact; /* a packet one byte larger than @passing was lost */
+	bool is_one_way;       /* the replies were small, so the way back is untested */
+};
+
+enum ping_next_hop {
+	NEXT_HOP_RESOLVED,
+	NEXT_HOP_SILENT,
+	NEXT_HOP_TABLE_FULL,
+};
+
+/* How the data step ended. */
+enum ping_data {
+	DATA_NO_SERVER,	  /* the step did not run */
+	DATA_NO_GREETING, /* the hello got no answer, not even a refusal */
+	DATA_BUSY,	  /* no turn came, here or at the server */
+	DATA_PASSED,
+	DATA_LOST,
+	DATA_REFUSED, /* the connection failed with no message from the server */
+	DATA_CORRUPT,
+	DATA_SERVER_FAILED,
+	DATA_CANNOT_PROBE,
+};
+
+/* What the steps observed on a path. It starts as all zeros, and verdict.c judges it. */
+struct ping_evidence {
+	bool cannot_probe; /* this host is at fault, and the path's why says how */
+	bool no_path_record;
+	bool tcp_answered; /* the peer answered a SYN, after RDMA and ICMP got no answer */
+	enum ping_next_hop next_hop;
+	struct ping_sizes sizes;
+	struct ping_refusal refusal;
+	int32_t sent; /* probes of the rdma step */
+	int32_t received;
+	int64_t rtt_min;
+	int64_t rtt_max;
+	int64_t rtt_sum;
+	enum ping_data data;
+	/* These two describe the local port. */
+	bool is_soft_roce;
+	bool gsi_has_failed; /* the queue pair that carries rdma_cm's messages is in error */
+};
+
+struct ping_path {
+	struct ping_peer peer;
+	struct ip_address address; /* the peer's */
+	struct route_result rail;  /* its answer is cleared if no rail reaches the peer */
+	/*
+	 * If this has a reason, the route step failed and the path is not probed. A message with no
+	 * reason gives the details of a later failure.
+	 */
+	struct rdmamap_why why;
+	struct ping_evidence seen;
+	struct ucma_path record; /* on InfiniBand, what the subnet administrator answered */
+	bool has_record;
+	struct egress *egress; /* see pace.c; NULL if the packets stay in this host */
+	atomic_bool done;      /* its thread has finished with it */
+};
+
+typedef ARRAY(struct ping_path) ping_path_list;
+
+static inline bool path_is_iwarp(const struct ping_path *path)
+{
+	return path->rail.answer.transport == RDMAMAP_TRANSPORT_IWARP;
+}
+
+static inline bool path_is_infiniband(const struct ping_path *path)
+{
+	return path->rail.answer.transport == RDMAMAP_TRANSPORT_IB;
+}
+
+/* Returns the netdev of the rail's port. The address may be on a VLAN or bond above it. */
+static inline const char *path_port_netdev(const struct ping_path *path)
+{
+	const struct rdmamap_answer *rail = &path->rail.answer;
+
+	return rail->lower_netdev[0] ? rail->lower_netdev : rail->netdev;
+}
+
+/* The route step can fail for these reasons, as well as for those in reasons.def. */
+#define PING_NO_IPOIB "no-ipoib"
+#define PING_OTHER_TRANSPORT "transport-differs"
+#define PING_NO_ADDRESS "peer-has-no-address"
+
+#endif

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Creates and destroys queue pairs, and connects those of ping's data step. */
+#include "probe/queue_pair.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "kernel/ucma.h"
+#include "kernel/verbs.h"
+#include "probe/message.h"
+#include "rdmamap.h"
+
+#define QUEUE_DEPTH 16
+/* The locked memory that one end of the data step needs, with room to spare for any card. */
+#define LOCKED_BYTES (256 << 10)
+
+int queue_pair_create(struct queue_pair *pair, struct ibv_context *verbs,
+		      const struct queue_pair_shape *shape)
+{
+	const uint32_t depth = MAX(shape->send_depth, shape->receive_depth);
+
+	pair->pd = ibv_alloc_pd(verbs);
+	if (pair->pd)
+		pair->completions = ibv_create_comp_channel(verbs);
+	if (pair->completions)
+		pair->cq = ibv_create_cq(verbs, (int)depth, NULL, pair->completions, 0);
+	if (!pair->cq)
+		return negative_errno();
+
+	struct ibv_qp_init_attr attributes = {
+		.send_cq = pair->cq,
+		.recv_cq = pair->cq,
+		.cap = { .max_send_wr = shape->send_depth,
+			 .max_recv_wr = shape->receive_depth,
+			 .max_send_sge = 1,
+			 .max_recv_sge = 1 },
+		.qp_type = shape->type,
+	};
+
+	pair->id = shape->id;
+	if (!pair->id)
+		pair->qp = ibv_create_qp(pair->pd, &attributes);
+	else if (rdma_create_qp(pair->id, pair->pd, &attributes) == 0)
+		pair->qp = pair->id->qp;
+	return pair->qp ? 0 : negative_errno();
+}
+
+/* The buffer gets pages of its own, because a card pins and maps whole pages. */
+int queue_pair_add_buffer(struct queue_pair *pair, size_t size, int access)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (pages == MAP_FAILED)
+		return negative_errno();
+	pair->buffer = pages;
+	pair->buffer_size = size;
+	pair->mr = ibv_reg_mr(pair->pd, pages, size, access);
+	return pair->mr ? 0 : negative_errno();
+}
+
+int queue_pair_take_event(const struct queue_pair *pair)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	if (ibv_get_cq_event(pair->completions, &cq, &context))
+		return negative_errno();
+	ibv_ack_cq_events(cq, 1);
+	return 0;
+}
+
+int queue_pair_open(struct queue_pair *pair, int32_t ibdev_index, struct error *error)
+{
+	static const struct queue_pair_shape shape = { .type = IBV_QPT_RC,
+						       .send_depth = QUEUE_DEPTH,
+						       .receive_depth = 1 };
+	int err = verbs_open(ibdev_index, &pair->verbs);
+
+	if (err)
+		return error_set(error, err, "Cannot open the device: %s", verbs_strerror(err));
+	err = queue_pair_create(pair, pair->verbs, &shape);
+	if (err)
+		return error_wrap(error, err, "Cannot create a queue pair");
+	/* The client needs remote write access too: iWARP delivers a READ's result that way. */
+	err = queue_pair_add_buffer(pair, SCRATCH_SIZE,
+				    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+					    IBV_ACCESS_REMOTE_READ);
+	if (err)
+		return error_wrap(error, err, "Cannot register %d KiB (see ulimit -l)",
+				  SCRATCH_SIZE / 1024);
+	return 0;
+}
+
+void queue_pair_close(struct queue_pair *pair)
+{
+	if (pair->qp && pair->id)
+		rdma_destroy_qp(pair->id);
+	else if (pair->qp)
+		ibv_destroy_qp(pair->qp);
+	if (pair->mr)
+		ibv_dereg_mr(pair->mr);
+	if (pair->cq)
+		ibv_destroy_cq(pair->cq);
+	if (pair->completions)
+		ibv_destroy_comp_channel(pair->completions);
+	if (pair->pd)
+		ibv_dealloc_pd(pair->pd);
+	if (pair->verbs)
+		ibv_close_device(pair->verbs);
+	if (pair->buffer)
+		munmap(pair->buffer, pair->buffer_size);
+	*pair = (struct queue_pair){ 0 };
+}
+
+/*
+ * Both ends must use the same RoCE version, and rdma_cm may have chosen another than the client's.
+ * So switch to the GID of @gid_type that has the same address and netdev.
+ */
+static void choose_gid_type(struct ibv_context *verbs, struct ibv_ah_attr *path, int32_t gid_type)
+{
+	const uint32_t type =
+		gid_type == RDMAMAP_GID_ROCE_V2 ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
+	struct ibv_gid_entry chosen, other;
+
+	if (ibv_query_gid_ex(verbs, path->port_num, path->grh.sgid_index, &chosen, 0) ||
+	    chosen.gid_type == type || chosen.gid_type == IBV_GID_TYPE_IB)
+		return;
+	for (uint32_t index = 0; index <= UINT8_MAX; index++)
+		if (ibv_query_gid_ex(verbs, path->port_num, index, &other, 0) == 0 &&
+		    other.gid_type == type && other.ndev_ifindex == chosen.ndev_ifindex &&
+		    memcmp(&other.gid, &chosen.gid, sizeof(other.gid)) == 0)
+			path->grh.sgid_index = (uint8_t)index;
+}
+
+static enum ibv_mtu mtu_code(int32_t bytes)
+{
+	enum ibv_mtu code = IBV_MTU_256;
+
+	while (code < IBV_MTU_4096 && 128 << code < bytes)
+		code++;
+	return code;
+}
+
+static void apply_path(struct ibv_context *verbs, struct ibv_qp_attr *attributes, int mask,
+		       const struct queue_pair_path *path)
+{
+	if ((mask & IBV_QP_AV) && path->gid_index >= 0)
+		attributes->ah_attr.grh.sgid_index = (uint8_t)path->gid_index;
+	else if ((mask & IBV_QP_AV) && path->gid_type >= RDMAMAP_GID_ROCE_V1)
+		choose_gid_type(verbs, &attributes->ah_attr, path->gid_type);
+	/*
+	 * On InfiniBand, the path record may know of a link with a smaller MTU, so keep the lower.
+	 */
+	if ((mask & IBV_QP_PATH_MTU) && path->path_mtu > 0)
+		attributes->path_mtu = MIN(attributes->path_mtu, mtu_code(path->path_mtu));
+	if (path->ack_timeout > 0)
+		attributes->timeout = (uint8_t)path->ack_timeout;
+	attributes->max_rd_atomic = attributes->max_dest_rd_atomic = 1;
+}
+
+int queue_pair_ready(struct queue_pair *pair, int channel, uint32_t id, enum ibv_qp_state last,
+		     const struct queue_pair_path *path, struct error *error)
+{
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= last; state++) {
+		struct ibv_qp_attr attributes;
+		int mask;
+		int err = ucma_qp_attributes(channel, id, state, &attributes, &mask);
+
+		if (!err) {
+			apply_path(pair->verbs, &attributes, mask, path);
+			err = verbs_modify_qp(pair->qp, &attributes, mask);
+		}
+		if (err)
+			return error_wrap(error, err, "Cannot change the queue pair's state");
+	}
+	return 0;
+}
+
+size_t queue_pair_allowance(size_t most)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return MAX(MIN(limit.rlim_cur / LOCKED_BYTES, most), 1);
+}

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Opens IP sockets that follow a path, and classifies the ICMP errors that come back to them. */
+#include "probe/sockets.h"
+
+#include <time.h>
+
+#include <linux/errqueue.h>
+#include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
+
+#include "snapshot/answer.h"
+#include "util/fd.h"
+
+/* The code of ICMPv6's "destination unreachable" for a source address that a policy rejects. */
+#define ICMP6_DST_UNREACH_POLICY 5
+
+int socket_at(const struct rdmamap_answer *answer, int type, int protocol, uint16_t port,
+	      bool on_netdev)
+{
+	const int fd = socket(answer->family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol);
+	struct sockaddr_storage address;
+	const socklen_t length = (socklen_t)rdmamap_answer_sockaddr(answer, port, &address);
+
+	if (fd < 0 ||
+	    (on_netdev && setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &answer->ifindex,
+				     sizeof(answer->ifindex))) ||
+	    bind(fd, (const struct sockaddr *)&address, length))
+		return fd_fail(fd);
+	return fd;
+}
+
+/* RoCE and InfiniBand packets leave by the source's netdev, but siw's TCP follows the routes. */
+int socket_on_path(const struct ping_path *path, int type, int protocol)
+{
+	return socket_at(&path->rail.answer, type, protocol, 0,
+			 !path_is_iwarp(path) && !path->rail.hop.local);
+}
+
+int socket_connect(int fd, const struct ping_path *path, uint16_t port)
+{
+	struct sockaddr_storage peer;
+	const socklen_t length =
+		ip_to_sockaddr(&path->address, path->rail.answer.ifindex, port, &peer);
+
+	return connect(fd, (const struct sockaddr *)&peer, length) && errno != EINPROGRESS
+		       ? negative_errno()
+		       : 0;
+}
+
+int socket_to_peer(const struct ping_path *path, int type, int protocol, uint16_t port)
+{
+	const bool v4 = path->address.family == AF_INET;
+	const int fd = socket_on_path(path, type, protocol);
+	const int on = 1;
+
+	if (fd < 0)
+		return fd;
+	if (setsockopt(fd, v4 ? SOL_IP : SOL_IPV6, v4 ? IP_RECVERR : IPV6_RECVERR, &on,
+		       sizeof(on)) ||
+	    socket_connect(fd, path, port))
+		return fd_fail(fd);
+	return fd;
+}
+
+static enum ping_refusal_kind kind_of_icmp(const struct sock_extended_err *error)
+{
+	if (error->ee_type == ICMP_REDIRECT)
+		return REFUSAL_NONE;
+	if (error->ee_type != ICMP_DEST_UNREACH)
+		return REFUSAL_UNREACHABLE;
+	switch (error->ee_code) {
+	case ICMP_PORT_UNREACH:
+		return REFUSAL_NO_LISTENER;
+	case ICMP_NET_ANO:
+	case ICMP_HOST_ANO:
+	case ICMP_PKT_FILTERED:
+		return REFUSAL_PROHIBITED;
+	default:
+		return REFUSAL_UNREACHABLE;
+	}
+}
+
+static enum ping_refusal_kind kind_of_icmp6(const struct sock_extended_err *error)
+{
+	if (error->ee_type == ND_REDIRECT)
+		return REFUSAL_NONE;
+	if (error->ee_type != ICMP6_DST_UNREACH)
+		return REFUSAL_UNREACHABLE;
+	switch (error->ee_code) {
+	case ICMP6_DST_UNREACH_NOPORT:
+		return REFUSAL_NO_LISTENER;
+	case ICMP6_DST_UNREACH_ADMIN:
+	case ICMP6_DST_UNREACH_POLICY:
+		return REFUSAL_PROHIBITED;
+	default:
+		return REFUSAL_UNREACHABLE;
+	}
+}
+
+static void describe(const struct sock_extended_err *from, struct icmp_error *error)
+{
+	int32_t scope;
+
+	ip_from_sockaddr(&error->refusal.from, &scope, SO_EE_OFFENDER(from));
+	if (from->ee_errno == EMSGSIZE)
+		error->mtu = (int32_t)from->ee_info;
+	else if (from->ee_origin == SO_EE_ORIGIN_ICMP)
+		error->refusal.kind = kind_of_icmp(from);
+	else if (from->ee_origin == SO_EE_ORIGIN_ICMP6)
+		error->refusal.kind = kind_of_icmp6(from);
+}
+
+bool socket_read_error(int fd, struct icmp_error *error)
+{
+	union {
+		struct cmsghdr aligned;
+		uint8_t bytes[256];
+	} control;
+	struct iovec quoted = { error->quoted, sizeof(error->quoted) };
+	struct msghdr message = { .msg_iov = &quoted,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+
+	*error = (struct icmp_error){ 0 };
+
+	const ssize_t length = recvmsg(fd, &message, MSG_ERRQUEUE);
+
+	if (length < 0)
+		return false;
+	error->quoted_length = (size_t)length;
+	for (struct cmsghdr *item = CMSG_FIRSTHDR(&message); item;
+	     item = CMSG_NXTHDR(&message, item))
+		if ((item->cmsg_level == SOL_IP && item->cmsg_type == IP_RECVERR) ||
+		    (item->cmsg_level == SOL_IPV6 && item->cmsg_type == IPV6_RECVERR))
+			describe((const void *)CMSG_DATA(item), error);
+	return true;
+}
+
+void refusal_keep(struct ping_refusal *best, const struct ping_refusal *other)
+{
+	if (other->kind > best->kind)
+		*best = *other;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The steps that probe one path, in the order in which they run. Each has its own file, and writes
+ * what it observes to path->seen. Deadlines are by pace_now().
+ */
+#ifndef PROBE_STEPS_H
+#define PROBE_STEPS_H
+
+#include "probe/path.h"
+
+/* Makes rdma_cm resolve the next hop's MAC. Returns true if the other steps can follow. */
+bool neighbour_probe(struct ping_path *path, int64_t deadline);
+/* Call this if the peer stayed silent. The kernel may since have given up on a cached MAC. */
+void neighbour_check_again(struct ping_path *path);
+/* True while a path waits for room in the neighbour table. Any thread may call this. */
+bool neighbour_is_waiting(void);
+
+/*
+ * Tests whether a full RDMA packet gets through, which takes up to @budget. If it does not, the
+ * search for the largest size that does can take as long again.
+ */
+void mtu_probe(struct ping_path *path, int64_t budget);
+
+/*
+ * Waits until @deadline for the peer's first answer, and then sends the rest of settings->count
+ * probes. Returns true if ping --serve answered a hello, so that it is safe to connect to the port.
+ */
+bool rdma_probe(struct ping_path *path, const struct ping_settings *settings, int64_t deadline);
+
+/* Transfers data with ping --serve. @budget starts once the local queue pair has been created. */
+void data_probe(struct ping_path *path, uint16_t port, int64_t budget);
+
+#endif

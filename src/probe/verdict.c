@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Judges the evidence of a path: the outcome of each step, and the likely cause of the first
+ * failure.
+ */
+#include "probe/ping.h"
+#include "query/fields.h"
+
+static void set(struct ping_verdict *verdict, enum ping_step step, enum ping_outcome outcome)
+{
+	verdict->steps[step] = outcome;
+}
+
+static void fail_at(struct ping_verdict *verdict, enum ping_step step, enum ping_cause cause)
+{
+	set(verdict, step, OUTCOME_FAILED);
+	if (verdict->failed == STEP_COUNT) {
+		verdict->failed = step;
+		verdict->cause = cause;
+	}
+}
+
+static bool peer_has_answered(const struct ping_evidence *seen)
+{
+	return seen->received || seen->sizes.passing || seen->tcp_answered;
+}
+
+/* A MAC that the kernel had cached before the run does not prove that the next hop is alive. */
+static bool next_hop_has_answered(const struct ping_path *path)
+{
+	const struct ping_refusal *refusal = &path->seen.refusal;
+
+	return !path->rail.hop.next_hop_len || peer_has_answered(&path->seen) ||
+	       (refusal->kind != REFUSAL_NONE && refusal->kind != REFUSAL_HERE);
+}
+
+static enum ping_cause cause_of_silent_hop(const struct ping_path *path)
+{
+	if (path->seen.next_hop == NEXT_HOP_TABLE_FULL)
+		return CAUSE_TABLE_FULL;
+	if (path->rail.hop.gateway[0])
+		return CAUSE_NO_GATEWAY;
+	if (path->peer.device[0] &&
+	    strcmp(path->peer.vlans, FIELD_TEXT_OF(field_find("vlans"), &path->rail.answer)) != 0)
+		return CAUSE_WRONG_VLAN;
+	return CAUSE_NO_NEIGHBOUR;
+}
+
+static void judge_neighbour(struct ping_verdict *verdict, const struct ping_path *path)
+{
+	if (path->seen.next_hop != NEXT_HOP_RESOLVED)
+		fail_at(verdict, STEP_NEIGHBOUR, cause_of_silent_hop(path));
+	else if (!path->rail.hop.local && path->seen.sent)
+		set(verdict, STEP_NEIGHBOUR,
+		    next_hop_has_answered(path) ? OUTCOME_OK : OUTCOME_UNKNOWN);
+}
+
+static enum ping_cause cause_of_mtu(const struct ping_path *path)
+{
+	const struct ping_sizes *sizes = &path->seen.sizes;
+
+	/* The subnet manager sets InfiniBand's MTU, and the MTU of IPoIB says nothing about it. */
+	if (path_is_infiniband(path))
+		return CAUSE_NONE;
+	if (sizes->router_mtu && sizes->passing < sizes->full)
+		return CAUSE_ROUTER_MTU;
+	if (sizes->full_is_lost)
+		return CAUSE_BLACK_HOLE;
+	if (path->seen.is_soft_roce && sizes->route_mtu && sizes->route_mtu < sizes->full)
+		return CAUSE_ROUTE_MTU;
+	/* A smaller MTU at the peer does not harm iWARP, because TCP adapts to it. */
+	return sizes->fragment && !path_is_iwarp(path) ? CAUSE_PEER_MTU : CAUSE_NONE;
+}
+
+static void judge_mtu(struct ping_verdict *verdict, const struct ping_path *path)
+{
+	const struct ping_sizes *sizes = &path->seen.sizes;
+	const enum ping_cause cause = cause_of_mtu(path);
+
+	if (path->rail.hop.local)
+		return;
+	/* If full RDMA packets have passed, it does not matter what happened to ICMP. */
+	if (path->seen.data == DATA_PASSED)
+		set(verdict, STEP_MTU, OUTCOME_OK);
+	else if (cause)
+		fail_at(verdict, STEP_MTU, cause);
+	else
+		set(verdict, STEP_MTU,
+		    sizes->full && sizes->passing == sizes->full ? OUTCOME_OK : OUTCOME_UNKNOWN);
+}
+
+static enum ping_cause cause_of_silence(const struct ping_path *path)
+{
+	static const enum ping_cause of_refusal[] = {
+		[REFUSAL_UNREACHABLE] = CAUSE_UNREACHABLE,
+		[REFUSAL_PROHIBITED] = CAUSE_PROHIBITED,
+		[REFUSAL_NO_LISTENER] = CAUSE_NO_RDMA_ON_PEER,
+		[REFUSAL_HERE] = CAUSE_NONE,
+	};
+	const struct ping_evidence *seen = &path->seen;
+	const bool has_just_resolved = !path->rail.hop.next_hop_len && !path->rail.hop.gateway[0];
+
+	if (seen->no_path_record)
+		return CAUSE_NO_PATH_RECORD;
+	/* A card's packets do not pass this host's firewall. */
+	if (seen->refusal.kind == REFUSAL_HERE && seen->is_soft_roce)
+		return CAUSE_BLOCKED_HERE;
+	if (seen->gsi_has_failed)
+		return CAUSE_GSI_FAILED;
+	if (of_refusal[seen->refusal.kind])
+		return of_refusal[seen->refusal.kind];
+	return peer_has_answered(seen) || has_just_resolved ? CAUSE_RDMA_BLOCKED
+							    : CAUSE_PEER_SILENT;
+}
+
+static void judge_rdma(struct ping_verdict *verdict, const struct ping_path *path)
+{
+	const struct ping_evidence *seen = &path->seen;
+	const bool has_met_server = seen->data != DATA_NO_SERVER;
+
+	if (seen->cannot_probe)
+		fail_at(verdict, STEP_RDMA, CAUSE_CANNOT_PROBE);
+	else if (!seen->received)
+		fail_at(verdict, STEP_RDMA, cause_of_silence(path));
+	else if (seen->received < seen->sent)
+		fail_at(verdict, STEP_RDMA, CAUSE_LOSSY);
+	else /* Any host answers TCP, even one with no iWARP device. */
+		set(verdict, STEP_RDMA,
+		    path_is_iwarp(path) && !has_met_server ? OUTCOME_UNKNOWN : OUTCOME_OK);
+}
+
+static void judge_data(struct ping_verdict *verdict, const struct ping_path *path, bool is_needed)
+{
+	static const enum ping_cause causes[] = {
+		[DATA_LOST] = CAUSE_DATA_LOST,
+		[DATA_REFUSED] = CAUSE_DATA_LOST,
+		[DATA_CORRUPT] = CAUSE_DATA_CORRUPT,
+		[DATA_SERVER_FAILED] = CAUSE_SERVER_FAILED,
+		[DATA_CANNOT_PROBE] = CAUSE_CANNOT_PROBE,
+	};
+	const enum ping_data data = path->seen.data;
+
+	if (data == DATA_PASSED)
+		set(verdict, STEP_DATA, OUTCOME_OK);
+	else if (causes[data])
+		fail_at(verdict, STEP_DATA, causes[data]);
+	else if (is_needed)
+		fail_at(verdict, STEP_DATA, CAUSE_NO_SERVER);
+	else if (data != DATA_NO_SERVER)
+		set(verdict, STEP_DATA, OUTCOME_UNKNOWN);
+}
+
+struct ping_verdict ping_judge(const struct ping_path *path, const struct ping_settings *settings)
+{
+	struct ping_verdict verdict = { .failed = STEP_COUNT };
+
+	if (path->why.reason[0]) {
+		fail_at(&verdict, STEP_ROUTE, CAUSE_OF_ROUTE);
+		return verdict;
+	}
+	set(&verdict, STEP_ROUTE, OUTCOME_OK);
+	judge_neighbour(&verdict, path);
+	if (verdict.failed != STEP_COUNT)
+		return verdict;
+	if (path->seen.sent)
+		judge_mtu(&verdict, path);
+	judge_rdma(&verdict, path);
+	if (path->seen.received && !path->seen.cannot_probe)
+		judge_data(&verdict, path, settings->needs_data);
+	return verdict;
+}
+
+const char *ping_step_name(enum ping_step step)
+{
+	static const char *const names[] = { "route", "neighbour", "mtu", "rdma", "data", "" };
+
+	return names[step];
+}
+
+const char *ping_outcome_name(enum ping_outcome outcome)
+{
+	static const char *const names[] = { "skipped", "ok", "unknown", "failed" };
+
+	return names[outcome];
+}
+
+bool ping_mtu_is_one_way(const struct ping_result *result)
+{
+	return result->verdict.steps[STEP_MTU] == OUTCOME_OK &&
+	       result->path->seen.sizes.is_one_way && result->path->seen.data != DATA_PASSED;
+}

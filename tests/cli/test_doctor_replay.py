@@ -1,0 +1,138 @@
+"""doctor's rules work on data alone, so a recording replays listens, queue pair states and access too."""
+
+import re
+
+from support.doctor import DoctorTest
+from support.harness import BUILD, CTL, ROOT, ctl, ctl_json, run
+from support.recorded import Recording
+
+STRANDED = "listener-stranded"
+ON_A_BOND = ("--ignore", "bond-across-cards")
+RPING = {"pid": 4711, "command": "rping", "netns": "ours"}
+
+
+def failed_over() -> Recording:
+    """10.1.0.2 is active on mlx5_1, and mlx5_0 is the backup."""
+    return Recording("bond-across-cards")
+
+
+def soft_roce(**port) -> Recording:
+    host = Recording("missed-mac-change")
+    host.host["has_qp_states"] = True
+    host.device("mlx5_0")["soft_roce"] = True
+    host.port("mlx5_0").update(port)
+    return host.rename("mlx5_0", "rxe0")
+
+
+class Replay(DoctorTest):
+    def skipped(self, host: Recording) -> list[str]:
+        return ctl_json(*self.replay(host), "doctor", status=None)["skipped"]
+
+    def test_a_stranded_listener(self):
+        host = failed_over().add_listen("mlx5_1", "10.1.0.2", 7000, **RPING)
+        self.quiet(host, *ON_A_BOND)
+        self.assertNotIn(STRANDED, self.skipped(host))
+        finding = self.only(host.add_listen("mlx5_0", "10.1.0.2", 7174, **RPING), STRANDED, *ON_A_BOND)
+        self.assertEqual((finding["subjects"], finding["severity"]), (["10.1.0.2:7174"], "error"))
+        self.assertRegex(finding["evidence"], r"belongs to mlx5_1:1.*rping \(pid 4711\) is still on mlx5_0:1")
+
+    def test_a_stranded_listener_of_the_kernel(self):
+        host = failed_over().add_listen("mlx5_0", "10.1.0.2", 4420, command="nvmet_rdma", kernel=True)
+        self.assertIn("nvmet-follow", self.only(host, STRANDED, *ON_A_BOND)["fix"])
+
+    def test_listens_that_are_missing_or_incomplete_are_skipped(self):
+        self.assertIn(STRANDED, self.skipped(failed_over()))
+        host = failed_over().add_listen("mlx5_0", "10.1.0.2", 7174, **RPING)
+        del host.device("mlx5_1")["has_listens"]
+        self.assertIn(STRANDED, self.skipped(host))
+        self.only(host, STRANDED, *ON_A_BOND)
+
+    def test_a_listen_that_may_be_another_namespaces_is_skipped(self):
+        host = failed_over().add_entries("mlx5_0", "10.1.0.2", "net1", 77).add_listen("mlx5_0", "10.1.0.2", 7174)
+        self.quiet(host, *ON_A_BOND)
+        self.assertIn(STRANDED, self.skipped(host))
+
+    def test_a_listen_on_a_port_that_does_not_exist_is_refused(self):
+        host = failed_over().add_listen("mlx5_0", "10.1.0.2", 7174, port=2)
+        self.assertIn("mlx5_0 has a listen on port 2", ctl(*self.replay(host), "doctor", status=2).stderr)
+
+    def test_a_failed_gsi_queue_pair(self):
+        finding = self.only(soft_roce(gsi_state="err"), "gsi-failed")
+        self.assertEqual((finding["subject"], finding["commands"]),
+                         ("rxe0:1", ["rdma link del rxe0", "rdma link add rxe0 type rxe netdev ens1"]))
+        unmarked = soft_roce(gsi_state="err")
+        del unmarked.device("rxe0")["soft_roce"]
+        self.only(unmarked, "gsi-failed")
+        self.quiet(soft_roce(gsi_state="rts"))
+        self.assertNotIn("gsi-failed", self.skipped(soft_roce(gsi_state="rts")))
+
+    def test_an_unknown_gsi_state_is_skipped(self):
+        self.assertIn("gsi-failed", self.skipped(soft_roce()))
+        host = Recording("missed-mac-change")
+        del host.device("mlx5_0")["pci"]
+        self.assertIn("gsi-failed", self.skipped(host))
+        host.host["has_qp_states"] = True
+        self.assertNotIn("gsi-failed", self.skipped(host))
+
+    def test_no_access_to_rdma_cm(self):
+        host = Recording("missed-mac-change")
+        self.assertIn("no-rdma-cm", self.skipped(host))
+        host.host["rdma_cm_tried"] = True
+        self.assertNotIn("no-rdma-cm", self.skipped(host))
+        self.quiet(host)
+        host.host["rdma_cm_error"] = "Permission denied"
+        self.assertEqual(self.only(host, "no-rdma-cm")["commands"], ["chmod a+rw /dev/infiniband/rdma_cm"])
+
+    def test_a_static_recorder_did_not_check_the_providers(self):
+        host = Recording("missed-mac-change")
+        self.assertNotIn("no-verbs-access", self.skipped(host))
+        host.host["own_providers"] = True
+        self.assertIn("no-verbs-access", self.skipped(host))
+
+    def test_recording_a_replay_keeps_these_parts(self):
+        host = soft_roce(gsi_state="err").add_listen("rxe0", "fe80::1", 7174, scope=2, **RPING)
+        host.add_listen("rxe0", "10.6.0.1", 4420, command="nvmet_rdma", kernel=True)
+        host.host.update(rdma_cm_tried=True, rdma_cm_error="Permission denied", own_providers=True)
+        again = ctl_json(*self.replay(host), "record")
+        for key in ("has_qp_states", "rdma_cm_tried", "rdma_cm_error", "own_providers"):
+            self.assertEqual(again[key], host.host[key])
+        device, = again["devices"]
+        self.assertEqual((device["soft_roce"], device["has_listens"], device["ports"][0]["gsi_state"]),
+                         (True, True, "err"))
+        self.assertEqual(device["listens"], host.device("rxe0")["listens"])
+
+
+class Purity(DoctorTest):
+    # The functions of libc that do no I/O, and what the compiler, a sanitizer or coverage adds.
+    COMPUTES = re.compile(r"(__)?(str|mem|v?snprintf|[cm]alloc|free|bsearch|bcmp).*"
+                          r"|_(_stack_chk|_[a-z]*san|_sanitizer|_gcov|_llvm|_assert|GLOBAL_OFFSET).*")
+
+    def test_no_rule_uses_code_that_asks_the_kernel(self):
+        """A rule may use an object of kernel/ or scan/ only if that object does nothing but compute."""
+        def symbols(*patterns):
+            names = [BUILD / "obj" / path.relative_to(ROOT).with_suffix(".o") for pattern in patterns
+                     for path in (ROOT / "src").glob(pattern)]
+            return [line.split()[:3] for line in run("nm", "-APg", *names).stdout.splitlines()]
+
+        below = symbols("kernel/*.c", "scan/*.c")
+        impure = {name for name, symbol, kind in below if kind == "U" and not self.COMPUTES.fullmatch(symbol)}
+        forbidden = {symbol for name, symbol, kind in below if name in impure and kind not in "Uw"}
+        forbidden |= {"open", "open64", "openat", "fopen", "fopen64", "opendir", "access", "stat", "readlink",
+                      "socket", "ioctl", "syscall", "getenv", "environ", "getrlimit", "linkage_licences"}
+        self.assertLessEqual({"resources_read", "sysfs_read", "ucma_open", "scan_activity"}, forbidden)
+        rules = symbols("doctor/*.c", "diag/finding.c", "diag/fix.c", "diag/verdict.c")
+        self.assertIn("doctor_run", [symbol for _, symbol, _ in rules])
+        self.assertEqual([(name, symbol) for name, symbol, _ in rules if symbol in forbidden], [])
+
+    def test_a_replay_asks_the_kernel_nothing_that_show_does_not(self):
+        """This covers what the rules reach indirectly."""
+        host = soft_roce(gsi_state="err").add_listen("rxe0", "10.6.0.1", 7174, **RPING)
+
+        def asked(command):
+            trace = self.tmp / "trace"
+            run("strace", "-f", "-o", trace, "-e", "trace=%file,%network", CTL, *self.replay(host), command,
+                env={"ASAN_OPTIONS": "detect_leaks=0"}, status=None)
+            self.assertIn("host.json", trace.read_text())
+            return set(re.findall(r'"/(?:sys|dev|proc/sys|proc/net)/[^"]*"|socket\(\w+', trace.read_text()))
+
+        self.assertEqual(asked("doctor") - asked("show"), set())
