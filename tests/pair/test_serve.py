@@ -10,6 +10,7 @@ import socket
 import subprocess
 
 from support.harness import AS_NOBODY, BUILD, CTL, ctl, run, wait_equal, wait_for
+from support.listening import connect_tcp
 from support.pair import HERE, PATIENT, RAILS, RXE, SIW, THERE, PairTest, pick, ping, verdicts
 
 PORT = 14791
@@ -25,6 +26,13 @@ def resources(guest, kind, pid=None):
     """Lists the RDMA resources of one process, or of all. The pid that the kernel reports is a thread's."""
     return [each for each in json.loads(guest.run("rdma", "-j", "resource", "show", kind))
             if "pid" in each and pid in (None, each["pid"])]
+
+
+def send_tcp_junk(port, junk):
+    """Waits until siw hangs up. A client that closes before siw has accepted it breaks siw's listen."""
+    with connect_tcp(SIW.peer, port) as tcp, contextlib.suppress(ConnectionResetError):
+        tcp.sendall(junk)
+        assert tcp.recv(1) == b""
 
 
 class Data(PairTest):
@@ -95,8 +103,8 @@ class Data(PairTest):
                                  2 * [(1, "skipped")])
         self.assertEqual(accepted(), before)
         run("rping", "-c", "-C", 1, "-a", RXE.peer, "-p", RPING_PORT, timeout=30)
-        with socket.create_connection((SIW.peer, RPING_PORT), 30):
-            wait_equal(accepted, before + 1)
+        send_tcp_junk(RPING_PORT, bytes(1000))
+        wait_equal(accepted, before + 1)
 
     def test_siw_is_not_waited_for_beyond_the_time_out(self):
         """The probe's SYN passes, and the connection's does not. siw would wait for two minutes."""
@@ -125,8 +133,7 @@ class Server(PairTest):
             for junk in (b"", HELLO[:31], REQUEST, HELLO.replace(b"\x01", b"\x02"), chance.randbytes(5000), HELLO):
                 udp.sendto(junk, (SIW.peer, PORT))
             self.assertEqual(udp.recv(100), HELLO.replace(b"\x01", b"\x02"))
-        with socket.create_connection((SIW.peer, PORT), 30) as tcp:
-            tcp.sendall(chance.randbytes(1000))
+        send_tcp_junk(PORT, chance.randbytes(1000))
         for peer in PEERS:
             client = self.spawn(CLIENT, peer, PORT)
             for junk in (b"x", HELLO, REQUEST[:10] + b"\x01\x01" + REQUEST[12:], chance.randbytes(56)):

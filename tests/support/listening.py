@@ -45,6 +45,13 @@ def freeze(process: Process) -> None:
     wait_equal(lambda: state_of(process), "T")
 
 
+def connect_tcp(address: str, port: int) -> socket.socket:
+    connection = socket.create_connection((address, port), DEADLINE)
+    # rdma_cm picks source ports without asking TCP, so one in TIME_WAIT could fail siw's bind.
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return connection
+
+
 def dial(directory: Path) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     connection.settimeout(DEADLINE)
@@ -146,7 +153,4 @@ class ListeningTest(TestCase):
         return self.spawn(BUILD / "tests/tools/listen_client")
 
     def tcp(self, address: str = "127.0.0.1", port: int = TCP_PORT) -> socket.socket:
-        connection = self.enterContext(socket.create_connection((address, port), DEADLINE))
-        # rdma_cm picks source ports without asking TCP, so one in TIME_WAIT could fail siw's bind.
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        return connection
+        return self.enterContext(connect_tcp(address, port))

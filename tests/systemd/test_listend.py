@@ -3,10 +3,9 @@
 import json
 import pwd
 import shutil
-import socket
 
 from support.harness import AS_NOBODY, BUILD, DEADLINE, DEFAULT_DIRECTORY, run, wait_equal, wait_for
-from support.listening import tcp_echo
+from support.listening import connect_tcp, tcp_echo
 from support.network import ip, rdma, veth
 from support.services import (INSTALLED_CTL, LISTEND_CONFIG, ServiceTest, exposure, journal, main_pid,
                               process_status, properties, systemctl)
@@ -39,7 +38,7 @@ class Listend(ServiceTest):
                  f"connection to {address}")
         client.kill()
         self.assertEqual(self.worker.line().split()[:2], [device, address])
-        with socket.create_connection((address, TCP_PORT), DEADLINE) as connection:
+        with connect_tcp(address, TCP_PORT) as connection:
             self.assertTrue(tcp_echo(connection))
 
     def test_its_directory_and_its_ports_outlive_restarts_of_either_service(self):
