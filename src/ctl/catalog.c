@@ -180,7 +180,7 @@ static void add_options(struct buffer *out, const struct command *command)
 	for (size_t i = 0; (option = option_at(command, i)); i++) {
 		snprintf(usage, sizeof(usage), "%s %s", option->name,
 			 option->value ? option->value : "");
-		snprintf(head, sizeof(head), "  %-24s ", usage);
+		snprintf(head, sizeof(head), "  %-25s ", usage);
 		if (option->help)
 			add_choices(out, head, option->help, option->offer.words);
 	}

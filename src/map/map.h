@@ -12,7 +12,7 @@ enum map_flags {
 	MAP_REPLAY = 1 << 1,	/* the host is not this one */
 };
 
-/* Fills an empty @snapshot. To record who made it and when, see snapshot/write.h. */
+/* Fills an empty @snapshot. If you then change its header, call snapshot_seal(). */
 int map_build(struct snapshot *snapshot, const struct host *host, const struct config *config,
 	      uint32_t flags, struct error *error);
 

@@ -148,6 +148,10 @@ class Hosts(TestCase):
                 self.assertEqual(ctl_json("--replay", "-", stdin=again), ctl_json("--replay", path))
 
     def test_a_recorded_host_cannot_be_asked_for_a_route(self):
-        result = ctl_json("--replay", HOSTS / "mlx5-roce.json", "route", "10.0.0.9", status=1)
+        daemon = self.start_daemon("--replay", HOSTS / "mlx5-roce.json")
+        result = ctl_json("--runtime-dir", daemon.directory, "route", "10.0.0.9", status=1)
         self.assertEqual((result["answers"], result["reason"]), ([], "no-route"))
         self.assertIn("record", result["message"])
+        done = daemon.ctl("route", "nowhere", status=2)
+        self.assertIn('"nowhere" is not an IPv4 or IPv6 address', done.stderr)
+        self.assertEqual(done.stdout, "")

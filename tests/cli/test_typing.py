@@ -218,7 +218,7 @@ class Words(RecordedTest):
 
     def test_help_offers_no_option_that_the_command_refuses(self):
         for command, refused in (("share", ["--direct", "--replay"]), ("users", ["--replay"]), ("ping", ["--replay"]),
-                                 ("listeners", ["--direct", "--replay"]),
+                                 ("listeners", ["--replay"]), ("route", ["--replay"]),
                                  ("compare", ["--runtime-dir", "--direct", "--replay"])):
             offered = ctl("help", command).stdout
             self.assertEqual([name for name in refused if name in offered], [])

@@ -18,7 +18,7 @@ BAD_USAGE = [
     ("lookup --gid 12", "--gid"),
     ("lookup ens1f0 --transport tcp", "tcp"), ("lookup ens1f0 --expect 0x2", "--expect"),
     ("lookup --device a --device b", "twice"), ("lookup ens1f0 --near gpu0", "--near"),
-    ("wait ens1f0 --timeout soon", "--timeout"), ("route nowhere", "nowhere"), ("--direct", "not both"),
+    ("wait ens1f0 --timeout soon", "--timeout"), ("route 10.0.0.9", "--replay"), ("--direct", "not both"),
 ]
 
 

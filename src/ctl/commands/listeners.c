@@ -111,6 +111,6 @@ const struct command command_listeners = {
 	.summary = "Show rdma-listend's shared ports, with their addresses and workers.",
 	.run = run,
 	.takes = TAKES_JSON,
-	.refuses = "--direct,--replay",
+	.refuses = "--replay",
 	.because = "it asks a running rdma-listend",
 };

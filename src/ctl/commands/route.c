@@ -287,4 +287,6 @@ const struct command command_route = {
 	.min_arguments = 1,
 	.max_arguments = 1,
 	.takes = TAKES_ANSWER_OPTIONS,
+	.refuses = "--replay",
+	.because = "only the running kernel can look up a route",
 };
