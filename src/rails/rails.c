@@ -391,8 +391,9 @@ static int check_declared_count(struct rails *rails)
 	}
 	rails_refuse(
 		rails, REASON_TOO_FEW,
-		"[rails] in rdma-mapd.conf expects %d rails, but this host has %zu. A card may "
-		"have lost its driver or left the PCI bus. To run on the rails that are left, %s.",
+		"[rails] in rdma-mapd.conf expects %d rails, but this host has %zu. "
+		"rdma-mapctl --brief shows the role of each port. A card that is missing there has "
+		"lost its driver or left the PCI bus. To run on the rails that are left, %s.",
 		expected, count, way_to_allow_degraded(rails));
 	rails_offer(rails, "", " --allow-degraded");
 	return 0;

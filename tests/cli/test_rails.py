@@ -310,6 +310,12 @@ class Declarations(RailsTest):
         self.assertEqual(len(self.devices("gpu-node-a", "ucx", "--gpu", 2, **env)), 1)
         self.assertEqual(self.devices("rails/eight-ib", "nccl", NCCL_IB_HCA="mlx5_3", **env), mlx5(3))
 
+    def test_a_short_count_points_to_the_roles_before_it_blames_a_card(self):
+        env = self.configured(f"[rails]\nuse = {' '.join(mlx5(*range(7)))}\nexpect = 8\n")
+        reason, message = self.refusal("rails/eight-ib", "nccl", **env)
+        self.assertEqual(reason, "too-few-ports")
+        self.assertRegex(message, r"has 7\. rdma-mapctl --brief shows .* missing there .* --allow-degraded\.$")
+
     def test_a_job_that_was_given_one_device_of_those_declared(self):
         for text in ("expect = 4", "use = mlx4_0 mlx4_1 mlx4_2 mlx4_3"):
             env = self.configured(f"[rails]\n{text}\n")
