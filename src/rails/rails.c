@@ -369,14 +369,23 @@ static int count_rails_of_host(const struct survey *survey, size_t *count)
 	return err;
 }
 
+/* Returns "expect" of [rails], or 0 if the question replaces it. */
+static int32_t declared_count(const struct rails *rails)
+{
+	const struct rails_question *question = rails->question;
+
+	if (question->expect || question->targets.count || question->is_chosen)
+		return 0;
+	return rails->survey->host->rails.expect;
+}
+
 static int check_declared_count(struct rails *rails)
 {
 	const struct rails_question *question = rails->question;
-	const int32_t expected = rails->survey->host->rails.expect;
+	const int32_t expected = declared_count(rails);
 	size_t count = 0;
 
-	if (rails->reason || !expected || question->expect || question->targets.count ||
-	    question->is_chosen)
+	if (rails->reason || !expected)
 		return 0;
 
 	const int err = count_rails_of_host(rails->survey, &count);
@@ -460,7 +469,7 @@ static void note_slow_rails(struct rails *rails)
 static void note_unnamed_idle(struct rails *rails)
 {
 	if (!rails->names_subnet || !rails->chosen.count || rails->question->expect ||
-	    rails->question->filters.is_set || rails->survey->host->rails.expect)
+	    rails->question->filters.is_set || declared_count(rails))
 		return;
 	ARRAY_FOR_EACH(port, rails->ports)
 		if (port->cause == OUT_NOT_NAMED && port->is_missed && !port->address &&
@@ -469,8 +478,9 @@ static void note_unnamed_idle(struct rails *rails)
 				&rails->notes,
 				"%s may be a lost rail: it has the same card model, but it is idle "
 				"and has no address for the subnet to match. To refuse a job when "
-				"a rail is missing, give --expect, or set expect in [rails].",
-				port->name);
+				"a rail is missing, give --expect%s.",
+				port->name,
+				rails->question->targets.count ? "" : ", or set expect in [rails]");
 }
 
 static bool excludes_anything(const struct rails *rails, const char *pattern)

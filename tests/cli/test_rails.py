@@ -310,6 +310,17 @@ class Declarations(RailsTest):
         self.assertEqual(len(self.devices("gpu-node-a", "ucx", "--gpu", 2, **env)), 1)
         self.assertEqual(self.devices("rails/eight-ib", "nccl", NCCL_IB_HCA="mlx5_3", **env), mlx5(3))
 
+    def test_a_port_without_its_address_is_named_whenever_no_count_is_checked(self):
+        host = Recording("rails/front-end").unplug("rail3", "mlx5_3").remove_address("10.8.3.1")
+
+        def notes(keys, *targets):
+            env = self.configured(f"[rails]\nuse = 10.8.0.0/16\n{keys}\n")
+            return " ".join(self.told(host, "nccl", *targets, **env)["notes"])
+
+        self.assertRegex(notes("expect = 8", "10.8.0.0/16"), r"mlx5_3:1 may be a lost rail.* give --expect\.")
+        self.assertRegex(notes(""), "mlx5_3:1 may be a lost rail.* set expect in")
+        self.assertNotIn("lost rail", notes("expect = 7"))
+
     def test_a_short_count_points_to_the_roles_before_it_blames_a_card(self):
         env = self.configured(f"[rails]\nuse = {' '.join(mlx5(*range(7)))}\nexpect = 8\n")
         reason, message = self.refusal("rails/eight-ib", "nccl", **env)
