@@ -22,8 +22,8 @@ static const char *const cm_states[] = {
 	"unknown",
 };
 
-static const char *const qp_states[] = { "reset", "init", "rtr", "rts",
-					 "sqd",	  "sqe",  "err", "unknown" };
+/* The kernel's states of a queue pair, and one more for a state that is unknown. */
+#define QP_STATES (HOST_QP_ERR - HOST_QP_RESET + 2)
 
 /*
  * Returns the index of a state in a table of names. The last name covers states that a later kernel
@@ -117,7 +117,7 @@ static int add_qps(user_list *users, const struct resource_device *device, const
 						    .owner = &qp->owner };
 		}
 		group->count++;
-		group->qp_states |= 1U << place_of(qp->state, ARRAY_SIZE(qp_states));
+		group->qp_states |= 1U << place_of(qp->state, QP_STATES);
 	}
 	return 0;
 }
@@ -361,9 +361,11 @@ void user_add_state(struct buffer *text, const struct user_row *user)
 	else if (user->kind != USER_QP)
 		buffer_add_text(text,
 				cm_states[place_of(user->resource->state, ARRAY_SIZE(cm_states))]);
-	for (size_t i = 0; i < ARRAY_SIZE(qp_states); i++)
+	for (int32_t i = 0; i < QP_STATES; i++)
 		if (user->qp_states & (1U << i)) {
-			buffer_printf(text, "%s%s", separator, qp_states[i]);
+			const char *name = host_qp_state_name(HOST_QP_RESET + i);
+
+			buffer_printf(text, "%s%s", separator, *name ? name : "unknown");
 			separator = ",";
 		}
 }
