@@ -14,8 +14,9 @@ from support.harness import Process, TestCase, run
 
 MODULES = "ib_uverbs rdma_ucm rdma_rxe siw veth 8021q macvlan ipvlan bridge".split()
 PLAIN = re.compile(r"[\w.-]+", re.ASCII)
-LINUX_6_1 = os.uname().release.startswith("6.1.")
-IWARP_BY_MAC = LINUX_6_1
+LINUX = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
+LINUX_6_1 = LINUX == (6, 1)
+IWARP_BY_MAC = LINUX <= (6, 1)
 EXCLUSIVE = os.environ.get("LAB_NETNS") == "exclusive"
 
 
@@ -96,6 +97,8 @@ def remove_links() -> None:
     links = "".join(f"link set dev {name if PLAIN.fullmatch(name) else f'if{index}'} group 99\n"
                     for index, name in socket.if_nameindex() if name != "lo")
     script = links + "link del group 99\n" if links else ""
+    if LINUX < (5, 18):  # it would wait for ever for a netdev that leaves in one step with its VLAN
+        script = links.replace("link set", "link del").replace(" group 99", "")
     if Path("/run/netns").exists():
         script += "".join(f"netns del {name}\n" for name in os.listdir("/run/netns"))
     if script:

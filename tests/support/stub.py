@@ -15,6 +15,7 @@ every card and NIC after each test. The module's source is in tests/lab/stub/.
 import contextlib
 import ctypes
 import itertools
+import json
 import os
 import select
 import socket
@@ -23,7 +24,7 @@ from pathlib import Path
 from typing import Any, Iterator, NamedTuple, Optional, Sequence
 
 from support.harness import DEADLINE, run, wait_for
-from support.network import LINUX_6_1, LabTest
+from support.network import LINUX, LabTest
 
 # The functions of tests/lab/pci-tree. Any of them can be a card's parent, and "ADDRESS/N" is a new
 # subfunction of one.
@@ -34,7 +35,7 @@ PF, VFS = "0000:85:00.0", ("0000:85:00.1", "0000:85:00.2")  # node 1; see virtua
 # A root port, since QEMU's endpoints are all x1 at 2.5 GT/s: it has that link, and could do x32 at 16.
 SLOW_LINK = "0000:20:01.0"
 
-HAS_SUB_DEVICES = not LINUX_6_1
+HAS_SUB_DEVICES = LINUX >= (6, 11)
 
 # Settings of an InfiniBand port, for ib() and Card.set().
 ACTIVE = {"state": "active", "phys_state": "link-up", "lid": 2, "sm_lid": 1}
@@ -184,7 +185,15 @@ class Card:
 
     def add_smi(self, name: str) -> None:
         """A management sub-device of four ports that repeat port 1. Needs HAS_SUB_DEVICES."""
-        control("smi", self.name, name)
+        # What "rdma dev add NAME type SMI parent CARD" sends, in an iproute2 that has it.
+        netlink_rdma, new_dev, request_and_ack = 20, 5 << 10 | 26, 5
+        dev_index, dev_name, dev_type, smi = 1, 2, 99, 1
+        index = json.loads(run("rdma", "-j", "dev", "show", self.name).stdout)[0]["ifindex"]
+        body = struct.pack("=HHI HH32s HHB3x", 8, dev_index, index, 36, dev_name, name.encode(), 5, dev_type, smi)
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, netlink_rdma) as kernel:
+            kernel.send(struct.pack("=IHH8x", 16 + len(body), new_dev, request_and_ack) + body)
+            if error := -struct.unpack_from("=16xi", kernel.recv(4096))[0]:
+                raise OSError(error, f"{os.strerror(error)}: adding {name} to {self.name}")
 
     def remove(self) -> None:
         """At once, even while programs have it open."""

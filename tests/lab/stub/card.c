@@ -48,20 +48,17 @@ static const struct attribute_group readings_group = { .name = "stub", .attrs = 
 static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 			struct ib_udata *udata)
 {
-	*attr = (struct ib_device_attr){
+	*attr = (struct ib_device_attr)
+	{
 		.sys_image_guid = device->node_guid,
+#if STUB_ON_5_10
+		.device_cap_flags = IB_DEVICE_LOCAL_DMA_LKEY,
+#else
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY,
-		.max_pd = 1024,
-		.max_ah = 1024,
-		.max_cq = 1024,
-		.max_cqe = STUB_MAX_QUEUE,
-		.max_qp = 1024,
-		.max_qp_wr = STUB_MAX_QUEUE,
-		.max_send_sge = 4,
-		.max_recv_sge = 4,
-		.max_qp_rd_atom = 16,
-		.max_qp_init_rd_atom = 16,
-		.max_res_rd_atom = 16 * 1024,
+#endif
+		.max_pd = 1024, .max_ah = 1024, .max_cq = 1024, .max_cqe = STUB_MAX_QUEUE,
+		.max_qp = 1024, .max_qp_wr = STUB_MAX_QUEUE, .max_send_sge = 4, .max_recv_sge = 4,
+		.max_qp_rd_atom = 16, .max_qp_init_rd_atom = 16, .max_res_rd_atom = 16 * 1024,
 		.max_pkeys = STUB_PKEYS,
 	};
 	return 0;
@@ -80,7 +77,9 @@ static const struct ib_device_ops card_ops = {
 	 */
 	.driver_id = RDMA_DRIVER_HFI1,
 	.uverbs_abi_ver = 2,
+#if !STUB_ON_5_10
 	.device_group = &readings_group,
+#endif
 	.query_device = query_device,
 	.get_dev_fw_str = get_firmware,
 };
@@ -96,6 +95,10 @@ static struct stub_card *allocate(struct device *parent, __be64 guid, u32 port_c
 	card->ib.node_guid = guid;
 	card->ib.phys_port_cnt = port_count;
 	card->ib.num_comp_vectors = 1;
+#if STUB_ON_5_10
+	card->ib.uverbs_cmd_mask = U64_MAX; /* each command that the card has an operation for */
+	rdma_set_device_sysfs_group(&card->ib, &readings_group);
+#endif
 	ib_set_device_ops(&card->ib, &card_ops);
 	ib_set_device_ops(&card->ib, &stub_port_ops);
 	ib_set_device_ops(&card->ib, &stub_queue_ops);
@@ -135,19 +138,8 @@ static const struct ib_device_ops owner_ops = {
 	.add_sub_dev = add_sub_device,
 	.del_sub_dev = remove_sub_device,
 };
-
-/* This is what "rdma dev add NAME type SMI parent CARD" does, in an iproute2 that has it. */
-int stub_card_add_smi(struct stub_card *card, const char *name)
-{
-	return ib_add_sub_device(&card->ib, RDMA_DEVICE_TYPE_SMI, name);
-}
 #else
 static const struct ib_device_ops owner_ops;
-
-int stub_card_add_smi(struct stub_card *card, const char *name)
-{
-	return -EOPNOTSUPP;
-}
 #endif
 
 static int add_card(const char *name, struct device *parent, u64 guid, u32 port_count)

@@ -10,7 +10,6 @@
  *   pkey CARD PORT INDEX VALUE   an entry of the P_Key table; sends no event
  *   event CARD PORT NAME         send one
  *   starve CARD 0|1              whether it is out of contexts
- *   smi CARD NAME                add a management sub-device
  *   remove CARD
  *   nic NAME PARENT              an Ethernet netdev
  *   clear                        remove every card and NIC
@@ -21,18 +20,18 @@
 
 #include "stub.h"
 
-struct request {
+struct stub_request {
 	struct stub_card *card;
 	u32 port;
 	char *const *words; /* those after the card and the port */
 };
 
-static struct stub_port *port_of(const struct request *request)
+static struct stub_port *port_of(const struct stub_request *request)
 {
 	return stub_port_of(&request->card->ib, request->port);
 }
 
-static int run_new(const struct request *request)
+static int run_new(const struct stub_request *request)
 {
 	u64 guid;
 	u32 port_count;
@@ -42,7 +41,7 @@ static int run_new(const struct request *request)
 	return stub_card_new(request->words[0], request->words[1], guid, port_count);
 }
 
-static int run_ethernet(const struct request *request)
+static int run_ethernet(const struct stub_request *request)
 {
 	static const char *const names[] = {
 		[STUB_IB] = "", [STUB_ROCE] = "roce", [STUB_ROCE_V1] = "roce-v1", [STUB_RAW] = "raw"
@@ -59,7 +58,7 @@ static int run_ethernet(const struct request *request)
 	return stub_ethernet_attach(&request->card->ib, request->port, request->words[1]);
 }
 
-static int run_disguise(const struct request *request)
+static int run_disguise(const struct stub_request *request)
 {
 	if (request->card->registered)
 		return -EBUSY;
@@ -67,7 +66,7 @@ static int run_disguise(const struct request *request)
 	return 0;
 }
 
-static int run_register(const struct request *request)
+static int run_register(const struct stub_request *request)
 {
 	return stub_card_register(request->card);
 }
@@ -93,7 +92,7 @@ static const struct setting {
 	{ SETTING(bonded), .most = 1, .immutable = true },
 };
 
-static int run_set(const struct request *request)
+static int run_set(const struct stub_request *request)
 {
 	const struct setting *setting = settings;
 	u64 value;
@@ -109,7 +108,7 @@ static int run_set(const struct request *request)
 	return 0;
 }
 
-static int run_pkey(const struct request *request)
+static int run_pkey(const struct stub_request *request)
 {
 	u32 index;
 
@@ -118,7 +117,7 @@ static int run_pkey(const struct request *request)
 	return kstrtou16(request->words[1], 0, &port_of(request)->pkeys[index]);
 }
 
-static int run_event(const struct request *request)
+static int run_event(const struct stub_request *request)
 {
 	static const char *const names[] = {
 		[IB_EVENT_PORT_ACTIVE] = "active", [IB_EVENT_PORT_ERR] = "error",
@@ -137,30 +136,23 @@ static int run_event(const struct request *request)
 	return -EINVAL;
 }
 
-static int run_starve(const struct request *request)
+static int run_starve(const struct stub_request *request)
 {
 	return kstrtobool(request->words[0], &request->card->out_of_contexts);
 }
 
-static int run_smi(const struct request *request)
-{
-	if (strchr(request->words[0], '%'))
-		return -EINVAL;
-	return stub_card_add_smi(request->card, request->words[0]);
-}
-
-static int run_remove(const struct request *request)
+static int run_remove(const struct stub_request *request)
 {
 	stub_card_remove(request->card);
 	return 0;
 }
 
-static int run_nic(const struct request *request)
+static int run_nic(const struct stub_request *request)
 {
 	return stub_nic_add(request->words[0], request->words[1]);
 }
 
-static int run_clear(const struct request *request)
+static int run_clear(const struct stub_request *request)
 {
 	stub_cards_remove();
 	stub_nics_remove();
@@ -178,19 +170,19 @@ static const struct command {
 	const char *name;
 	enum subject subject;
 	int word_count;
-	int (*run)(const struct request *request);
+	int (*run)(const struct stub_request *request);
 } commands[] = {
 	{ "new", NOTHING, 4, run_new },	       { "ethernet", PORT, 2, run_ethernet },
 	{ "register", CARD, 0, run_register }, { "set", PORT, 2, run_set },
 	{ "pkey", PORT, 2, run_pkey },	       { "event", PORT, 1, run_event },
-	{ "starve", CARD, 1, run_starve },     { "smi", CARD, 1, run_smi },
-	{ "remove", CARD, 0, run_remove },     { "nic", NOTHING, 2, run_nic },
-	{ "clear", NOTHING, 0, run_clear },    { "disguise", CARD, 0, run_disguise },
+	{ "starve", CARD, 1, run_starve },     { "remove", CARD, 0, run_remove },
+	{ "nic", NOTHING, 2, run_nic },	       { "clear", NOTHING, 0, run_clear },
+	{ "disguise", CARD, 0, run_disguise },
 };
 
 static int run_command(const struct command *command, char *const *words)
 {
-	struct request request = { .words = words + command->subject };
+	struct stub_request request = { .words = words + command->subject };
 
 	if (command->subject != NOTHING) {
 		request.card = stub_card_find(words[0]);

@@ -77,7 +77,7 @@ static void follow_netdev(struct ib_device *device, u32 number)
 
 	struct net_device *active = get_active_member(stub_port_of(device, number), netdev);
 
-	if (READ_ONCE(netdev->reg_state) != NETREG_REGISTERED)
+	if (netdev->reg_state != NETREG_REGISTERED)
 		ib_device_set_netdev(device, NULL, number);
 	else if (active && active != netdev && ib_device_set_netdev(device, active, number) == 0)
 		rdma_roce_rescan_device(device);

@@ -51,7 +51,7 @@ static enum stub_kind kind_of(struct ib_device *device, u32 number)
 	return stub_card_of(device)->owner ? STUB_SMI : stub_port_of(device, number)->kind;
 }
 
-static int get_port_immutable(struct ib_device *device, u32 number,
+static int get_port_immutable(struct ib_device *device, port_number number,
 			      struct ib_port_immutable *immutable)
 {
 	const enum stub_kind kind = kind_of(device, number);
@@ -63,13 +63,16 @@ static int get_port_immutable(struct ib_device *device, u32 number,
 	return 0;
 }
 
-static enum rdma_link_layer get_link_layer(struct ib_device *device, u32 number)
+static enum rdma_link_layer get_link_layer(struct ib_device *device, port_number number)
 {
+	/* Linux 5.10 counts the ports from 0 when it checks a multicast LID. */
+	if (STUB_ON_5_10 && number == 0)
+		number = 1;
 	return stub_port_is_ethernet(stub_port_of(device, number)) ? IB_LINK_LAYER_ETHERNET
 								   : IB_LINK_LAYER_INFINIBAND;
 }
 
-static int query_port(struct ib_device *device, u32 number, struct ib_port_attr *attr)
+static int query_port(struct ib_device *device, port_number number, struct ib_port_attr *attr)
 {
 	const struct stub_port *port = stub_port_of(device, number);
 	const struct stub_settings *settings = &port->settings;
@@ -93,14 +96,14 @@ static int query_port(struct ib_device *device, u32 number, struct ib_port_attr 
 	return 0;
 }
 
-static int modify_port(struct ib_device *device, u32 number, int mask,
+static int modify_port(struct ib_device *device, port_number number, int mask,
 		       struct ib_port_modify *modify)
 {
 	return 0;
 }
 
 /* As on mlx5, an unused entry has the prefix and no GUID. */
-static int query_gid(struct ib_device *device, u32 number, int index, union ib_gid *gid)
+static int query_gid(struct ib_device *device, port_number number, int index, union ib_gid *gid)
 {
 	const struct stub_settings *settings = &stub_port_of(device, number)->settings;
 
@@ -115,7 +118,7 @@ static int change_gid(const struct ib_gid_attr *attr, void **context)
 	return 0;
 }
 
-static int query_pkey(struct ib_device *device, u32 number, u16 index, u16 *pkey)
+static int query_pkey(struct ib_device *device, port_number number, u16 index, u16 *pkey)
 {
 	if (index >= STUB_PKEYS)
 		return -EINVAL;

@@ -133,9 +133,28 @@ static int create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct ib_u
 	return kfifo_alloc(&qp->receives, max(attr->cap.max_recv_wr, 2U), GFP_KERNEL);
 }
 
+#if STUB_ON_5_10
+/* There the driver allocates a queue pair, and frees it. */
+static struct ib_qp *allocate_qp(struct ib_pd *pd, struct ib_qp_init_attr *attr,
+				 struct ib_udata *user)
+{
+	struct stub_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL);
+	const int err = qp ? create_qp(&qp->ib, attr, user) : -ENOMEM;
+
+	if (err) {
+		kfree(qp);
+		return ERR_PTR(err);
+	}
+	qp->ib.port = attr->port_num;
+	return &qp->ib;
+}
+#endif
+
 static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 {
 	kfifo_free(&qp_of(ib)->receives);
+	if (STUB_ON_5_10)
+		kfree(qp_of(ib));
 	return 0;
 }
 
@@ -238,11 +257,15 @@ const struct ib_device_ops stub_queue_ops = {
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = arm_cq,
-	.create_qp = create_qp,
 	.destroy_qp = destroy_qp,
 	.modify_qp = modify_qp,
 	.post_recv = post_recv,
 	.post_send = post_send,
 	INIT_RDMA_OBJ_SIZE(ib_cq, stub_cq, ib),
+#if STUB_ON_5_10
+	.create_qp = allocate_qp,
+#else
+	.create_qp = create_qp,
 	INIT_RDMA_OBJ_SIZE(ib_qp, stub_qp, ib),
+#endif
 };

@@ -7,13 +7,14 @@
 #ifndef STUB_H
 #define STUB_H
 
-#include <linux/version.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 
+#include "compat.h"
+
 #define STUB_HAS_SUB_DEVICES (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 11, 0))
 #define STUB_PKEYS 16
-#define STUB_MAX_PORTS 1024
+#define STUB_MAX_PORTS (STUB_ON_5_10 ? 254 : 1024)
 #define STUB_MAX_QUEUE 4096
 
 enum stub_kind {
@@ -91,7 +92,6 @@ static inline struct stub_port *stub_port_of(struct ib_device *device, u32 numbe
 int stub_card_new(const char *name, const char *parent, u64 guid, u32 port_count);
 struct stub_card *stub_card_find(const char *name);
 int stub_card_register(struct stub_card *card);
-int stub_card_add_smi(struct stub_card *card, const char *name);
 void stub_card_remove(struct stub_card *card);
 void stub_cards_remove(void);
 void stub_cards_visit_ports(void (*visit)(struct ib_device *device, u32 number));

@@ -70,8 +70,13 @@ static struct ib_mr *refuse_dma_mr(struct ib_pd *pd, int access)
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
+static struct ib_mr *refuse_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 address,
+				    int access, struct ib_dmah *handle, struct ib_udata *udata)
+#else
 static struct ib_mr *refuse_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 address,
 				    int access, struct ib_udata *udata)
+#endif
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }
