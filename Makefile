@@ -38,8 +38,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1:%=src/%) -name
 
 # Everything that programs share. Each takes from this archive only what it calls.
 COMMON := $(BUILD)/obj/common.a
-# The engines behind compare, ping and doctor, which only rdma-mapctl and the tests link.
-ENGINES := cluster probe doctor
+# The engines behind check, compare, ping and doctor, which only rdma-mapctl and the tests link.
+ENGINES := check cluster probe doctor
 
 .PHONY: all clean packages-present
 .DELETE_ON_ERROR:

@@ -43,7 +43,7 @@ static int compare_observations(const void *left, const void *right)
 					: COMPARE(a->path, b->path);
 }
 
-static void finish_round(struct analysis *analysis)
+void analysis_finish_round(struct analysis *analysis)
 {
 	size_t kept = 0;
 
@@ -63,7 +63,7 @@ void analysis_evaluate(struct analysis *analysis,
 		end = RUN_END(analysis->observations, start, compare_candidates);
 		check(analysis, &analysis->observations.items[start], end - start);
 	}
-	finish_round(analysis);
+	analysis_finish_round(analysis);
 }
 
 void analysis_blame_each(struct analysis *analysis, enum fault_kind kind)
@@ -75,7 +75,7 @@ void analysis_blame_each(struct analysis *analysis, enum fault_kind kind)
 		end = RUN_END(analysis->observations, start, compare_candidates);
 		analysis_add_fault(analysis, kind, all[start].candidate, &all[start], end - start);
 	}
-	finish_round(analysis);
+	analysis_finish_round(analysis);
 }
 
 void analysis_add_fault(struct analysis *analysis, enum fault_kind kind, size_t culprit,
@@ -95,7 +95,7 @@ void analysis_add_fault(struct analysis *analysis, enum fault_kind kind, size_t 
 	for (size_t i = 0; i < count; i++) {
 		if (!all[i].path)
 			continue;
-		all[i].path->explained = all[i].path->failed;
+		all[i].path->explained |= all[i].path->failed;
 		mesh->failed |= ARRAY_APPEND(fault->paths, all[i].path) != 0;
 	}
 }
@@ -107,6 +107,7 @@ void analysis_free(struct analysis *analysis)
 	free(analysis->faults.items);
 	free(analysis->observations.items);
 	free(analysis->open.items);
+	free(analysis->dropped.items);
 }
 
 size_t observations_count_partners(const struct observation *all, size_t count, bool working)

@@ -34,6 +34,7 @@ enum fault_kind {
 	FAULT_HOST_REACHES_NONE,
 	/* The culprit is an end. */
 	FAULT_PORT_DOWN,
+	FAULT_WRONG_PORT,
 	FAULT_PORT_UNREACHABLE,
 	FAULT_PORT_REACHES_NONE,
 	FAULT_PORT_UNRELIABLE,
@@ -66,6 +67,8 @@ struct analysis {
 	mesh_path_list open;
 	ARRAY(struct observation) observations;
 	ARRAY(struct blame_fault) faults;
+	mesh_path_list dropped; /* the paths that are blamed on the routers */
+	size_t unanswered;	/* the number of other failed paths that their fault explains */
 };
 
 /* How widely a set of paths is spread over the cluster. */
@@ -83,10 +86,9 @@ bool fault_is_of_host(enum fault_kind kind);
 bool fault_is_of_end(enum fault_kind kind);
 
 void analysis_observe(struct analysis *analysis, struct observation observation);
-/*
- * Calls @check with the observations of each candidate, sorted by partner. Then it drops all
- * observations, and closes the paths that have been explained.
- */
+/* Drops all observations, and closes the paths that have been explained. */
+void analysis_finish_round(struct analysis *analysis);
+/* Calls @check with the observations of each candidate, sorted by partner, and ends the round. */
 void analysis_evaluate(struct analysis *analysis,
 		       void (*check)(struct analysis *analysis, const struct observation *all,
 				     size_t count));
@@ -123,8 +125,16 @@ void infer_hubs(struct analysis *analysis);
 /* Finds ports whose paths fail much more often than those of others. */
 void infer_unreliable_ports(struct analysis *analysis);
 
+/* routers.c */
+
+/* The stage that takes the paths on which the fabric drops some flows, or a traffic class. */
+void routers_blame(struct analysis *analysis);
+void routers_report(struct analysis *analysis, struct findings *findings);
+
 /* report.c */
 
+/* Adds to @finding what ping said about @paths: their causes and class, and an example. */
+void report_causes(struct finding *finding, struct mesh *mesh, const mesh_path_list *paths);
 /* Turns the faults into findings. It reorders the faults. */
 void analysis_report(struct analysis *analysis, struct findings *findings);
 

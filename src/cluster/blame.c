@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Runs the stages of the search for faults in order. It also has the stages that take their culprit
- * from what ping reported: a missing address, server or route, or a port that is down.
+ * from what ping reported: a missing address, server or route, or a port that is down or wrong.
  */
 #include "cluster/analysis.h"
 #include "snapshot/reason.h"
@@ -17,6 +17,39 @@ static size_t source_of(const struct mesh *mesh, const struct mesh_path *path)
 static size_t target_of(const struct mesh *mesh, const struct mesh_path *path)
 {
 	return mesh_end_of(mesh, path, MESH_TO)->host;
+}
+
+/* The finding node-missing accounts for the paths to a host that is absent. */
+static void excuse_absent_hosts(struct analysis *analysis)
+{
+	ARRAY_FOR_EACH(path, analysis->open)
+		(*path)->explained =
+			mesh_host_of(analysis->mesh, *path, MESH_TO)->silence == MESH_ABSENT;
+	analysis_finish_round(analysis);
+}
+
+/* The ends are sorted by address, and have a state if their own host has listed them. */
+static bool is_duplicate(const struct mesh *mesh, size_t place)
+{
+	const struct mesh_end *end = &mesh->ends.items[place];
+
+	for (size_t i = place ? place - 1 : 0; i <= place + 1 && i < mesh->ends.count; i++) {
+		const struct mesh_end *other = &mesh->ends.items[i];
+
+		if (end->state && other->state && other->host != end->host &&
+		    ip_equal(&other->address, &end->address))
+			return true;
+	}
+	return false;
+}
+
+/* The finding duplicate-address accounts for the paths from and to such an address. */
+static void excuse_duplicates(struct analysis *analysis)
+{
+	ARRAY_FOR_EACH(path, analysis->open)
+		(*path)->explained = is_duplicate(analysis->mesh, (*path)->ends[MESH_FROM]) ||
+				     is_duplicate(analysis->mesh, (*path)->ends[MESH_TO]);
+	analysis_finish_round(analysis);
 }
 
 static bool lacks_peer_address(const struct mesh_path *path)
@@ -44,12 +77,13 @@ static void blame_addresses(struct analysis *analysis)
 	analysis_blame_each(analysis, FAULT_NO_ADDRESS);
 }
 
+/* A host that is known to have stopped cannot be expected to run a server. */
 static void blame_server(struct analysis *analysis, enum mesh_server server, enum fault_kind kind)
 {
 	const struct mesh *mesh = analysis->mesh;
 
 	ARRAY_FOR_EACH(path, mesh->paths)
-		if (path->server == server)
+		if (path->server == server && !mesh_host_of(mesh, path, MESH_TO)->silence)
 			analysis_observe(analysis, (struct observation){ target_of(mesh, path),
 									 .path = path });
 	analysis_blame_each(analysis, kind);
@@ -237,6 +271,16 @@ static void blame_down(struct analysis *analysis)
 	free(rails);
 }
 
+/* Another port answered for the peer's address, whoever asked. */
+static void blame_wrong_ports(struct analysis *analysis)
+{
+	ARRAY_FOR_EACH(path, analysis->open)
+		if ((*path)->symptom == MESH_WRONG_PORT)
+			analysis_observe(analysis, (struct observation){ (*path)->ends[MESH_TO],
+									 .path = *path });
+	analysis_blame_each(analysis, FAULT_WRONG_PORT);
+}
+
 static size_t target_rail_of(const struct mesh *mesh, const struct mesh_path *path)
 {
 	return mesh_end_of(mesh, path, MESH_TO)->rail;
@@ -307,6 +351,22 @@ static void blame_routes(struct analysis *analysis)
 	analysis_blame_each(analysis, FAULT_HOST_NO_ROUTE);
 }
 
+/* A host that has no route to an address cannot answer it either. Its missing route is reported. */
+static void excuse_missing_way_back(struct analysis *analysis)
+{
+	struct mesh *mesh = analysis->mesh;
+
+	ARRAY_FOR_EACH(path, mesh->paths)
+		if (path->lacks_route)
+			mesh_end_of(mesh, path, MESH_TO)->unrouted_from =
+				mesh_host_of(mesh, path, MESH_FROM);
+	ARRAY_FOR_EACH(path, analysis->open)
+		(*path)->explained = (*path)->symptom == MESH_NO_ANSWER &&
+				     mesh_end_of(mesh, *path, MESH_FROM)->unrouted_from ==
+					     mesh_host_of(mesh, *path, MESH_TO);
+	analysis_finish_round(analysis);
+}
+
 /* Closes the paths that are still open: pair by pair if they are few, or else all together. */
 static void blame_rest(struct analysis *analysis)
 {
@@ -333,15 +393,20 @@ static void blame_rest(struct analysis *analysis)
  * before the many narrow faults that it looks like.
  */
 static void (*const stages[])(struct analysis *analysis) = {
+	excuse_absent_hosts,
+	excuse_duplicates,
 	blame_addresses,
 	blame_servers,
 	blame_down,
+	blame_wrong_ports,
+	routers_blame,
 	infer_unjoined_rails,
 	infer_dead_rails,
 	infer_splits,
 	infer_background_loss,
 	infer_dead_ends,
 	blame_routes,
+	excuse_missing_way_back,
 	infer_hubs,
 	infer_unreliable_ports,
 	blame_rest,
@@ -358,6 +423,7 @@ void mesh_diagnose(struct mesh *mesh, struct findings *findings)
 		stages[i](&analysis);
 	if (!mesh->failed) {
 		mesh_report_gaps(mesh, findings);
+		routers_report(&analysis, findings);
 		analysis_report(&analysis, findings);
 	}
 	findings->failed |= mesh->failed;

@@ -34,8 +34,10 @@ static void check_duplicate(struct inventory *inventory, struct subnet *subnet)
 
 	if (!subnet->on_port || !subnet->any->address.family || subnet->hosts.count < 2)
 		return;
-	ARRAY_FOR_EACH(host, subnet->hosts)
+	ARRAY_FOR_EACH(host, subnet->hosts) {
 		buffer_add_text(grouping_add(&grouping, host->node->name), host->items->netdev);
+		host->node->reported |= TOPIC_DUPLICATE;
+	}
 	grouping_report_duplicate(&grouping, inventory->findings, IP_TEXT(&subnet->any->address));
 }
 
@@ -83,6 +85,7 @@ static void check_subnet(struct inventory *inventory, struct subnet *subnet)
 	const enum subnet_scope scope = name_subnet(subnet);
 	const bool reported = subnet_check_presence(inventory, subnet);
 
+	subnet_check_access(inventory, subnet);
 	subnet_check_outage(inventory, subnet);
 	subnet_check_gateways(inventory, subnet);
 	subnet_check_properties(inventory, subnet, scope);

@@ -7,8 +7,11 @@
 
 #include "cluster/inventory.h"
 #include "cluster/mesh.h"
+#include "map/map.h"
+#include "rails/port.h"
 
 struct cluster {
+	const struct config *config;
 	struct inventory inventory;
 	struct mesh mesh;
 	struct cluster_summary summary;
@@ -24,7 +27,7 @@ struct cluster *cluster_new(const struct config *config)
 	struct cluster *cluster = calloc(1, sizeof(*cluster));
 
 	if (cluster)
-		cluster->inventory.config = config;
+		cluster->config = config;
 	return cluster;
 }
 
@@ -45,10 +48,42 @@ int cluster_join_subnet(struct cluster *cluster, const struct range *range)
 	return ARRAY_APPEND(cluster->inventory.joined, *range);
 }
 
-int cluster_add_host(struct cluster *cluster, const struct cluster_source *source,
-		     struct host *host, struct error *error)
+static int add_survey(struct inventory *inventory, const struct cluster_source *source,
+		      const struct survey *survey, struct json_object *doctor, struct error *error)
 {
-	return inventory_add(&cluster->inventory, source->path, source->line, host, error);
+	const size_t first = inventory->attachments.count;
+	const int err = inventory_add(inventory, source->path, source->line, survey, error);
+
+	if (err)
+		return err;
+	if (history_note(inventory, first, survey))
+		return error_set(error, -ENOMEM, "out of memory");
+
+	struct node *node = &inventory->nodes.items[inventory->nodes.count - 1];
+
+	return doctor ? health_read(inventory, node, doctor, error)
+		      : health_examine(inventory, node, survey, error);
+}
+
+int cluster_add_host(struct cluster *cluster, const struct cluster_source *source,
+		     struct host *host, struct json_object *doctor, struct error *error)
+{
+	struct snapshot map = { 0 };
+	struct survey survey;
+
+	host_declare_rails(host, cluster->config);
+
+	int err = map_build(&map, host, cluster->config, MAP_REPLAY, error);
+
+	if (err)
+		return err;
+	if (survey_take(&survey, host, &map))
+		err = error_set(error, -ENOMEM, "out of memory");
+	else
+		err = add_survey(&cluster->inventory, source, &survey, doctor, error);
+	survey_free(&survey);
+	snapshot_free(&map);
+	return err;
 }
 
 int cluster_add_result(struct cluster *cluster, const struct cluster_source *source,
@@ -59,7 +94,17 @@ int cluster_add_result(struct cluster *cluster, const struct cluster_source *sou
 
 int cluster_add_empty_result(struct cluster *cluster, const char *path)
 {
-	return ARRAY_APPEND(cluster->mesh.empty_files, path);
+	return mesh_add_silence(&cluster->mesh, MESH_FILE_EMPTY, path, "empty file");
+}
+
+int cluster_add_absent_host(struct cluster *cluster, const char *name, const char *why)
+{
+	return mesh_add_silence(&cluster->mesh, MESH_ABSENT, name, why);
+}
+
+int cluster_add_lost_result(struct cluster *cluster, const char *name, const char *why)
+{
+	return mesh_add_silence(&cluster->mesh, MESH_RESULT_LOST, name, why);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -102,11 +147,9 @@ static void fill_matrix(struct cluster_matrix *matrix, const struct mesh *mesh)
 		struct cluster_cell *cell = &matrix->cells[from][to];
 
 		cell->paths += !path->crosses_rails;
-		cell->failed += !path->crosses_rails && path->failed;
-		cell->is_unconfirmed |=
-			path->is_unknown[MESH_STEP_RDMA] || path->server != MESH_SERVER_FINE;
+		cell->failed += !path->crosses_rails && path->outcome == MESH_FAILED;
+		cell->unproved += path->outcome == MESH_UNPROVED;
 		matrix->omits_crossings |= path->crosses_rails;
-		matrix->has_unconfirmed |= cell->is_unconfirmed;
 	}
 }
 
@@ -118,30 +161,38 @@ static int summarise_hosts(struct cluster_summary *summary, const struct invento
 				 { node->name, node->origin.path, node->active_ports }))
 			return -ENOMEM;
 	ARRAY_FOR_EACH(id, inventory->skipped)
-		if (ARRAY_APPEND(summary->skipped, cluster_ids[*id]))
+		if (ARRAY_APPEND(summary->skipped, *id))
 			return -ENOMEM;
 	return 0;
 }
 
 static int summarise_results(struct cluster_summary *summary, const struct mesh *mesh)
 {
+	struct cluster_result *all = calloc(mesh->hosts.count + 1, sizeof(*all));
+	int err = 0;
+
+	if (!all)
+		return -ENOMEM;
 	summary->paths = mesh->paths.count;
-	summary->failed_paths = mesh->failures;
-	summary->unconfirmed_paths = mesh->unconfirmed;
 	summary->has_left_out_ports = mesh->left_out.count > 0;
 	fill_matrix(&summary->matrix, mesh);
-	ARRAY_FOR_EACH(host, mesh->hosts) {
-		const struct cluster_result result = {
-			.name = host->name,
-			.file = host->origin.path,
-			.paths = mesh_tried(&host->counts, MESH_FROM),
-			.failed = host->counts.failing[MESH_FROM],
-		};
+	ARRAY_FOR_EACH(path, mesh->paths) {
+		struct cluster_result *result = &all[mesh_end_of(mesh, path, MESH_FROM)->host];
 
-		if (host->has_result && ARRAY_APPEND(summary->results, result))
-			return -ENOMEM;
+		summary->failed_paths += path->outcome == MESH_FAILED;
+		summary->unproved_paths += path->outcome == MESH_UNPROVED;
+		result->paths += !path->crosses_rails;
+		result->failed += !path->crosses_rails && path->outcome == MESH_FAILED;
+		result->unproved += path->outcome == MESH_UNPROVED;
 	}
-	return 0;
+	for (size_t i = 0; !err && i < mesh->hosts.count; i++) {
+		all[i].name = mesh->hosts.items[i].name;
+		all[i].file = mesh->hosts.items[i].origin.path;
+		if (mesh->hosts.items[i].has_result)
+			err = ARRAY_APPEND(summary->results, all[i]);
+	}
+	free(all);
+	return err;
 }
 
 const struct cluster_summary *cluster_run(struct cluster *cluster, struct findings *findings)
@@ -150,13 +201,17 @@ const struct cluster_summary *cluster_run(struct cluster *cluster, struct findin
 	struct mesh *mesh = &cluster->mesh;
 
 	inventory->findings = findings;
-	inventory_name_nodes(inventory);
+	history_check(inventory);
 	/* The mesh reads the recordings' addresses first, because the checks reorder them. */
 	if (mesh->results)
 		mesh_resolve(mesh, inventory);
 	inventory_check(inventory);
-	if (mesh->results)
+	mesh_report_silent_hosts(mesh, findings);
+	if (mesh->results) {
+		mesh_follow_cables(mesh, inventory);
 		mesh_diagnose(mesh, findings);
+	}
+	health_report(inventory);
 	if (mesh->failed || summarise_hosts(&cluster->summary, inventory) ||
 	    summarise_results(&cluster->summary, mesh))
 		findings->failed = true;

@@ -19,8 +19,8 @@ struct json_object;
 
 /* Where a recording or a result came from. It names a host that has no unique hostname. */
 struct cluster_source {
-	const char *path; /* must live as long as the cluster */
-	size_t line;	  /* where the document starts, or 0 if the file holds no other */
+	const char *path;
+	size_t line; /* where the document starts, or 0 if the file holds no other */
 };
 
 /* A file, or a document in it, that could not be used. */
@@ -29,11 +29,12 @@ struct cluster_bad_file {
 	struct error error;
 };
 
-/* What cluster_load_files() has to say about the files. The caller frees bad.items. */
+/* What cluster_load_files() has to say about the files. */
 struct cluster_files {
 	ARRAY(struct cluster_bad_file) bad;
 	size_t banners; /* the number of files in which text before the JSON was skipped */
 	const char *first_banner; /* the path of the first such file */
+	ARRAY(char *) listed;	  /* the paths that were found in directories */
 };
 
 /* A host that was added as a recording. */
@@ -49,6 +50,7 @@ struct cluster_result {
 	const char *file;
 	size_t paths;
 	size_t failed;
+	size_t unproved;
 };
 
 #define CLUSTER_MATRIX_HOSTS 12
@@ -57,7 +59,7 @@ struct cluster_result {
 struct cluster_cell {
 	size_t paths;
 	size_t failed;
-	bool is_unconfirmed; /* on some path only TCP answered, or the peer's server ran no test */
+	size_t unproved;
 };
 
 /* Which host reaches which. It is empty if there are no paths, or too many hosts. */
@@ -66,7 +68,6 @@ struct cluster_matrix {
 	const char *names[CLUSTER_MATRIX_HOSTS];			       /* sorted */
 	struct cluster_cell cells[CLUSTER_MATRIX_HOSTS][CLUSTER_MATRIX_HOSTS]; /* [from][to] */
 	bool omits_crossings; /* paths between rails that are not joined were left out */
-	bool has_unconfirmed; /* true if any cell is unconfirmed */
 };
 
 /* What was compared, and what could not be. */
@@ -78,8 +79,8 @@ struct cluster_summary {
 	ARRAY(struct cluster_result) results;
 	size_t paths;
 	size_t failed_paths;
-	size_t unconfirmed_paths; /* paths that did not fail, but on which only TCP answered */
-	bool has_left_out_ports;  /* ping left out some port that it could not probe */
+	size_t unproved_paths;	 /* paths that did not fail, but were not shown to work either */
+	bool has_left_out_ports; /* ping left out some port that it could not probe */
 	struct cluster_matrix matrix;
 };
 
@@ -95,25 +96,38 @@ int cluster_join_subnet(struct cluster *cluster, const struct range *range);
 
 /*
  * Copies what the comparison needs from @host, after giving it the [rails] of the configuration.
- * Fails with -EINVAL if the declared rails are not valid.
+ * @doctor is the document that "rdma-mapctl doctor --json" wrote on that host. If it is NULL,
+ * doctor's rules are run on the recording, without those that need a job's settings. Fails with
+ * -EINVAL if the declared rails or that document are not valid.
  */
 int cluster_add_host(struct cluster *cluster, const struct cluster_source *source,
-		     struct host *host, struct error *error);
+		     struct host *host, struct json_object *doctor, struct error *error);
 
 /* Adds one document that "rdma-mapctl ping --json" wrote. */
 int cluster_add_result(struct cluster *cluster, const struct cluster_source *source,
 		       struct json_object *root, struct error *error);
 
-/* Notes that a host left its result file empty. @path must live as long as the cluster. */
+/* Notes that a host left its result file empty. */
 int cluster_add_empty_result(struct cluster *cluster, const char *path);
 
 /*
- * Adds every recording and ping result in the files. "-" is standard input, and a file that is
- * named twice is read once. It fills an empty @notes, and returns -EINVAL if that lists a bad file.
- * Any other error means that loading stopped early.
+ * These two copy their texts, and their findings group the hosts by @why. @name is what findings
+ * call the host: its hostname, or the path of its source if the hostname is missing or not unique.
+ *
+ * An absent host never took part, or gave up. It is reported as node-missing, and that explains the
+ * paths to it that failed. A host with a lost result wrote no result of ping, which is no-result.
+ */
+int cluster_add_absent_host(struct cluster *cluster, const char *name, const char *why);
+int cluster_add_lost_result(struct cluster *cluster, const char *name, const char *why);
+
+/*
+ * Adds every recording and ping result in the files. A directory stands for its files, "-" is
+ * standard input, and a file that is named twice is read once. It fills an empty @notes, and
+ * returns -EINVAL if that lists a bad file. Any other error means that loading stopped early.
  */
 int cluster_load_files(struct cluster *cluster, const char *const *paths, size_t count,
 		       struct cluster_files *notes);
+void cluster_files_free(struct cluster_files *notes);
 
 /*
  * Compares all that was added. Do not call it after a failure to add something. The member ids of

@@ -5,25 +5,27 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "util/text.h"
-
 #define POINT_TO_POINT_BITS 2
 
 const char *const cluster_ids[] = {
 #define FINDING(constant, id) [constant] = (id),
 #include "cluster/findings.def"
 #undef FINDING
+#define HOST(name, ...) (name),
+#define PORT(name, ...) (name),
+#define LINK(name, ...) (name),
+#define CONSUMER(name) (name),
+#include "doctor/findings.def"
 	NULL,
 };
 
 bool origin_init(struct origin *origin, const char *path, size_t line, const char *hostname)
 {
-	char *place = NULL;
-	const bool failed = line && asprintf(&place, "%s:%zu", path, line) < 0;
-
-	*origin = (struct origin){ .path = path, .place = failed ? NULL : place };
-	TEXT_COPY(origin->hostname, hostname);
-	return !failed;
+	*origin =
+		(struct origin){ .path = path ? strdup(path) : NULL, .hostname = strdup(hostname) };
+	if (line && asprintf(&origin->place, "%s:%zu", path, line) < 0)
+		origin->place = NULL;
+	return origin->hostname && (!path || origin->path) && (!line || origin->place);
 }
 
 static int compare_hostnames(const void *left, const void *right)
@@ -52,8 +54,10 @@ const char *origin_name(const struct origin *origin)
 
 void origin_free(struct origin *origin)
 {
+	free(origin->path);
 	free(origin->place);
-	origin->place = NULL;
+	free(origin->hostname);
+	*origin = (struct origin){ 0 };
 }
 
 struct buffer *grouping_add(struct grouping *grouping, const char *host)

@@ -16,14 +16,14 @@ enum cluster_id {
 #undef FINDING
 };
 
-/* The text of each enum cluster_id, followed by NULL. */
+/* The text of each enum cluster_id, then the ids of doctor, and NULL. Both may have an id. */
 extern const char *const cluster_ids[];
 
-/* The file that a host's document came from, and the hostname in that document. */
+/* The file that a host's document came from, and the hostname in it. All are from malloc(). */
 struct origin {
-	const char *path; /* NULL for a peer that no file describes */
-	char *place;	  /* "PATH:LINE" if the file has several documents, from malloc() */
-	char hostname[sizeof(((struct host *)0)->hostname)];
+	char *path;	   /* NULL for a peer that no file describes */
+	char *place;	   /* "PATH:LINE" if the file has several documents */
+	char *hostname;	   /* may be empty */
 	bool has_namesake; /* another host has the same hostname */
 };
 

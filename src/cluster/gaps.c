@@ -5,6 +5,8 @@
  */
 #include "cluster/mesh.h"
 
+#define CHECK_LAUNCHER \
+	"Check that the hosts are up, and read what the launcher wrote to standard error."
 #define TEST_DATA "Start rdma-mapctl ping --serve on the peers, and run ping with --data."
 
 static int compare_end_addresses(const void *left, const void *right)
@@ -53,23 +55,33 @@ static void report_duplicates(const struct mesh *mesh, struct findings *findings
 	}
 }
 
-static void report_empty_files(const struct mesh *mesh, struct findings *findings)
+static const struct finding_words silences[] = {
+	[MESH_FILE_EMPTY] = { ID_NO_RESULT, SEVERITY_ERROR, "empty files",
+			      "These files are empty. Their hosts may hang, or ping did not start "
+			      "or finish there.",
+			      CHECK_LAUNCHER },
+	[MESH_RESULT_LOST] = { ID_NO_RESULT, SEVERITY_ERROR, "hosts",
+			       "These hosts gave no result of ping, so the paths from them were "
+			       "not checked.",
+			       CHECK_LAUNCHER },
+	[MESH_ABSENT] = { ID_NODE_MISSING, SEVERITY_ERROR, "hosts",
+			  "These hosts did not take part, so they and their paths were not "
+			  "checked.",
+			  CHECK_LAUNCHER },
+};
+
+void mesh_report_silent_hosts(const struct mesh *mesh, struct findings *findings)
 {
-	struct grouping grouping = { 0 };
+	for (enum mesh_silence silence = MESH_FILE_EMPTY; silence <= MESH_ABSENT; silence++) {
+		struct grouping grouping = { 0 };
 
-	ARRAY_FOR_EACH(path, mesh->empty_files)
-		buffer_add_text(grouping_add(&grouping, *path), "empty file");
-
-	const struct finding_words words = {
-		ID_NO_RESULT,
-		SEVERITY_ERROR,
-		"empty files",
-		"These files are empty. Their hosts may hang, or ping did not start or finish "
-		"there.",
-		"Check that the hosts are up, and read what the launcher wrote to standard error.",
-	};
-
-	grouping_report(&grouping, findings, words);
+		ARRAY_FOR_EACH(host, mesh->silent_hosts)
+			if (host->silence == silence)
+				buffer_add_text(
+					grouping_add(&grouping, mesh_text(mesh, host->name)),
+					mesh_text(mesh, host->why));
+		grouping_report(&grouping, findings, silences[silence]);
+	}
 }
 
 static void report_unprobed(const struct mesh *mesh, struct findings *findings)
@@ -113,9 +125,32 @@ static void report_unfinished(const struct mesh *mesh, struct findings *findings
 	grouping_report(&grouping, findings, words);
 }
 
+static void report_uncabled(const struct mesh *mesh, struct findings *findings)
+{
+	struct grouping grouping = { 0 };
+
+	ARRAY_FOR_EACH(host, mesh->hosts)
+		if (host->uncabled)
+			buffer_printf(grouping_add(&grouping, host->name), "%zu path%s",
+				      host->uncabled, plural(host->uncabled));
+
+	const struct finding_words words = {
+		ID_NOT_TESTED,
+		SEVERITY_NOTE,
+		"cables",
+		"The hosts are cabled in a ring, and have no route to the cables between other "
+		"hosts. "
+		"Those paths are not counted.",
+		"None is needed if jobs send only over each host's own cables.",
+	};
+
+	grouping_report(&grouping, findings, words);
+}
+
+/* A host that says what it has left out is not idle. The finding left-out names it. */
 static bool is_idle(const struct mesh_host *host)
 {
-	return host->has_result && !host->unprobed && !host->unfinished &&
+	return host->has_result && !host->unprobed && !host->unfinished && !host->has_left_out &&
 	       !mesh_tried(&host->counts, MESH_FROM);
 }
 
@@ -169,8 +204,8 @@ static void report_idle_ports(const struct mesh *mesh, struct findings *findings
 	struct grouping grouping = { 0 };
 
 	ARRAY_FOR_EACH(host, mesh->hosts) {
-		/* report_idle_hosts() names such a host as a whole. */
-		if (host->has_result && !mesh_tried_either_way(&host->counts))
+		/* Another finding names such a host as a whole. */
+		if (host->silence || (host->has_result && !mesh_tried_either_way(&host->counts)))
 			continue;
 		for (size_t i = host->first_end; i != MESH_NONE; i = mesh->ends.items[i].next)
 			if (mesh->ends.items[i].port_end == i && port_is_untried(mesh, host, i))
@@ -223,7 +258,8 @@ static void report_left_out(const struct mesh *mesh, struct findings *findings)
 		"ports",
 		"These ports were not probed. Each line ends with the hosts on which ping left "
 		"them out.",
-		"Test them with ibping, or give them IPoIB addresses.",
+		"Remove the cause that the line gives. A port without IPoIB can be tested with "
+		"ibping.",
 	};
 
 	grouping_report(&grouping, findings, words);
@@ -239,9 +275,20 @@ static const struct finding_words unknown_steps[MESH_STEPS] = {
 			     "On some iWARP paths from these hosts, only TCP answered. A peer with "
 			     "no RDMA device would answer in the same way.",
 			     TEST_DATA },
+	[MESH_STEP_FLOWS] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "flows",
+			      "On some paths from these hosts, nothing showed whether every flow "
+			      "arrives. A "
+			      "router that drops only some of them would not be found.",
+			      TEST_DATA },
+	[MESH_STEP_OTHER] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "other",
+			      "On some paths from these hosts, no step failed, but ping could not "
+			      "prove "
+			      "all that a job needs.",
+			      TEST_DATA },
 	[MESH_STEP_DATA] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "data",
-			     "On some paths from these hosts, no data was tested. The peer's ping "
-			     "--serve stayed busy, or its port did not answer.",
+			     "On some paths from these hosts, no data was transferred. The peer's "
+			     "server stayed busy or did not answer, or the static rdma-mapctl has "
+			     "no provider for a card.",
 			     "Check that rdma-mapctl ping --serve runs on the peers, and run ping "
 			     "with --data and a lower --parallel." },
 };
@@ -251,26 +298,36 @@ static void report_unknown_step(const struct mesh *mesh, struct findings *findin
 {
 	size_t *paths = calloc(mesh->hosts.count + 1, sizeof(*paths));
 	struct grouping grouping = { 0 };
+	size_t message = 0;
 
 	findings->failed |= !paths;
 	if (!paths)
 		return;
-	ARRAY_FOR_EACH(path, mesh->paths)
+	ARRAY_FOR_EACH(path, mesh->paths) {
 		paths[mesh_end_of(mesh, path, MESH_FROM)->host] += path->is_unknown[step];
+		if (!message && path->is_unknown[step])
+			message = path->message;
+	}
 	for (size_t i = 0; i < mesh->hosts.count; i++)
 		if (paths[i])
 			buffer_printf(grouping_add(&grouping, mesh->hosts.items[i].name),
 				      "%zu path%s", paths[i], plural(paths[i]));
-	grouping_report(&grouping, findings, unknown_steps[step]);
+
+	struct finding *finding =
+		grouping.entries.count ? finding_from_words(findings, unknown_steps[step]) : NULL;
+
+	if (finding && message)
+		buffer_printf(&finding->evidence, " For example: %s", mesh_text(mesh, message));
+	grouping_finish(&grouping, findings, finding);
 	free(paths);
 }
 
 void mesh_report_gaps(const struct mesh *mesh, struct findings *findings)
 {
 	report_duplicates(mesh, findings);
-	report_empty_files(mesh, findings);
 	report_unprobed(mesh, findings);
 	report_unfinished(mesh, findings);
+	report_uncabled(mesh, findings);
 	report_idle_hosts(mesh, findings);
 	report_idle_ports(mesh, findings);
 	report_left_out(mesh, findings);

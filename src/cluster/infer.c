@@ -373,13 +373,24 @@ static void check_likely_host(struct analysis *analysis, const struct observatio
 		add_fault_of_host(analysis, all, count);
 }
 
+/* If only one host has tried to reach the end, and it has no route there, that host is suspect. */
+static bool is_missed_by_one_route(const struct mesh_end *end, const struct observation *all,
+				   size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (all[i].path->lacks_route && all[i].path->ends[MESH_TO] == all->candidate)
+			return mesh_tried(&end->counts, MESH_TO) == 1;
+	return false;
+}
+
 static void add_fault_of_port(struct analysis *analysis, const struct observation *all,
 			      size_t count)
 {
 	const struct mesh *mesh = analysis->mesh;
 	const struct mesh_end *end = &mesh->ends.items[all->candidate];
 
-	if (!chance_explains(mesh, end->rail, count_dead_direction(&end->counts),
+	if (!is_missed_by_one_route(end, all, count) &&
+	    !chance_explains(mesh, end->rail, count_dead_direction(&end->counts),
 			     mesh->hosts.count))
 		analysis_add_fault(analysis,
 				   is_unreachable(&end->counts) ? FAULT_PORT_UNREACHABLE

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Builds the map of a recorded host, and copies into the inventory what the checks need from it. */
+/* Copies into the inventory what the checks need from a recorded host. */
 #include "cluster/inventory.h"
 
-#include "map/map.h"
+#include <stdio.h>
+
 #include "rails/rails.h"
 #include "util/text.h"
 
@@ -31,6 +32,7 @@ static void add_card(struct attachment *added, const struct host *host)
 	added->card.pci_device_id = device ? device->pci_device_id : -1;
 	if (!device)
 		return;
+	added->is_closed = device->open_error[0] != '\0';
 	TEXT_COPY(added->card.board_id, device->board_id);
 	TEXT_COPY(added->card.firmware, device->firmware);
 	TEXT_COPY(added->card.pci, device->pci);
@@ -108,6 +110,9 @@ static void apply_joined_ranges(const struct inventory *inventory, struct attach
 static bool add_addresses(struct inventory *inventory, const struct host *host,
 			  const struct snapshot *map)
 {
+	struct node *node = &inventory->nodes.items[inventory->nodes.count - 1];
+	char place[PLACE_SIZE];
+
 	LOOKUP_FOR_EACH(answer, map, &lookup_everything) {
 		const struct ip_address address = answer_address(answer);
 
@@ -123,8 +128,10 @@ static bool add_addresses(struct inventory *inventory, const struct host *host,
 		added->is_primary = is_primary(inventory, added);
 		added->has_gateway = added->is_primary && has_gateway(host, added);
 		apply_joined_ranges(inventory, added);
+		if (added->is_primary && *attachment_write_place(added, place))
+			buffer_add_text(buffer_next_item(&node->places, ","), place);
 	}
-	return true;
+	return !node->places.failed;
 }
 
 static bool add_to_fabric(struct attachment *added, const struct host_port *port,
@@ -181,50 +188,45 @@ static bool add_attachments(struct inventory *inventory, const struct host *host
 }
 
 /* Records how many rails a job would get on this host, and which rails it has lost. */
-static int count_rails(struct node *node, const struct host *host, const struct snapshot *map,
-		       struct error *error)
+static int count_rails(struct node *node, const struct survey *survey, struct error *error)
 {
 	struct rails rails = { 0 };
-	struct survey survey;
-	int err = survey_take(&survey, host, map);
+	int err = rails_choose(&rails, survey, &rails_plain_question);
 
-	err = err ? err : rails_choose(&rails, &survey, &rails_plain_question);
 	node->rails = (int32_t)rails.chosen.count;
 	if (rails.reason == REASON_RAIL_DOWN)
 		rails_name_lost(&node->lost, &rails);
 	if (rails.reason == REASON_TOO_FEW)
 		buffer_printf(&node->lost, "fewer than the %d that it declares",
-			      host->rails.expect);
+			      survey->host->rails.expect);
 	if (err == -EINVAL)
 		error_format(error, "%s", rails.why.message);
 	else if (err || node->lost.failed)
 		err = error_set(error, -ENOMEM, "out of memory");
 	rails_free(&rails);
-	survey_free(&survey);
 	return err;
 }
 
-int inventory_add(struct inventory *inventory, const char *path, size_t line, struct host *host,
-		  struct error *error)
+int inventory_add(struct inventory *inventory, const char *path, size_t line,
+		  const struct survey *survey, struct error *error)
 {
 	struct node *node = ARRAY_ADD(inventory->nodes);
-	struct snapshot map = { 0 };
 
-	if (!node || !origin_init(&node->origin, path, line, host->hostname))
+	if (!node || !origin_init(&node->origin, path, line, survey->host->hostname) ||
+	    !add_attachments(inventory, survey->host, survey->map))
 		return error_set(error, -ENOMEM, "out of memory");
-	node->knows_routes = host->has_routes;
-	host_declare_rails(host, inventory->config);
+	node->knows_routes = survey->host->has_routes;
+	ARRAY_FOR_EACH(port, survey->ports)
+		node->has_closed_port |= port->device->open_error[0] && port_works(port);
+	return count_rails(node, survey, error);
+}
 
-	int err = map_build(&map, host, inventory->config, MAP_REPLAY, error);
-
-	if (err)
-		return err;
-	if (add_attachments(inventory, host, &map))
-		err = count_rails(node, host, &map, error);
-	else
-		err = error_set(error, -ENOMEM, "out of memory");
-	snapshot_free(&map);
-	return err;
+int inventory_mark_skipped(struct inventory *inventory, const char *id)
+{
+	ARRAY_FOR_EACH(known, inventory->skipped)
+		if (strcmp(*known, id) == 0)
+			return 0;
+	return ARRAY_APPEND(inventory->skipped, id);
 }
 
 void inventory_name_nodes(struct inventory *inventory)
@@ -232,11 +234,46 @@ void inventory_name_nodes(struct inventory *inventory)
 	origin_list origins = { 0 };
 
 	ARRAY_FOR_EACH(node, inventory->nodes)
-		inventory->findings->failed |= ARRAY_APPEND(origins, &node->origin) != 0;
+		if (!node->is_outdated && ARRAY_APPEND(origins, &node->origin))
+			inventory->findings->failed = true;
 	origins_find_namesakes(&origins);
 	ARRAY_FOR_EACH(node, inventory->nodes)
 		node->name = origin_name(&node->origin);
 	free(origins.items);
+}
+
+static void node_free(struct node *node)
+{
+	origin_free(&node->origin);
+	buffer_free(&node->lost);
+	buffer_free(&node->places);
+	buffer_free(&node->facts);
+	findings_free(&node->health);
+}
+
+void inventory_drop_outdated(struct inventory *inventory)
+{
+	struct attachment *all = inventory->attachments.items;
+	size_t attachments = 0;
+	size_t nodes = 0;
+
+	for (size_t i = 0, next = 0; i < inventory->nodes.count; i++) {
+		struct node *node = &inventory->nodes.items[i];
+
+		for (; next < inventory->attachments.count && all[next].node == i; next++) {
+			all[next].node = nodes;
+			if (node->is_outdated)
+				free(all[next].pkey_table);
+			else
+				all[attachments++] = all[next];
+		}
+		if (node->is_outdated)
+			node_free(node);
+		else
+			inventory->nodes.items[nodes++] = *node;
+	}
+	inventory->attachments.count = attachments;
+	inventory->nodes.count = nodes;
 }
 
 void inventory_free(struct inventory *inventory)
@@ -244,14 +281,21 @@ void inventory_free(struct inventory *inventory)
 	ARRAY_FOR_EACH(attachment, inventory->attachments)
 		free(attachment->pkey_table);
 	free(inventory->attachments.items);
-	ARRAY_FOR_EACH(node, inventory->nodes) {
-		origin_free(&node->origin);
-		buffer_free(&node->lost);
-	}
+	ARRAY_FOR_EACH(node, inventory->nodes)
+		node_free(node);
+	free(inventory->marks.items);
 	free(inventory->nodes.items);
 	free(inventory->skipped.items);
 	free(inventory->joined.items);
 	buffer_free(&inventory->missing_links);
+}
+
+const char *attachment_write_place(const struct attachment *each, char text[PLACE_SIZE])
+{
+	text[0] = '\0';
+	if (each->card.pci[0])
+		snprintf(text, PLACE_SIZE, "%s %s", each->card.pci, each->netdev);
+	return text;
 }
 
 int attachment_compare_nodes(const void *left, const void *right)

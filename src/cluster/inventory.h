@@ -7,16 +7,36 @@
 #define CLUSTER_INVENTORY_H
 
 #include "cluster/common.h"
-#include "config/config.h"
+
+struct json_object;
+struct survey;
+
+/* The kinds of fault that both the comparison and doctor can find. */
+enum topic {
+	TOPIC_PRESENCE = 1 << 0, /* a rail or a port is missing */
+	TOPIC_ROUTE = 1 << 1,
+	TOPIC_DUPLICATE = 1 << 2,
+	TOPIC_MTU = 1 << 3,
+	TOPIC_GID_INDEX = 1 << 4,
+	TOPIC_RATE = 1 << 5,
+};
 
 struct node {
 	struct origin origin;
 	const char *name;
 	int32_t active_ports;
-	int32_t rails;		 /* how many working rails a job would get */
-	struct buffer lost;	 /* describes its lost rails, if it has any */
+	int32_t rails;		/* how many working rails a job would get */
+	struct buffer lost;	/* describes its lost rails, if it has any */
+	struct findings health; /* what doctor finds on it */
+	uint32_t
+		reported; /* each enum topic on which a finding has named it, even an ignored one */
+	struct buffer
+		places; /* a list with attachment_write_place() of each port that has an address */
+	struct buffer facts; /* what history.c needs to say what changed */
+	char recorded_at[sizeof(((struct host *)0)->recorded_at)];
+	bool is_outdated;	 /* a newer recording shows the same host */
+	bool has_closed_port;	 /* the user who recorded it cannot open an active port */
 	bool knows_routes;	 /* its recording has the routing tables */
-	bool is_reported;	 /* a finding has already said that it lacks a rail */
 	bool has_unmatched_port; /* such a port may be on any routed rail */
 };
 
@@ -25,6 +45,7 @@ enum group_kind {
 	GROUP_SUBNET,
 	GROUP_JOINED, /* a range that the user gave with --subnet */
 	GROUP_ROUTED, /* one port of each host, in subnets that routers join */
+	GROUP_CABLE,  /* a subnet that joins two hosts of a ring */
 	GROUP_FABRIC, /* the InfiniBand ports with one subnet prefix */
 	GROUP_BARE,   /* the ports of a transport that has no addresses, such as EFA */
 };
@@ -72,6 +93,7 @@ struct attachment {
 	bool is_primary;  /* it is on a port, and is its netdev's best address in its subnet */
 	bool has_gateway; /* some route through its netdev has a gateway */
 	bool is_covered;  /* it was compared with another host's, or a finding says why not */
+	bool is_closed;	  /* the user who made the recording cannot open its device */
 	char device[RDMAMAP_DEVICE_SIZE];
 	char netdev[RDMAMAP_NETDEV_SIZE];
 	char reason[RDMAMAP_REASON_SIZE];
@@ -79,21 +101,28 @@ struct attachment {
 	char *pkey_table; /* as text from malloc(); only in GROUP_FABRIC */
 };
 
+/* A MAC or a GUID, by which a host is recognised in another recording. */
+struct mark {
+	char text[RDMAMAP_MAC_SIZE];
+	size_t node;
+	bool is_of_port;
+};
+
 struct inventory {
-	const struct config *config;
 	ARRAY(struct range) joined; /* the ranges of --subnet */
 	ARRAY(struct node) nodes;
 	ARRAY(struct attachment)
 	attachments; /* in the order of their nodes, until the checks run */
+	ARRAY(struct mark) marks;
+	finding_id_list skipped; /* the checks for which some recording lacks the data */
 
 	/* The checks fill in the rest. */
 	struct findings *findings;
-	size_t models;			/* one more than the highest model number */
-	int32_t usual_ports;		/* the most common number of active ports on a host */
-	int32_t usual_rails;		/* the most common number of rails on a host */
-	size_t uncompared;		/* the number of rails that match no other host's */
-	ARRAY(enum cluster_id) skipped; /* the checks for which some recording lacks the data */
-	struct buffer missing_links;	/* names the routed rails that missing-port must mention */
+	size_t models;		     /* one more than the highest model number */
+	int32_t usual_ports;	     /* the most common number of active ports on a host */
+	int32_t usual_rails;	     /* the most common number of rails on a host */
+	size_t uncompared;	     /* the number of rails that match no other host's */
+	struct buffer missing_links; /* names the routed rails that missing-port must mention */
 };
 
 /* One host's attachments in a subnet. The best one of each active port comes first. */
@@ -128,12 +157,22 @@ enum subnet_scope {
 
 /* inventory.c */
 
-/* Adds a node for @host. @path and @line are as for origin_init(). */
-int inventory_add(struct inventory *inventory, const char *path, size_t line, struct host *host,
-		  struct error *error);
-/* Gives each node its name. Call it once, after all nodes are added. */
+/*
+ * Adds a node for the host of @survey, with its attachments. @path and @line are as for
+ * origin_init().
+ */
+int inventory_add(struct inventory *inventory, const char *path, size_t line,
+		  const struct survey *survey, struct error *error);
+/* Notes that a check lacked data. @id must live as long as the inventory. */
+int inventory_mark_skipped(struct inventory *inventory, const char *id);
+/* Gives each node that is not outdated its name. Call it once, after all nodes are added. */
 void inventory_name_nodes(struct inventory *inventory);
+/* Removes the outdated nodes. The attachments must still be in the order of their nodes. */
+void inventory_drop_outdated(struct inventory *inventory);
 void inventory_free(struct inventory *inventory);
+#define PLACE_SIZE (HOST_PCI_SIZE + RDMAMAP_NETDEV_SIZE)
+/* Writes the PCI address and the netdev, and returns @text. Without a card, it is empty. */
+const char *attachment_write_place(const struct attachment *each, char text[PLACE_SIZE]);
 /* Orders two attachments by their node alone. */
 int attachment_compare_nodes(const void *left, const void *right);
 
@@ -141,6 +180,23 @@ int attachment_compare_nodes(const void *left, const void *right);
 
 /* Runs every check, which adds the findings. It reorders the attachments. */
 void inventory_check(struct inventory *inventory);
+
+/* health.c */
+
+/* These give @node its health: by running doctor, or from the document of doctor --json. */
+int health_examine(struct inventory *inventory, struct node *node, const struct survey *survey,
+		   struct error *error);
+int health_read(struct inventory *inventory, struct node *node, struct json_object *root,
+		struct error *error);
+/* Reports doctor's findings, except those on a topic on which the checks have named the node. */
+void health_report(const struct inventory *inventory);
+
+/* history.c */
+
+/* Notes what the newest node is like. Its attachments start at the index @first. */
+int history_note(struct inventory *inventory, size_t first, const struct survey *survey);
+/* Names the nodes, reports what changed on each host, and drops all but its newest recording. */
+void history_check(struct inventory *inventory);
 
 /* match.c */
 
@@ -151,6 +207,8 @@ void inventory_match(struct inventory *inventory);
 
 /* Reports the hosts that lack a rail in @subnet. Returns true if it added a finding. */
 bool subnet_check_presence(struct inventory *inventory, const struct subnet *subnet);
+/* Reports the hosts that cannot open a port of @subnet, which the others will use. */
+void subnet_check_access(struct inventory *inventory, const struct subnet *subnet);
 /* Reports a rail that is active on no host, unless no host has any active port. */
 void subnet_check_outage(struct inventory *inventory, const struct subnet *subnet);
 /* Reports the hosts of a routed rail that have no route to the rest of it. */

@@ -3,6 +3,8 @@
  * Reads recordings and ping results from files into a cluster. A file may hold several JSON
  * documents, one after another. This is the only file of the engine that does I/O.
  */
+#include <dirent.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cluster/cluster.h"
@@ -22,6 +24,8 @@ struct input_file {
 	bool is_repeated;
 	bool is_empty;
 };
+
+typedef ARRAY(struct input_file) input_list;
 
 struct loader {
 	struct cluster *cluster;
@@ -57,7 +61,8 @@ static int add_recording(struct loader *loader, struct json_object *root, size_t
 	if (recording_read(&host, root, error))
 		return -EINVAL;
 
-	const int err = cluster_add_host(loader->cluster, &loader->current.source, &host, error);
+	const int err =
+		cluster_add_host(loader->cluster, &loader->current.source, &host, NULL, error);
 
 	host_free(&host);
 	return err;
@@ -170,16 +175,62 @@ static int compare_inodes(const void *left, const void *right)
 	return a->inode != b->inode ? COMPARE(a->inode, b->inode) : compare_positions(a, b);
 }
 
-/* Fills @files from @paths, and marks each file that an earlier path has already named. */
-static void find_repeats(struct input_file *files, const char *const *paths, size_t count)
+static int add_file(input_list *files, const char *path)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct stat about;
+	struct stat about;
 
-		if (stat(paths[i], &about))
-			about = (struct stat){ 0 };
-		files[i] = (struct input_file){ paths[i], i, about.st_dev, .inode = about.st_ino };
+	if (stat(path, &about))
+		about = (struct stat){ 0 };
+	return ARRAY_APPEND(*files, { path, files->count, about.st_dev, .inode = about.st_ino });
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static int add_entry(input_list *files, struct cluster_files *notes, const char *directory,
+		     const char *name)
+{
+	const char *slash = directory[strlen(directory) - 1] == '/' ? "" : "/";
+	char *path;
+
+	if (asprintf(&path, "%s%s%s", directory, slash, name) < 0)
+		return -ENOMEM;
+	if (ARRAY_APPEND(notes->listed, path)) {
+		free(path);
+		return -ENOMEM;
 	}
+	return add_file(files, path);
+}
+
+/* Adds the files of a directory that are not hidden. Any other path is left for load_file(). */
+static int add_argument(input_list *files, struct cluster_files *notes, const char *path)
+{
+	struct dirent **entries;
+
+	if (strcmp(path, "-") == 0)
+		return add_file(files, path);
+
+	const int count = scandir(path, &entries, is_visible, versionsort);
+	int err = 0;
+
+	if (count < 0)
+		return errno == ENOMEM ? -ENOMEM : add_file(files, path);
+	for (int i = 0; i < count; i++) {
+		err = err ? err : add_entry(files, notes, path, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	if (count)
+		return err;
+	return ARRAY_APPEND(notes->bad,
+			    { .source.path = path, .error.text = "the directory is empty" });
+}
+
+/* Marks each file that an earlier path has already named. */
+static void find_repeats(struct input_file *files, size_t count)
+{
 	array_sort(files, count, sizeof(*files), compare_inodes);
 	for (size_t i = 1; i < count; i++)
 		files[i].is_repeated = files[i].inode && files[i].inode == files[i - 1].inode &&
@@ -219,16 +270,27 @@ int cluster_load_files(struct cluster *cluster, const char *const *paths, size_t
 		       struct cluster_files *notes)
 {
 	struct loader loader = { cluster, .reader = json_reader_new(), .notes = notes };
-	struct input_file *files = calloc(count + 1, sizeof(*files));
-	int err = -ENOMEM;
+	int err = loader.reader ? 0 : -ENOMEM;
+	input_list files = { 0 };
 
-	if (files && loader.reader) {
-		find_repeats(files, paths, count);
-		err = load_all(&loader, files, count);
+	for (size_t i = 0; !err && i < count; i++)
+		err = add_argument(&files, notes, paths[i]);
+	if (!err) {
+		find_repeats(files.items, files.count);
+		err = load_all(&loader, files.items, files.count);
 	}
 	if (loader.reader)
 		json_tokener_free(loader.reader);
 	buffer_free(&loader.text);
-	free(files);
+	free(files.items);
 	return err;
+}
+
+void cluster_files_free(struct cluster_files *notes)
+{
+	ARRAY_FOR_EACH(path, notes->listed)
+		free(*path);
+	free(notes->listed.items);
+	free(notes->bad.items);
+	*notes = (struct cluster_files){ 0 };
 }

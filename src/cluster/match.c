@@ -2,7 +2,7 @@
 /*
  * Decides which ports of different hosts belong together, so that they can be compared. Usually
  * they share a subnet. This file handles the other cases: an address with the wrong prefix length,
- * a routed fabric, and cards of one model.
+ * a ring, a routed fabric, and cards of one model.
  */
 #include <stdio.h>
 #include <sys/param.h>
@@ -14,7 +14,8 @@
 /* How the cluster uses one IP subnet, counting only the addresses on RDMA ports. */
 struct link_usage {
 	struct range link; /* first, so that compare_ranges() can search the list */
-	size_t node;	   /* the node that was counted last */
+	size_t first_node;
+	size_t node; /* the node that was counted last */
 	size_t hosts;
 	size_t netdevs;
 	bool has_gateway;  /* on any of the hosts */
@@ -63,6 +64,7 @@ static link_list count_links(const struct inventory *inventory)
 	ARRAY_FOR_EACH(each, inventory->attachments) {
 		const struct link_usage entry = {
 			.link = each->link,
+			.first_node = each->node,
 			.node = each->node,
 			.hosts = 1,
 			.netdevs = 1,
@@ -163,6 +165,96 @@ static void match_prefixes(struct inventory *inventory)
 			correct_prefix(&search, &all[i]);
 	}
 	free(search.links.items);
+}
+
+/*
+ * Rings. Hosts without a switch have a subnet for each cable, and no host is in all of them. A rack
+ * of two hosts has such subnets too, but they all lead to the same partner.
+ */
+
+/*
+ * Returns the subnet of @each, if it could be a cable. One end of a cable may have lost its
+ * address.
+ */
+static const struct link_usage *as_cable(const link_list *links, const struct attachment *each)
+{
+	const struct link_usage *link = find_usage(links, &each->link);
+
+	if (!link || !each->device[0] || each->kind != GROUP_SUBNET)
+		return NULL;
+	return link->hosts == 2 || (link->hosts == 1 && !link->has_gateway) ? link : NULL;
+}
+
+/* What the subnets of one host say about a ring. */
+struct cabling {
+	size_t cables;
+	size_t others; /* subnets that are no cables */
+	bool has_two_partners;
+};
+
+static struct cabling survey_cabling(const link_list *links, const struct attachment *all,
+				     size_t count)
+{
+	struct cabling cabling = { 0 };
+	size_t partner = SIZE_MAX;
+
+	for (const struct attachment *each = all; each < all + count; each++) {
+		const struct link_usage *cable = as_cable(links, each);
+
+		if (each->is_primary)
+			*(cable ? &cabling.cables : &cabling.others) += 1;
+		if (!cable || cable->hosts != 2)
+			continue;
+
+		const size_t other = cable->node == each->node ? cable->first_node : cable->node;
+
+		cabling.has_two_partners |= partner != SIZE_MAX && partner != other;
+		partner = other;
+	}
+	return cabling;
+}
+
+/* Two separate rings are not one cluster. Hosts that have lost all their cables do not count. */
+static bool cables_join_all(struct inventory *inventory, const link_list *links)
+{
+	size_t *sets = sets_new(inventory->nodes.count);
+	size_t first = SIZE_MAX;
+	bool is_joined = sets;
+
+	inventory->findings->failed |= !sets;
+	ARRAY_FOR_EACH(link, *links)
+		if (sets && link->hosts == 2)
+			sets_join(sets, link->first_node, link->node);
+	ARRAY_FOR_EACH(link, *links)
+		if (sets && link->hosts == 2) {
+			first = first == SIZE_MAX ? sets_find(sets, link->node) : first;
+			is_joined &= sets_find(sets, link->node) == first;
+		}
+	free(sets);
+	return is_joined;
+}
+
+static void match_cables(struct inventory *inventory)
+{
+	const link_list links = count_links(inventory);
+	bool has_two_partners = false;
+	size_t cabled = 0;
+
+	for (size_t start = 0, end; start < inventory->attachments.count; start = end) {
+		end = RUN_END(inventory->attachments, start, attachment_compare_nodes);
+
+		const struct cabling host =
+			survey_cabling(&links, &inventory->attachments.items[start], end - start);
+
+		cabled += host.cables > 1 && host.cables >= host.others;
+		has_two_partners |= host.has_two_partners;
+	}
+	if (has_two_partners && 2 * cabled > inventory->nodes.count &&
+	    cables_join_all(inventory, &links))
+		ARRAY_FOR_EACH(each, inventory->attachments)
+			if (as_cable(&links, each))
+				each->kind = GROUP_CABLE;
+	free(links.items);
 }
 
 /*
@@ -578,6 +670,7 @@ static void match_models(struct inventory *inventory)
 void inventory_match(struct inventory *inventory)
 {
 	match_prefixes(inventory);
+	match_cables(inventory);
 	match_routed_rails(inventory);
 	match_models(inventory);
 }

@@ -28,6 +28,15 @@ const char *mesh_text(const struct mesh *mesh, size_t kept)
 	return kept ? mesh->texts.data + kept - 1 : "";
 }
 
+int mesh_add_silence(struct mesh *mesh, enum mesh_silence silence, const char *name,
+		     const char *why)
+{
+	const struct mesh_silent_host host = { silence, keep_text(mesh, name),
+					       keep_text(mesh, why) };
+
+	return mesh->failed ? -ENOMEM : ARRAY_APPEND(mesh->silent_hosts, host);
+}
+
 struct mesh_host *mesh_add_host(struct mesh *mesh, const char *path, size_t line,
 				const char *hostname)
 {
@@ -103,7 +112,7 @@ void mesh_free(struct mesh *mesh)
 	free(mesh->paths.items);
 	free(mesh->rails.items);
 	free(mesh->left_out.items);
-	free(mesh->empty_files.items);
+	free(mesh->silent_hosts.items);
 	buffer_free(&mesh->texts);
 	*mesh = (struct mesh){ 0 };
 }
@@ -123,15 +132,19 @@ struct result_path {
 	char peer_name[256];
 	char peer_device[RDMAMAP_DEVICE_SIZE];
 	int32_t peer_port;
+	int32_t tclass;
+	struct ip_address last_hop;
 	bool local;
+	char result[16];
 	char mtu_step[32];
 	char rdma_step[32];
+	char flows_step[32];
 	char data_step[32];
 	char failed_step[32];
 	char cause[64];
 };
 
-/* The long texts of a path, which are read only if a step failed. */
+/* The long texts of a path, which are read only if it did not pass. */
 struct result_words {
 	char message[SENTENCES_SIZE];
 	char check_here[SENTENCES_SIZE];
@@ -141,7 +154,7 @@ struct result_words {
 struct result_head {
 	int32_t ping;
 	int32_t unfinished;
-	char hostname[sizeof(((struct origin *)0)->hostname)];
+	char hostname[sizeof(((struct host *)0)->hostname)];
 };
 
 #define OWNER struct result_rail
@@ -163,11 +176,15 @@ static const struct schema_member path_members[] = {
 	{ TEXT(peer_name) },
 	{ TEXT(peer_device) },
 	{ UNKNOWN_OR(peer_port, INT32_MAX) },
+	{ UNKNOWN_OR(tclass, UINT8_MAX) },
+	{ AT(last_hop, SCHEMA_IP) },
 	{ FLAG(local) },
+	{ TEXT(result) },
 	{ TEXT(failed_step) },
 	{ TEXT(cause) },
 	{ TEXT(mtu_step) },
 	{ TEXT(rdma_step) },
+	{ TEXT(flows_step) },
 	{ TEXT(data_step) },
 	{ 0 },
 };
@@ -273,23 +290,48 @@ static enum mesh_server server_of(const char *cause)
 	return strcmp(cause, "server-failed") == 0 ? MESH_SERVER_FAILED : MESH_SERVER_FINE;
 }
 
-static int read_failure(const struct result_reader *reader, struct json_object *json,
-			const struct result_path *parsed, struct mesh_path *path)
+static enum mesh_symptom symptom_of(const char *cause, const struct ip_address *last_hop)
 {
-	struct mesh *mesh = reader->mesh;
+	if (strcmp(cause, "some-flows-lost") == 0)
+		return MESH_FLOWS_LOST;
+	if (strcmp(cause, "class-blocked") == 0)
+		return MESH_CLASS_BLOCKED;
+	if (strcmp(cause, "wrong-port") == 0)
+		return MESH_WRONG_PORT;
+	if (last_hop->family)
+		return MESH_STOPPED;
+	return text_list_has("rdma-blocked,peer-silent,data-lost,lossy,mtu-black-hole", cause)
+		       ? MESH_NO_ANSWER
+		       : MESH_OTHER_SYMPTOM;
+}
+
+static int read_words(const struct result_reader *reader, struct json_object *json,
+		      struct mesh_path *path)
+{
 	struct result_words words = { 0 };
 	const int err = schema_read(word_members, json, &words, reader->error);
 
 	if (err)
 		return err;
+	path->message = keep_text(reader->mesh, words.message);
+	path->checks[MESH_FROM] = keep_text(reader->mesh, words.check_here);
+	path->checks[MESH_TO] = keep_text(reader->mesh, words.check_there);
+	return 0;
+}
+
+static int read_failure(const struct result_reader *reader, struct json_object *json,
+			const struct result_path *parsed, struct mesh_path *path)
+{
 	path->server = server_of(parsed->cause);
 	path->failed = path->server == MESH_SERVER_FINE;
+	path->outcome = path->failed ? MESH_FAILED : MESH_UNPROVED;
+	path->symptom = symptom_of(parsed->cause, &parsed->last_hop);
+	path->traffic_class = parsed->tclass;
+	path->last_hop = parsed->last_hop;
 	path->lacks_route = strcmp(parsed->failed_step, "route") == 0;
-	path->cause = keep_text(mesh, parsed->cause[0] ? parsed->cause : parsed->failed_step);
-	path->message = keep_text(mesh, words.message);
-	path->checks[MESH_FROM] = keep_text(mesh, words.check_here);
-	path->checks[MESH_TO] = keep_text(mesh, words.check_there);
-	return 0;
+	path->cause =
+		keep_text(reader->mesh, parsed->cause[0] ? parsed->cause : parsed->failed_step);
+	return read_words(reader, json, path);
 }
 
 /* Counts a path that ping could not probe. Only the reason of the first such path is kept. */
@@ -308,11 +350,26 @@ static int read_unprobed(const struct result_reader *reader, struct json_object 
 	return err;
 }
 
-static void read_unknown_steps(const struct result_path *parsed, struct mesh_path *path)
+/* Reads a path on which no step failed. Earlier releases do not write its member result. */
+static int read_success(const struct result_reader *reader, struct json_object *json,
+			const struct result_path *parsed, struct mesh_path *path)
 {
-	path->is_unknown[MESH_STEP_MTU] = strcmp(parsed->mtu_step, "unknown") == 0;
-	path->is_unknown[MESH_STEP_RDMA] = strcmp(parsed->rdma_step, "unknown") == 0;
-	path->is_unknown[MESH_STEP_DATA] = strcmp(parsed->data_step, "unknown") == 0;
+	bool *unknown = path->is_unknown;
+
+	if (parsed->result[0] && !text_list_has("passed,unproved", parsed->result))
+		return error_set(reader->error, -EINVAL,
+				 ".result: is \"%s\", but a path without a failed step is passed "
+				 "or unproved",
+				 parsed->result);
+	unknown[MESH_STEP_MTU] = strcmp(parsed->mtu_step, "unknown") == 0;
+	unknown[MESH_STEP_RDMA] = strcmp(parsed->rdma_step, "unknown") == 0;
+	unknown[MESH_STEP_FLOWS] = strcmp(parsed->flows_step, "unknown") == 0;
+	unknown[MESH_STEP_DATA] = strcmp(parsed->data_step, "unknown") == 0;
+	if (parsed->result[0] ? strcmp(parsed->result, "passed") == 0 : !unknown[MESH_STEP_RDMA])
+		return 0;
+	path->outcome = MESH_UNPROVED;
+	unknown[MESH_STEP_OTHER] = !memchr(unknown, true, MESH_STEP_OTHER);
+	return read_words(reader, json, path);
 }
 
 static int read_path(const struct result_reader *reader, struct json_object *json)
@@ -331,14 +388,12 @@ static int read_path(const struct result_reader *reader, struct json_object *jso
 	err = read_peer(reader, &parsed, &path);
 	if (!err)
 		err = read_source(reader, json, &path.ends[MESH_FROM]);
-	if (!err && parsed.failed_step[0])
-		err = read_failure(reader, json, &parsed, &path);
-	if (!path.failed)
-		read_unknown_steps(&parsed, &path);
+	if (!err)
+		err = (parsed.failed_step[0] ? read_failure : read_success)(reader, json, &parsed,
+									    &path);
 	if (!err && ARRAY_APPEND(reader->mesh->paths, path))
 		return error_set(reader->error, -ENOMEM, ": out of memory");
 	reader->mesh->failures += path.failed;
-	reader->mesh->unconfirmed += path.is_unknown[MESH_STEP_RDMA];
 	return err;
 }
 
@@ -350,6 +405,7 @@ static int read_left_out(const struct result_reader *reader, struct json_object 
 	if (!json_object_is_type(json, json_type_string))
 		return error_set(reader->error, -EINVAL, ": expected a string");
 	text_unescape(line, sizeof(line), json_object_get_string(json));
+	reader->mesh->hosts.items[reader->host].has_left_out = true;
 	if (ARRAY_APPEND(reader->mesh->left_out, { reader->host, keep_text(reader->mesh, line) }))
 		return error_set(reader->error, -ENOMEM, ": out of memory");
 	return 0;

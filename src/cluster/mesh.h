@@ -24,7 +24,9 @@ enum mesh_side {
 enum mesh_step {
 	MESH_STEP_MTU,
 	MESH_STEP_RDMA,
+	MESH_STEP_FLOWS,
 	MESH_STEP_DATA,
+	MESH_STEP_OTHER, /* the path is unproved, although no step above is unknown */
 	MESH_STEPS
 };
 
@@ -35,15 +37,42 @@ enum mesh_server {
 	MESH_SERVER_FAILED,
 };
 
+/* What a path counts as in the report. */
+enum mesh_outcome {
+	MESH_PASSED,
+	MESH_UNPROVED,
+	MESH_FAILED,
+};
+
+/* The causes of failure that say something about the culprit. */
+enum mesh_symptom {
+	MESH_OTHER_SYMPTOM,
+	MESH_NO_ANSWER, /* a packet vanished, and nothing shows where */
+	MESH_STOPPED,	/* no packet got past a router */
+	MESH_FLOWS_LOST,
+	MESH_CLASS_BLOCKED,
+	MESH_WRONG_PORT,
+};
+
 /* The numbers of paths that start (MESH_FROM) and finish (MESH_TO) at a host or an end. */
 struct mesh_counts {
 	size_t working[2];
 	size_t failing[2];
 };
 
+/* Why a host wrote no result, if the caller has said so. */
+enum mesh_silence {
+	MESH_NOT_SILENT,
+	MESH_FILE_EMPTY,
+	MESH_RESULT_LOST,
+	MESH_ABSENT,
+};
+
 struct mesh_host {
 	struct origin origin;
 	const char *name;
+	enum mesh_silence silence;
+	bool has_left_out; /* its result names ports that it could not probe */
 	bool has_result;
 	bool is_nameless;    /* it is a peer of which only an address is known */
 	bool lacks_address;  /* the recording that ping was given has no address for it */
@@ -51,6 +80,7 @@ struct mesh_host {
 	size_t unprobed;     /* the number of paths that it could not probe */
 	size_t why_unprobed; /* the reason for that, for mesh_text() */
 	size_t unfinished;   /* the number of paths that an interruption cut off */
+	size_t uncabled;     /* the number of its paths that mesh_follow_cables() removed */
 	size_t group;	     /* the lowest host that it is connected to by working paths */
 	struct mesh_counts counts;
 };
@@ -63,6 +93,8 @@ struct mesh_end {
 	char device[RDMAMAP_DEVICE_SIZE];
 	char netdev[RDMAMAP_NETDEV_SIZE];
 	bool is_no_rail; /* it has no address, and is the source of paths that no rail could take */
+	bool is_on_cable;		       /* its subnet is a cable of a ring */
+	const struct mesh_host *unrouted_from; /* a host that has no route to it, or NULL */
 	size_t host;
 	size_t next;	 /* the next end of the same host */
 	size_t port_end; /* the end that represents all addresses of its port */
@@ -75,6 +107,8 @@ struct mesh_path {
 	size_t ends[2]; /* by enum mesh_side; mesh_resolve() finds the one at MESH_TO */
 	struct ip_address peer;
 	int32_t peer_port;
+	int32_t traffic_class; /* -1 if it is unknown */
+	struct ip_address last_hop;
 
 	/* These are texts, for mesh_text(). */
 	size_t peer_name;
@@ -84,7 +118,9 @@ struct mesh_path {
 	size_t checks[2]; /* what ping says to check on each side */
 
 	enum mesh_server server; /* a path does not count as failed because of its server */
-	bool failed;
+	enum mesh_outcome outcome;
+	enum mesh_symptom symptom;
+	bool failed; /* it counts against its ends, which a failure of the fabric does not */
 	bool is_unknown[MESH_STEPS];
 	bool lacks_route;
 	bool crosses_rails; /* it runs between two rails that are not joined, so it cannot work */
@@ -108,6 +144,12 @@ struct mesh_left_out {
 	size_t text;
 };
 
+struct mesh_silent_host {
+	enum mesh_silence silence;
+	size_t name; /* for mesh_text(), as is the next member */
+	size_t why;
+};
+
 /* A zeroed mesh is empty. */
 struct mesh {
 	/* Until mesh_resolve() merges them, each document has its own host and its own ends. */
@@ -116,11 +158,10 @@ struct mesh {
 	ARRAY(struct mesh_path) paths;
 	ARRAY(struct mesh_rail) rails;
 	ARRAY(struct mesh_left_out) left_out;
-	ARRAY(const char *) empty_files;
+	ARRAY(struct mesh_silent_host) silent_hosts;
 	struct buffer texts;
-	size_t results;	    /* the number of documents */
-	size_t failures;    /* the number of failed paths */
-	size_t unconfirmed; /* the number of paths that did not fail, but where only TCP answered */
+	size_t results;	 /* the number of documents */
+	size_t failures; /* the number of paths whose member failed is set */
 	struct mesh_loss loss;
 	bool failed; /* memory ran out */
 };
@@ -173,6 +214,9 @@ static inline size_t mesh_tried_either_way(const struct mesh_counts *counts)
 int mesh_read(struct mesh *mesh, const char *path, size_t line, struct json_object *root,
 	      struct error *error);
 
+int mesh_add_silence(struct mesh *mesh, enum mesh_silence silence, const char *name,
+		     const char *why);
+
 /* These two return NULL if memory ran out. */
 struct mesh_host *mesh_add_host(struct mesh *mesh, const char *path, size_t line,
 				const char *hostname);
@@ -199,6 +243,11 @@ void mesh_free(struct mesh *mesh);
  * from documents come first, sorted by address.
  */
 void mesh_resolve(struct mesh *mesh, const struct inventory *inventory);
+/*
+ * In a ring, a host cannot be expected to reach the cables between other hosts. This removes the
+ * paths that had no route to them. Call it after inventory_check(), which finds the cables.
+ */
+void mesh_follow_cables(struct mesh *mesh, const struct inventory *inventory);
 
 /* blame.c */
 
@@ -207,6 +256,8 @@ void mesh_diagnose(struct mesh *mesh, struct findings *findings);
 
 /* gaps.c */
 
+/* Reports the hosts of mesh_add_silence(). The mesh need not be resolved. */
+void mesh_report_silent_hosts(const struct mesh *mesh, struct findings *findings);
 /* Reports what the results leave untested, and addresses that several hosts have. */
 void mesh_report_gaps(const struct mesh *mesh, struct findings *findings);
 

@@ -16,6 +16,17 @@ static void describe_ports(struct buffer *value, size_t count)
 	buffer_printf(value, "%zu active port%s", count, plural(count));
 }
 
+/* @host is NULL if it has nothing in the subnet. */
+static void describe_presence(struct buffer *value, const struct presence *host)
+{
+	if (host && host->count)
+		describe_ports(value, host->count);
+	else if (host)
+		buffer_printf(value, "none (%s)", host->items[0].reason);
+	else
+		buffer_add_text(value, "none");
+}
+
 /*
  * Returns what @node has in @subnet, or NULL if it has nothing there. Call it for every node in
  * order, with @next starting at 0.
@@ -42,15 +53,10 @@ static void group_by_presence(struct finding *finding, struct inventory *invento
 
 	ARRAY_FOR_EACH(node, inventory->nodes) {
 		const struct presence *host = next_presence(subnet, node, &next);
-		struct buffer *value = grouping_add(&grouping, node->name);
 
-		if (host && host->count)
-			describe_ports(value, host->count);
-		else if (host)
-			buffer_printf(value, "none (%s)", host->items[0].reason);
-		else
-			buffer_add_text(value, "none");
-		node->is_reported |= mark && lacks_ports(subnet, host);
+		describe_presence(grouping_add(&grouping, node->name), host);
+		if (mark && lacks_ports(subnet, host))
+			node->reported |= TOPIC_PRESENCE;
 	}
 	grouping_finish(&grouping, inventory->findings, finding);
 }
@@ -120,12 +126,39 @@ static bool report_presence(struct inventory *inventory, const struct subnet *su
 	return finding != &findings->spare;
 }
 
+/* Only the two hosts at the ends of a cable are expected in its subnet. */
+static bool check_cable(struct inventory *inventory, const struct subnet *subnet)
+{
+	const struct finding_words missing = { ID_MISSING_RAIL, SEVERITY_ERROR, subnet->name,
+					       "This subnet joins two hosts of a ring, and only "
+					       "one of them has an active port in it.",
+					       RUN_DOCTOR };
+	const struct finding_words loose = {
+		ID_RARE_SUBNET, SEVERITY_WARNING, subnet->name,
+		"The hosts seem to be cabled in a ring, but no other host is in this subnet.",
+		"Check the address at each end of this cable, and that both hosts were recorded."
+	};
+	struct grouping grouping = { 0 };
+
+	if (subnet->active_hosts != 1)
+		return false;
+	ARRAY_FOR_EACH(host, subnet->hosts) {
+		describe_presence(grouping_add(&grouping, host->node->name), host);
+		if (!host->count)
+			host->node->reported |= TOPIC_PRESENCE;
+	}
+	grouping_report(&grouping, inventory->findings, subnet->hosts.count > 1 ? missing : loose);
+	return true;
+}
+
 bool subnet_check_presence(struct inventory *inventory, const struct subnet *subnet)
 {
 	const size_t total = inventory->nodes.count;
 	size_t complete = 0;
 	size_t on_rdma = 0;
 
+	if (subnet->any->kind == GROUP_CABLE)
+		return check_cable(inventory, subnet);
 	ARRAY_FOR_EACH(host, subnet->hosts) {
 		complete += !lacks_ports(subnet, host);
 		on_rdma += strcmp(host->items[0].reason, reason_name(REASON_NO_RDMA_DEVICE)) != 0;
@@ -137,6 +170,46 @@ bool subnet_check_presence(struct inventory *inventory, const struct subnet *sub
 		       report_presence(inventory, subnet, complete, on_rdma);
 	return !range_is_point_to_point(&subnet->any->subnet) &&
 	       report_presence(inventory, subnet, complete, on_rdma);
+}
+
+/* Returns true if the host has active ports in the subnet, and can open none of them. */
+static bool is_locked_out(const struct presence *host)
+{
+	for (size_t i = 0; i < host->count; i++)
+		if (!host->items[i].is_closed)
+			return false;
+	return host->count > 0;
+}
+
+/* Behind a router, another port may do instead. check_rail_counts() covers that case. */
+void subnet_check_access(struct inventory *inventory, const struct subnet *subnet)
+{
+	const struct finding_words words = {
+		ID_MISSING_RAIL, SEVERITY_ERROR, subnet->name,
+		"Some hosts have a port on this rail, but cannot open its device. A job that uses "
+		"the "
+		"rail on the other hosts can hang.",
+		"Give the job the same rails on every host. " RUN_DOCTOR
+	};
+	struct grouping grouping = { 0 };
+	size_t locked_out = 0;
+
+	ARRAY_FOR_EACH(host, subnet->hosts)
+		locked_out += is_locked_out(host);
+	if (!locked_out || locked_out == subnet->active_hosts || subnet->any->has_gateway ||
+	    subnet->any->kind == GROUP_ROUTED)
+		return;
+	ARRAY_FOR_EACH(host, subnet->hosts) {
+		struct buffer *value = grouping_add(&grouping, host->node->name);
+
+		if (is_locked_out(host)) {
+			buffer_printf(value, "none (cannot open %s)", host->items->device);
+			host->node->reported |= TOPIC_PRESENCE;
+		} else {
+			describe_presence(value, host);
+		}
+	}
+	grouping_report(&grouping, inventory->findings, words);
 }
 
 /* A card may carry a network that is not meant for RDMA. */
@@ -173,7 +246,8 @@ void subnet_check_outage(struct inventory *inventory, const struct subnet *subne
 
 	ARRAY_FOR_EACH(host, subnet->hosts) {
 		buffer_add_text(grouping_add(&grouping, host->node->name), host->items->reason);
-		host->node->is_reported |= severity == SEVERITY_ERROR;
+		if (severity == SEVERITY_ERROR)
+			host->node->reported |= TOPIC_PRESENCE;
 	}
 
 	const struct finding_words words = {
@@ -219,11 +293,13 @@ void subnet_check_gateways(struct inventory *inventory, const struct subnet *sub
 
 	if (subnet->any->kind != GROUP_ROUTED || !is_route_missing(subnet))
 		return;
-	ARRAY_FOR_EACH(host, subnet->hosts)
-		if (has_known_routes(host) && !has_route(host))
-			buffer_printf(grouping_add(&grouping, host->node->name),
-				      "no route from %s/%d", IP_TEXT(&host->items->link.network),
-				      host->items->link.prefix_len);
+	ARRAY_FOR_EACH(host, subnet->hosts) {
+		if (!has_known_routes(host) || has_route(host))
+			continue;
+		buffer_printf(grouping_add(&grouping, host->node->name), "no route from %s/%d",
+			      IP_TEXT(&host->items->link.network), host->items->link.prefix_len);
+		host->node->reported |= TOPIC_ROUTE;
+	}
 
 	const struct finding_words words = {
 		ID_MISSING_ROUTE,
@@ -238,6 +314,15 @@ void subnet_check_gateways(struct inventory *inventory, const struct subnet *sub
 	grouping_report(&grouping, inventory->findings, words);
 }
 
+/* Marks @node as reported for a missing rail or port. Returns false if it already was. */
+static bool claim(struct node *node)
+{
+	const bool is_new = !(node->reported & TOPIC_PRESENCE);
+
+	node->reported |= TOPIC_PRESENCE;
+	return is_new;
+}
+
 static void check_port_counts(struct inventory *inventory)
 {
 	const struct finding_words words = { ID_MISSING_PORT, SEVERITY_ERROR, "all subnets",
@@ -246,7 +331,7 @@ static void check_port_counts(struct inventory *inventory)
 	bool any_lacks = inventory->missing_links.length > 0;
 
 	ARRAY_FOR_EACH(node, inventory->nodes)
-		any_lacks |= node->active_ports < inventory->usual_ports && !node->is_reported;
+		any_lacks |= node->active_ports < inventory->usual_ports && claim(node);
 	if (!any_lacks)
 		return;
 
@@ -262,18 +347,12 @@ static void check_port_counts(struct inventory *inventory)
 	grouping_finish(&grouping, inventory->findings, finding);
 }
 
-/* Returns true if neither the check of a subnet nor missing-port has reported @node. */
-static bool is_unreported(const struct inventory *inventory, const struct node *node)
-{
-	return !node->is_reported && node->active_ports >= inventory->usual_ports;
-}
-
 static void check_lost_rails(struct inventory *inventory)
 {
 	struct grouping grouping = { 0 };
 
 	ARRAY_FOR_EACH(node, inventory->nodes)
-		if (node->lost.length && is_unreported(inventory, node))
+		if (node->lost.length && claim(node))
 			buffer_add_text(grouping_add(&grouping, node->name),
 					buffer_text(&node->lost));
 
@@ -312,9 +391,10 @@ static void check_rail_counts(struct inventory *inventory)
 	bool any_lacks = false;
 
 	ARRAY_FOR_EACH(node, inventory->nodes)
-		any_lacks |= node->rails < inventory->usual_rails && !node->lost.length &&
-			     is_unreported(inventory, node) &&
-			     !is_odd_in_a_finding(inventory->findings, node);
+		any_lacks |= node->rails < inventory->usual_rails &&
+			     (node->has_closed_port ||
+			      !is_odd_in_a_finding(inventory->findings, node)) &&
+			     claim(node);
 	if (!any_lacks)
 		return;
 
@@ -323,8 +403,11 @@ static void check_rail_counts(struct inventory *inventory)
 	buffer_printf(&finding->evidence, "On some hosts a job gets fewer rails than the usual %d.",
 		      inventory->usual_rails);
 	ARRAY_FOR_EACH(node, inventory->nodes)
-		buffer_printf(grouping_add(&grouping, node->name), "%d rail%s", node->rails,
-			      plural((size_t)node->rails));
+		buffer_printf(grouping_add(&grouping, node->name), "%d rail%s%s", node->rails,
+			      plural((size_t)node->rails),
+			      node->has_closed_port && node->rails < inventory->usual_rails
+				      ? " (cannot open some devices)"
+				      : "");
 	grouping_finish(&grouping, inventory->findings, finding);
 }
 

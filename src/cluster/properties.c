@@ -6,9 +6,7 @@
  */
 #include "cluster/inventory.h"
 #include "snapshot/hash.h"
-
-/* The low bits of a traffic class. The rest is the DSCP, by which switches choose a queue. */
-#define ECN_BITS 2
+#include "util/text.h"
 
 #define NO_VALUE INT64_MIN
 
@@ -25,6 +23,7 @@ struct property {
 	bool (*assess)(const struct inventory *inventory, const struct subnet *subnet,
 		       enum severity *severity);
 	enum severity severity; /* used if there is no assess() */
+	enum topic topic;	/* 0 unless doctor can find the same fault */
 	bool often_unknown;	/* the check does not count as skipped if no host has the value */
 	bool whole_hosts; /* leave out the hosts that lack a rail, which are reported anyway */
 	bool counted;	  /* also compare how many ports of a host are below its highest value */
@@ -67,9 +66,11 @@ static void write_pkey_table(struct buffer *text, const struct attachment *rail)
 	buffer_add_text(text, rail->pkey_table ? rail->pkey_table : "");
 }
 
+/* A cable of a ring usually leads from one port of a host to the other port of the next. */
 static void write_device(struct buffer *text, const struct attachment *rail)
 {
-	buffer_printf(text, "%s:%d", rail->device, rail->port);
+	if (rail->kind != GROUP_CABLE)
+		buffer_printf(text, "%s:%d", rail->device, rail->port);
 }
 
 static void write_prefix(struct buffer *text, const struct attachment *rail)
@@ -282,15 +283,45 @@ static bool assess_cm_classes(const struct inventory *inventory, const struct su
 	return true;
 }
 
+/* Returns true if @host has the card and netdev of @rail, but uses another card in their place. */
+static bool has_it_elsewhere(const struct presence *host, const struct attachment *rail)
+{
+	char place[PLACE_SIZE];
+
+	for (size_t i = 0; i < host->count; i++)
+		if (strcmp(host->items[i].card.pci, rail->card.pci) == 0)
+			return false;
+	return host->count && *attachment_write_place(rail, place) &&
+	       text_list_has(buffer_text(&host->node->places), place);
+}
+
+/* Names do not matter, since exec works them out on each host. Two swapped rails do. */
+static bool assess_devices(const struct inventory *inventory, const struct subnet *subnet,
+			   enum severity *severity)
+{
+	const struct attachment *previous = NULL;
+
+	(void)inventory;
+	*severity = SEVERITY_NOTE;
+	ARRAY_FOR_EACH(host, subnet->hosts) {
+		if (host->count < subnet->usual)
+			continue;
+		if (previous && has_it_elsewhere(host, previous))
+			*severity = SEVERITY_WARNING;
+		previous = host->items;
+	}
+	return true;
+}
+
 static const struct property properties[] = {
 	{ ID_MTU_DIFFERS, IN_ADDRESSES, "The netdev's MTU",
 	  "Set the same MTU on all these hosts and their switches: ip link set dev NETDEV mtu "
 	  "BYTES",
-	  write_mtu, .severity = SEVERITY_WARNING },
+	  write_mtu, .severity = SEVERITY_WARNING, .topic = TOPIC_MTU },
 	{ ID_RDMA_MTU_DIFFERS, IN_ADDRESSES | IN_FABRIC, "The port's active MTU",
 	  "Set the same MTU on the ports' netdevs (RoCE) or on the switch ports (InfiniBand). "
 	  "Until then, programs lose large packets unless they agree on the smaller MTU.",
-	  write_rdma_mtu, .severity = SEVERITY_ERROR },
+	  write_rdma_mtu, .severity = SEVERITY_ERROR, .topic = TOPIC_MTU },
 	{ ID_GID_TYPE_DIFFERS, IN_ADDRESSES, "The best GID type",
 	  "Ports with different GID types cannot talk to each other. Enable RoCE v2 on every card, "
 	  "or use --gid-type to choose a type that all hosts have.",
@@ -298,7 +329,7 @@ static const struct property properties[] = {
 	{ ID_GID_INDEX_DIFFERS, IN_ADDRESSES, "The GID index",
 	  "Do not set one GID index for the whole cluster. Start jobs through rdma-mapctl exec on "
 	  "each host.",
-	  write_gid_index, .severity = SEVERITY_WARNING },
+	  write_gid_index, .severity = SEVERITY_WARNING, .topic = TOPIC_GID_INDEX },
 	{ ID_PKEY_DIFFERS, IN_ADDRESSES, "The partition",
 	  "Hosts in different partitions cannot talk to each other. Put this subnet's addresses on "
 	  "IPoIB netdevs of one partition.",
@@ -312,7 +343,7 @@ static const struct property properties[] = {
 	  "Check that no two rails are swapped. Do not use one device list for the whole cluster. "
 	  "Start jobs through rdma-mapctl exec on each host, or rename the devices with: rdma dev "
 	  "set DEVICE name NAME",
-	  write_device, .severity = SEVERITY_WARNING, .whole_hosts = true },
+	  write_device, .assess = assess_devices, .whole_hosts = true },
 	{ ID_PREFIX_DIFFERS, IN_ADDRESSES, "The prefix length",
 	  "The hosts disagree about which addresses are on the link. Give them all the same prefix "
 	  "length.",
@@ -324,7 +355,7 @@ static const struct property properties[] = {
 	{ ID_RATE_DIFFERS, IN_ADDRESSES | IN_FABRIC | IN_BARE_PORTS, "The link's rate",
 	  "A job waits for its slowest link. Check the cables and switch ports of the slower "
 	  "hosts.",
-	  write_rate, lacks_rate, assess_rates, .counted = true },
+	  write_rate, lacks_rate, assess_rates, .topic = TOPIC_RATE, .counted = true },
 	{ ID_FIRMWARE_DIFFERS, IN_MODEL, "The firmware of this card model",
 	  "Install the same version on all these cards, then reset the cards or reboot.",
 	  write_firmware, lacks_firmware, .severity = SEVERITY_WARNING },
@@ -377,24 +408,20 @@ static bool lacks_data(const struct subnet *subnet, const struct property *prope
 	return false;
 }
 
-static void mark_skipped(struct inventory *inventory, enum cluster_id id)
-{
-	ARRAY_FOR_EACH(known, inventory->skipped)
-		if (*known == id)
-			return;
-	inventory->findings->failed |= ARRAY_APPEND(inventory->skipped, id) != 0;
-}
-
 static uint32_t bit_of(const struct property *property)
 {
 	return 1U << (property - properties);
 }
 
-static void mark_reported(const struct subnet *subnet, const struct property *property)
+static void mark_reported(const struct subnet *subnet, const struct property *property,
+			  enum severity severity)
 {
-	ARRAY_FOR_EACH(host, subnet->hosts)
+	ARRAY_FOR_EACH(host, subnet->hosts) {
+		if (severity != SEVERITY_NOTE)
+			host->node->reported |= property->topic;
 		for (size_t i = 0; i < host->count; i++)
 			host->items[i].reported |= bit_of(property);
+	}
 }
 
 /* A difference on a whole routed rail is not reported again for each of its subnets. */
@@ -419,13 +446,14 @@ static void check_property(struct inventory *inventory, const struct subnet *sub
 		if (!property->whole_hosts || host->count >= subnet->usual)
 			add_values(&grouping, property, host);
 	if ((grouping.entries.count || !property->often_unknown) && lacks_data(subnet, property))
-		mark_skipped(inventory, property->id);
+		inventory->findings->failed |=
+			inventory_mark_skipped(inventory, cluster_ids[property->id]) != 0;
 	if (grouping_is_split(&grouping) &&
 	    (!property->assess || property->assess(inventory, subnet, &words.severity))) {
 		finding = finding_from_words(inventory->findings, words);
 		buffer_printf(&finding->evidence, "%s is not the same on all hosts.",
 			      property->name);
-		mark_reported(subnet, property);
+		mark_reported(subnet, property, words.severity);
 	}
 	grouping_finish(&grouping, inventory->findings, finding);
 }

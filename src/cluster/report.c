@@ -89,6 +89,14 @@ static const struct fault_wording fault_wordings[] = {
 			      "Run rdma-mapctl doctor on the host, and check the cable and the "
 			      "switch port.",
 			      "The hosts report that these ports are down or unusable." },
+	[FAULT_WRONG_PORT] = { ID_WRONG_PORT, SEVERITY_ERROR,
+			       "Another port answers for this port's address, so this port was not "
+			       "reached.",
+			       "Set arp_ignore to 1 on the host, as rdma-mapctl doctor advises, "
+			       "and check that no "
+			       "other host has the address. Then test again.",
+			       "Other ports answer for the addresses of these ports, so they were "
+			       "not reached." },
 	[FAULT_PORT_UNREACHABLE] = { ID_PORT_UNREACHABLE, SEVERITY_ERROR,
 				     "No path to this port works.",
 				     "Check the cable, and the state, VLAN and MTU of the switch "
@@ -369,9 +377,20 @@ static size_t host_of(const struct mesh *mesh, const struct blame_fault *fault)
 	return fault_is_of_host(fault->kind) ? fault->culprit : MESH_NONE;
 }
 
-/* Counts the causes of the paths of the faults @all, and gives an example of the most common. */
+static void add_class(struct finding *finding, const struct mesh_path *path)
+{
+	if (path->symptom == MESH_CLASS_BLOCKED && path->traffic_class > 0)
+		buffer_printf(&finding->evidence,
+			      " Traffic class %d (DSCP %d) is blocked, and class 0 works.",
+			      path->traffic_class, path->traffic_class >> ECN_BITS);
+	else if (path->symptom == MESH_FLOWS_LOST && path->traffic_class >= 0)
+		buffer_printf(&finding->evidence, " The flows were in traffic class %d.",
+			      path->traffic_class);
+}
+
+/* Counts the causes of the paths of the faults @all, and may give an example of the most common. */
 static void add_causes(struct finding *finding, struct mesh *mesh, const struct blame_fault *all,
-		       size_t count)
+		       size_t count, bool with_example)
 {
 	const size_t host = host_of(mesh, all);
 	mesh_causes causes = { 0 };
@@ -394,9 +413,17 @@ static void add_causes(struct finding *finding, struct mesh *mesh, const struct 
 	if (causes.count) {
 		buffer_add_text(&finding->evidence,
 				causes.count > MAX_CAUSES_SHOWN ? " and others." : ".");
-		add_example(finding, mesh, causes.items->path, host);
+		ARRAY_FOR_EACH(cause, causes)
+			add_class(finding, cause->path);
+		if (with_example)
+			add_example(finding, mesh, causes.items->path, host);
 	}
 	free(causes.items);
+}
+
+void report_causes(struct finding *finding, struct mesh *mesh, const mesh_path_list *paths)
+{
+	add_causes(finding, mesh, &(struct blame_fault){ FAULT_REST, .paths = *paths }, 1, false);
 }
 
 /* The subject of a finding, and the evidence that depends on the case. */
@@ -434,8 +461,6 @@ static void add_other_way(struct buffer *evidence, const struct mesh_counts *cou
 	const enum mesh_side side = unreachable ? MESH_FROM : MESH_TO;
 	const char *way = unreachable ? "from" : "to";
 
-	if (kind == FAULT_PORT_DOWN)
-		return;
 	if (kind == FAULT_PORT_UNRELIABLE)
 		buffer_printf(evidence, " Of its %zu paths, %zu work.",
 			      mesh_tried_either_way(counts), mesh_working(counts));
@@ -450,7 +475,7 @@ static void add_peer_state(struct buffer *evidence, const struct blame_fault *fa
 	if (fault->is_only_partner)
 		buffer_add_text(evidence, " Its peers were not tested against anything else, so "
 					  "the switches may be at fault instead.");
-	else if (fault->kind != FAULT_PORT_DOWN && fault->kind != FAULT_PORT_UNRELIABLE)
+	else if (fault->kind != FAULT_PORT_UNRELIABLE)
 		buffer_add_text(evidence, " Its peers work with others.");
 }
 
@@ -533,9 +558,11 @@ static void add_details(struct finding *finding, struct mesh *mesh, const struct
 			      all->kind);
 		add_peer_state(&finding->evidence, all);
 	} else if (fault_is_of_end(all->kind)) {
-		add_other_way(&finding->evidence, &mesh->ends.items[all->culprit].counts,
-			      all->kind);
-		add_peer_state(&finding->evidence, all);
+		if (all->kind != FAULT_PORT_DOWN && all->kind != FAULT_WRONG_PORT) {
+			add_other_way(&finding->evidence, &mesh->ends.items[all->culprit].counts,
+				      all->kind);
+			add_peer_state(&finding->evidence, all);
+		}
 		for (size_t i = 0; i < count; i++)
 			add_address(&finding->evidence, mesh, &mesh->ends.items[all[i].culprit]);
 	} else if (all->kind == FAULT_RAIL_FAILS && paths_spread(mesh, &all->paths).hosts == 3) {
@@ -564,7 +591,7 @@ static void report_one(struct findings *findings, struct mesh *mesh, const struc
 	struct finding *finding = finding_from_words(findings, words);
 
 	add_details(finding, mesh, all, count);
-	add_causes(finding, mesh, all, count);
+	add_causes(finding, mesh, all, count, true);
 	add_members(&grouping, mesh, all);
 	grouping_finish(&grouping, findings, finding);
 	findings->failed |= subject.failed;
@@ -574,7 +601,8 @@ static void report_one(struct findings *findings, struct mesh *mesh, const struc
 /* These faults are in how a peer is set up, so no switch can cause them. */
 static bool is_of_setup(enum fault_kind kind)
 {
-	return kind == FAULT_NO_ADDRESS || kind == FAULT_NO_SERVER || kind == FAULT_SERVER_FAILED;
+	return kind == FAULT_NO_ADDRESS || kind == FAULT_NO_SERVER || kind == FAULT_SERVER_FAILED ||
+	       kind == FAULT_WRONG_PORT;
 }
 
 static void report_many(struct findings *findings, struct mesh *mesh, const struct blame_fault *all,
@@ -590,7 +618,7 @@ static void report_many(struct findings *findings, struct mesh *mesh, const stru
 	buffer_printf(&finding->evidence,
 		      " There are %zu of them, so a shared %s may be the cause.", count,
 		      is_of_setup(all->kind) ? "setting" : "switch or setting");
-	add_causes(finding, mesh, all, count);
+	add_causes(finding, mesh, all, count, true);
 	for (size_t i = 0; i < count; i++)
 		add_members(&grouping, mesh, &all[i]);
 	grouping_finish(&grouping, findings, finding);

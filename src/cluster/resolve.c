@@ -271,7 +271,6 @@ static void find_hosts(struct mesh *mesh, named_peers *names)
 		end = RUN_END(*names, start, compare_names);
 		find_known_host(mesh, &names->items[start], end - start);
 	}
-	/* Adding a host moves the known hosts' names in memory, so this loop skips those. */
 	ARRAY_FOR_EACH(named, *names) {
 		if (named->end == MESH_NONE || mesh->ends.items[named->end].host != MESH_NONE)
 			continue;
@@ -316,6 +315,14 @@ static void name_hosts(struct mesh *mesh)
 	ARRAY_FOR_EACH(host, mesh->hosts)
 		host->name = origin_name(&host->origin);
 	free(origins.items);
+}
+
+static void mark_silent_hosts(struct mesh *mesh)
+{
+	ARRAY_FOR_EACH(silent, mesh->silent_hosts)
+		ARRAY_FOR_EACH(host, mesh->hosts)
+			if (strcmp(host->name, mesh_text(mesh, silent->name)) == 0)
+				host->silence = silent->silence;
 }
 
 /* Builds each host's list of ends, and picks one end to represent each port. */
@@ -523,8 +530,46 @@ void mesh_resolve(struct mesh *mesh, const struct inventory *inventory)
 	if (mesh->failed)
 		return;
 	name_hosts(mesh);
+	mark_silent_hosts(mesh);
 	link_ends(mesh);
 	mesh_count(mesh);
 	if (!mesh->failed)
 		find_rails(mesh);
+}
+
+/* Returns true if @path had no route to a cable, and its host has no address on that cable. */
+static bool misses_cable(const struct mesh *mesh, const struct mesh_path *path)
+{
+	const struct mesh_end *peer = mesh_end_of(mesh, path, MESH_TO);
+
+	if (!path->lacks_route || !peer->is_on_cable)
+		return false;
+	for (size_t i = mesh_host_of(mesh, path, MESH_FROM)->first_end; i != MESH_NONE;
+	     i = mesh->ends.items[i].next)
+		if (ip_in_subnet(&mesh->ends.items[i].address, &peer->address, peer->prefix_len))
+			return false;
+	return true;
+}
+
+void mesh_follow_cables(struct mesh *mesh, const struct inventory *inventory)
+{
+	size_t kept = 0;
+
+	if (mesh->failed)
+		return;
+	ARRAY_FOR_EACH(each, inventory->attachments)
+		if (each->kind == GROUP_CABLE)
+			ARRAY_FOR_EACH(end, mesh->ends)
+				end->is_on_cable |= end->prefix_len >= 0 &&
+						    ip_equal(&end->address, &each->address);
+	ARRAY_FOR_EACH(path, mesh->paths) {
+		if (!misses_cable(mesh, path)) {
+			mesh->paths.items[kept++] = *path;
+			continue;
+		}
+		mesh_host_of(mesh, path, MESH_FROM)->uncabled++;
+		mesh->failures -= path->failed;
+	}
+	mesh->paths.count = kept;
+	mesh_count(mesh);
 }

@@ -13,7 +13,6 @@
 
 #define MAX_FAULTS_TOLD 3
 /* A traffic class ends in two ECN bits. The rest is the DSCP, by which switches choose a queue. */
-#define ECN_BITS 2
 
 static bool any_is_set_up(const client_list *clients)
 {

@@ -11,7 +11,7 @@
 extern const struct command command_route, command_tree, command_env, command_exec, command_doctor,
 	command_explain, command_ping, command_users, command_mcast, command_compare,
 	command_record, command_wait, command_watch, command_status, command_metrics, command_share,
-	command_listeners;
+	command_listeners, command_check;
 
 static const struct {
 	const struct command *command;
@@ -30,7 +30,8 @@ static const struct {
 	{ &command_ping, NULL },
 	{ &command_users, NULL },
 	{ &command_mcast, NULL },
-	{ &command_record, "Compare the hosts of a cluster" },
+	{ &command_check, "Check a cluster" },
+	{ &command_record, NULL },
 	{ &command_compare, NULL },
 	{ &command_watch, "Monitor a host" },
 	{ &command_status, NULL },

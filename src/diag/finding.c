@@ -10,7 +10,7 @@
 
 #include "util/text.h"
 
-#define SUBJECT_SIZE 256
+const char *const severity_names[] = { "error", "warning", "note" };
 
 bool findings_know(const struct findings *findings, const char *id)
 {
@@ -20,22 +20,27 @@ bool findings_know(const struct findings *findings, const char *id)
 	return false;
 }
 
-/* Returns whether memory had run out. */
-static bool finding_free(struct finding *finding)
+static bool ran_out_of_memory(const struct finding *finding)
 {
 	bool failed = finding->subject.failed || finding->evidence.failed || finding->fix.failed ||
 		      finding->commands.failed || finding->cause.failed;
 
-	ARRAY_FOR_EACH(group, finding->groups) {
+	ARRAY_FOR_EACH(group, finding->groups)
 		failed |= group->value.failed;
+	ARRAY_FOR_EACH(other, finding->others)
+		failed |= other->failed;
+	return failed;
+}
+
+static void finding_free(struct finding *finding)
+{
+	ARRAY_FOR_EACH(group, finding->groups) {
 		buffer_free(&group->value);
 		free(group->hosts.items);
 	}
 	free(finding->groups.items);
-	ARRAY_FOR_EACH(other, finding->others) {
-		failed |= other->failed;
+	ARRAY_FOR_EACH(other, finding->others)
 		buffer_free(other);
-	}
 	free(finding->others.items);
 	buffer_free(&finding->subject);
 	buffer_free(&finding->cause);
@@ -43,12 +48,11 @@ static bool finding_free(struct finding *finding)
 	buffer_free(&finding->fix);
 	buffer_free(&finding->commands);
 	*finding = (struct finding){ 0 };
-	return failed;
 }
 
-static bool is_ignored(const struct findings *findings, const char *id, const char *subject)
+bool findings_ignore(const struct findings *findings, const char *id, const char *subject)
 {
-	char one[2 * SUBJECT_SIZE];
+	char one[2 * FINDING_SUBJECT_SIZE];
 
 	snprintf(one, sizeof(one), "%s:%s", id, subject);
 	return text_list_has(buffer_text(&findings->ignored), id) ||
@@ -58,7 +62,7 @@ static bool is_ignored(const struct findings *findings, const char *id, const ch
 struct finding *finding_add(struct findings *findings, const char *id, enum severity severity,
 			    const char *format, ...)
 {
-	char subject[SUBJECT_SIZE];
+	char subject[FINDING_SUBJECT_SIZE];
 	va_list arguments;
 
 	assert(findings_know(findings, id));
@@ -66,7 +70,7 @@ struct finding *finding_add(struct findings *findings, const char *id, enum seve
 	vsnprintf(subject, sizeof(subject), format, arguments);
 	va_end(arguments);
 
-	const bool ignored = is_ignored(findings, id, subject);
+	const bool ignored = findings_ignore(findings, id, subject);
 	struct finding *finding = ignored ? NULL : ARRAY_ADD(findings->list);
 
 	if (!finding) {
@@ -112,15 +116,16 @@ static void add_new_lines(struct buffer *to, const char *lines)
 /* Returns whether memory had run out. */
 static bool absorb(struct finding *into, struct finding *from)
 {
+	bool failed = ran_out_of_memory(from);
+
 	add_new_lines(&into->commands, buffer_text(&from->commands));
-	if (has_subject(into, &from->subject))
-		return finding_free(from);
-
-	const bool failed = ARRAY_APPEND(into->others, from->subject);
-
-	if (!failed)
-		from->subject = (struct buffer){ 0 };
-	return finding_free(from) || failed;
+	if (!failed && !has_subject(into, &from->subject)) {
+		failed = ARRAY_APPEND(into->others, from->subject);
+		if (!failed)
+			from->subject = (struct buffer){ 0 };
+	}
+	finding_free(from);
+	return failed;
 }
 
 static void name_others(struct finding *finding)
@@ -162,15 +167,21 @@ size_t findings_count(const struct findings *findings, enum severity severity)
 	return count;
 }
 
-bool findings_free(struct findings *findings)
+bool findings_ran_out_of_memory(const struct findings *findings)
 {
 	bool failed = findings->failed || findings->ignored.failed;
 
 	ARRAY_FOR_EACH(finding, findings->list)
-		failed |= finding_free(finding);
+		failed |= ran_out_of_memory(finding);
+	return failed;
+}
+
+void findings_free(struct findings *findings)
+{
+	ARRAY_FOR_EACH(finding, findings->list)
+		finding_free(finding);
 	finding_free(&findings->spare);
 	free(findings->list.items);
 	buffer_free(&findings->ignored);
 	*findings = (struct findings){ 0 };
-	return failed;
 }

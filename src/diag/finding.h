@@ -6,11 +6,15 @@
 #include "util/array.h"
 #include "util/buffer.h"
 
+#define FINDING_SUBJECT_SIZE 256
+
 enum severity {
 	SEVERITY_ERROR,	  /* something does not work now */
 	SEVERITY_WARNING, /* something works badly, or only for some programs */
 	SEVERITY_NOTE,	  /* it works, and this is worth knowing */
 };
+
+extern const char *const severity_names[];
 
 /* The hosts that have one value in common. */
 struct finding_group {
@@ -26,7 +30,7 @@ struct finding {
 	struct buffer cause;	     /* a key for findings_merge(); it is never shown */
 	struct buffer evidence;
 	struct buffer fix;
-	struct buffer commands;		    /* only for doctor: one on each line */
+	struct buffer commands;		    /* only for doctor's rules: one on each line */
 	ARRAY(struct finding_group) groups; /* only for compare: at least one */
 };
 
@@ -56,7 +60,9 @@ void findings_merge(struct findings *findings);
 
 size_t findings_count(const struct findings *findings, enum severity severity);
 bool findings_know(const struct findings *findings, const char *id);
-/* Returns whether memory had run out. */
-bool findings_free(struct findings *findings);
+/* Returns true if the user has asked to leave out the finding with this id and subject. */
+bool findings_ignore(const struct findings *findings, const char *id, const char *subject);
+bool findings_ran_out_of_memory(const struct findings *findings);
+void findings_free(struct findings *findings);
 
 #endif

@@ -363,9 +363,10 @@ void user_add_state(struct buffer *text, const struct user_row *user)
 				cm_states[place_of(user->resource->state, ARRAY_SIZE(cm_states))]);
 	for (int32_t i = 0; i < QP_STATES; i++)
 		if (user->qp_states & (1U << i)) {
-			const char *name = host_qp_state_name(HOST_QP_RESET + i);
+			const int32_t state = HOST_QP_RESET + i;
 
-			buffer_printf(text, "%s%s", separator, *name ? name : "unknown");
+			buffer_printf(text, "%s%s", separator,
+				      state <= HOST_QP_ERR ? host_qp_state_name(state) : "unknown");
 			separator = ",";
 		}
 }

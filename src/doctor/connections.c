@@ -156,14 +156,27 @@ enum doctor_data needs_gsi_state(const struct doctor *doctor, const struct rail_
 void check_gsi(struct doctor *doctor, const struct rail_port *port)
 {
 	const struct host_device *device = port->device;
+	const int32_t state = port->port->gsi_state;
 
-	if (!is_active_roce(port->port) || port->port->gsi_state != HOST_QP_ERR)
+	if (!is_active_roce(port->port) || (state != HOST_QP_ERR && state != HOST_QP_MISSING))
 		return;
 
 	const struct host_link *link = host_find_link(doctor->host, port->port->ifindex);
 	struct finding *finding =
 		doctor_add(doctor, SEVERITY_ERROR, "%s:%d", device->name, port->port->number);
 
+	/* No command is offered, because a new device always appears in the initial namespace. */
+	if (state == HOST_QP_MISSING) {
+		buffer_add_text(&finding->evidence,
+				"The port is active, but it has no queue pair for rdma_cm's "
+				"messages, so no connection can be made. A soft-RoCE device loses "
+				"that queue pair when it moves to another network namespace.");
+		buffer_add_text(&finding->fix,
+				"Delete the device, add it again, and do not move it. To use it in "
+				"another namespace, keep the host in the mode that \"rdma system "
+				"set netns shared\" sets.");
+		return;
+	}
 	buffer_add_text(&finding->evidence,
 			"The port is active, but its queue pair for rdma_cm's messages is in "
 			"error, so no connection can be made. Soft-RoCE does not recover from a "

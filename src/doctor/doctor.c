@@ -102,9 +102,8 @@ static int prepare(struct doctor *doctor, const struct doctor_input *input, stru
 	LOOKUP_FOR_EACH(answer, doctor->map, &lookup_everything)
 		if (answer_is_routable(answer) && ARRAY_APPEND(doctor->routable, answer))
 			return -ENOMEM;
-	for (size_t i = 0; consumers[i]; i++)
-		if (clients_add(&doctor->clients, consumers[i], &start))
-			return -ENOMEM;
+	if (input->variables && consumers_add_all(&doctor->clients, &start))
+		return -ENOMEM;
 	collect_lost(doctor, &doctor->rails);
 	ARRAY_FOR_EACH(client, doctor->clients)
 		collect_own_lost(doctor, client);

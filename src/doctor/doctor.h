@@ -3,7 +3,8 @@
  * The engine behind rdma-mapctl doctor, which finds what is set up wrongly on one host. It never
  * asks the kernel, so it can judge a recording as well as a live host. A job's settings are not
  * part of a recording: the consumers review the variables that are passed in, and read their own
- * files, such as nccl.conf, on the machine where this runs.
+ * files, such as nccl.conf, on the machine where this runs. Without variables, no
+ * consumer is reviewed and no file is read.
  */
 #ifndef DOCTOR_DOCTOR_H
 #define DOCTOR_DOCTOR_H
@@ -13,8 +14,8 @@
 #include "util/error.h"
 
 struct doctor_input {
-	const struct survey *survey;   /* the host, its map and its ports */
-	char *const *variables;	       /* the job's environment: NAME=value, up to a NULL */
+	const struct survey *survey; /* the host, its map and its ports */
+	char *const *variables; /* the job's environment, as in environ; NULL if it is unknown */
 	const char *unused_exclusions; /* from host_list_unused_exclusions(), or NULL */
 	int32_t expected_rails; /* 0 to use the number in the host's [rails], if there is one */
 	bool is_here;		/* we run on this host, so our consumers' files apply to it */

@@ -164,6 +164,14 @@ static void check_routing(struct doctor *doctor, const struct shared_subnet *sub
 	}
 }
 
+static void advise_on_arp(struct finding *finding)
+{
+	buffer_add_text(&finding->fix,
+			"Make each netdev use only its own addresses in ARP requests and replies.");
+	buffer_add_text(&finding->commands, "sysctl -w net.ipv4.conf.all.arp_ignore=1 "
+					    "net.ipv4.conf.all.arp_announce=2\n");
+}
+
 static void check_arp(struct doctor *doctor, const struct shared_subnet *subnet)
 {
 	if (subnet->items[0].network.family != AF_INET)
@@ -177,10 +185,7 @@ static void check_arp(struct doctor *doctor, const struct shared_subnet *subnet)
 	buffer_add_text(&finding->cause, "arp_ignore");
 	buffer_add_text(&finding->evidence, ". Such a netdev answers ARP for the other rails too, "
 					    "so peers send RDMA traffic to the wrong port.");
-	buffer_add_text(&finding->fix,
-			"Make each netdev use only its own addresses in ARP requests and replies.");
-	buffer_add_text(&finding->commands, "sysctl -w net.ipv4.conf.all.arp_ignore=1 "
-					    "net.ipv4.conf.all.arp_announce=2\n");
+	advise_on_arp(finding);
 }
 
 /* Fills @rails with the best active address of each netdev in each subnet, sorted by subnet. */
@@ -251,9 +256,79 @@ void check_subnet_routing(struct doctor *doctor)
 	check_shared_subnets(doctor, check_routing);
 }
 
+/* Returns the port of an IPv4 address on IPoIB, or NULL. */
+static const struct host_port *ipoib_port(const struct host *host, const struct subnet_rail *rail)
+{
+	const struct host_device *device = host_find_device(host, rail->answer->ibdev_index);
+
+	if (!device || rail->network.family != AF_INET ||
+	    rail->answer->transport != RDMAMAP_TRANSPORT_IB || rail->answer->pkey < 0)
+		return NULL;
+	return host_find_port(device, rail->answer->port);
+}
+
+/* True if the two are on different ports, and each gets the broadcasts that are for the other. */
+static bool share_partition(const struct host *host, const struct subnet_rail *a,
+			    const struct subnet_rail *b)
+{
+	const struct host_port *one = ipoib_port(host, a);
+	const struct host_port *other = one ? ipoib_port(host, b) : NULL;
+
+	return other && one != other && a->vrf == b->vrf && one->sm_lid == other->sm_lid &&
+	       host_port_subnet_prefix(one) == host_port_subnet_prefix(other) &&
+	       !((a->answer->pkey ^ b->answer->pkey) & PKEY_PARTITION);
+}
+
+/*
+ * An IPoIB partition is one broadcast domain, whatever its IP subnets are. check_arp() has already
+ * reported a rail that shares its subnet with another port.
+ */
+static bool answers_for_others(const struct host *host, const struct shared_subnet *all,
+			       const struct subnet_rail *rail)
+{
+	bool has_neighbour = false;
+
+	if (!ipoib_port(host, rail) || ignores_arp(host, all, rail))
+		return false;
+	ARRAY_FOR_EACH(other, *all) {
+		if (!compare_subnets(rail, other) && !answer_same_port(rail->answer, other->answer))
+			return false;
+		has_neighbour = has_neighbour || share_partition(host, rail, other);
+	}
+	return has_neighbour;
+}
+
+static void check_partitions(struct doctor *doctor)
+{
+	struct subnet_rail *rails = calloc(doctor->routable.count + 1, sizeof(*rails));
+	const struct shared_subnet all = { rails,
+					   .count = rails ? collect_subnet_rails(doctor, rails)
+							  : 0 };
+
+	doctor->findings->failed |= !rails;
+	ARRAY_FOR_EACH(rail, all) {
+		if (!answers_for_others(doctor->host, &all, rail))
+			continue;
+
+		struct finding *finding = doctor_add(doctor, SEVERITY_NOTE, "%s/%d",
+						     IP_TEXT(&rail->network), rail->prefix_len);
+
+		buffer_add_text(&finding->cause, "one partition");
+		buffer_printf(
+			&finding->evidence,
+			"%s is in one InfiniBand partition with other ports of this host, and its "
+			"arp_ignore is not 1 or 2. It answers ARP for their addresses too, even in "
+			"other subnets, so a peer's rdma_cm may connect to the wrong port.",
+			rail->link->name);
+		advise_on_arp(finding);
+	}
+	free(rails);
+}
+
 void check_subnet_arp(struct doctor *doctor)
 {
 	check_shared_subnets(doctor, check_arp);
+	check_partitions(doctor);
 }
 
 static int32_t host_bits(const struct rdmamap_answer *answer)

@@ -184,9 +184,8 @@ const char *host_phys_state_name(int32_t phys_state)
 
 const char *host_qp_state_name(int32_t state)
 {
-	static const char *const names[] = {
-		"", "reset", "init", "rtr", "rts", "sqd", "sqe", "err"
-	};
+	static const char *const names[] = { "",    "reset", "init", "rtr",    "rts",
+					     "sqd", "sqe",   "err",  "missing" };
 
 	return (size_t)state < ARRAY_SIZE(names) ? names[state] : "";
 }

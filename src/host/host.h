@@ -102,6 +102,7 @@ enum host_qp_state {
 	HOST_QP_SQD,
 	HOST_QP_SQE,
 	HOST_QP_ERR,
+	HOST_QP_MISSING, /* there is no such queue pair */
 };
 
 struct host_port {

@@ -101,7 +101,7 @@ static const struct schema_member port_keys[] = {
 	  .fallback = RDMAMAP_GID_NONE },
 	{ UNKNOWN_OR(cm_tos, UINT8_MAX) },
 	{ UNKNOWN_OR(traffic_class, UINT8_MAX) },
-	{ CHOICE(gsi_state, host_qp_state_name, HOST_QP_ERR) },
+	{ CHOICE(gsi_state, host_qp_state_name, HOST_QP_MISSING) },
 	{ LIST(gids, gid_keys) },
 	{ LIST(pkeys, pkey_keys) },
 	{ 0 },

@@ -6,6 +6,7 @@
 #include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_netlink.h>
+#include <sys/utsname.h>
 
 #include "kernel/listing.h"
 
@@ -233,16 +234,28 @@ int resources_read(resource_devices *devices, const struct resource_request *req
 	return err;
 }
 
+/* Before Linux 5.5, the kernel hid its own queue pairs from other PID namespaces. */
+static bool kernel_lists_its_own(void)
+{
+	struct utsname system;
+
+	return uname(&system) == 0 && strverscmp(system.release, "5.5") >= 0;
+}
+
 int32_t resources_gsi_state(int32_t ibdev_index, int32_t port)
 {
 	struct resource_reader reader = { 0 };
 	resource_list qps = { 0 };
-	int32_t state = -1;
+	const int err = read_list(&reader, ibdev_index, &qp_type, &qps);
+	int32_t state = GSI_UNKNOWN;
 
-	read_list(&reader, ibdev_index, &qp_type, &qps);
+	/* On Linux 5.10, soft-RoCE does not name the port of this queue pair. It has only one. */
 	ARRAY_FOR_EACH(qp, qps)
-		if (qp->type == QP_TYPE_GSI && qp->port == port)
+		if (qp->type == QP_TYPE_GSI && (qp->port == port || !qp->port))
 			state = qp->state;
+	if (state == GSI_UNKNOWN && !err && kernel_lists_its_own() &&
+	    !has_left(&reader, ibdev_index))
+		state = GSI_MISSING;
 	netlink_close(&reader.socket);
 	free(reader.threads.items);
 	free(qps.items);
@@ -251,7 +264,9 @@ int32_t resources_gsi_state(int32_t ibdev_index, int32_t port)
 
 bool resources_gsi_has_failed(int32_t ibdev_index, int32_t port)
 {
-	return resources_gsi_state(ibdev_index, port) == IBV_QPS_ERR;
+	const int32_t state = resources_gsi_state(ibdev_index, port);
+
+	return state == IBV_QPS_ERR || state == GSI_MISSING;
 }
 
 void resources_free(resource_devices *devices)

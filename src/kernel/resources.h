@@ -83,9 +83,13 @@ int resources_read(resource_devices *devices, const struct resource_request *req
 		   struct error *error);
 void resources_free(resource_devices *devices);
 
+#define GSI_UNKNOWN (-1)
+#define GSI_MISSING (-2)
+
 /*
- * Returns the enum ibv_qp_state of the port's GSI queue pair, or -1 if it cannot be read. That
- * queue pair carries all of rdma_cm's messages, and the kernel does not reset it after an error.
+ * Returns the enum ibv_qp_state of a soft-RoCE port's GSI queue pair, or one of the two above. That
+ * queue pair carries all of rdma_cm's messages. The kernel does not reset it after an error, and
+ * cannot make it again after the device has moved to another namespace.
  */
 int32_t resources_gsi_state(int32_t ibdev_index, int32_t port);
 bool resources_gsi_has_failed(int32_t ibdev_index, int32_t port);

@@ -71,6 +71,18 @@ bool sysfs_is_soft_roce(const char *device)
 	return sysfs_read(netdev, sizeof(netdev), SYSFS_DEVICES "/%s/parent", device) == 0;
 }
 
+/* NVIDIA's own drivers have this file. */
+int32_t sysfs_forced_class(const char *device, int32_t port)
+{
+	static const char forced[] = "Global tclass=";
+	char text[64];
+
+	sysfs_read(text, sizeof(text), SYSFS_DEVICES "/%s/tc/%d/traffic_class", device, port);
+	if (strncmp(text, forced, strlen(forced)) != 0)
+		return -1;
+	return (int32_t)strtol(text + strlen(forced), NULL, 10) & UINT8_MAX;
+}
+
 /* This avoids strtod(), which would follow the locale of the program that uses the library. */
 int32_t sysfs_thousandths(const char *text)
 {

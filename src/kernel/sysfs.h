@@ -19,6 +19,9 @@ int32_t sysfs_number(const char *format, ...) __attribute__((format(printf, 1, 2
 /* True for an rxe device, whose packets pass through this host's routes and firewall. */
 bool sysfs_is_soft_roce(const char *device);
 
+/* Returns the traffic class that the driver forces on every queue pair of the port, or -1. */
+int32_t sysfs_forced_class(const char *device, int32_t port);
+
 /* Returns 1000 times the number that @text starts with, or -1. For example, "2.5 Gb" gives 2500. */
 int32_t sysfs_thousandths(const char *text);
 

@@ -87,6 +87,11 @@ int ucma_set_ack_timeout(int channel, uint32_t id, uint8_t timeout)
 	return set_option(channel, id, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout, sizeof(timeout));
 }
 
+int ucma_set_tos(int channel, uint32_t id, uint8_t tos)
+{
+	return set_option(channel, id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
+}
+
 int ucma_try_bind(int channel, const struct sockaddr_storage *address, socklen_t length,
 		  struct ucma_ends *ends)
 {
@@ -114,7 +119,7 @@ int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_st
 
 	err = set_option(channel, *id, RDMA_OPTION_ID_AFONLY, &(const int){ 1 }, sizeof(int));
 	if (!err && tos)
-		err = set_option(channel, *id, RDMA_OPTION_ID_TOS, &tos, sizeof(tos));
+		err = ucma_set_tos(channel, *id, tos);
 	if (!err)
 		err = bind_id(channel, *id, address, length);
 	if (!err)
@@ -144,7 +149,7 @@ int ucma_resolve_route(int channel, uint32_t id, uint32_t timeout_ms)
 	return COMMAND(channel, RESOLVE_ROUTE, &command, 0);
 }
 
-int ucma_set_path(int channel, uint32_t id, const struct ucma_path *path)
+int ucma_set_path(int channel, uint32_t id, const struct ibv_path_record *path)
 {
 	struct ib_path_rec_data data = { .flags = IB_PATH_GMP | IB_PATH_PRIMARY |
 						  IB_PATH_BIDIRECTIONAL };
@@ -154,7 +159,8 @@ int ucma_set_path(int channel, uint32_t id, const struct ucma_path *path)
 						    .optname = RDMA_OPTION_IB_PATH,
 						    .optlen = sizeof(data) };
 
-	memcpy(data.path_rec, path->words, sizeof(data.path_rec));
+	_Static_assert(sizeof(*path) == sizeof(data.path_rec), "both are the wire format");
+	memcpy(data.path_rec, path, sizeof(data.path_rec));
 	return COMMAND(channel, SET_OPTION, &option, 0);
 }
 
@@ -224,7 +230,7 @@ int ucma_query(int channel, uint32_t id, struct ucma_ends *ends)
 	return err;
 }
 
-int ucma_query_path(int channel, uint32_t id, struct ucma_path *path)
+int ucma_query_path(int channel, uint32_t id, struct ibv_path_record *path)
 {
 	union {
 		struct rdma_ucm_query_path_resp head;
@@ -236,7 +242,7 @@ int ucma_query_path(int channel, uint32_t id, struct ucma_path *path)
 						.option = RDMA_USER_CM_QUERY_PATH };
 	const int err = COMMAND(channel, QUERY, &command, sizeof(response));
 
-	memcpy(path->words, response.head.path_data[0].path_rec, sizeof(path->words));
+	memcpy(path, response.head.path_data[0].path_rec, sizeof(*path));
 	return !err && !response.head.num_paths ? -ENODATA : err;
 }
 

@@ -9,6 +9,7 @@
 #ifndef KERNEL_UCMA_H
 #define KERNEL_UCMA_H
 
+#include <infiniband/sa.h>
 #include <infiniband/verbs.h>
 #include <stdint.h>
 #include <sys/socket.h>
@@ -60,13 +61,8 @@ struct ucma_event {
 struct ucma_ends {
 	struct sockaddr_storage local;
 	struct sockaddr_storage peer;
-	int32_t ibdev_index; /* -1 if the id has no device */
-	int32_t port;
-};
-
-/* An InfiniBand path record, as on the wire. */
-struct ucma_path {
-	uint32_t words[16];
+	int32_t ibdev_index; /* -1 if the id has no device, or if the kernel is older than 5.9 */
+	int32_t port;	     /* 0 if the id has no device */
 };
 
 /* Returns a non-blocking channel. Closing the channel destroys its ids. */
@@ -84,6 +80,8 @@ int ucma_listen(int channel, enum ucma_service service, const struct sockaddr_st
 		socklen_t length, int backlog, uint8_t tos, uint32_t *id);
 
 int ucma_set_ack_timeout(int channel, uint32_t id, uint8_t timeout);
+/* Sets the type of service, which is RoCE's traffic class. Call it before resolving the route. */
+int ucma_set_tos(int channel, uint32_t id, uint8_t tos);
 
 /* A client takes these steps in order. All but the first and the last complete with an event. */
 int ucma_create(int channel, enum ucma_service service, uint32_t *id);
@@ -95,7 +93,7 @@ int ucma_resolve_route(int channel, uint32_t id, uint32_t timeout_ms);
  * Replaces ucma_resolve_route() with the path record of an earlier id, so that the subnet
  * administrator is not asked.
  */
-int ucma_set_path(int channel, uint32_t id, const struct ucma_path *path);
+int ucma_set_path(int channel, uint32_t id, const struct ibv_path_record *path);
 /* On siw this blocks until TCP has connected, or a signal comes. */
 int ucma_connect(int channel, uint32_t id, const struct ucma_params *params);
 /* Call this after the CONNECT_RESPONSE event, once the queue pair is ready. */
@@ -107,7 +105,7 @@ void ucma_destroy(int channel, uint32_t id);
 int ucma_get_event(int channel, struct ucma_event *event);
 int ucma_query(int channel, uint32_t id, struct ucma_ends *ends);
 /* Gets the path record of an id whose route is resolved. */
-int ucma_query_path(int channel, uint32_t id, struct ucma_path *path);
+int ucma_query_path(int channel, uint32_t id, struct ibv_path_record *path);
 
 /*
  * Moves @id from the channel @from to @channel. This process must have opened @channel, but any

@@ -16,7 +16,9 @@ struct ibv_device *verbs_find(struct ibv_device **list, int32_t index)
 {
 	while (list && *list && ibv_get_device_index(*list) != index)
 		list++;
-	return list ? *list : NULL;
+	if (!list || !*list || (linkage_is_static() && linkage_card_is_too_new(*list)))
+		return NULL;
+	return *list;
 }
 
 int verbs_open(int32_t index, struct ibv_context **verbs)

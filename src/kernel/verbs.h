@@ -14,7 +14,10 @@
 /* The static rdma-mapctl has no provider for the card, though other programs may have one. */
 #define VERBS_NO_PROVIDER (-ENOPKG)
 
-/* Returns the device with @index, or NULL if @list lacks it. @list may be NULL. */
+/*
+ * Returns the device with @index, or NULL if @list lacks it or if it is too new for the providers
+ * of the static rdma-mapctl. @list may be NULL.
+ */
 struct ibv_device *verbs_find(struct ibv_device **list, int32_t index);
 /* Fails with -ENODEV, or VERBS_NO_PROVIDER, if libibverbs does not list the device. */
 int verbs_open(int32_t index, struct ibv_context **verbs);

@@ -15,12 +15,19 @@
  *	@s  the size of a full packet	@S  the size that passes
  *	@m  the RDMA MTU that fits @S	@r  the router with the small MTU
  *	@P  the port of --serve		@c  how many probes were answered, as "3 of 4"
+ *	@t  the traffic class		@F  how many flows were lost, as "3 of 8"
+ *	@G  the GID that answered	@D  the peer's device and port
  *	@w  the message in the path's why
+ *	@h  a sentence on the last router that the lost flows reached
  */
 struct cause_words {
 	const char *name;
 	const char *parts[ADVICE_PARTS];
 };
+
+static const char no_provider[] = "No data was transferred, because the static rdma-mapctl at one "
+				  "end has no provider for its card, or lacks the card's file in "
+				  "/dev/infiniband. Use an installed rdma-mapctl there.";
 
 static const struct cause_words common[CAUSE_COUNT] = {
 	[CAUSE_NONE] = { "", { NULL } },
@@ -54,6 +61,13 @@ static const struct cause_words common[CAUSE_COUNT] = {
 				 "that net.ipv4.neigh.default.gc_thresh3 (or its ipv6 counterpart) "
 				 "is well above the number of neighbours. All namespaces share the "
 				 "table, so set it on the host" } },
+	[CAUSE_SOME_FLOWS_LOST] = { "some-flows-lost",
+				    { "@F flows to @p were lost, and the others arrived. Switches "
+				      "choose a way for each flow, and one of the ways is broken, "
+				      "so a job with several queue pairs will hang.@h",
+				      "the switches between the hosts, and the members of any "
+				      "bond: their links, their MTUs, and that they pass RDMA in "
+				      "@t" } },
 	[CAUSE_BLACK_HOLE] = { "mtu-black-hole",
 			       { "Packets of @S bytes arrive, but those of @s, which a full RDMA "
 				 "packet takes, vanish. Small messages will pass and large ones "
@@ -87,6 +101,19 @@ static const struct cause_words common[CAUSE_COUNT] = {
 				     "sminfo",
 				     "that the port is active and in the same partition: "
 				     "rdma-mapctl explain @q" } },
+	[CAUSE_WRONG_PORT] = { "wrong-port",
+			       { "The port with the GID @G answers for @p, but in the peer's "
+				 "recording that address is on @D. So @D was not tested, and may "
+				 "be down.",
+				 "that the recording is current",
+				 "that @D is active, that no other host has the address, and that "
+				 "each port answers ARP only for its own addresses: rdma-mapctl "
+				 "doctor" } },
+	[CAUSE_CLASS_BLOCKED] = { "class-blocked",
+				  { "The path to @p works in traffic class 0, but not in @t.@h",
+				    "that this is the class that the fabric is set up for, and how "
+				    "the switches on the way filter, queue and pause it",
+				    "how the port and its switch port treat that class" } },
 	[CAUSE_BLOCKED_HERE] = { "blocked-here",
 				 { "@p did not answer over RDMA, because this host's firewall "
 				   "blocks packets to its UDP port 4791, which RoCE v2 uses.",
@@ -95,10 +122,11 @@ static const struct cause_words common[CAUSE_COUNT] = {
 				   "be re-created" } },
 	[CAUSE_GSI_FAILED] = { "gsi-failed",
 			       { "@d cannot make connections, because the queue pair for rdma_cm's "
-				 "messages is in error. This happens when soft-RoCE fails to send "
-				 "a packet or its netdev is set down, and it does not recover.",
-				 "what rdma-mapctl doctor reports. It prints the commands that "
-				 "re-create the device" } },
+				 "messages is in error or missing. This happens when soft-RoCE "
+				 "fails to send a packet, its netdev is set down, or it moves to "
+				 "another network namespace. It does not recover.",
+				 "what rdma-mapctl doctor reports. It says how to re-create the "
+				 "device" } },
 	[CAUSE_NO_RDMA_ON_PEER] = { "no-rdma-on-peer",
 				    { "@p is up, but reports that nothing listens on UDP port "
 				      "4791, which RoCE v2 uses. It seems to have no RoCE device "
@@ -140,6 +168,7 @@ static const struct cause_words common[CAUSE_COUNT] = {
 			    "way",
 			    "the cable and the port's error counters, and that the host is not "
 			    "overloaded" } },
+	[CAUSE_NO_PROVIDER] = { "cannot-probe", { no_provider } },
 	[CAUSE_NO_SERVER] = { "no-server",
 			      { "No data was transferred, because ping --serve did not answer on "
 				"port @P of @p, or stayed busy.",
@@ -200,6 +229,11 @@ static const char *const on_roce_v1[ADVICE_PARTS] = {
 	 "module ib_cm is loaded")
 };
 
+static const char *const dropped_on_the_way[ADVICE_PARTS] = {
+	"@p is up, but RoCE packets, which go to UDP port 4791, are dropped on the way to it.@h",
+	"the access lists of that router, and of the next one"
+};
+
 static const char *const of_unknown_size[ADVICE_PARTS] = {
 	"Packets of @s bytes, which a full RDMA packet takes, vanish. Those of @S arrive, but the "
 	"search for the largest size did not finish. To find it, test this peer alone or give a "
@@ -245,6 +279,8 @@ static const char *const *parts_of(const struct ping_path *path, enum ping_cause
 		return parts_of_route(path);
 	if (cause == CAUSE_BLACK_HOLE && !path->seen.sizes.passing_is_exact)
 		return of_unknown_size;
+	if (cause == CAUSE_RDMA_BLOCKED && path->seen.flows.last_hop.family)
+		return dropped_on_the_way;
 	if (path_is_iwarp(path) && on_iwarp[cause][ADVICE_MESSAGE])
 		return on_iwarp[cause];
 	if (path_is_infiniband(path) && on_infiniband[cause][ADVICE_MESSAGE])
@@ -284,6 +320,28 @@ static void add_vlans(struct buffer *out, const char *vlans)
 	buffer_printf(out, "%s%s", *vlans ? "on VLAN " : "untagged", vlans);
 }
 
+static void add_class(struct buffer *out, int32_t tclass)
+{
+	if (tclass < 0)
+		buffer_add_text(out, "the default traffic class");
+	else
+		buffer_printf(out, "traffic class %d (DSCP %d)", tclass, tclass >> ECN_BITS);
+}
+
+static void add_last_hop(struct buffer *out, const struct ping_path *path)
+{
+	const struct ip_address *hop = &path->seen.flows.last_hop;
+
+	if (hop->family)
+		buffer_printf(out,
+			      " The last router that the lost flows reached is %s. The fault is in "
+			      "that router or after it.",
+			      IP_TEXT(hop));
+	else if (path->rail.hop.gateway[0])
+		buffer_add_text(out, " No router showed where the packets are lost. That may be on "
+				     "the way back, so run ping from the peer too.");
+}
+
 static void expand(struct buffer *out, char code, const struct ping_path *path,
 		   const struct ping_settings *settings, int32_t passing)
 {
@@ -297,6 +355,7 @@ static void expand(struct buffer *out, char code, const struct ping_path *path,
 		['g'] = path->rail.hop.gateway,
 		['f'] = IP_TEXT(&seen->refusal.from),
 		['r'] = IP_TEXT(&seen->sizes.router),
+		['G'] = GID_TEXT(path->record.dgid.raw),
 		['w'] = path->why.message,
 	};
 	const int64_t numbers[128] = {
@@ -314,6 +373,15 @@ static void expand(struct buffer *out, char code, const struct ping_path *path,
 		buffer_printf(out, "%s:%d", rail->device, rail->port);
 	else if (code == 'c')
 		buffer_printf(out, "%d of %d", seen->received, seen->sent);
+	else if (code == 'D')
+		buffer_printf(out, "%s:%d", path->peer.device, path->peer.port);
+	else if (code == 'F')
+		buffer_printf(out, "%d of %d", seen->flows.lost,
+			      seen->flows.lost + seen->flows.arrived);
+	else if (code == 't')
+		add_class(out, path->tclass);
+	else if (code == 'h')
+		add_last_hop(out, path);
 	else if (code == 'v')
 		add_vlans(out, FIELD_TEXT_OF(field_find("vlans"), rail));
 	else if (code == 'V')
@@ -327,10 +395,38 @@ static bool may_have_broken_peer(const struct ping_path *path)
 {
 	const struct ping_evidence *seen = &path->seen;
 
-	return path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V2 && !path->rail.hop.local &&
+	return path_is_roce_v2(path) && !path->rail.hop.local && !seen->flows.lost &&
+	       !seen->is_class_blocked &&
 	       (seen->received < seen->sent || seen->data == DATA_NO_GREETING) &&
 	       seen->next_hop == NEXT_HOP_RESOLVED && !seen->refusal.kind && !seen->cannot_probe &&
 	       !seen->gsi_has_failed;
+}
+
+const char *ping_gap_of(const struct ping_result *result, enum ping_step step)
+{
+	static const char *const gaps[STEP_COUNT] = {
+		[STEP_NEIGHBOUR] =
+			"The neighbour step is unknown, because the next hop's MAC was cached.",
+		[STEP_FLOWS] = "The flows step is unknown, because the routers' ICMP answers did "
+			       "not show whether every flow arrives. To find out, run rdma-mapctl "
+			       "ping --serve on the peer.",
+		[STEP_MTU] =
+			"The mtu step is unknown, because ICMP did not show whether full packets "
+			"arrive. To find out, run rdma-mapctl ping --serve on the peer.",
+		[STEP_RDMA] = "The rdma step is unknown on iWARP, because only TCP answered, and a "
+			      "host with no RDMA device answers TCP too. To find out, run "
+			      "rdma-mapctl ping --serve on the peer.",
+		[STEP_DATA] = "The data step is unknown, because the peer's server stayed busy or "
+			      "did not answer.",
+	};
+
+	if (result->verdict.outcome != OUTCOME_UNKNOWN ||
+	    result->verdict.steps[step] != OUTCOME_UNKNOWN)
+		return NULL;
+	/* A server would prove the other steps too, so this says it all. */
+	if (result->path->seen.data == DATA_NO_PROVIDER)
+		return step == STEP_DATA ? no_provider : NULL;
+	return gaps[step];
 }
 
 void ping_advise(struct buffer *out, const struct ping_result *result,
@@ -346,6 +442,10 @@ void ping_advise(struct buffer *out, const struct ping_result *result,
 		else
 			buffer_add(out, text, 1);
 	}
+	for (enum ping_step step = 0; part == ADVICE_MESSAGE && step < STEP_COUNT; step++)
+		if (ping_gap_of(result, step))
+			buffer_printf(out, "%s%s", out->length > start ? " " : "",
+				      ping_gap_of(result, step));
 	if (part == ADVICE_THERE && cause != CAUSE_NONE && may_have_broken_peer(path))
 		buffer_printf(out, "%s%s", out->length > start ? ". " : "", for_soft_roce_peer);
 }

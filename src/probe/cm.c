@@ -59,8 +59,8 @@ static int call_witness(struct cm_client *client)
 	static const uint8_t nothing[REQUEST_PAYLOAD];
 	struct ping_path *path = client->path;
 
-	if (client->witness < 0 && path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V2)
-		client->witness = socket_to_peer(path, SOCK_DGRAM, 0, ROCE_UDP_PORT);
+	if (client->witness < 0 && path_is_roce_v2(path))
+		client->witness = socket_like_roce(path, path->tclass);
 	if (client->witness < 0)
 		return 0;
 	hear_witness(client);
@@ -85,7 +85,10 @@ static uint32_t milliseconds_until(int64_t deadline)
 	return (uint32_t)(pace_until(deadline) / MILLISECOND) + 1;
 }
 
-/* If an address is on several ports, rdma_cm may bind it to another port than the rail's. */
+/*
+ * If an address is on several ports, rdma_cm may bind it to another port than the rail's. An old
+ * kernel does not tell the device, so only the port's number can be checked there.
+ */
 static enum cm_result check_binding(struct cm_client *client, uint32_t id)
 {
 	const struct rdmamap_answer *rail = &client->path->rail.answer;
@@ -94,7 +97,8 @@ static enum cm_result check_binding(struct cm_client *client, uint32_t id)
 
 	if (err)
 		return broken(client, "report its port", err);
-	if (ends.ibdev_index == rail->ibdev_index && ends.port == rail->port)
+	if ((ends.ibdev_index < 0 || ends.ibdev_index == rail->ibdev_index) &&
+	    ends.port == rail->port)
 		return CM_WAITING;
 	why_set(&client->path->why, REASON_NONE, "rdma_cm binds %s to a port other than %s:%d.",
 		rail->address, rail->device, rail->port);
@@ -117,6 +121,9 @@ enum cm_result cm_attempt(struct cm_client *client, int64_t deadline)
 
 	if (err)
 		return broken(client, "create an id", err);
+	err = path->tclass < 0 ? 0 : ucma_set_tos(client->channel, id, (uint8_t)path->tclass);
+	if (err)
+		return broken(client, "set the traffic class", err);
 	client->attempts[client->attempt_count++].id = id;
 	client->deadline = deadline;
 	rdmamap_answer_sockaddr(&path->rail.answer, 0, &source);
@@ -171,6 +178,8 @@ static enum cm_result send_request(struct cm_client *client)
 	if (client->path->seen.gsi_has_failed)
 		return CM_NOT_SENT;
 	*asked_at(client, client->event.id) = pace_now();
+	if (!client->has_asked)
+		client->first_asked_at = pace_now();
 	client->has_asked = true;
 
 	const int err = ucma_connect(client->channel, client->event.id, &client->question);
@@ -199,17 +208,33 @@ static enum cm_result send_fragile_request(struct cm_client *client)
 	return err != -EPERM && pace_drain(path) ? send_request(client) : CM_NOT_SENT;
 }
 
-static enum cm_result take_route(struct cm_client *client)
+/* Keeps InfiniBand's path record. On RoCE, the record shows rdma_cm's default traffic class. */
+static int read_record(const struct cm_client *client)
 {
 	struct ping_path *path = client->path;
 
-	if (path_is_infiniband(path) && !path->has_record) {
-		const int err = ucma_query_path(client->channel, client->event.id, &path->record);
+	if (path_is_infiniband(path) ? path->has_record
+				     : !path_is_roce_v2(path) || path->tclass >= 0)
+		return 0;
 
-		if (err)
-			return broken(client, "report the path record", err);
+	const int err = ucma_query_path(client->channel, client->event.id, &path->record);
+
+	if (err)
+		return err;
+	if (path_is_infiniband(path))
 		path->has_record = true;
-	}
+	else
+		path->tclass = path->record.tclass;
+	return 0;
+}
+
+static enum cm_result take_route(struct cm_client *client)
+{
+	struct ping_path *path = client->path;
+	const int err = read_record(client);
+
+	if (err)
+		return broken(client, "report the path record", err);
 	if (client->goal == CM_GOAL_ROUTE)
 		return CM_REACHED;
 	/*
@@ -272,8 +297,8 @@ enum cm_result cm_wait(struct cm_client *client, int64_t deadline)
 
 struct ucma_params cm_params_of(const struct message *message)
 {
-	struct ucma_params params = { .private_data_len = MESSAGE_SIZE };
+	struct ucma_params params = { 0 };
 
-	message_write(message, params.private_data);
+	params.private_data_len = (uint8_t)message_write(message, params.private_data);
 	return params;
 }

@@ -50,6 +50,7 @@ struct cm_client {
 	int64_t deadline;	 /* of the last attempt */
 	struct ucma_event event; /* the event that reached the goal */
 	int64_t rtt;
+	int64_t first_asked_at;
 	bool has_asked;
 };
 

@@ -18,22 +18,31 @@ struct packed_message {
 	uint32_t rkey;
 	uint64_t address;
 	uint16_t error;
-	uint8_t reserved[6];
+	uint16_t flow_label;
+	uint8_t sibling_count;
+	uint8_t reserved[3];
 };
 
 _Static_assert(sizeof(struct packed_message) == MESSAGE_SIZE, "the format is fixed");
 
-void message_write(const struct message *message, uint8_t bytes[MESSAGE_SIZE])
+size_t message_write(const struct message *message, uint8_t *bytes)
 {
 	struct packed_message wire = { .kind = (uint8_t)message->kind,
 				       .gid_type = (uint8_t)message->gid_type,
 				       .path_mtu = htobe16((uint16_t)message->path_mtu),
 				       .rkey = htobe32(message->rkey),
 				       .address = htobe64(message->address),
-				       .error = htobe16((uint16_t)message->error) };
+				       .error = htobe16((uint16_t)message->error),
+				       .flow_label = htobe16(message->flow_label),
+				       .sibling_count = (uint8_t)message->siblings.count };
+	size_t length = sizeof(wire);
 
 	memcpy(wire.magic, MAGIC, sizeof(wire.magic));
 	memcpy(bytes, &wire, sizeof(wire));
+	for (size_t i = 0; i < message->siblings.count; i++)
+		for (size_t byte = QP_NUMBER_SIZE; byte--;)
+			bytes[length++] = (uint8_t)(message->siblings.numbers[i] >> 8 * byte);
+	return length;
 }
 
 static bool is_mtu_or_none(int32_t mtu)
@@ -48,12 +57,24 @@ bool message_read(struct message *message, const uint8_t *bytes, size_t length)
 	if (length < sizeof(wire))
 		return false;
 	memcpy(&wire, bytes, sizeof(wire));
+
+	const size_t extra = (size_t)wire.sibling_count * QP_NUMBER_SIZE;
+
+	if (wire.sibling_count > MOST_SIBLINGS || length < sizeof(wire) + extra)
+		return false;
 	*message = (struct message){ .kind = wire.kind,
 				     .gid_type = wire.gid_type,
 				     .path_mtu = be16toh(wire.path_mtu),
 				     .rkey = be32toh(wire.rkey),
 				     .address = be64toh(wire.address),
-				     .error = be16toh(wire.error) };
+				     .error = be16toh(wire.error),
+				     .flow_label = be16toh(wire.flow_label),
+				     .siblings.count = wire.sibling_count };
+	for (size_t i = 0; i < extra; i++) {
+		uint32_t *number = &message->siblings.numbers[i / QP_NUMBER_SIZE];
+
+		*number = *number << 8 | bytes[sizeof(wire) + i];
+	}
 	return memcmp(wire.magic, MAGIC, sizeof(wire.magic)) == 0 && wire.kind >= MESSAGE_HELLO &&
 	       wire.kind <= MESSAGE_FAILED && wire.gid_type <= RDMAMAP_GID_ROCE_V2 &&
 	       is_mtu_or_none(message->path_mtu);

@@ -7,7 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The size of a message without the numbers of its siblings. */
 #define MESSAGE_SIZE 32
+/* A connect request of rdma_cm can carry 56 bytes, which limits the number of siblings. */
+#define MOST_SIBLINGS 7
+#define QP_NUMBER_SIZE 3
+#define MESSAGE_MOST_SIZE (MESSAGE_SIZE + MOST_SIBLINGS * QP_NUMBER_SIZE)
 /* The size of the server's buffer. It holds several full packets, even iWARP's jumbo frames. */
 #define SCRATCH_SIZE 32768
 
@@ -20,11 +25,23 @@ enum message_kind {
 	MESSAGE_FAILED = 6,  /* goes with a reject: the server could not set up its end */
 };
 
+/*
+ * Siblings are further queue pairs that share a connection's path and buffer. Each has another flow
+ * label, so that routers may send its packets another way.
+ */
+struct siblings {
+	size_t count;
+	uint32_t numbers[MOST_SIBLINGS];
+};
+
 struct message {
 	enum message_kind kind;
-	/* A request sets these two, or leaves them 0 where they do not apply. */
+	/* A request sets these three, or leaves them 0 where they do not apply. */
 	int32_t gid_type;
 	int32_t path_mtu;
+	uint16_t flow_label; /* of the connection; each sibling has the next one */
+	/* The sender's queue pairs, in a request or a grant. */
+	struct siblings siblings;
 	/* A grant describes the server's buffer with these two. */
 	uint32_t rkey;
 	uint64_t address;
@@ -32,7 +49,8 @@ struct message {
 	int32_t error;
 };
 
-void message_write(const struct message *message, uint8_t bytes[MESSAGE_SIZE]);
+/* Returns the length, which is MESSAGE_SIZE unless the message has siblings. */
+size_t message_write(const struct message *message, uint8_t *bytes);
 /* Returns false unless @bytes starts with a valid message. Any further bytes are ignored. */
 bool message_read(struct message *message, const uint8_t *bytes, size_t length);
 /* True if @bytes starts with a valid message of this @kind. */

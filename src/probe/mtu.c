@@ -14,8 +14,6 @@
 #include "snapshot/answer.h"
 #include "util/fd.h"
 
-#define TRACEROUTE_PORT 33434
-#define UDP_HEADER 8
 /* The size of a packet that fits any link. */
 #define ECHO_SMALL 96
 #define ROUNDS 4
@@ -64,12 +62,6 @@ static bool is_ipv4(const struct echo *echo)
 	return echo->path->address.family == AF_INET;
 }
 
-static int set_option(const struct echo *echo, int for_ipv4, int for_ipv6, int value)
-{
-	return setsockopt(echo->fd, is_ipv4(echo) ? SOL_IP : SOL_IPV6,
-			  is_ipv4(echo) ? for_ipv4 : for_ipv6, &value, sizeof(value));
-}
-
 static int echo_open(struct echo *echo, struct ping_path *path)
 {
 	const int icmp = path->address.family == AF_INET ? IPPROTO_ICMP : IPPROTO_ICMPV6;
@@ -88,8 +80,8 @@ static int echo_open(struct echo *echo, struct ping_path *path)
 	if (echo->fd < 0)
 		return echo->fd;
 	/* Ignore any path MTU that the kernel has learnt, as a RoCE card does. */
-	if (set_option(echo, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
-	    set_option(echo, IP_RECVFRAGSIZE, IPV6_RECVFRAGSIZE, 1))
+	if (socket_set(echo->fd, path, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
+	    socket_set(echo->fd, path, IP_RECVFRAGSIZE, IPV6_RECVFRAGSIZE, 1))
 		return fd_fail(echo->fd);
 	return 0;
 }
@@ -121,8 +113,8 @@ static void echo_send(const struct echo *echo, int32_t size)
 	struct echo_header header = { .type = is_ipv4(echo) ? ICMP_ECHO : ICMP6_ECHO_REQUEST,
 				      .token = echo->token,
 				      .size = htons((uint16_t)size) };
-	const size_t headers =
-		(is_ipv4(echo) ? 20 : 40) + (echo->is_udp ? UDP_HEADER : 0) + sizeof(header);
+	const size_t headers = (size_t)path_ip_header(echo->path) +
+			       (echo->is_udp ? UDP_HEADER : 0) + sizeof(header);
 	struct iovec parts[] = { { &header, sizeof(header) }, { zeros, (size_t)size - headers } };
 	const struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
 
@@ -133,7 +125,8 @@ static void echo_send(const struct echo *echo, int32_t size)
 	pace_end_send(echo->path, size);
 }
 
-static void count_arrival(struct echo *echo, const uint8_t *bytes, int32_t fragment)
+static void count_arrival(struct echo *echo, const uint8_t *bytes, int32_t fragment,
+			  int32_t routers)
 {
 	struct ping_sizes *sizes = &echo->path->seen.sizes;
 	struct echo_header header;
@@ -141,6 +134,7 @@ static void count_arrival(struct echo *echo, const uint8_t *bytes, int32_t fragm
 	memcpy(&header, bytes, sizeof(header));
 	if (echo->type == SOCK_RAW && header.token != echo->token)
 		return;
+	echo->path->seen.routers = routers;
 	echo->small_replies += ntohs(header.size) == ECHO_SMALL;
 	sizes->passing = MAX(sizes->passing, MIN(ntohs(header.size), sizes->full));
 	sizes->fragment = MAX(sizes->fragment, fragment);
@@ -161,7 +155,7 @@ static bool read_reply(struct echo *echo)
 {
 	union {
 		struct cmsghdr aligned;
-		uint8_t bytes[64];
+		uint8_t bytes[128];
 	} control;
 	uint8_t bytes[60 + sizeof(struct echo_header)] = { 0 };
 	struct iovec part = { bytes, sizeof(bytes) };
@@ -178,7 +172,8 @@ static bool read_reply(struct echo *echo)
 		bytes + (echo->type == SOCK_RAW && is_ipv4(echo) ? 4 * (bytes[0] & 0x0f) : 0);
 
 	if (!echo->is_udp && icmp[0] == (is_ipv4(echo) ? ICMP_ECHOREPLY : ICMP6_ECHO_REPLY))
-		count_arrival(echo, icmp, fragment_size_in(&message));
+		count_arrival(echo, icmp, fragment_size_in(&message),
+			      socket_count_routers(&message));
 	return true;
 }
 
@@ -196,7 +191,7 @@ static bool read_error(struct echo *echo)
 		refusal_keep(&seen->refusal, &error.refusal);
 	} else if (echo->is_udp && ip_equal(&error.refusal.from, &echo->path->address) &&
 		   error.quoted_length >= sizeof(struct echo_header)) {
-		count_arrival(echo, error.quoted, 0);
+		count_arrival(echo, error.quoted, 0, error.routers);
 	}
 	return true;
 }
@@ -220,7 +215,7 @@ static int32_t full_size(const struct ping_path *path)
 	const struct rdmamap_answer *rail = &path->rail.answer;
 	const int32_t payload =
 		rail->path_mtu > 0 ? rail->path_mtu : roce_mtu_within(rail->mtu, ROCE_LARGEST_MTU);
-	int32_t size = payload + ROCE_HEADERS + (rail->family == AF_INET ? 20 : 40);
+	int32_t size = payload + ROCE_HEADERS + path_ip_header(path);
 
 	if (path_is_iwarp(path))
 		size = MIN(path->seen.sizes.route_mtu,

@@ -10,13 +10,23 @@
 #include "route/route.h"
 
 #define ROCE_UDP_PORT 4791
+/* RoCE v2 takes its UDP source ports from here up. */
+#define ROCE_FIRST_SOURCE_PORT 0xc000
+#define ROCE_SOURCE_PORTS 0x4000
+#define PING_DEFAULT_FLOWS 16
+#define PING_MOST_FLOWS 256
+/* An address on a bond belongs to each member's port. Any further members are not noted. */
+#define PEER_MOST_GIDS 4
 
 struct ping_settings {
-	int64_t timeout;  /* nanoseconds after which a silent path fails */
-	int64_t count;	  /* probes in the rdma step */
-	int64_t port;	  /* where ping --serve listens */
-	int64_t parallel; /* the most paths that are probed at once */
-	bool needs_data;  /* a path fails if its data step cannot run */
+	int64_t timeout;   /* nanoseconds after which a silent path fails */
+	int64_t count;	   /* probes in the rdma step */
+	int64_t port;	   /* where ping --serve listens */
+	int64_t parallel;  /* the most paths that are probed at once */
+	int64_t flows;	   /* how many flows are tested on each path */
+	int32_t repeats;   /* how often paths that do not pass may be probed again */
+	bool needs_data;   /* a path fails if its data step cannot run */
+	bool expects_data; /* a path is unproved if its peer runs no server */
 };
 
 struct ping_peer {
@@ -28,6 +38,8 @@ struct ping_peer {
 	int32_t transport;
 	int32_t mtu;
 	char vlans[64];
+	uint8_t gids[PEER_MOST_GIDS][GID_BYTES]; /* of the ports that can have the address */
+	size_t gid_count;			 /* it can exceed PEER_MOST_GIDS */
 };
 
 /* An error that a probe got instead of an answer. The later kinds say more about the cause. */
@@ -57,6 +69,17 @@ struct ping_sizes {
 	bool is_one_way;       /* the replies were small, so the way back is untested */
 };
 
+/*
+ * What became of the flows. A flow is the packets that have one source port, and routers choose a
+ * way for each flow. A flow that was neither answered nor proved lost is not counted.
+ */
+struct ping_flows {
+	int32_t arrived;
+	int32_t lost;
+	bool is_one_way;	    /* they were traced, so the way back is untested */
+	struct ip_address last_hop; /* the last router that answered a lost flow, if known */
+};
+
 enum ping_next_hop {
 	NEXT_HOP_RESOLVED,
 	NEXT_HOP_SILENT,
@@ -68,6 +91,7 @@ enum ping_data {
 	DATA_NO_SERVER,	  /* the step did not run */
 	DATA_NO_GREETING, /* the hello got no answer, not even a refusal */
 	DATA_BUSY,	  /* no turn came, here or at the server */
+	DATA_NO_PROVIDER, /* the static program at one end cannot drive its card */
 	DATA_PASSED,
 	DATA_LOST,
 	DATA_REFUSED, /* the connection failed with no message from the server */
@@ -83,6 +107,9 @@ struct ping_evidence {
 	bool tcp_answered; /* the peer answered a SYN, after RDMA and ICMP got no answer */
 	enum ping_next_hop next_hop;
 	struct ping_sizes sizes;
+	int32_t routers; /* between the hosts, by the TTL of the peer's replies; 0 if unknown */
+	struct ping_flows flows;
+	bool is_class_blocked; /* the path failed in its traffic class, and worked in class 0 */
 	struct ping_refusal refusal;
 	int32_t sent; /* probes of the rdma step */
 	int32_t received;
@@ -104,8 +131,14 @@ struct ping_path {
 	 * reason gives the details of a later failure.
 	 */
 	struct rdmamap_why why;
+	/*
+	 * The traffic class of the probes. It is -1 where classes do not apply, and until rdma_cm
+	 * has told its default.
+	 */
+	int32_t tclass;
+	uint16_t first_label; /* of the data step's flows; a repeated test uses the same ones */
 	struct ping_evidence seen;
-	struct ucma_path record; /* on InfiniBand, what the subnet administrator answered */
+	struct ibv_path_record record; /* on InfiniBand, what the subnet administrator answered */
 	bool has_record;
 	struct egress *egress; /* see pace.c; NULL if the packets stay in this host */
 	atomic_bool done;      /* its thread has finished with it */
@@ -121,6 +154,29 @@ static inline bool path_is_iwarp(const struct ping_path *path)
 static inline bool path_is_infiniband(const struct ping_path *path)
 {
 	return path->rail.answer.transport == RDMAMAP_TRANSPORT_IB;
+}
+
+static inline bool path_is_roce_v2(const struct ping_path *path)
+{
+	return path->rail.answer.gid_type == RDMAMAP_GID_ROCE_V2;
+}
+
+static inline int32_t path_ip_header(const struct ping_path *path)
+{
+	return path->address.family == AF_INET ? 20 : 40;
+}
+
+/* True if the RDMA packets are IP packets, which have a traffic class and belong to a flow. */
+static inline bool path_is_ip(const struct ping_path *path)
+{
+	return path_is_roce_v2(path) || path_is_iwarp(path);
+}
+
+/* True if the path must be tested with many flows, because routers may spread them. */
+static inline bool path_needs_flows(const struct ping_path *path,
+				    const struct ping_settings *settings)
+{
+	return path_is_ip(path) && path->rail.hop.gateway[0] && settings->flows > 1;
 }
 
 /* Returns the netdev of the rail's port. The address may be on a VLAN or bond above it. */

@@ -9,32 +9,43 @@
 #ifndef PROBE_PING_H
 #define PROBE_PING_H
 
+#include "consumer/table.h"
 #include "kernel/counters.h"
 #include "probe/path.h"
 #include "util/buffer.h"
 #include "util/clock.h"
 
-#define PING_DEFAULT_SETTINGS                                                     \
-	{                                                                         \
-		.timeout = 2 * SECOND, .count = 1, .port = 14791, .parallel = 128 \
+#define PING_DEFAULT_SETTINGS                                                      \
+	{                                                                          \
+		.timeout = 2 * SECOND, .count = 1, .port = 14791, .parallel = 128, \
+		.flows = PING_DEFAULT_FLOWS                                        \
 	}
 
 /* Planning: plan.c. */
 
 struct ping_request {
 	const struct snapshot *map; /* of this network namespace */
-	/* Each is an address, a host name, the path of a recording, or a list with commas. */
+	/* Each is an address, a host name, the path of a recording, a range, or a list of those. */
 	const char *const *peers;
 	size_t peer_count;
+	const char *host_file; /* names more peers; or NULL */
+	/* Each path is tested in each of these. If there is none, rdma_cm's default is used. */
+	class_list classes;
 	/* These three choose the local rails, as they do for `rdma-mapctl route`. */
 	const struct selector *filters;
 	const char *from; /* or NULL */
 	bool all;
+	/*
+	 * If this is set, it describes this host, and the peers must be recordings of other hosts.
+	 * Only the paths of a job are then planned: one to each rail of a peer, from the matching
+	 * local rail.
+	 */
+	const struct survey *job;
 };
 
 struct ping_plan {
 	ping_path_list paths;
-	struct buffer left_out; /* a line for each peer with ports that cannot be probed */
+	struct buffer left_out; /* a line for each host with ports that cannot be probed */
 	struct buffer messages; /* a line for each error in the request, and for each note on it */
 };
 
@@ -51,12 +62,14 @@ void ping_plan_free(struct ping_plan *plan);
 enum ping_step {
 	STEP_ROUTE,
 	STEP_NEIGHBOUR,
+	STEP_FLOWS,
 	STEP_MTU,
 	STEP_RDMA,
 	STEP_DATA,
 	STEP_COUNT
 };
 
+/* A later outcome is worse than an earlier one. */
 enum ping_outcome {
 	OUTCOME_SKIPPED,
 	OUTCOME_OK,
@@ -72,11 +85,14 @@ enum ping_cause {
 	CAUSE_WRONG_VLAN,
 	CAUSE_NO_GATEWAY,
 	CAUSE_TABLE_FULL,
+	CAUSE_SOME_FLOWS_LOST,
 	CAUSE_BLACK_HOLE,
 	CAUSE_ROUTER_MTU,
 	CAUSE_ROUTE_MTU,
 	CAUSE_PEER_MTU,
 	CAUSE_NO_PATH_RECORD,
+	CAUSE_WRONG_PORT,
+	CAUSE_CLASS_BLOCKED,
 	CAUSE_BLOCKED_HERE,
 	CAUSE_GSI_FAILED,
 	CAUSE_NO_RDMA_ON_PEER,
@@ -85,6 +101,7 @@ enum ping_cause {
 	CAUSE_RDMA_BLOCKED,
 	CAUSE_PEER_SILENT,
 	CAUSE_LOSSY,
+	CAUSE_NO_PROVIDER,
 	CAUSE_NO_SERVER,
 	CAUSE_SERVER_FAILED,
 	CAUSE_DATA_LOST,
@@ -94,12 +111,13 @@ enum ping_cause {
 
 struct ping_verdict {
 	enum ping_outcome steps[STEP_COUNT];
-	enum ping_step failed; /* the first step that failed, or STEP_COUNT */
-	enum ping_cause cause; /* of that failure */
+	enum ping_outcome outcome; /* of the path: unknown if no step failed but one is unknown */
+	enum ping_step failed;	   /* the first step that failed, or STEP_COUNT */
+	enum ping_cause cause;	   /* of that failure */
 };
 
 enum ping_advice_part {
-	ADVICE_MESSAGE, /* what went wrong, in whole sentences */
+	ADVICE_MESSAGE, /* what went wrong or was not proved, in whole sentences */
 	ADVICE_HERE,	/* what to check on this host, as words that can follow "check" */
 	ADVICE_THERE,	/* what to check on the peer, in that form too */
 	ADVICE_PARTS
@@ -123,6 +141,12 @@ void ping_advise(struct buffer *out, const struct ping_result *result,
 		 const struct ping_settings *settings, enum ping_advice_part part);
 /* If the mtu step failed and found the largest IP packet that passes, returns its size; else 0. */
 int32_t ping_passing_size(const struct ping_result *result);
+/* If @step leaves the path unproved, returns why, in whole sentences. Otherwise returns NULL. */
+const char *ping_gap_of(const struct ping_result *result, enum ping_step step);
+/* Returns the last router that the lost flows reached. Its family is 0 if the cause has none. */
+const struct ip_address *ping_last_hop(const struct ping_result *result);
+/* True if the flows step passed, but tested only the direction towards the peer. */
+bool ping_flows_are_one_way(const struct ping_result *result);
 /* True if the mtu step passed, but tested only the direction towards the peer. */
 bool ping_mtu_is_one_way(const struct ping_result *result);
 
@@ -144,6 +168,7 @@ struct ping_run {
 
 	ARRAY(struct ping_result) results; /* of the finished paths, in the plan's order */
 	size_t failed;
+	size_t unproved;
 	size_t unfinished;
 	ARRAY(struct probed_port) ports; /* private */
 };
@@ -161,6 +186,7 @@ void ping_run_free(struct ping_run *run);
 struct ping_service {
 	const struct snapshot *map;	/* of this network namespace */
 	const struct selector *filters; /* choose the addresses to listen on */
+	const struct survey *job;	/* if it is set, only the rails of this host are chosen */
 	uint16_t port;
 	int64_t idle; /* the server stops after this many nanoseconds without a test */
 	int stop_fd;  /* it also stops once this is readable; or -1 */
@@ -179,7 +205,7 @@ struct ping_server;
  * none, or with another negative errno. Close *@opened in any case.
  */
 int ping_server_open(struct ping_server **opened, const struct ping_service *service);
-/* Serves until it is stopped or has been idle for too long. Returns the number of tests served. */
+/* Serves until it is stopped or has been idle for too long. Returns the number of connections. */
 int64_t ping_server_run(struct ping_server *server);
 void ping_server_close(struct ping_server *server);
 

@@ -1,41 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * The route step, which turns peers into the paths to probe. The first part of the file finds the
- * addresses that a peer stands for. The second finds the local rails that reach each address.
- */
+/* The route step, which finds the local rails that reach each address of the peers. */
 #include <unistd.h>
 
-#include "host/recording.h"
 #include "kernel/fib.h"
-#include "map/map.h"
+#include "kernel/sysfs.h"
 #include "probe/peer.h"
 #include "probe/ping.h"
-#include "query/fields.h"
 #include "query/run.h"
 #include "snapshot/answer.h"
 #include "snapshot/reason.h"
 #include "util/address.h"
+#include "util/hostlist.h"
 #include "util/text.h"
 
-enum peer_origin {
-	PEER_TYPED,
-	PEER_RESOLVED,
-	PEER_RECORDED,
-};
-
-struct peer_address {
-	struct ping_peer peer;
-	int32_t rail; /* addresses of one rail have the same number, and are adjacent */
-};
-
-/* The addresses that one peer stands for. A recorded host may have none. */
-struct peer_host {
-	enum peer_origin origin;
-	char name[sizeof(((struct ping_peer *)0)->name)];
-	ARRAY(struct peer_address) addresses; /* best first */
-	/* The host's active InfiniBand ports that have no address: "mlx5_0:1 (LID 7), ...". */
-	struct buffer bare_ports;
-};
+#define BEST_SUITABILITY 3
 
 struct path_finder {
 	const struct ping_request *request;
@@ -45,6 +23,7 @@ struct path_finder {
 	struct ping_plan *plan;
 	ping_path_list *paths;	  /* the plan's */
 	struct buffer bare_ports; /* as in struct peer_host, but of this host */
+	struct peer_host own;	  /* this host's rails, if only a job's paths are wanted */
 };
 
 /* Records an error in the request, and has the value -EINVAL. */
@@ -54,154 +33,6 @@ struct path_finder {
 static int query_failed(struct path_finder *finder, int err, const struct rdmamap_why *why)
 {
 	return err == -EINVAL ? refuse(finder, "%s", why->message) : -ENOMEM;
-}
-
-static struct ping_peer *host_add_address(struct peer_host *host, const char *text, int32_t rail)
-{
-	struct peer_address *added = ARRAY_ADD(host->addresses);
-
-	if (!added)
-		return NULL;
-	*added = (struct peer_address){ .peer.port = -1, .rail = rail };
-	TEXT_COPY(added->peer.text, text);
-	TEXT_COPY(added->peer.name, host->name);
-	return &added->peer;
-}
-
-static bool host_has_address(const struct peer_host *host, const char *text)
-{
-	ARRAY_FOR_EACH(known, host->addresses)
-		if (strcmp(known->peer.text, text) == 0)
-			return true;
-	return false;
-}
-
-/* Appends the active InfiniBand ports of @map that have no address. */
-static void name_bare_ports(struct buffer *out, const struct snapshot *map)
-{
-	const struct lookup infiniband = { .filter.transport = RDMAMAP_TRANSPORT_IB };
-
-	LOOKUP_FOR_EACH(answer, map, &infiniband) {
-		const struct lookup port = { .filter = { .device = answer->device,
-							 .port = answer->port } };
-
-		if (lookup_best(map, &port) == answer && !answer_is_routable(answer))
-			buffer_printf(buffer_next_item(out, ", "), "%s:%d (LID %d)", answer->device,
-				      answer->port, answer->lid);
-	}
-}
-
-/*
- * Adds the addresses of one recorded netdev as one rail. Its recorded state does not matter,
- * because a rail that has failed is exactly what ping should find.
- */
-static int host_add_netdev(struct peer_host *host, const struct snapshot *map, int32_t ifindex,
-			   int32_t family)
-{
-	const struct lookup netdev = {
-		.filter = { .flags = RDMAMAP_ANY_STATE, .ifindex = ifindex, .family = family }
-	};
-
-	ARRAY_FOR_EACH(known, host->addresses)
-		if (known->rail == ifindex)
-			return 0;
-	LOOKUP_FOR_EACH(answer, map, &netdev) {
-		if (!answer_is_routable(answer) || host_has_address(host, answer->address))
-			continue;
-
-		struct ping_peer *peer = host_add_address(host, answer->address, ifindex);
-
-		if (!peer)
-			return -ENOMEM;
-		TEXT_COPY(peer->device, answer->device);
-		peer->port = answer->port;
-		peer->transport = answer->transport;
-		peer->mtu = answer->mtu;
-		TEXT_COPY(peer->vlans, FIELD_TEXT_OF(field_find("vlans"), answer));
-	}
-	return 0;
-}
-
-static int host_add_rails(struct peer_host *host, const struct snapshot *map, int32_t family)
-{
-	const struct lookup mapped = { .filter.flags = RDMAMAP_ANY_STATE };
-	int err = 0;
-
-	LOOKUP_FOR_EACH(answer, map, &mapped)
-		if (!err && answer_is_routable(answer))
-			err = host_add_netdev(host, map, answer->ifindex, family);
-	name_bare_ports(&host->bare_ports, map);
-	return err;
-}
-
-static int read_recording(struct path_finder *finder, struct peer_host *host, const char *path)
-{
-	struct config config = { 0 };
-	struct snapshot map = { 0 };
-	struct host recorded = { 0 };
-	struct error error;
-	int err;
-
-	host->origin = PEER_RECORDED;
-	if (config_load(&config, NULL, true, &error) || recording_load(&recorded, path, &error) ||
-	    map_build(&map, &recorded, &config, MAP_REPLAY, &error)) {
-		err = refuse(finder, "%s", error.text);
-	} else {
-		TEXT_COPY(host->name, recorded.hostname[0] ? recorded.hostname : path);
-		err = host_add_rails(host, &map, finder->request->filters->family);
-	}
-	snapshot_free(&map);
-	host_free(&recorded);
-	config_free(&config);
-	return err;
-}
-
-static int resolve_name(struct path_finder *finder, struct peer_host *host, const char *name)
-{
-	member_list found = { 0 };
-	struct error error;
-	int err = peer_resolve(name, finder->request->filters->family, &found, &error);
-
-	if (err == -ENOENT && access(name, F_OK) == 0)
-		return read_recording(finder, host, name);
-	if (err == -ENOENT)
-		return refuse(finder, "\"%s\" is not an address, a file or a known host name: %s",
-			      name, error.text);
-	host->origin = PEER_RESOLVED;
-	ip_split_port(host->name, sizeof(host->name), name);
-	ARRAY_FOR_EACH(address, found)
-		if (!err && !host_add_address(host, address->text, (int32_t)host->addresses.count))
-			err = -ENOMEM;
-	free(found.items);
-	return err;
-}
-
-static bool is_file_name(const char *text)
-{
-	const char *suffix = strrchr(text, '.');
-
-	return strchr(text, '/') || strcmp(text, "-") == 0 ||
-	       (suffix && strcmp(suffix, ".json") == 0);
-}
-
-/* Fills an empty @host with the addresses that @text stands for. */
-static int read_peer(struct path_finder *finder, struct peer_host *host, const char *text)
-{
-	char address[LIST_MEMBER_SIZE];
-	struct range subnet;
-
-	if (range_parse(&subnet, text))
-		return refuse(finder, "%s is a subnet; give the address of one peer", text);
-	if (is_file_name(text))
-		return read_recording(finder, host, text);
-	if (ip_split_port(address, sizeof(address), text))
-		buffer_add_line(&finder->plan->messages,
-				"note: the port of %s is ignored, because ping tests the path and "
-				"not a service",
-				text);
-	if (peer_is_name(text))
-		return resolve_name(finder, host, text);
-	return host_add_address(host, address, 0) ? 0 : -ENOMEM;
 }
 
 /*
@@ -335,10 +166,10 @@ static int check_address(struct path_finder *finder, struct ping_path *path)
 }
 
 /* Adds at least one path to the address. If no rail reaches it, the path's why says so. */
-static int add_address(struct path_finder *finder, const struct ping_peer *peer)
+static int add_address(struct path_finder *finder, const struct ping_peer *peer, const char *from)
 {
 	const struct route_request request = { .peer = peer->text,
-					       .from = finder->request->from,
+					       .from = from,
 					       .filters = finder->request->filters,
 					       .all = finder->request->all };
 	struct ping_path path = { .peer = *peer };
@@ -379,12 +210,13 @@ static int add_rail(struct path_finder *finder, const struct peer_host *host, si
 	for (; *at < host->addresses.count && addresses[*at].rail == addresses[first].rail; ++*at) {
 		if (found || err)
 			continue;
-		err = add_address(finder, &addresses[*at].peer);
+		err = add_address(finder, &addresses[*at].peer, finder->request->from);
 		found = !err && has_rail(&finder->paths->items[start]);
 		if (!found)
 			finder->paths->count = start;
 	}
-	return found || err ? err : add_address(finder, &addresses[first].peer);
+	return found || err ? err
+			    : add_address(finder, &addresses[first].peer, finder->request->from);
 }
 
 /*
@@ -497,16 +329,143 @@ static bool is_own_recording(const struct ping_path *path)
 	return path->rail.hop.local && path->peer.device[0];
 }
 
+/*
+ * A local rail suits a peer's rail best if they share a subnet, and next if they have one position.
+ */
+static int32_t suitability(const struct path_finder *finder, const struct peer_address *own,
+			   const struct peer_address *peer)
+{
+	struct lookup source = { 0 };
+	struct ip_address address;
+
+	ip_parse(&source.address, own->peer.text);
+	ip_parse(&address, peer->peer.text);
+
+	const struct rdmamap_answer *answer = lookup_best(finder->map, &source);
+
+	if (!answer || source.address.family != address.family)
+		return -1;
+	return 2 * answer_subnet_has(answer, &address) + (own->rail == peer->rail);
+}
+
+/*
+ * Adds the path that a job would take to one rail of a peer: from the local rail that suits it
+ * best, among those that reach it. If none does, the path fails, unless this host has lost a rail.
+ * That fault is reported anyway, and explains the rest.
+ */
+static int add_job_path(struct path_finder *finder, const struct peer_address *peer)
+{
+	const size_t start = finder->paths->count;
+
+	for (int32_t wanted = BEST_SUITABILITY; wanted >= 0; wanted--)
+		ARRAY_FOR_EACH(own, finder->own.addresses) {
+			if (suitability(finder, own, peer) != wanted)
+				continue;
+
+			const int err = add_address(finder, &peer->peer, own->peer.text);
+
+			if (err || has_rail(&finder->paths->items[start]))
+				return err;
+			finder->paths->count = start;
+		}
+	if (finder->own.has_lost_rail || !finder->own.addresses.count)
+		return 0;
+
+	struct ping_path path = { .peer = peer->peer };
+
+	ip_parse(&path.address, path.peer.text);
+	answer_clear(&path.rail.answer);
+	why_set(&path.why, REASON_NO_ROUTE, "No rail of this host has a route to %s.",
+		path.peer.text);
+	return ARRAY_APPEND(*finder->paths, path);
+}
+
+static int add_job_paths(struct path_finder *finder, const struct peer_host *host)
+{
+	const size_t start = finder->paths->count;
+	int err = 0;
+
+	ARRAY_FOR_EACH(peer, host->addresses)
+		if (!err)
+			err = add_job_path(finder, peer);
+	fail_duplicates(finder->paths, start);
+	return err;
+}
+
+static bool is_source(const ping_path_list *paths, const char *address)
+{
+	ARRAY_FOR_EACH(path, *paths)
+		if (strcmp(path->rail.answer.address, address) == 0)
+			return true;
+	return false;
+}
+
+/* Each host of a job answers for its own rails, so that none of them goes untested in silence. */
+static void note_untested_rails(const struct path_finder *finder)
+{
+	struct buffer *lines = &finder->plan->left_out;
+
+	if (finder->own.bare_ports.length)
+		buffer_add_line(lines, "these rails have no IP address: %s",
+				buffer_text(&finder->own.bare_ports));
+	ARRAY_FOR_EACH(own, finder->own.addresses)
+		if (!is_source(finder->paths, own->peer.text))
+			buffer_add_line(lines, "%s:%d reaches no working rail of the chosen peers",
+					own->peer.device, own->peer.port);
+}
+
 static int add_peer(struct path_finder *finder, const char *text)
 {
+	const struct peer_request request = { .family = finder->request->filters->family,
+					      .takes_job_rails = finder->request->job,
+					      .messages = &finder->plan->messages };
 	struct peer_host host = { 0 };
-	int err = read_peer(finder, &host, text);
+	int err = peer_read(&host, text, &request);
 
 	if (!err)
-		err = add_host(finder, &host);
-	free(host.addresses.items);
-	buffer_free(&host.bare_ports);
+		err = finder->request->job ? add_job_paths(finder, &host) : add_host(finder, &host);
+	peer_host_free(&host);
 	return err;
+}
+
+/*
+ * Adds the hosts that a range or a host file has given, and frees the list. @err and @error are
+ * from reading it. This host is skipped if there is any other, so that every host can get the same
+ * list.
+ */
+static int add_names(struct path_finder *finder, hostlist *names, int err,
+		     const struct error *error)
+{
+	char own[LIST_MEMBER_SIZE] = "";
+	const size_t count = err ? 0 : names->count;
+
+	gethostname(own, sizeof(own));
+	if (err == -EINVAL)
+		err = refuse(finder, "%s", error->text);
+	/* The rest of a list with one unknown name is not looked up, as that could take minutes. */
+	for (size_t i = 0; !err && i < count; i++)
+		if (count == 1 || !hostlist_same_host(names->items[i], own))
+			err = add_peer(finder, names->items[i]);
+	hostlist_free(names);
+	return err;
+}
+
+static int add_range(struct path_finder *finder, const char *text)
+{
+	hostlist names = { 0 };
+	struct error error;
+
+	return add_names(finder, &names, hostlist_expand(&names, text, &error), &error);
+}
+
+static int add_host_file(struct path_finder *finder, const char *path)
+{
+	hostlist names = { 0 };
+	struct error error;
+	const int err = hostlist_read_file(&names, path, &error);
+
+	hostlist_sort(&names);
+	return add_names(finder, &names, err, &error);
 }
 
 /* Adds each member of a list. The name of an existing file is not split, even if it has a comma. */
@@ -516,6 +475,8 @@ static int add_argument(struct path_finder *finder, const char *text)
 
 	if (access(text, F_OK) == 0)
 		return add_peer(finder, text);
+	if (hostlist_has_range(text) && !strchr(text, '%'))
+		return add_range(finder, text);
 
 	struct rdmamap_why why;
 	const int refusal = list_split(text, finder->map, &peers, &why);
@@ -533,7 +494,8 @@ static int add_argument(struct path_finder *finder, const char *text)
 /* Carries on after a wrong argument, so that one run reports all of them. */
 static int add_arguments(struct path_finder *finder)
 {
-	int err = 0;
+	int err =
+		finder->request->host_file ? add_host_file(finder, finder->request->host_file) : 0;
 
 	for (size_t i = 0; i < finder->request->peer_count; i++) {
 		const int result = add_argument(finder, finder->request->peers[i]);
@@ -541,6 +503,36 @@ static int add_arguments(struct path_finder *finder)
 		err = err ? err : result;
 	}
 	drop_spare(finder->paths, 0, is_own_recording);
+	return err;
+}
+
+/* Appends @path once for each traffic class in which it must be tested. */
+static int add_in_classes(ping_path_list *paths, struct ping_path *path, const class_list *classes)
+{
+	const struct rdmamap_answer *rail = &path->rail.answer;
+	int err = 0;
+
+	path->tclass = path_is_ip(path) ? sysfs_forced_class(rail->device, rail->port) : -1;
+	if (!path_is_ip(path) || path->tclass >= 0 || !classes->count || path->why.reason[0])
+		return ARRAY_APPEND(*paths, *path);
+	ARRAY_FOR_EACH(class, *classes) {
+		path->tclass = *class;
+		if (!err)
+			err = ARRAY_APPEND(*paths, *path);
+	}
+	return err;
+}
+
+static int assign_classes(struct ping_plan *plan, const class_list *classes)
+{
+	ping_path_list plain = plan->paths;
+	int err = 0;
+
+	plan->paths = (ping_path_list){ 0 };
+	ARRAY_FOR_EACH(path, plain)
+		if (!err)
+			err = add_in_classes(&plan->paths, path, classes);
+	free(plain.items);
 	return err;
 }
 
@@ -555,8 +547,14 @@ int ping_plan(struct ping_plan *plan, const struct ping_request *request)
 		buffer_add_line(&plan->messages, "cannot open rtnetlink: %s", strerror(-err));
 		return err;
 	}
-	name_bare_ports(&finder.bare_ports, finder.map);
-	err = add_arguments(&finder);
+	peer_name_bare_ports(&finder.bare_ports, finder.map);
+	err = request->job ? peer_from_rails(&finder.own, request->job) : 0;
+	if (!err)
+		err = add_arguments(&finder);
+	if (!err)
+		err = assign_classes(plan, &request->classes);
+	note_untested_rails(&finder);
+	peer_host_free(&finder.own);
 	buffer_free(&finder.bare_ports);
 	free(finder.results.items);
 	rtnl_close(&finder.rtnl);

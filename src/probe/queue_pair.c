@@ -9,12 +9,25 @@
 
 #include "kernel/ucma.h"
 #include "kernel/verbs.h"
-#include "probe/message.h"
 #include "rdmamap.h"
 
 #define QUEUE_DEPTH 16
 /* The locked memory that one end of the data step needs, with room to spare for any card. */
 #define LOCKED_BYTES (256 << 10)
+
+static struct ibv_qp_init_attr attributes_of(const struct queue_pair *pair,
+					     const struct queue_pair_shape *shape)
+{
+	return (struct ibv_qp_init_attr){
+		.send_cq = pair->cq,
+		.recv_cq = pair->cq,
+		.cap = { .max_send_wr = shape->send_depth,
+			 .max_recv_wr = shape->receive_depth,
+			 .max_send_sge = 1,
+			 .max_recv_sge = 1 },
+		.qp_type = shape->type,
+	};
+}
 
 int queue_pair_create(struct queue_pair *pair, struct ibv_context *verbs,
 		      const struct queue_pair_shape *shape)
@@ -29,15 +42,7 @@ int queue_pair_create(struct queue_pair *pair, struct ibv_context *verbs,
 	if (!pair->cq)
 		return negative_errno();
 
-	struct ibv_qp_init_attr attributes = {
-		.send_cq = pair->cq,
-		.recv_cq = pair->cq,
-		.cap = { .max_send_wr = shape->send_depth,
-			 .max_recv_wr = shape->receive_depth,
-			 .max_send_sge = 1,
-			 .max_recv_sge = 1 },
-		.qp_type = shape->type,
-	};
+	struct ibv_qp_init_attr attributes = attributes_of(pair, shape);
 
 	pair->id = shape->id;
 	if (!pair->id)
@@ -71,7 +76,36 @@ int queue_pair_take_event(const struct queue_pair *pair)
 	return 0;
 }
 
-int queue_pair_open(struct queue_pair *pair, int32_t ibdev_index, struct error *error)
+/* A sibling has one request under way at a time, so the completion queue has room for them all. */
+static int add_sibling(struct queue_pair *pair)
+{
+	struct ibv_qp_init_attr attributes = attributes_of(
+		pair, &(struct queue_pair_shape){
+			      .type = IBV_QPT_RC, .send_depth = 1, .receive_depth = 1 });
+	struct ibv_qp *qp = ibv_create_qp(pair->pd, &attributes);
+
+	if (!qp)
+		return negative_errno();
+	pair->siblings[pair->sibling_count++] = qp;
+	return 0;
+}
+
+struct siblings queue_pair_siblings(const struct queue_pair *pair)
+{
+	struct siblings siblings = { .count = pair->sibling_count };
+
+	for (size_t i = 0; i < siblings.count; i++)
+		siblings.numbers[i] = pair->siblings[i]->qp_num;
+	return siblings;
+}
+
+struct ibv_qp *queue_pair_of_flow(const struct queue_pair *pair, size_t flow)
+{
+	return flow ? pair->siblings[flow - 1] : pair->qp;
+}
+
+int queue_pair_open(struct queue_pair *pair, int32_t ibdev_index, size_t siblings,
+		    struct error *error)
 {
 	static const struct queue_pair_shape shape = { .type = IBV_QPT_RC,
 						       .send_depth = QUEUE_DEPTH,
@@ -81,6 +115,8 @@ int queue_pair_open(struct queue_pair *pair, int32_t ibdev_index, struct error *
 	if (err)
 		return error_set(error, err, "Cannot open the device: %s", verbs_strerror(err));
 	err = queue_pair_create(pair, pair->verbs, &shape);
+	while (!err && pair->sibling_count < siblings)
+		err = add_sibling(pair);
 	if (err)
 		return error_wrap(error, err, "Cannot create a queue pair");
 	/* The client needs remote write access too: iWARP delivers a READ's result that way. */
@@ -95,6 +131,8 @@ int queue_pair_open(struct queue_pair *pair, int32_t ibdev_index, struct error *
 
 void queue_pair_close(struct queue_pair *pair)
 {
+	for (size_t i = 0; i < pair->sibling_count; i++)
+		ibv_destroy_qp(pair->siblings[i]);
 	if (pair->qp && pair->id)
 		rdma_destroy_qp(pair->id);
 	else if (pair->qp)
@@ -155,6 +193,8 @@ static void apply_path(struct ibv_context *verbs, struct ibv_qp_attr *attributes
 	 */
 	if ((mask & IBV_QP_PATH_MTU) && path->path_mtu > 0)
 		attributes->path_mtu = MIN(attributes->path_mtu, mtu_code(path->path_mtu));
+	if (path->flow_label)
+		attributes->ah_attr.grh.flow_label = path->flow_label;
 	if (path->ack_timeout > 0)
 		attributes->timeout = (uint8_t)path->ack_timeout;
 	attributes->max_rd_atomic = attributes->max_dest_rd_atomic = 1;
@@ -171,6 +211,11 @@ int queue_pair_ready(struct queue_pair *pair, int channel, uint32_t id, enum ibv
 		if (!err) {
 			apply_path(pair->verbs, &attributes, mask, path);
 			err = verbs_modify_qp(pair->qp, &attributes, mask);
+		}
+		for (size_t i = 0; !err && i < MIN(pair->sibling_count, path->peers.count); i++) {
+			attributes.dest_qp_num = path->peers.numbers[i];
+			attributes.ah_attr.grh.flow_label++;
+			err = verbs_modify_qp(pair->siblings[i], &attributes, mask);
 		}
 		if (err)
 			return error_wrap(error, err, "Cannot change the queue pair's state");

@@ -8,6 +8,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include "probe/message.h"
 #include "util/error.h"
 
 /* All zeros is a closed queue pair. Call queue_pair_close() even after a failure. */
@@ -18,6 +19,8 @@ struct queue_pair {
 	struct ibv_pd *pd;
 	struct ibv_cq *cq;
 	struct ibv_qp *qp;
+	struct ibv_qp *siblings[MOST_SIBLINGS]; /* they share all but their queues with @qp */
+	size_t sibling_count;
 	struct ibv_mr *mr;
 	uint8_t *buffer;
 	size_t buffer_size;
@@ -39,8 +42,17 @@ int queue_pair_create(struct queue_pair *pair, struct ibv_context *verbs,
 int queue_pair_add_buffer(struct queue_pair *pair, size_t size, int access);
 /* Reads and acknowledges one event of the completion channel. It blocks if there is none. */
 int queue_pair_take_event(const struct queue_pair *pair);
-/* Sets up one end of ping's data step: the device, an RC queue pair and SCRATCH_SIZE bytes. */
-int queue_pair_open(struct queue_pair *pair, int32_t ibdev_index, struct error *error);
+/*
+ * Sets up one end of ping's data step: the device, an RC queue pair with @siblings more, and
+ * SCRATCH_SIZE bytes.
+ */
+int queue_pair_open(struct queue_pair *pair, int32_t ibdev_index, size_t siblings,
+		    struct error *error);
+
+/* Returns the numbers of the siblings, for the other end. */
+struct siblings queue_pair_siblings(const struct queue_pair *pair);
+/* Returns the queue pair itself for flow 0, and its siblings for the flows from 1 on. */
+struct ibv_qp *queue_pair_of_flow(const struct queue_pair *pair, size_t flow);
 
 void queue_pair_close(struct queue_pair *pair);
 
@@ -50,9 +62,14 @@ struct queue_pair_path {
 	int32_t gid_type;    /* if there is no index: use this type of GID for the address; or 0 */
 	int32_t path_mtu;    /* in bytes, or 0 */
 	int32_t ack_timeout; /* as in ibv_modify_qp(), or 0 */
+	uint16_t flow_label; /* or 0; each sibling gets the next one */
+	struct siblings peers; /* the other end's siblings, to which ours are connected in order */
 };
 
-/* Moves the queue pair through each state up to @last, for the rdma_cm connection @id. */
+/*
+ * Moves the queue pair, and each sibling that has a peer, through each state up to @last, for the
+ * rdma_cm connection @id.
+ */
 int queue_pair_ready(struct queue_pair *pair, int channel, uint32_t id, enum ibv_qp_state last,
 		     const struct queue_pair_path *path, struct error *error);
 

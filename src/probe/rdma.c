@@ -5,11 +5,10 @@
  * service on port 0. No program can own that port, so the peer's kernel refuses, and the refusal is
  * the answer. iWARP has no such message, so there the probe is a TCP SYN.
  */
-#include <linux/sock_diag.h>
-#include <netinet/tcp.h>
 #include <sys/param.h>
 
 #include "probe/cm.h"
+#include "probe/knock.h"
 #include "probe/pace.h"
 #include "probe/sockets.h"
 #include "probe/steps.h"
@@ -23,73 +22,6 @@
 #define RETRIES_IN_TIMEOUT 8
 #define LATER_PROBES_SHARE 4
 #define SILENT_PROBES_TO_GIVE_UP 4
-#define FIRST_LOOK (20 * MICROSECOND)
-
-/*
- * Makes the socket accept only segments with the greatest TTL. The kernel then drops the peer's
- * SYN-ACK or RST, and counts the drop. A socket filter could tell those two apart, but newer
- * kernels allow a filter on TCP only with privilege.
- */
-static int refuse_handshake(int fd, int32_t family)
-{
-	const int greatest_ttl = 255, on = 1;
-	const struct linger reset = { .l_onoff = 1 };
-
-	/* If a neighbour does send with that TTL, our last ACK is deferred and it gets a RST. */
-	return setsockopt(fd, family == AF_INET ? SOL_IP : SOL_IPV6,
-			  family == AF_INET ? IP_MINTTL : IPV6_MINHOPCOUNT, &greatest_ttl,
-			  sizeof(greatest_ttl)) ||
-	       setsockopt(fd, SOL_TCP, TCP_DEFER_ACCEPT, &on, sizeof(on)) ||
-	       setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
-}
-
-static uint32_t count_drops(int fd)
-{
-	uint32_t counts[SK_MEMINFO_VARS] = { 0 };
-
-	getsockopt(fd, SOL_SOCKET, SO_MEMINFO, counts, &(socklen_t){ sizeof(counts) });
-	return counts[SK_MEMINFO_DROPS];
-}
-
-static bool wait_for_answer(int fd, int64_t deadline)
-{
-	const int64_t start = pace_now();
-	int error = 0;
-
-	/*
-	 * A drop does not wake poll(), so poll in growing steps. They add at most 25% to the RTT.
-	 */
-	for (int64_t now = start;
-	     !pace_poll(fd, POLLOUT, MIN(now + FIRST_LOOK + (now - start) / 4, deadline));) {
-		now = pace_now();
-		if (count_drops(fd))
-			return true;
-		if (now >= deadline)
-			return false;
-	}
-	getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof(error) });
-	return error == 0 || error == ECONNREFUSED;
-}
-
-/*
- * Sends a TCP SYN and never completes the handshake, so that no service sees a connection. Returns
- * 1 if the peer's TCP answers by @deadline, whether or not the port is open, and 0 if it does not.
- * Returns a negative errno if nothing could be sent.
- */
-static int knock(const struct ping_path *path, uint16_t port, int64_t deadline)
-{
-	const int fd = socket_on_path(path, SOCK_STREAM, 0);
-
-	if (fd < 0)
-		return fd;
-	if (refuse_handshake(fd, path->address.family) || socket_connect(fd, path, port))
-		return fd_fail(fd);
-
-	const bool answered = wait_for_answer(fd, deadline);
-
-	close(fd);
-	return answered;
-}
 
 static void count_answer(struct ping_evidence *seen, int64_t rtt)
 {
@@ -99,9 +31,13 @@ static void count_answer(struct ping_evidence *seen, int64_t rtt)
 	seen->received++;
 }
 
-/* Sends the client's request every @interval, until it is answered or @deadline passes. */
+/*
+ * Sends the client's request every @interval, until it is answered or @deadline passes. A busy host
+ * may send its first request late, so that one always gets half of the time.
+ */
 static enum cm_result ask(struct cm_client *client, int64_t interval, int64_t deadline)
 {
+	const int64_t least = pace_until(deadline) / 2;
 	enum cm_result result = cm_open(client);
 
 	client->service = UCMA_DATAGRAM;
@@ -110,9 +46,37 @@ static enum cm_result ask(struct cm_client *client, int64_t interval, int64_t de
 		result = cm_attempt(client, deadline);
 		if (result == CM_WAITING)
 			result = cm_wait(client, MIN(pace_now() + interval, deadline));
+		if (client->has_asked)
+			deadline = MAX(deadline, client->first_asked_at + least);
 	}
 	cm_close(client);
 	return result;
+}
+
+/* Sends one more probe in the class @tclass, and returns true if it is answered soon. */
+static bool answers_in_class(struct ping_path *path, const struct ping_settings *settings,
+			     int32_t tclass)
+{
+	const int64_t patience = settings->timeout / RETRIES_IN_TIMEOUT;
+	const int64_t deadline = pace_now() + patience;
+	const int32_t own = path->tclass;
+
+	path->tclass = tclass;
+
+	const bool answered = path_is_iwarp(path)
+				      ? knock(path, (uint16_t)settings->port, deadline) > 0
+				      : ask(&(struct cm_client){ .path = path }, patience,
+					    deadline) == CM_REACHED;
+
+	path->tclass = own;
+	return answered;
+}
+
+/* The path's own class is tried again last, in case the peer has only just begun to answer. */
+static bool is_class_blocked(struct ping_path *path, const struct ping_settings *settings)
+{
+	return path->tclass > 0 && answers_in_class(path, settings, 0) &&
+	       !answers_in_class(path, settings, path->tclass);
 }
 
 /* Gathers more evidence after RDMA got no answer. TCP can show that the peer is up. */
@@ -196,6 +160,11 @@ static bool greet_by_udp(const struct ping_path *path, const struct ping_setting
 	return length > 0 && message_is(MESSAGE_WELCOME, reply, (size_t)length);
 }
 
+bool rdma_greet(struct ping_path *path, const struct ping_settings *settings)
+{
+	return path_is_iwarp(path) ? greet_by_udp(path, settings) : greet_by_cm(path, settings);
+}
+
 bool rdma_probe(struct ping_path *path, const struct ping_settings *settings, int64_t deadline)
 {
 	struct ping_evidence *seen = &path->seen;
@@ -210,7 +179,11 @@ bool rdma_probe(struct ping_path *path, const struct ping_settings *settings, in
 		deadline = pace_now() + settings->timeout / LATER_PROBES_SHARE;
 	} while (seen->received && !seen->cannot_probe && seen->sent < settings->count &&
 		 silent < SILENT_PROBES_TO_GIVE_UP);
-	if (!seen->received || seen->cannot_probe)
+	if (seen->cannot_probe)
 		return false;
-	return path_is_iwarp(path) ? greet_by_udp(path, settings) : greet_by_cm(path, settings);
+	if (!seen->received) {
+		seen->is_class_blocked = is_class_blocked(path, settings);
+		return false;
+	}
+	return rdma_greet(path, settings);
 }

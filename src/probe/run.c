@@ -9,6 +9,7 @@
 
 #include "kernel/resources.h"
 #include "kernel/sysfs.h"
+#include "probe/knock.h"
 #include "probe/pace.h"
 #include "probe/ping.h"
 #include "probe/queue_pair.h"
@@ -76,10 +77,21 @@ static void test_data(struct pool *pool, struct ping_path *path, int64_t deadlin
 	path->seen.data = DATA_BUSY;
 	if (!take_turn(pool, path))
 		return;
-	data_probe(path, (uint16_t)pool->settings->port, budget);
+	data_probe(path, pool->settings, budget);
 	if (path->seen.sizes.full_is_lost && path->seen.data == DATA_LOST)
 		pool->has_lost_data = true;
 	sem_post(&pool->data_tests);
+}
+
+/* Tests the flows of a routed path, unless the data step has shown that they all arrive. */
+static void test_flows(struct ping_path *path, const struct ping_settings *settings)
+{
+	const struct ping_evidence *seen = &path->seen;
+
+	if (!path_needs_flows(path, settings) || seen->flows.arrived == settings->flows ||
+	    seen->cannot_probe || seen->next_hop != NEXT_HOP_RESOLVED)
+		return;
+	(path_is_iwarp(path) ? knock_flows : trace_probe)(path, settings, settings->timeout / 4);
 }
 
 /*
@@ -98,6 +110,7 @@ static void probe_path(struct pool *pool, struct ping_path *path)
 		test_data(pool, path, deadline);
 	else if (!path->seen.received && !path->seen.cannot_probe && !path->rail.hop.local)
 		neighbour_check_again(path);
+	test_flows(path, pool->settings);
 }
 
 static bool has_met_silence(const struct ping_evidence *seen)
@@ -105,7 +118,7 @@ static bool has_met_silence(const struct ping_evidence *seen)
 	if (seen->cannot_probe || seen->refusal.kind)
 		return false;
 	return seen->next_hop == NEXT_HOP_SILENT || seen->received < seen->sent ||
-	       seen->data == DATA_NO_GREETING || seen->data == DATA_LOST;
+	       seen->flows.lost || seen->data == DATA_NO_GREETING || seen->data == DATA_LOST;
 }
 
 /* If the probes may never have left this host, their silence must not count against the peer. */
@@ -130,9 +143,11 @@ static void *work(void *context)
 	for (size_t i; (i = pool->next++) < pool->paths->count;) {
 		struct ping_path *path = &pool->paths->items[pool->order[i]];
 
-		probe_path(pool, path);
-		check_egress(path);
-		path->done = true;
+		if (!path->done) {
+			probe_path(pool, path);
+			check_egress(path);
+			path->done = true;
+		}
 		if (++pool->done == pool->paths->count)
 			eventfd_write(pool->finished, 1);
 	}
@@ -161,11 +176,14 @@ static size_t *random_order(size_t count)
 static size_t threads_for(const ping_path_list *paths, const struct ping_settings *settings)
 {
 	struct rlimit files = { 0 };
+	size_t descriptors = DESCRIPTORS_OF_A_PROBE;
 
 	getrlimit(RLIMIT_NOFILE, &files);
+	ARRAY_FOR_EACH(path, *paths)
+		if (path_needs_flows(path, settings))
+			descriptors = DESCRIPTORS_OF_A_PROBE + (size_t)settings->flows;
 
-	const size_t room =
-		(files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) / DESCRIPTORS_OF_A_PROBE;
+	const size_t room = (files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) / descriptors;
 
 	return MAX(MIN(MIN(paths->count, (size_t)settings->parallel), room), 1);
 }
@@ -339,18 +357,56 @@ static int judge_paths(struct ping_run *run, ping_path_list *paths)
 		const bool failed = result.verdict.failed != STEP_COUNT;
 
 		run->failed += failed;
+		run->unproved += result.verdict.outcome == OUTCOME_UNKNOWN;
 		if ((failed && add_counters(run, &result)) || ARRAY_APPEND(run->results, result))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
+/* A busy host cannot cause these faults, and another round might miss them, so they stand. */
+static bool is_worth_repeating(const struct ping_run *run, const struct ping_path *path)
+{
+	const struct ping_verdict verdict = ping_judge(path, &run->settings);
+
+	return verdict.outcome != OUTCOME_OK && verdict.cause != CAUSE_OF_ROUTE &&
+	       verdict.cause != CAUSE_SOME_FLOWS_LOST && verdict.cause != CAUSE_DATA_CORRUPT;
+}
+
+/*
+ * Makes the paths that have not passed ready for another round, and returns their number. It
+ * returns 0 if they are as many as @before, because the last round has then changed nothing.
+ */
+static size_t clear_unpassed(const struct ping_run *run, ping_path_list *paths, size_t before)
+{
+	size_t count = 0;
+
+	ARRAY_FOR_EACH(path, *paths)
+		count += is_worth_repeating(run, path);
+	if (count >= before)
+		return 0;
+	ARRAY_FOR_EACH(path, *paths)
+		if (is_worth_repeating(run, path)) {
+			path->seen = (struct ping_evidence){ 0 };
+			path->why = (struct rdmamap_why){ 0 };
+			path->done = false;
+			add_port_evidence(run, path);
+		}
+	return count;
+}
+
 int ping_probe(struct ping_run *run, struct ping_plan *plan)
 {
+	size_t left = SIZE_MAX;
 	int err = survey_ports(run, &plan->paths);
 
 	if (!err)
 		err = probe_paths(run, &plan->paths);
+	for (int32_t round = 0; !err && left && round < run->settings.repeats; round++) {
+		check_gsi(run);
+		left = clear_unpassed(run, &plan->paths, left);
+		err = left ? probe_paths(run, &plan->paths) : 0;
+	}
 	if (err && err != -EINTR)
 		return err;
 

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "probe/cm.h"
+#include "probe/peer.h"
 #include "probe/ping.h"
 #include "probe/queue_pair.h"
 #include "probe/sockets.h"
@@ -40,8 +41,9 @@ struct session {
 
 struct ping_server {
 	struct ping_service service;
-	int channel; /* to rdma_cm */
-	int epoll;   /* each descriptor is its own tag */
+	int channel;		/* to rdma_cm */
+	int epoll;		/* each descriptor is its own tag */
+	struct peer_host rails; /* if it serves a job */
 	ARRAY(struct ping_listen) listens;
 	struct session sessions[MOST_SESSIONS];
 	size_t session_limit;
@@ -118,15 +120,16 @@ static bool is_best_of_its_address(const struct snapshot *map, struct lookup loo
 	       lookup_best(map, &lookup) == answer;
 }
 
-static int find_wanted(const struct snapshot *map, const struct selector *filters,
-		       answer_list *wanted)
+static int find_wanted(const struct ping_server *server, answer_list *wanted)
 {
+	const struct snapshot *map = server->service.map;
 	struct selection selection;
 
-	if (selector_resolve(filters, map, &selection, &(struct rdmamap_why){ 0 }))
+	if (selector_resolve(server->service.filters, map, &selection, &(struct rdmamap_why){ 0 }))
 		return 0;
 	LOOKUP_FOR_EACH(answer, map, &selection.lookup)
 		if (is_best_of_its_address(map, selection.lookup, answer) &&
+		    (!server->service.job || peer_has_address(&server->rails, answer->address)) &&
 		    ARRAY_APPEND(*wanted, *answer))
 			return -ENOMEM;
 	return 0;
@@ -185,7 +188,7 @@ static int open_missing(struct ping_server *server, const answer_list *wanted)
 static int follow_map(struct ping_server *server)
 {
 	answer_list wanted = { 0 };
-	int result = find_wanted(server->service.map, server->service.filters, &wanted);
+	int result = find_wanted(server, &wanted);
 
 	if (!result) {
 		close_unwanted(server, &wanted);
@@ -206,19 +209,41 @@ static void reject_request(int channel, uint32_t id, const struct message *messa
 	ucma_destroy(channel, id);
 }
 
-static int accept_request(int channel, struct session *session, const struct message *request,
-			  struct error *error)
+/* Returns the index of the device that a request came to. An old kernel tells only the address. */
+static int32_t device_of_request(const struct ping_server *server, const struct ucma_ends *ends)
 {
+	struct ip_address local;
+	int32_t scope;
+
+	if (ends->ibdev_index >= 0 ||
+	    ip_from_sockaddr(&local, &scope, (const struct sockaddr *)&ends->local))
+		return ends->ibdev_index;
+	ARRAY_FOR_EACH(listen, server->listens) {
+		const struct ip_address address = answer_address(&listen->answer);
+
+		if (ip_equal(&address, &local) && (!scope || scope == listen->answer.ifindex))
+			return listen->answer.ibdev_index;
+	}
+	return -1;
+}
+
+static int accept_request(const struct ping_server *server, struct session *session,
+			  const struct message *request, struct error *error)
+{
+	const int channel = server->channel;
 	const struct queue_pair_path path = { .gid_index = -1,
 					      .gid_type = request->gid_type,
-					      .path_mtu = request->path_mtu };
+					      .path_mtu = request->path_mtu,
+					      .flow_label = request->flow_label,
+					      .peers = request->siblings };
 	struct queue_pair *pair = &session->pair;
 	struct ucma_ends ends;
 	int err = ucma_query(channel, session->id, &ends);
 
 	if (err)
 		return error_wrap(error, err, "Cannot find the device of a connect request");
-	err = queue_pair_open(pair, ends.ibdev_index, error);
+	err = queue_pair_open(pair, device_of_request(server, &ends), request->siblings.count,
+			      error);
 	if (!err)
 		err = queue_pair_ready(pair, channel, session->id, IBV_QPS_RTS, &path, error);
 	if (err)
@@ -226,6 +251,7 @@ static int accept_request(int channel, struct session *session, const struct mes
 
 	struct ucma_params params =
 		cm_params_of(&(struct message){ .kind = MESSAGE_GRANT,
+						.siblings = queue_pair_siblings(pair),
 						.rkey = pair->mr->rkey,
 						.address = (uintptr_t)pair->buffer });
 
@@ -255,7 +281,7 @@ static void start_session(struct ping_server *server, uint32_t id, const struct 
 	}
 	*session = (struct session){ .id = id, .ends_at = clock_now() + SESSION_LENGTH };
 
-	const int err = accept_request(server->channel, session, request, &error);
+	const int err = accept_request(server, session, request, &error);
 
 	server->served += !err;
 	if (!err)
@@ -418,7 +444,12 @@ int ping_server_open(struct ping_server **opened, const struct ping_service *ser
 		return out_of_memory(service);
 	server->service = *service;
 	server->epoll = -1;
+	server->channel = -1;
 	server->session_limit = queue_pair_allowance(MOST_SESSIONS);
+	if (service->job && peer_from_rails(&server->rails, service->job))
+		return out_of_memory(service);
+	if (service->job && !server->rails.addresses.count)
+		return -ENODEV;
 
 	const int err = open_descriptors(server);
 
@@ -450,6 +481,7 @@ void ping_server_close(struct ping_server *server)
 	expire_sessions(server, INT64_MAX);
 	close_unwanted(server, &(answer_list){ 0 });
 	free(server->listens.items);
+	peer_host_free(&server->rails);
 	fd_close(server->epoll);
 	fd_close(server->channel);
 	free(server);

@@ -26,8 +26,16 @@ void mtu_probe(struct ping_path *path, int64_t budget);
  * probes. Returns true if ping --serve answered a hello, so that it is safe to connect to the port.
  */
 bool rdma_probe(struct ping_path *path, const struct ping_settings *settings, int64_t deadline);
+/* Sends only the hello, and returns as rdma_probe() does. */
+bool rdma_greet(struct ping_path *path, const struct ping_settings *settings);
 
-/* Transfers data with ping --serve. @budget starts once the local queue pair has been created. */
-void data_probe(struct ping_path *path, uint16_t port, int64_t budget);
+/* Transfers data with ping --serve. It waits up to @budget for each answer. */
+void data_probe(struct ping_path *path, const struct ping_settings *settings, int64_t budget);
+
+/*
+ * Follows the flows of a routed RoCE v2 path from router to router. It counts them if the data step
+ * has not, and finds the last router that lost flows reach. It takes about @budget.
+ */
+void trace_probe(struct ping_path *path, const struct ping_settings *settings, int64_t budget);
 
 #endif

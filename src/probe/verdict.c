@@ -3,12 +3,15 @@
  * Judges the evidence of a path: the outcome of each step, and the likely cause of the first
  * failure.
  */
+#include <sys/param.h>
+
 #include "probe/ping.h"
 #include "query/fields.h"
 
 static void set(struct ping_verdict *verdict, enum ping_step step, enum ping_outcome outcome)
 {
 	verdict->steps[step] = outcome;
+	verdict->outcome = MAX(verdict->outcome, outcome);
 }
 
 static void fail_at(struct ping_verdict *verdict, enum ping_step step, enum ping_cause cause)
@@ -22,7 +25,8 @@ static void fail_at(struct ping_verdict *verdict, enum ping_step step, enum ping
 
 static bool peer_has_answered(const struct ping_evidence *seen)
 {
-	return seen->received || seen->sizes.passing || seen->tcp_answered;
+	return seen->received || seen->sizes.passing || seen->tcp_answered || seen->routers ||
+	       seen->is_class_blocked;
 }
 
 /* A MAC that the kernel had cached before the run does not prove that the next hop is alive. */
@@ -31,6 +35,7 @@ static bool next_hop_has_answered(const struct ping_path *path)
 	const struct ping_refusal *refusal = &path->seen.refusal;
 
 	return !path->rail.hop.next_hop_len || peer_has_answered(&path->seen) ||
+	       path->seen.flows.arrived ||
 	       (refusal->kind != REFUSAL_NONE && refusal->kind != REFUSAL_HERE);
 }
 
@@ -55,6 +60,20 @@ static void judge_neighbour(struct ping_verdict *verdict, const struct ping_path
 		    next_hop_has_answered(path) ? OUTCOME_OK : OUTCOME_UNKNOWN);
 }
 
+/* If no flow arrives at all, the fault is not in one of several ways, and a later step names it. */
+static void judge_flows(struct ping_verdict *verdict, const struct ping_path *path,
+			const struct ping_settings *settings)
+{
+	const struct ping_flows *flows = &path->seen.flows;
+
+	if (flows->arrived && flows->lost)
+		fail_at(verdict, STEP_FLOWS, CAUSE_SOME_FLOWS_LOST);
+	else if (flows->arrived == settings->flows)
+		set(verdict, STEP_FLOWS, OUTCOME_OK);
+	else if (path_needs_flows(path, settings))
+		set(verdict, STEP_FLOWS, OUTCOME_UNKNOWN);
+}
+
 static enum ping_cause cause_of_mtu(const struct ping_path *path)
 {
 	const struct ping_sizes *sizes = &path->seen.sizes;
@@ -76,17 +95,17 @@ static void judge_mtu(struct ping_verdict *verdict, const struct ping_path *path
 {
 	const struct ping_sizes *sizes = &path->seen.sizes;
 	const enum ping_cause cause = cause_of_mtu(path);
+	const bool data_has_passed = path->seen.data == DATA_PASSED;
 
 	if (path->rail.hop.local)
 		return;
 	/* If full RDMA packets have passed, it does not matter what happened to ICMP. */
-	if (path->seen.data == DATA_PASSED)
-		set(verdict, STEP_MTU, OUTCOME_OK);
-	else if (cause)
+	if (cause && !data_has_passed)
 		fail_at(verdict, STEP_MTU, cause);
-	else
-		set(verdict, STEP_MTU,
-		    sizes->full && sizes->passing == sizes->full ? OUTCOME_OK : OUTCOME_UNKNOWN);
+	else if (data_has_passed || (sizes->full && sizes->passing == sizes->full))
+		set(verdict, STEP_MTU, OUTCOME_OK);
+	else if (!path_is_infiniband(path))
+		set(verdict, STEP_MTU, OUTCOME_UNKNOWN);
 }
 
 static enum ping_cause cause_of_silence(const struct ping_path *path)
@@ -113,6 +132,22 @@ static enum ping_cause cause_of_silence(const struct ping_path *path)
 							    : CAUSE_PEER_SILENT;
 }
 
+/*
+ * True if the address belongs to another port than the peer's recording says. On InfiniBand, any
+ * port of the partition may answer for it, and every port refuses the probe alike.
+ */
+static bool has_wrong_port(const struct ping_path *path)
+{
+	const struct ping_peer *peer = &path->peer;
+
+	if (!path->has_record || !peer->gid_count || peer->gid_count > PEER_MOST_GIDS)
+		return false;
+	for (size_t i = 0; i < peer->gid_count; i++)
+		if (memcmp(peer->gids[i], path->record.dgid.raw, GID_BYTES) == 0)
+			return false;
+	return true;
+}
+
 static void judge_rdma(struct ping_verdict *verdict, const struct ping_path *path)
 {
 	const struct ping_evidence *seen = &path->seen;
@@ -120,6 +155,10 @@ static void judge_rdma(struct ping_verdict *verdict, const struct ping_path *pat
 
 	if (seen->cannot_probe)
 		fail_at(verdict, STEP_RDMA, CAUSE_CANNOT_PROBE);
+	else if (has_wrong_port(path))
+		fail_at(verdict, STEP_RDMA, CAUSE_WRONG_PORT);
+	else if (seen->is_class_blocked)
+		fail_at(verdict, STEP_RDMA, CAUSE_CLASS_BLOCKED);
 	else if (!seen->received)
 		fail_at(verdict, STEP_RDMA, cause_of_silence(path));
 	else if (seen->received < seen->sent)
@@ -129,7 +168,8 @@ static void judge_rdma(struct ping_verdict *verdict, const struct ping_path *pat
 		    path_is_iwarp(path) && !has_met_server ? OUTCOME_UNKNOWN : OUTCOME_OK);
 }
 
-static void judge_data(struct ping_verdict *verdict, const struct ping_path *path, bool is_needed)
+static void judge_data(struct ping_verdict *verdict, const struct ping_path *path,
+		       const struct ping_settings *settings)
 {
 	static const enum ping_cause causes[] = {
 		[DATA_LOST] = CAUSE_DATA_LOST,
@@ -144,9 +184,10 @@ static void judge_data(struct ping_verdict *verdict, const struct ping_path *pat
 		set(verdict, STEP_DATA, OUTCOME_OK);
 	else if (causes[data])
 		fail_at(verdict, STEP_DATA, causes[data]);
-	else if (is_needed)
-		fail_at(verdict, STEP_DATA, CAUSE_NO_SERVER);
-	else if (data != DATA_NO_SERVER)
+	else if (settings->needs_data)
+		fail_at(verdict, STEP_DATA,
+			data == DATA_NO_PROVIDER ? CAUSE_NO_PROVIDER : CAUSE_NO_SERVER);
+	else if (data != DATA_NO_SERVER || settings->expects_data)
 		set(verdict, STEP_DATA, OUTCOME_UNKNOWN);
 }
 
@@ -162,17 +203,20 @@ struct ping_verdict ping_judge(const struct ping_path *path, const struct ping_s
 	judge_neighbour(&verdict, path);
 	if (verdict.failed != STEP_COUNT)
 		return verdict;
+	if (path->seen.sent && !path->seen.cannot_probe)
+		judge_flows(&verdict, path, settings);
 	if (path->seen.sent)
 		judge_mtu(&verdict, path);
 	judge_rdma(&verdict, path);
 	if (path->seen.received && !path->seen.cannot_probe)
-		judge_data(&verdict, path, settings->needs_data);
+		judge_data(&verdict, path, settings);
 	return verdict;
 }
 
 const char *ping_step_name(enum ping_step step)
 {
-	static const char *const names[] = { "route", "neighbour", "mtu", "rdma", "data", "" };
+	static const char *const names[] = { "route", "neighbour", "flows", "mtu",
+					     "rdma",  "data",	   "" };
 
 	return names[step];
 }
@@ -182,6 +226,23 @@ const char *ping_outcome_name(enum ping_outcome outcome)
 	static const char *const names[] = { "skipped", "ok", "unknown", "failed" };
 
 	return names[outcome];
+}
+
+const struct ip_address *ping_last_hop(const struct ping_result *result)
+{
+	static const struct ip_address none;
+	const enum ping_cause cause = result->verdict.cause;
+
+	return cause == CAUSE_SOME_FLOWS_LOST || cause == CAUSE_CLASS_BLOCKED ||
+			       cause == CAUSE_RDMA_BLOCKED
+		       ? &result->path->seen.flows.last_hop
+		       : &none;
+}
+
+bool ping_flows_are_one_way(const struct ping_result *result)
+{
+	return result->verdict.steps[STEP_FLOWS] == OUTCOME_OK &&
+	       result->path->seen.flows.is_one_way;
 }
 
 bool ping_mtu_is_one_way(const struct ping_result *result)

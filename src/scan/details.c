@@ -61,7 +61,6 @@ static bool has_peer_memory(void)
 /* rdma_cm's defaults can be read only after root has made the device's directory in configfs. */
 static void read_roce_settings(const char *device, struct host_port *port)
 {
-	static const char forced[] = "Global tclass=";
 	char text[64];
 
 	if (sysfs_read(text, sizeof(text), CM_PORT "default_roce_mode", device, port->number) == 0)
@@ -70,11 +69,7 @@ static void read_roce_settings(const char *device, struct host_port *port)
 	const int32_t tos = sysfs_number(CM_PORT "default_roce_tos", device, port->number);
 
 	port->cm_tos = tos <= UINT8_MAX ? tos : -1;
-	/* NVIDIA's own drivers have this file. */
-	sysfs_read(text, sizeof(text), SYSFS_DEVICES "/%s/tc/%d/traffic_class", device,
-		   port->number);
-	if (strncmp(text, forced, strlen(forced)) == 0)
-		port->traffic_class = (int32_t)strtol(text + strlen(forced), NULL, 10) & UINT8_MAX;
+	port->traffic_class = sysfs_forced_class(device, port->number);
 }
 
 static void read_card(struct host_device *device)
@@ -189,7 +184,12 @@ static void read_gsi_states(struct host_device *device)
 	ARRAY_FOR_EACH(port, device->ports) {
 		const int32_t state = resources_gsi_state(device->index, port->number);
 
-		port->gsi_state = state <= IBV_QPS_ERR ? state + HOST_QP_RESET : HOST_QP_UNKNOWN;
+		if (state == GSI_MISSING)
+			port->gsi_state = HOST_QP_MISSING;
+		else if (state >= 0 && state <= IBV_QPS_ERR)
+			port->gsi_state = state + HOST_QP_RESET;
+		else
+			port->gsi_state = HOST_QP_UNKNOWN;
 	}
 }
 

@@ -9,6 +9,8 @@
 #include <sys/socket.h>
 
 #define GID_BYTES 16
+/* A traffic class is a DSCP followed by this many bits for congestion marks. */
+#define ECN_BITS 2
 #define MAC_MAX_BYTES 20
 #define MAC_TEXT_SIZE (3 * MAC_MAX_BYTES)
 

@@ -17,4 +17,12 @@ static inline bool linkage_is_static(void)
 	return linkage_licences != NULL;
 }
 
+struct ibv_device;
+
+/*
+ * True if a built-in provider takes @device but cannot drive it. Only the static program has this.
+ */
+bool linkage_card_is_too_new(const struct ibv_device *device)
+	__attribute__((weak, visibility("hidden")));
+
 #endif

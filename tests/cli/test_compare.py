@@ -34,9 +34,10 @@ class Compare(RecordedTest):
         self.assertEqual(self.compare(), {})
 
     def test_device_numbers_differ_between_nodes(self):
-        told = ctl_json("compare", HOSTS / "gpu-node-a.json", HOSTS / "gpu-node-b.json", status=1)
-        self.assertEqual({finding["id"] for finding in told["findings"]}, {"device-name-differs"})
-        self.assertEqual((told["findings"][0]["subject"], told["findings"][0]["groups"]),
+        told = ctl_json("compare", HOSTS / "gpu-node-a.json", HOSTS / "gpu-node-b.json")
+        self.assertEqual(told["findings"], [])
+        note = next(note for note in told["notes"] if note["id"] == "device-name-differs")
+        self.assertEqual((note["subject"], note["groups"]),
                          ("10.8.1.0/24", [{"value": "mlx5_1:1", "hosts": ["gpu-node-a"]},
                                           {"value": "mlx5_5:1", "hosts": ["gpu-node-b"]}]))
 
@@ -111,12 +112,14 @@ class Compare(RecordedTest):
     def test_names_stay_text(self):
         for name in ODD_NAMES:
             self.nodes[2] = gpu_node(2).rename("mlx5_0", name)
+            self.nodes[2].device(name).update(pcie_speed=8000, pcie_width=4, pcie_max_width=16)
             self.nodes[2].host["hostname"] = name
-            self.assertEqual(self.compare()["device-name-differs", "10.0.0.0/16"][1], (f"{name}:1", name))
+            self.assertEqual(self.compare(), {("pcie-link-degraded", name): [(name, name)]})
 
     def test_a_file_named_twice_is_one_host(self):
         path = HOSTS / "mlx4.json"
-        self.assertEqual(ctl("compare", path, path).stdout, "Nothing to compare across 1 host.\n")
+        self.assertEqual(ctl("compare", path, path).stdout,
+                         "No findings on 1 host, which had no other to be compared with.\n")
 
     def test_every_bad_file_is_named(self):
         (self.tmp / "empty.json").write_text("")
@@ -135,5 +138,8 @@ class Compare(RecordedTest):
 
     def test_the_manual_describes_every_id(self):
         known = ctl("compare", "--ignore", "colds", "x", status=2).stderr.split("are: ")[1].split()
-        page = (ROOT / "man/rdma-mapctl-compare.8").read_text().split(".Sh FINDINGS")[1].split(".Sh ")[0]
-        self.assertEqual(set(known), set(re.findall(r"^\.It Li (\S+)", page, re.M)))
+        described = set()
+        for command in ("compare", "doctor"):
+            page = (ROOT / f"man/rdma-mapctl-{command}.8").read_text().split(".Sh FINDINGS")[1].split(".Sh ")[0]
+            described.update(re.findall(r"^\.It Li (\S+)", page, re.M))
+        self.assertEqual(sorted(known), sorted(described))

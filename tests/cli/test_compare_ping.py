@@ -4,31 +4,12 @@ import itertools
 import json
 import random
 
+from support.compare import PingTest
 from support.harness import ROOT, TestCase, ctl, ctl_json
-from support.pings import DOWN_REASONS, LAYOUTS, STEP_OF, Fabric, Port, save_results
+from support.pings import DOWN_REASONS, LATER_MEMBERS, LAYOUTS, STEP_OF, Fabric, Port
 from support.recorded import ODD_NAMES, Recording, gpu_node
 
 SAMPLE = ROOT / "tests/formats/ping-1.json"
-
-
-class PingTest(TestCase):
-    def files(self, results):
-        return save_results(results.results() if isinstance(results, Fabric) else results, self.tmp)
-
-    def compare(self, results, *more):
-        """Returns each finding's id and subject, and keeps the whole output as self.told."""
-        done = ctl("--json", "compare", *self.files(results), *more, status=None)
-        self.told = json.loads(done.stdout)
-        self.assertEqual(done.returncode, 1 if self.told["findings"] else 0)
-        for finding in self.told["findings"]:
-            self.assertTrue(finding["fix"] and finding["groups"], finding)
-        return sorted((finding["id"], finding["subject"]) for finding in self.told["findings"])
-
-    def groups(self, kind="findings"):
-        return {group["value"]: group["hosts"] for group in self.told[kind][0]["groups"]}
-
-    def assert_says(self, words, key="evidence"):
-        self.assertIn(words, self.told["findings"][0][key])
 
 
 class Simulator(TestCase):
@@ -38,10 +19,10 @@ class Simulator(TestCase):
             made = Fabric(2).fail(lambda a, b: True, cause).result(0)
             self.assertEqual(set(made), set(real))
             for key in ("rails", "paths"):
-                self.assertEqual(set(made[key][0]), set(real[key][0]))
+                self.assertEqual(set(made[key][0]) - LATER_MEMBERS, set(real[key][0]))
 
     def test_its_causes_are_documented(self):
-        words = "".join((ROOT / f"man/rdma-mapctl{page}.8").read_text() for page in ("", "-ping")).split()
+        words = "".join((ROOT / f"man/rdma-mapctl{page}.8").read_text() for page in ("", "-ping", "-compare")).split()
         self.assertEqual(set(STEP_OF) - set(words), set())
 
 
@@ -289,16 +270,17 @@ class Gaps(PingTest):
 
     def test_steps_that_ping_could_not_judge(self):
         fabric = Fabric(2)
-        for step in ("mtu", "data", "rdma"):
+        for step in ("mtu", "flows", "data", "rdma"):
             fabric.unknown = {step}
+            self.status_without_findings = 4 if step == "rdma" else 0
             self.assertEqual(self.compare(fabric), [])
             self.assertEqual([(each["id"], each["subject"]) for each in self.told["notes"]], [("step-unknown", step)])
             self.assertEqual(self.groups("notes"), {"4 paths": ["node0", "node1"]})
             self.assertRegex(self.told["notes"][0]["fix"], "--serve.*--data")
-        text = ctl("compare", *self.files(fabric)).stdout
-        self.assertIn("node0    -      ok?\n", text)
-        self.assertIn("\nNothing failed in 8 paths from 2 hosts; 8 paths not tested over RDMA; 1 note.\n", text)
-        self.assertIn("node0    -      3/4?\n", ctl("compare", *self.files(fabric.cut(Port(1, 1))), status=1).stdout)
+        text = ctl("compare", *self.files(fabric), status=4).stdout
+        self.assertIn("node0    -      0/4?\n", text)
+        self.assertIn("\nNothing failed in 8 paths from 2 hosts; 8 paths unproved; 1 note.\n", text)
+        self.assertIn("node0    -      0/4?\n", ctl("compare", *self.files(fabric.cut(Port(1, 1))), status=1).stdout)
 
     def test_ports_that_ping_left_out(self):
         lines = [f"node{host} has no IPoIB address on mlx5_7:1 (LID {host})" for host in range(40)]
@@ -312,7 +294,7 @@ class Gaps(PingTest):
         for cause in ("no-server", "server-failed"):
             fabric = Fabric(4).fail(lambda a, b: b.host == 2, cause)
             self.assertEqual(self.compare(fabric), [(cause, "node2")])
-            self.assertIn("node0    -      ok     ok?    ok\n", ctl("compare", *self.files(fabric), status=1).stdout)
+            self.assertIn("node0    -      ok     0/4?   ok\n", ctl("compare", *self.files(fabric), status=1).stdout)
             self.assertEqual(self.compare(Fabric(3).cut(Port(1, 1)).fail(lambda a, b: True, cause)),
                              sorted([("port-unreachable", "node1 mlx5_1:1"), *((cause, f"node{n}") for n in range(3))]))
             self.assertEqual(self.compare(Fabric(9, 1).fail(lambda a, b: True, cause)), [(cause, "all rails")])

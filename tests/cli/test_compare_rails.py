@@ -2,8 +2,9 @@
 
 import json
 
-from support.harness import HOSTS, ctl, ctl_json
-from support.recorded import RecordedTest, Recording, gpu_node
+from support.compare import RecordingsTest
+from support.harness import HOSTS, ctl_json
+from support.recorded import Recording, gpu_node
 
 RAILS = range(8)
 
@@ -43,22 +44,7 @@ def set_ports(node, **members):
         device["ports"][0].update(members)
 
 
-class RailsTest(RecordedTest):
-    def setUp(self):
-        super().setUp()
-        self.nodes = [gpu_node(number) for number in range(3)]
-
-    def compare(self, *options):
-        """Returns the smallest group of each finding and note, by its severity, id and subject."""
-        files = [node.save(self.tmp / f"{i}.json") for i, node in enumerate(self.nodes)]
-        self.told = ctl_json("compare", *options, *files, status=None)
-        self.done = ctl("compare", *options, *files, status=1 if self.told["findings"] else 0)
-        return {f"{each['severity']} {each['id']}: {each['subject']}":
-                (each["groups"][-1]["value"], *each["groups"][-1]["hosts"])
-                for each in self.told["findings"] + self.told["notes"]}
-
-
-class Subnets(RailsTest):
+class Subnets(RecordingsTest):
     def test_one_subnet_on_two_vlans(self):
         move_to_vlan(self.nodes[0], 100)
         move_to_vlan(self.nodes[1], 100)
@@ -79,7 +65,8 @@ class Subnets(RailsTest):
         for node in self.nodes:
             set_prefix(node, 8)
         set_prefix(self.nodes[1], 16, [2])
-        self.assertEqual(self.compare(), {"error prefix-differs: 10.0.0.0/8": ("/8,/16", "node1")})
+        self.assertEqual(self.compare("--ignore", "shared-subnet-routing,shared-subnet-arp"),
+                         {"error prefix-differs: 10.0.0.0/8": ("/8,/16", "node1")})
 
     def test_a_service_address_is_no_other_prefix(self):
         self.nodes[0].add_address("rail0", "10.0.9.9/32", "mlx5_0")
@@ -91,7 +78,7 @@ class Subnets(RailsTest):
         self.assertEqual(list(self.compare()), ["error missing-rail: 10.0.0.0/16", "error missing-rail: 10.90.0.0/16"])
 
 
-class Cards(RailsTest):
+class Cards(RecordingsTest):
     def test_rates(self):
         for node in self.nodes:
             set_ports(node, rate_mbps=400000)
@@ -130,7 +117,7 @@ class Cards(RailsTest):
         self.assertEqual(self.compare(), {})
         self.assertIn("traffic-class-differs", self.told["skipped"])
         for node in self.nodes:
-            node.host["memlock_kib"] = 8192
+            node.host["memlock_kib"] = 1 << 30
         self.assertEqual(self.compare(), {"warning traffic-class-differs: 10.0.0.0/16": ("none", "node2")})
         self.assertNotIn("traffic-class-differs", self.told["skipped"])
         self.nodes[2].port("mlx5_0")["traffic_class"] = 104
@@ -145,7 +132,9 @@ class Cards(RailsTest):
         set_ports(self.nodes[0], rate_mbps=400000)
         del self.nodes[1].device("mlx5_0")["firmware"]
         self.assertEqual(self.compare(), {})
-        self.assertEqual(set(self.told["skipped"]), {"rate-differs", "firmware-differs", "traffic-class-differs"})
+        self.assertEqual([each for each in self.told["skipped"] if each.endswith("-differs")],
+                         ["rate-differs", "traffic-class-differs", "firmware-differs"])
+        self.assertIn("memlock-low", self.told["skipped"])
         self.assertIn("rate-differs", self.done.stderr)
 
     def test_ports_without_addresses(self):
@@ -156,7 +145,7 @@ class Cards(RailsTest):
         self.assertEqual(self.compare(), {"warning rate-differs: ports without addresses": ("200 Gb/s", "node1")})
 
 
-class Routed(RailsTest):
+class Routed(RecordingsTest):
     def test_a_link_for_each_port(self):
         self.nodes = [Recording(f"cluster/point-to-point-{number}") for number in (1, 2, 3)]
         self.assertEqual(self.compare(), {"error rdma-mtu-differs: routed rail2": ("1024", "point-to-point-3"),
@@ -202,7 +191,7 @@ class Routed(RailsTest):
         self.nodes[0].rename("mlx5_0", "roce0")
         self.nodes[4].remove_address("10.2.1.2").remove_address("10.1.1.2")
         self.nodes[4].add_address("rail2", "10.1.1.2/24", "mlx5_6").add_address("rail1", "10.2.1.2/24", "mlx5_1")
-        self.assertEqual(self.compare(), {"warning device-name-differs: routed rail0": ("roce0:1", "node0"),
+        self.assertEqual(self.compare(), {"note device-name-differs: routed rail0": ("roce0:1", "node0"),
                                           "warning device-name-differs: 10.2.1.0/24": ("mlx5_1:1", "node251"),
                                           "warning device-name-differs: 10.1.1.0/24": ("mlx5_6:1", "node251")})
 
@@ -242,7 +231,7 @@ class Routed(RailsTest):
         self.assertIn("error missing-rail: 10.0.1.0/24", self.compare())
 
 
-class Coverage(RailsTest):
+class Coverage(RecordingsTest):
     def test_a_rail_that_no_other_host_has(self):
         self.nodes = [linked_node(number) for number in range(3)]
         for node in self.nodes[1:]:

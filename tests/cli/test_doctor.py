@@ -107,6 +107,24 @@ class Rules(DoctorTest):
         rules[:] = [{"family": "ipv4", "table": 100, "source": "10.9.0.0", "source_len": 24}]
         self.only(host, "shared-subnet-routing")
 
+    def test_ipoib_subnets_in_one_partition(self):
+        def subjects():
+            return [note["subjects"] for note in ctl_json(*self.replay(host), "doctor")["notes"]
+                    if note["id"] == "shared-subnet-arp"]
+
+        host = Recording("ib-and-roce")
+        for rail in range(4):
+            host.add_address(f"ib{rail}", f"10.9.{rail}.1/24").link(f"ib{rail}").update(up=True, carrier=True)
+        self.assertEqual(subjects(), [[f"10.9.{rail}.0/24" for rail in range(4)]])
+        host.link("ib0")["arp_ignore"] = 1
+        host.port("mlx5_1")["sm_lid"] = 7
+        self.assertEqual(subjects(), [["10.9.2.0/24", "10.9.3.0/24"]])
+        for rail in (2, 3):
+            link = host.link(f"ib{rail}")
+            link["broadcast"] = link["broadcast"].replace("1b:ff:ff", f"1b:80:0{rail}")
+            host.port(f"mlx5_{rail}")["pkeys"].append({"index": 1, "pkey": 0x8000 + rail})
+        self.assertEqual(subjects(), [])
+
     def test_subnets_that_only_seem_shared(self):
         host = Recording("gpu-node-one-subnet")
         for rail in range(8):

@@ -66,6 +66,11 @@ class Replay(DoctorTest):
         self.quiet(soft_roce(gsi_state="rts"))
         self.assertNotIn("gsi-failed", self.skipped(soft_roce(gsi_state="rts")))
 
+    def test_a_missing_gsi_queue_pair(self):
+        finding = self.only(soft_roce(gsi_state="missing"), "gsi-failed")
+        self.assertEqual((finding["subject"], finding["commands"]), ("rxe0:1", []))
+        self.assertIn("moves to another network namespace", finding["evidence"])
+
     def test_an_unknown_gsi_state_is_skipped(self):
         self.assertIn("gsi-failed", self.skipped(soft_roce()))
         host = Recording("missed-mac-change")

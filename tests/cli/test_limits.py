@@ -78,7 +78,7 @@ class Limits(EnvTest):
     def test_a_recording_has_one_limit_for_every_command(self):
         for size, status in ((32 << 20, 0), ((32 << 20) + 1, 2)):
             self.path.write_text(EMPTY_HOST.ljust(size - 1) + "}")
-            for words in (("--replay", self.path, "record"), ("compare", self.path)):
+            for words in (("--replay", self.path, "record"), ("compare", "--ignore", "no-rdma-device", self.path)):
                 errors = within(200, CTL, *words, status=status).stderr
                 self.assertEqual(f"{self.path}: larger than 32 MiB" in errors, bool(status))
 

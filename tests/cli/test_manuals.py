@@ -4,7 +4,8 @@ import re
 
 from support.harness import BUILD, HOSTS, ROOT, TestCase, command_names, ctl, ctl_json, run
 
-OWN_PAGES = {"share", "explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users", "ping"}
+OWN_PAGES = {"share", "explain", "tree", "doctor", "env", "exec", "compare", "listeners", "mcast", "users", "ping",
+             "check"}
 
 
 def words_of(page):

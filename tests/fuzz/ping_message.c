@@ -3,12 +3,12 @@
 #include "harness.h"
 #include "probe/message.h"
 
-#define MEANINGFUL_BYTES 26
+#define MEANINGFUL_BYTES 29
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct message message;
-	uint8_t again[MESSAGE_SIZE];
+	uint8_t again[MESSAGE_MOST_SIZE];
 
 	if (!message_read(&message, data, size))
 		return 0;
@@ -16,7 +16,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	assert(message.gid_type >= 0 && message.gid_type <= RDMAMAP_GID_ROCE_V2);
 	assert(message.path_mtu == 0 || (message.path_mtu >= 256 && message.path_mtu <= 4096 &&
 					 (message.path_mtu & (message.path_mtu - 1)) == 0));
-	message_write(&message, again);
+
+	const size_t length = message_write(&message, again);
+
+	assert(length <= size);
 	assert(memcmp(again, data, MEANINGFUL_BYTES) == 0);
+	assert(memcmp(again + MESSAGE_SIZE, data + MESSAGE_SIZE, length - MESSAGE_SIZE) == 0);
 	return 0;
 }

@@ -34,7 +34,7 @@ static void require_all_failures_explained(struct mesh *mesh)
 	mesh_resolve(mesh, &(const struct inventory){ 0 });
 	mesh_diagnose(mesh, &findings);
 	ARRAY_FOR_EACH(path, mesh->paths)
-		assert(path->failed == path->explained);
+		assert((path->outcome == MESH_FAILED) == path->explained);
 	findings_free(&findings);
 }
 

@@ -71,13 +71,16 @@ class TwoDevices(LabTest):
     def test_perftest(self):
         self.add("10.3.0.1", "e1", 1)
         self.add("10.4.0.1", "e1", 2)
-        command = (CTL, "exec", "perftest", "10.4.0.1", "--", "ib_write_lat", "-F", "-n", 5, "-d", "r0")
-        server = self.spawn(*command)
-        wait_for(lambda: f":{PERFTEST_PORT} " in run("ss", "-ltn").stdout, "server", 120)
-        told = run(*command, "127.0.0.1", timeout=300).stdout
-        self.assertRegex(told, r"Device +: r1\n")
-        self.assertEqual(re.findall(r"GID: .*255:255:(\S+)", told), ["10:04:00:01"] * 2)
-        self.assertEqual(server.wait(), 0)
+        # Debian 13's perftest rejects an option that is given twice, however it is spelt.
+        for given in ("-F", "-F -d r0", "-Fdr0 -i1 -x 1", "-F --ib-dev=r0 --ib-port 1 --gid=1"):
+            with self.subTest(given):
+                command = (CTL, "exec", "perftest", "10.4.0.1", "--", "ib_write_lat", "-n", 5, *given.split())
+                server = self.spawn(*command)
+                wait_for(lambda: f":{PERFTEST_PORT} " in run("ss", "-ltn").stdout, "server", 120)
+                told = run(*command, "127.0.0.1", timeout=300).stdout
+                self.assertRegex(told, r"Device +: r1\n")
+                self.assertEqual(re.findall(r"GID: .*255:255:(\S+)", told), ["10:04:00:01"] * 2)
+                self.assertEqual(server.wait(), 0)
 
     def test_perftest_on_a_vlan_with_a_smaller_mtu(self):
         ip("link set e1 mtu 9000 ; link set e1p mtu 9000 ; link add v1 link e1 mtu 1500 type vlan id 7\n"

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from support.harness import AS_NOBODY, DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
-from support.network import IWARP_BY_MAC, MODULES, LabTest, NetworkTest, devices, ip, rdma, veth
+from support.network import LINUX_6_1, MODULES, LabTest, NetworkTest, devices, ip, rdma, veth
 from support.reference import CLIENT, KERNEL, check_daemon
 
 BOND = (veth("m0") + veth("m1") + """link add b0 type bond mode active-backup miimon 50
@@ -14,12 +14,18 @@ BOND = (veth("m0") + veth("m1") + """link add b0 type bond mode active-backup mi
     addr add 10.0.77.1/24 dev v77""")
 
 
+def with_holders(module):
+    """The module, if it is loaded, after all the modules that use it."""
+    holders = Path("/sys/module", module, "holders")
+    if not holders.exists():
+        return []
+    return [name for holder in holders.iterdir() for name in with_holders(holder.name)] + [module]
+
+
 class Modules(NetworkTest):
     def test_devices_whose_modules_load_later(self):
-        loaded = [name for name in ("rdma_stub", "ib_ipoib", "rdma_rxe", "siw", "rdma_ucm", "rdma_cm", "iw_cm",
-                                    "ib_cm", "ib_uverbs", "ib_core") if Path("/sys/module", name).exists()]
-        if loaded:
-            run("rmmod", *loaded)
+        if loaded := with_holders("ib_core"):
+            run("rmmod", *dict.fromkeys(loaded))
         daemon = self.start_daemon()
         run("modprobe", "veth")
         ip(veth("e0", "10.0.0.1/24"))
@@ -76,7 +82,7 @@ class Follow(LabTest):
         wait_equal(lambda: daemon.best("02:00:00:00:00:AA", "netdev", "rdma_mtu", "state"),
                    ("fast0", 4096, "active"))
         wait_equal(lambda: daemon.best("10.0.1.1", "mac", "reason"),
-                   ("02:00:00:00:00:bb", "bind-refused" if IWARP_BY_MAC else None))
+                   ("02:00:00:00:00:bb", "bind-refused" if LINUX_6_1 else None))
         rdma("dev set r0 name roce_rail1")
         wait_equal(lambda: daemon.best("10.0.0.1", "device", "state"), ("roce_rail1", "active"))
         check_daemon(daemon)

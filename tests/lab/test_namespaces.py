@@ -1,7 +1,8 @@
 """Containers: each gets its own GID entry, never the host's or a neighbour's."""
 
-from support.harness import DEFAULT_DIRECTORY, ctl, ctl_json, wait_equal
-from support.network import EXCLUSIVE, LabTest, ip, rdma, veth
+from support.advice import report
+from support.harness import AS_NOBODY, DEFAULT_DIRECTORY, ctl, ctl_json, run, wait_equal, wait_for
+from support.network import EXCLUSIVE, LINUX, LabTest, devices, ip, rdma, veth
 from support.reference import CLIENT, check_daemon, disagreements
 
 
@@ -60,10 +61,64 @@ class Namespaces(LabTest):
         pod = self.start_daemon(directory=DEFAULT_DIRECTORY / "netns/pod", prefix=inside("pod"))
         ip("link set net1 netns pod")
         ip("link set net1 up ; addr add 10.3.0.1/24 dev net1", "pod")
-        # The device stays behind: the kernel cannot move a soft one.
+        # The device stays behind.
         wait_equal(lambda: [(each["device"], each["reason"])
                             for each in pod.call("List", target="10.3.0.1")["answers"]],
                    [(None, "no-rdma-device") if EXCLUSIVE else ("r1", None)])
         self.assertEqual(ctl_json("status", prefix=inside("pod"))["runtime_dir"], str(pod.directory))
         check_daemon(pod, inside("pod"))
         check_daemon(self.daemon)
+
+
+class ConnectionManager(LabTest):
+    """Whether doctor sees the queue pair that carries rdma_cm's messages."""
+
+    def setUp(self):
+        super().setUp()
+        ip(veth("e0", "10.2.0.1/24") + veth("e1", "10.3.0.1/24"))
+        rdma("link add r0 type rxe netdev e0 ; link add s0 type siw netdev e1")
+
+    def verdicts(self, *prefix):
+        """What root and an unprivileged user in a container are told: the failed ports, and if it was checked."""
+        confined = ("unshare", "--pid", "--fork", "--mount-proc", *AS_NOBODY)
+        reports = [report(prefix=(*prefix, *user)) for user in ((), confined)]
+        return [([finding["subject"] for finding in told["findings"] if finding["id"] == "gsi-failed"],
+                 "gsi-failed" not in told["skipped"]) for told in reports]
+
+    def set_mode(self, mode):
+        """The kernel refuses until the namespaces of earlier tests are gone."""
+        wait_for(lambda: run("rdma", "system", "set", "netns", mode, status=None).returncode == 0, f"{mode} mode")
+
+    def test_healthy_devices_raise_no_alarm(self):
+        add_pod("pod", "10.2.0.7")
+        for prefix in ((), inside("pod")):
+            self.assertEqual(self.verdicts(*prefix), [([], True)] * 2)
+
+    def connects(self, address):
+        server = self.spawn("rping", "-s", "-a", address, "-C", 1)
+        wait_for(lambda: "LISTEN" in rdma("resource show cm_id"), "listen")
+        status = run("timeout", 5, "rping", "-c", "-a", address, "-C", 1, status=None).returncode
+        server.close()
+        return status == 0
+
+    def test_a_device_that_has_moved(self):
+        if not EXCLUSIVE:
+            self.set_mode("exclusive")
+            self.addCleanup(self.set_mode, "shared")
+        add_pod("pod", "10.2.0.7")
+        self.addCleanup(run, "ip", "netns", "del", "pod", status=None)
+        self.assertEqual(self.verdicts(), [([], True)] * 2)
+        moved = run("rdma", "dev", "set", "r0", "netns", "pod", status=None)
+        if moved.returncode and LINUX <= (6, 12):  # where a soft device cannot move
+            self.assertIn("not supported", moved.stderr)
+            self.assertEqual(self.verdicts(), [([], True)] * 2)
+            return
+        self.assertEqual(self.verdicts(*inside("pod")), [(["r0:1"], True)] * 2)
+
+        ip("netns del pod")
+        wait_for(lambda: "r0" in devices(), "the device's return")
+        ctl("wait", "10.2.0.1", "--timeout", 30)
+        self.assertEqual((self.verdicts(), self.connects("10.2.0.1")), ([(["r0:1"], True)] * 2, False))
+        rdma("link del r0 ; link add r0 type rxe netdev e0")
+        ctl("wait", "10.2.0.1", "--timeout", 30)
+        self.assertEqual((self.verdicts(), self.connects("10.2.0.1")), ([([], True)] * 2, True))

@@ -1,11 +1,13 @@
 """ping on InfiniBand, with a stub card. The card moves no data, so the data step is not covered."""
 
+import ipaddress
 import re
+import socket
 from pathlib import Path
 
 from support.harness import CTL, Process, ctl, ctl_json, run, wait_equal
 from support.network import ip
-from support.stub import Card, StubTest, ib, ipoib_peer
+from support.stub import PEER_KINDS, Card, StubTest, ib, ipoib_peer
 
 
 def probe(*peers):
@@ -27,6 +29,15 @@ class InfiniBand(StubTest):
             self.assertIn("hca0:1 (LID 7)", path["message"])
             self.assertIn("ibping", path["check_here"])
 
+    def test_without_ipoib_check_has_no_proof_and_raises_no_alarm(self):
+        """Two processes with their own host names stand in for two nodes."""
+        Card("hca0", ib(lid=7))
+        nodes = [self.spawn("unshare", "--uts", "sh", "-c", f"hostname node{number} && exec {CTL} check --hosts 2 "
+                            f"--dir {self.tmp} --ignore memlock-low") for number in (1, 2)]
+        report = "".join(node.popen.communicate(timeout=120)[0].decode() for node in nodes)
+        self.assertEqual([node.wait() for node in nodes], [4, 4], report)
+        self.assertIn("these rails have no IP address: hca0:1 (LID 7): node1, node2", report)
+
     def test_through_ipoib(self):
         Card("hca0", ib(), ib(lid=9))
         bring_up(ipoib_peer("10.0.0.3", "unknown"))
@@ -36,6 +47,21 @@ class InfiniBand(StubTest):
                          [("hca0", "neighbour", "no-neighbour"), ("hca0", "rdma", "no-path-record")])
         self.assertIn("partition", report["paths"][0]["message"])
         self.assertRegex(report["left_out"][0], r"no IPoIB address on hca0:2 \(LID 9\)$")
+
+    def test_another_port_answers_for_a_recorded_address(self):
+        """The recording is this host's own, changed to describe a peer."""
+        Card("hca0")
+        bring_up(ipoib_peer("10.0.0.2", "alive"))
+        answering = f"fe80::200:0:0:{PEER_KINDS.index('alive') << 8 | 2:x}"
+        own = ctl("record").stdout.replace('"10.0.0.1', '"10.0.0.2').replace(f'"{socket.gethostname()}"', '"peer"')
+        (recording := self.tmp / "peer.json").write_text(own)
+        (path,) = ctl_json("ping", recording, status=1)["paths"]
+        self.assertEqual((path["cause"], path["tclass"]), ("wrong-port", None))
+        self.assertIn(f"GID {answering} answers", path["message"])
+        gid, mac = ctl("lookup", "10.0.0.1", "-o", "gid,mac").stdout.split()
+        in_a_mac = ipaddress.ip_address(answering).packed.hex(":")
+        recording.write_text(own.replace(gid, answering).replace(mac[12:], in_a_mac))
+        self.assertEqual(ctl("ping", recording, "-o", "result").stdout, "passed\n")
 
     def test_the_subnet_administrator_is_asked_once_for_each_path(self):
         """The kernel repeats a query that gets no answer."""

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from support.advice import JUMBO
 from support.empty_root import KERNEL, EmptyRoot
-from support.harness import ctl, ctl_json, wait_for
+from support.harness import ctl, ctl_json, run, wait_for
 from support.network import ip, rdma, veth
 from support.recorded import forget_consumer_settings
 from support.reference import disagreements
-from support.stub import Card, StubTest, ib, roce
+from support.stub import CARD_0, Card, StubTest, ib, roce
 
 
 class Static(StubTest):
@@ -75,3 +75,27 @@ class Static(StubTest):
         question = ("239.1.1.1", "--from", "10.0.0.1")
         self.assertIn("has no provider", root.ctl("mcast", "send", *question, status=1).stderr)
         self.assertIn("has no provider", " ".join(root.ctl("mcast", *question).stdout.split()))
+
+    def test_a_card_that_is_too_new_for_its_provider_counts_as_unknown(self):
+        ip(veth("e0", "10.0.0.1/24"))
+        Card("new0", roce("e0"), pci=CARD_0)
+        ctl("wait", "10.0.0.1", "--timeout", 30)
+        for name in ("vendor", "device"):
+            (self.tmp / name).touch()
+            run("mount", "--bind", self.tmp / name, f"/sys/bus/pci/devices/{CARD_0}/{name}")
+            self.addCleanup(run, "umount", f"/sys/bus/pci/devices/{CARD_0}/{name}")
+        root = EmptyRoot(self.tmp / "root", *KERNEL)
+        linked = int(run("pkg-config", "--modversion", "libibverbs").stdout.split(".")[2])
+        for card, vendor, device, first_release in (("Thor", 0x14e4, 0x1750, 24), ("Thor 2", 0x14e4, 0x1760, 53),
+                                                    ("another vendor's", 0x15b3, 0x1760, 0),
+                                                    ("IPU E2000", 0x8086, 0x145c, 64)):
+            with self.subTest(card):
+                (self.tmp / "vendor").write_text(f"{vendor:#06x}\n")
+                (self.tmp / "device").write_text(f"{device:#06x}\n")
+                too_new = linked < first_release
+                recorded, = root.json("record")["devices"]
+                self.assertEqual((recorded.get("max_qp_rd_atom"), recorded.get("open_error")),
+                                 (None if too_new else 16, None))
+                refusal = root.ctl("mcast", "send", "239.1.1.1", "--from", "10.0.0.1", status=1).stderr
+                self.assertEqual("has no provider" in refusal, too_new, refusal)
+        self.assertEqual(ctl_json("record")["devices"][0]["max_qp_rd_atom"], 16)

@@ -12,7 +12,7 @@ from typing import Any
 from support.advice import report
 from support.harness import AS_NOBODY, CTL, Process, ctl, ctl_json, run, wait_equal, wait_for
 from support.listening import PORT, TCP_PORT, ListeningTest, wait_log
-from support.network import LINUX_6_1, LabTest, ip, rdma, veth
+from support.network import LINUX, LabTest, ip, rdma, veth
 from support.reference import KERNEL
 from support.stub import Card, StubTest, ib
 
@@ -99,13 +99,15 @@ class Users(ListeningTest, LabTest):
     def test_a_connection_is_established_only_once_it_is_accepted(self):
         ip(veth("e0", "10.0.0.1/24") + veth("e1", "10.0.1.1/24"))
         rdma("link add r0 type rxe netdev e0 ; link add s1 type siw netdev e1")
-        # On Linux 6.1, siw does not report the state of its queue pairs.
-        for address, accepted in (("10.0.0.1", "established"), ("10.0.1.1", "connect" if LINUX_6_1 else "established")):
+        # Up to Linux 6.1, siw does not report the state of its queue pairs.
+        for address, accepted in (("10.0.0.1", "established"),
+                                  ("10.0.1.1", "connect" if LINUX <= (6, 1) else "established")):
             with self.subTest(address):
                 def states():
                     return [state for kind, state in users("kind state", address) if kind == "connection"]
 
-                server = self.listen(address, 7000)
+                # siw can leave the first message unread if the client runs while the server accepts.
+                server = self.listen(address, 7000, prefix=("chrt", "--fifo", "1"))
                 wait_equal(lambda: users("state", address), [("listen",)])
                 server.popen.send_signal(signal.SIGSTOP)
                 client = self.spawn("stdbuf", "-oL", "rping", "-c", "-v", "-a", address, "-I", address, "-p", 7000)

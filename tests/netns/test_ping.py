@@ -2,8 +2,9 @@
 
 import gzip
 import json
+import socket
 
-from support.harness import HOSTS, ROOT, ctl, ctl_json
+from support.harness import CTL, HOSTS, ROOT, ctl, ctl_json
 from support.network import NetworkTest, ip, veth
 
 
@@ -24,6 +25,12 @@ class Arguments(NetworkTest):
                 (("10.0.0.2", "--timeout", 0), "--timeout needs"), (("10.0.0.2", "--count", 0), "--count needs"),
                 (("10.0.0.2", "--port", 65536), "--port needs"), (("10.0.0.2", "--idle", 1), "needs --serve"),
                 (("10.0.0.2", "-o", "step"), "unknown field"), (("--serve", "10.0.0.2"), "takes no PEER"),
+                (("10.0.0.2", "--flows", 257), "--flows needs"), (("10.0.0.2", "--tclass", 256), "--tclass needs"),
+                (("n[2-1]",), "malformed range"), (("n[1-2",), "malformed range"), (("n[1,a]",), "malformed range"),
+                (("n[1-2],",), "empty name"), (("n[0-999][0-999]",), "at most 65536 hosts"),
+                (("n" * 300 + "[1]",), "too long"), (("--hostfile", empty), "names no host"),
+                (("--hostfile", "/no/such"), "cannot read /no/such"), (("--hostfile", CTL), "not a text file"),
+                (("--serve", "--tclass", 1), "does not go with --serve"),
                 (("--serve", "--json"), "does not go with --serve"),
                 (("10.0.0.2", "--replay", HOSTS / "mlx5-roce.json"), "asks the running kernel")):
             with self.subTest(arguments):
@@ -62,6 +69,30 @@ class Arguments(NetworkTest):
         self.assertEqual(peers(f"{HOSTS}/mlx4.json,10.0.0.2"), peers(odd, "10.0.0.2"))
         odd.write_bytes(gzip.compress(odd.read_bytes()))
         self.assertIn("gzip -dc", ctl("ping", odd, status=2).stderr)
+
+    def test_ranges(self):
+        hosts = self.with_hosts("10.0.0.8 n08\n10.0.0.9 n09\n10.0.0.10 n10\n10.0.1.1 r1n1\n10.0.2.1 r2n1\n")
+        for text, expected in (("n[08-10]", "0.8 0.9 0.10"), ("n[08,10],r[1-2]n[1]", "0.8 0.10 1.1 2.1"),
+                               ("10.0.[3-4].[1,5], n09", "3.1 3.5 4.1 4.5 0.9")):
+            with self.subTest(text):
+                self.assertEqual(ctl("ping", text, "-o", "peer", prefix=hosts, status=1).stdout.split(),
+                                 [f"10.0.{end}" for end in expected.split()])
+        self.assertEqual([peer for peer, _, _ in peers("10.0.0.[1-2],[fd00::2]:22")],
+                         ["10.0.0.1", "10.0.0.2", "fd00::2"])
+
+    def test_a_host_file_as_people_save_it(self):
+        """This host's own name often resolves to a loopback address, so it is skipped."""
+        own = socket.gethostname()
+        hosts = self.with_hosts(f"10.0.0.1 n1\n10.0.0.2 n2\n10.0.0.3 n3\n127.0.1.1 {own}\n")
+        text = f"# the nodes\nn2 slots=8\n\n  n1:4 # first\nme@n3\n{own}\nn2\nfd00::2"
+        for encoding, newline in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")):
+            (file := self.tmp / "hosts.txt").write_bytes(text.replace("\n", newline).encode(encoding))
+            with self.subTest(encoding):
+                done = ctl("ping", "--hostfile", file, "-o", "peer", prefix=hosts, status=1)
+                self.assertEqual((done.stdout.split(), done.stderr),
+                                 (["fd00::2", "10.0.0.1", "10.0.0.2", "10.0.0.3"], ""))
+        file.write_text("n1\nn[2-\n")
+        self.assertIn("hosts.txt:2: ", ctl("ping", "--hostfile", file, prefix=hosts, status=2).stderr)
 
     def test_what_is_no_peer_for_ping_or_route(self):
         hosts = self.with_hosts("10.0.0.7 node7\n")

@@ -25,22 +25,29 @@ def beyond_the_peer(mtu):
 
 class Healthy(PairTest):
     def test_every_step_and_the_rail(self):
-        paths = ping(*PATIENT, *PEERS, "--count", 3)
+        paths = ping(*PATIENT, *PEERS, "--count", 3, status=4)
         self.assertEqual(pick(paths, "peer address device sent received full_size"), [
             (RXE.peer, "10.0.0.1", "rxe0", 3, 3, 4156), (RXE.peer6, "fd00::1", "rxe0", 3, 3, 4176),
             (SIW.peer, "10.0.1.1", "siw1", 3, 3, 9000), (SIW.peer6, "fd01::1", "siw1", 3, 3, 9000)])
         self.assertEqual(pick(paths, STEPS), 2 * [("ok", "ok", "ok", "ok", "skipped")]
                          + 2 * [("ok", "ok", "ok", "unknown", "skipped")])
+        self.assertEqual(pick(paths, "result"), 2 * [("passed",)] + 2 * [("unproved",)])
         for path in paths:
             self.assertTrue(0 < path["rtt_min_us"] <= path["rtt_us"] <= path["rtt_max_us"], path)
         self.assertRegex(ctl("ping", *PATIENT, RXE.peer).stdout,
-                         r"(?m)^10.0.0.2 +10.0.0.1 +rxe0:1 +1 +ok +ok +ok +ok +- +[\d.]+ ms\n\n1 of 1 path passed")
+                         r"(?m)^10.0.0.2 +10.0.0.1 +rxe0:1 +1 +ok +ok +- +ok +ok +- +[\d.]+ ms\n\n1 of 1 path passed")
         self.assertEqual(ctl("ping", *PATIENT, RXE.peer, "10.0.0.1", "-o", "device,local,failed_step").stdout,
                          "rxe0 false -\nrxe0 true -\n")
 
+    def test_an_iwarp_peer_with_no_device_is_unproved(self):
+        with THERE.without_device(SIW):
+            report = ctl("ping", *PATIENT, SIW.peer, status=4).stdout
+        self.assertIn("0 of 1 path passed, and 1 could not be proved.", report)
+        self.assertIn("only TCP answered", report)
+
     def test_icmp_is_filtered(self):
         with THERE.firewall("icmp type echo-request drop; icmpv6 type echo-request drop"):
-            paths = ping(*PEERS, "--timeout", 4)
+            paths = ping(*PEERS, "--timeout", 4, status=4)
         self.assertEqual(pick(paths, "mtu_step failed_step"), 4 * [("unknown", None)])
 
     def test_names_recordings_and_link_local_addresses(self):
@@ -49,12 +56,12 @@ class Healthy(PairTest):
         (own := self.tmp / "own.json").write_text(ctl("record").stdout)
         hosts = HERE.read("/etc/hosts") + "192.0.2.1 far\n10.0.0.2 far\n10.0.1.2 far\n"
         with HERE.setting("/etc/hosts", hosts), HERE.setting("/etc/host.conf", "multi on\n"):
-            paths = ping(*PATIENT, recording, own, "far", "fe80::5054:ff:fe00:200%eth0")
+            paths = ping(*PATIENT, recording, own, "far", "fe80::5054:ff:fe00:200%eth0", status=4)
         self.assertEqual(sorted(pick(paths, "peer peer_name peer_device device"), key=str), sorted([
             (RXE.peer, "node2", "rxe0", "rxe0"), (SIW.peer, "node2", "siw1", "siw1"),
             (RXE.peer, "far", None, "rxe0"), (SIW.peer, "far", None, "siw1"),
             ("fe80::5054:ff:fe00:200%eth0", None, None, "rxe0")], key=str))
-        self.assertEqual(pick(ping(*PATIENT, recording, "-6", "--device", "siw1"), "peer"), [(SIW.peer6,)])
+        self.assertEqual(pick(ping(*PATIENT, recording, "-6", "--device", "siw1", status=4), "peer"), [(SIW.peer6,)])
 
     def test_all_rails(self):
         with HERE.changed("route add 10.0.0.2 via 10.0.1.9 metric 9 ; route add 10.0.0.2 dev eth0",
@@ -91,7 +98,7 @@ class Faults(PairTest):
 
     def test_a_cable_that_is_pulled_there(self):
         """The kernel still has the MACs of the first two."""
-        ping(*PATIENT, RXE.peer, SIW.peer)
+        ping(*PATIENT, RXE.peer, SIW.peer, status=4)
         HERE.ip("neigh flush to fd00::/8")
         with THERE.unplugged(*RAILS):
             paths = ping(RXE.peer, SIW.peer, RXE.peer6, SIW.peer6, status=1)
@@ -137,7 +144,7 @@ class Faults(PairTest):
     def test_tcp_is_dropped(self):
         with THERE.firewall("tcp dport != 4420 drop"):
             self.assertEqual(verdicts(ping(SIW.peer, status=1)), [("rdma", "rdma-blocked")])
-            ping(*PATIENT, SIW.peer, "--port", 4420)
+            ping(*PATIENT, SIW.peer, "--port", 4420, status=4)
 
     def test_some_probes_are_lost(self):
         with THERE.firewall("udp dport 4791 numgen inc mod 5 == 3 drop"):
@@ -230,6 +237,24 @@ class Faults(PairTest):
         self.assertRegex(text, r"Also fails: +10.0.0.101, [^a-z]+and\s+3\s+more\n\n0 of 12 paths passed")
 
 
+class RoutedIwarp(PairTest):
+    """The peer is its own gateway, and its firewall stands in for a spine."""
+
+    def test_flows_and_classes(self):
+        far = "10.8.0.2"
+        with (THERE.changed(f"addr add {far}/32 dev eth1", f"addr del {far}/32 dev eth1"),
+              HERE.changed(f"route add {far} via {SIW.peer}", f"route del {far}")):
+            self.serve()
+            fields = "cause flows flows_lost tclass"
+            self.assertEqual(pick(ping(*PATIENT, far, "--tclass", 104), fields), [(None, 16, 0, 104)])
+            with THERE.firewall("tcp sport & 1 == 1 drop"):
+                (path,) = ping(far, "--timeout", 4, "--flows", 32, status=1)
+            self.assertEqual((path["cause"], path["flows"]), ("some-flows-lost", 32))
+            with THERE.firewall("ip dscp 26 drop"):
+                self.assertEqual(verdicts(ping(far, "--timeout", 4, "--tclass", 104, status=1)),
+                                 [("rdma", "class-blocked")])
+
+
 class Cluster(PairTest):
     def test_compare_reads_what_ping_writes(self):
         files = [self.tmp / "node1.json", self.tmp / "node2.json"]
@@ -240,7 +265,7 @@ class Cluster(PairTest):
                                           status=status))
             return json.loads(ctl("compare", "--json", *files, status=status).stdout)["findings"]
 
-        self.assertEqual(run_everywhere(0), [])
+        self.assertEqual(run_everywhere(4), [])
         with THERE.unplugged(RXE):
             (finding,) = run_everywhere(1)
         self.assertRegex(finding["subject"], "node2.*rxe0:1")

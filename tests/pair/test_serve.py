@@ -18,6 +18,25 @@ RPING_PORT = 7174
 PEERS = [RXE.peer, SIW.peer]
 HELLO = b"RDMAPNG1\x01".ljust(32, b"\0")
 REQUEST = b"RDMAPNG1\x03".ljust(32, b"\0")
+# The kernel fills in only as much of an answer as is asked for, so this gets that of Linux 5.4.
+WITHOUT_INDEX = r"""
+#include <rdma/rdma_user_cm.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+ssize_t write(int fd, const void *bytes, size_t length)
+{
+    struct rdma_ucm_cmd_hdr *header = (void *)bytes;
+
+    if (length == sizeof(*header) + sizeof(struct rdma_ucm_query) && header->cmd == RDMA_USER_CM_CMD_QUERY &&
+        header->out == sizeof(struct rdma_ucm_query_addr_resp)) {
+        header->out = offsetof(struct rdma_ucm_query_addr_resp, ibdev_index);
+        syscall(SYS_write, 2, "no index\n", 9);
+    }
+    return syscall(SYS_write, fd, bytes, length);
+}
+"""
+QUEUE_PAIRS_OF_A_CONNECTION = 8
 LATER_SYNS = "tcp flags syn numgen inc mod 1000 > 0"
 CLIENT = BUILD / "tests/tools/ping_client"
 
@@ -99,7 +118,7 @@ class Data(PairTest):
         before = accepted()
         for ttl in ("64", "255"):
             with THERE.setting("/proc/sys/net/ipv4/ip_default_ttl", ttl):
-                self.assertEqual(pick(ping(*PATIENT, *PEERS, "--port", RPING_PORT), "received data_step"),
+                self.assertEqual(pick(ping(*PATIENT, *PEERS, "--port", RPING_PORT, status=4), "received data_step"),
                                  2 * [(1, "skipped")])
         self.assertEqual(accepted(), before)
         run("rping", "-c", "-C", 1, "-a", RXE.peer, "-p", RPING_PORT, timeout=30)
@@ -122,6 +141,23 @@ class Data(PairTest):
         (path,) = ping(*PATIENT, RXE.peer, status=1, prefix=limited)
         self.assertEqual(verdicts([path]), [("data", "cannot-probe")])
         self.assertIn("ulimit -l", path["message"])
+
+
+class OldKernel(PairTest):
+    def test_rdma_cm_does_not_report_the_devices_index(self):
+        shim = self.directory_of_nobody() / "old.so"
+        HERE.run("cc", "-shared", "-fPIC", "-xc", "-o", shim, "-", stdin=WITHOUT_INDEX)
+        HERE.run("chmod", "a+rx", shim)
+        old = ("env", f"LD_PRELOAD={shim}")
+        server = self.spawn(*old, CTL, "ping", "--serve")
+        self.assertRegex(server.line(), "^Serving on port")
+        told = json.loads(THERE.run(CTL, "ping", "--json", *PATIENT, "10.0.0.1", "fd00::1", "10.0.1.1"))
+        self.assertEqual(pick(told["paths"], "data_step"), 3 * [("ok",)])
+        self.assertIn("no index", server.log())
+        self.serve()
+        done = ctl("ping", *PATIENT, *PEERS, "-o", "data_step", prefix=old)
+        self.assertEqual(done.stdout.split(), len(PEERS) * ["ok"])
+        self.assertIn("no index", done.stderr)
 
 
 class Server(PairTest):
@@ -151,7 +187,7 @@ class Server(PairTest):
         client = self.spawn(CLIENT, RXE.peer, PORT)
         self.assertEqual([client.ask(f"connect {REQUEST.hex()}") for _ in range(3)],
                          ["granted", "granted", "rejected 5"])
-        self.assertEqual(pick(ping(RXE.peer, "--timeout", 1), "data_step"), [("unknown",)])
+        self.assertEqual(pick(ping(RXE.peer, "--timeout", 1, status=4), "data_step"), [("unknown",)])
         wait_equal(lambda: resources(THERE, "qp", server.pid), [])
         ping(*PATIENT, *20 * PEERS, "--data")
 
@@ -160,10 +196,10 @@ class Server(PairTest):
         self.assertEqual(THERE.run("sh", "-c", f"{CTL} ping --serve --device rxe0 -4 2>&1", status=1).split(": ")[1:3],
                          [f"cannot listen on port {PORT} of {RXE.peer}", "Address already in use. See rdma-mapctl "
                           "users, or give both ends another --port\n"])
-        self.assertEqual(pick(ping(*PATIENT, *PEERS), "data_step"), [("ok",), ("skipped",)])
-        self.assertEqual((server.stop(), server.line()), (0, "Stopped after 1 test."))
+        self.assertEqual(pick(ping(*PATIENT, *PEERS, status=4), "data_step"), [("ok",), ("skipped",)])
+        self.assertEqual((server.stop(), server.line()), (0, "Stopped after 2 connections."))
         self.assertRegex(THERE.run(CTL, "ping", "--serve", "--idle", 0.2),
-                         "until 0.2 s pass without a test.\nStopped after 0 tests.\n$")
+                         "until 0.2 s pass without a test.\nStopped after 0 connections.\n$")
 
 
 class Interruption(PairTest):
@@ -173,7 +209,7 @@ class Interruption(PairTest):
         for number in (signal.SIGINT, signal.SIGKILL):
             with THERE.firewall(f"udp dport 4791 meta length gt 1500 drop; {LATER_SYNS} drop"):
                 client = self.spawn(CTL, "ping", "--json", "--timeout", 60, *PEERS, "10.0.0.9", "192.0.2.1")
-                wait_equal(lambda: len(resources(HERE, "qp")), 2)
+                wait_equal(lambda: len(resources(HERE, "qp")), 1 + QUEUE_PAIRS_OF_A_CONNECTION)
                 client.popen.send_signal(number)
                 self.assertEqual(client.wait(), -number)
                 self.assertEqual([resources(HERE, kind) for kind in ("qp", "cm_id", "mr")], [[], [], []])

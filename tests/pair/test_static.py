@@ -1,9 +1,10 @@
 """The static rdma-mapctl in an empty root, at both ends."""
 
+import json
 from pathlib import Path
 
 from support.empty_root import KERNEL, EmptyRoot
-from support.harness import STATIC_CTL, ctl
+from support.harness import CTL, STATIC_CTL, ctl, run
 from support.pair import PATIENT, RXE, SIW, THERE, PairTest, pick, verdicts
 
 
@@ -30,3 +31,18 @@ class Static(PairTest):
         with THERE.dropping_roce():
             self.assertEqual(verdicts(root.json("ping", RXE.peer, "--timeout", 3, status=1)["paths"]),
                              [("rdma", "rdma-blocked")])
+
+    def test_without_a_provider_at_either_end_the_path_is_unproved(self):
+        """libibverbs does not list a device whose node is missing, just as if no provider knew it."""
+        root = EmptyRoot(self.tmp / "root", "/sys", "/proc")
+        (nodes := root.path / "dev/infiniband").mkdir(parents=True)
+        run("cp", "-a", "/dev/infiniband/rdma_cm", nodes)
+        self.serve()
+        server = self.spawn(*root.command, "ping", "--serve")
+        self.assertRegex(server.line(), "^Serving on port")
+        for report in (root.json("ping", *PATIENT, RXE.peer, status=4),
+                       json.loads(THERE.run(CTL, "ping", "--json", *PATIENT, "10.0.0.1", status=4))):
+            self.assertEqual(pick(report["paths"], "result data_step"), [("unproved", "unknown")])
+            self.assertIn("has no provider for its card", report["paths"][0]["message"])
+        self.assertEqual(verdicts(root.json("ping", "--data", *PATIENT, RXE.peer, status=1)["paths"]),
+                         [("data", "cannot-probe")])

@@ -1,5 +1,6 @@
 """A made-up cluster, and the results that rdma-mapctl ping --json would write on it."""
 
+import ipaddress
 import json
 import random
 from pathlib import Path
@@ -16,11 +17,16 @@ class Port(NamedTuple):
 
 Fault = Callable[[Port, Port], bool]
 
-STEPS = ("route", "neighbour", "mtu", "rdma", "data")
+STEPS = ("route", "neighbour", "mtu", "rdma", "flows", "data")
 DOWN_REASONS = ("netdev-down", "no-carrier", "port-down")
 STEP_OF = {**dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
            "no-neighbour": "neighbour", "mtu-black-hole": "mtu", "rdma-blocked": "rdma", "cannot-probe": "rdma",
-           "no-server": "data", "server-failed": "data", "neighbour-table-full": "neighbour"}
+           "no-server": "data", "server-failed": "data", "neighbour-table-full": "neighbour",
+           "some-flows-lost": "flows", "class-blocked": "rdma", "wrong-port": "rdma"}
+TRACED = ("some-flows-lost", "class-blocked")
+FLOWS = 16
+# The members of a path that the first writers of version 1 lack.
+LATER_MEMBERS = {"result", "tclass", "flows", "flows_lost", "flows_step", "last_hop"}
 # The other fields that ping writes for a path's source. compare must ignore them.
 ANSWER = {"ifindex": 10, "label": "rail", "lower_netdev": "rail", "vlans": [], "mac": "02:00:00:08:01:00",
           "mtu": 9000, "carrier": True, "ibdev_index": 0, "transport": "roce", "port_state": "active",
@@ -52,6 +58,8 @@ class Fabric:
         self.unknown: set[str] = set()  # the steps that ping cannot judge
         self.silent: set[int] = set()
         self.names_peers = True
+        self.tclass = 0
+        self.last_hop: Callable[[Port, Port], Optional[str]] = lambda source, target: None
 
     def fail(self, fault: Fault, cause: str = "no-neighbour") -> "Fabric":
         self.faults.append((fault, cause))
@@ -97,9 +105,14 @@ class Fabric:
         cause = self.cause(source, target)
         steps = self.steps(cause)
         answered = steps["rdma"] in ("ok", "unknown")
+        has_flows = steps["flows"] in ("ok", "failed")
+        result = "failed" if cause else "unproved" if steps["rdma"] == "unknown" else "passed"
         return {**self.answer(source, cause), "local": False,
                 "peer": self.layout(target)[0], "peer_name": f"node{target.host}" if self.names_peers else None,
                 "peer_device": None, "peer_port": None, **{f"{step}_step": steps[step] for step in STEPS},
+                "result": result, "tclass": self.tclass, "flows": FLOWS if has_flows else None,
+                "flows_lost": FLOWS // 2 * (steps["flows"] == "failed") if has_flows else None,
+                "last_hop": self.last_hop(source, target) if cause in TRACED else None,
                 "failed_step": cause and STEP_OF[cause], "cause": cause,
                 "message": cause and f"The probe ended with {cause}.",
                 "check_here": cause and "the source's cable", "check_there": cause and "the target's cable",
@@ -121,6 +134,51 @@ class Fabric:
 
     def results(self) -> list[dict[str, Any]]:
         return [self.result(host) for host in self.peers if host not in self.silent]
+
+
+class LeafSpine(Fabric):
+    """A routed fabric whose hosts are spread over leaves, which two spines join.
+
+    A router answers a trace from the address of the link on which the packet came in, unless the routers are silent.
+    """
+
+    def __init__(self, hosts: int, leaves: int = 2, silent_routers: bool = False, **options: Any) -> None:
+        super().__init__(hosts, layout="routed", **options)
+        self.leaves, self.silent_routers, self.tclass = leaves, silent_routers, 106
+        self.chance = random.Random(options.get("seed", 0))
+
+    def leaf(self, port: Port) -> int:
+        return port.host % self.leaves
+
+    def crosses(self, source: Port, target: Port) -> bool:
+        return self.leaf(source) != self.leaf(target)
+
+    def gateway(self, port: Port) -> str:
+        return str(ipaddress.ip_address(self.layout(port)[0]) + 1)
+
+    def spine_address(self, spine: int, leaf: int) -> str:
+        return f"172.16.{spine}.{2 * leaf}"
+
+    def uplink_address(self, spine: int, leaf: int) -> str:
+        return f"172.16.{spine}.{2 * leaf + 1}"
+
+    def trace(self, last_hop: Callable[[Port, Port], Optional[str]]) -> "LeafSpine":
+        if not self.silent_routers:
+            self.last_hop = last_hop
+        return self
+
+    def kill_spine(self, spine: int, answers: bool = True) -> "LeafSpine":
+        """Without a trace, a path shows no lost flows if the spine has the flow of rdma_cm in either direction."""
+        if self.silent_routers:
+            crossing = [pair for host in self.peers for pair in self.pairs(host) if self.crosses(*pair)]
+            blocked = set(self.chance.sample(crossing, 3 * len(crossing) // 4))
+            self.fail(lambda a, b: (a, b) in blocked, "rdma-blocked")
+        self.fail(self.crosses, "some-flows-lost")
+        return self.trace(lambda a, b: self.spine_address(spine, self.leaf(a)) if answers else self.gateway(a))
+
+    def drop_class_on_leaf(self, leaf: int) -> "LeafSpine":
+        self.fail(lambda a, b: leaf in (self.leaf(a), self.leaf(b)), "class-blocked")
+        return self.trace(lambda a, b: self.gateway(a) if self.leaf(a) == leaf else self.uplink_address(0, leaf))
 
 
 def save_results(results: list[dict[str, Any]], directory: Path) -> list[Path]:

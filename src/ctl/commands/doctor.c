@@ -1,27 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The doctor command: it loads the host, runs the engine in src/doctor/ and prints the findings. */
-#include "doctor/doctor.h"
-
-#include <unistd.h>
-
-#include "ctl/common/question.h"
+#include "ctl/common/examine.h"
 #include "ctl/output/findings.h"
-
-static void write_json(struct buffer *out, const struct doctor_result *result)
-{
-	struct json_writer json = json_begin_document(out);
-
-	findings_write_json(&json, &result->findings);
-	findings_write_notes_json(&json, &result->findings);
-	if (result->lost_rails.count) {
-		json_begin_array(&json, "lost_rails");
-		ARRAY_FOR_EACH(name, result->lost_rails)
-			json_add_text(&json, NULL, buffer_text(name));
-		json_end_array(&json);
-	}
-	findings_write_skipped_json(&json, &result->skipped);
-	json_end_document(&json);
-}
 
 static void write_text(struct buffer *out, const struct doctor_result *result,
 		       const struct source *source)
@@ -39,41 +19,17 @@ static void write_text(struct buffer *out, const struct doctor_result *result,
 				     "checked. To check them, run ibv_devinfo.\n");
 }
 
-static int examine(struct invocation *invocation, struct doctor_result *result)
-{
-	struct source *source = &invocation->source;
-	int64_t expected = 0;
-	int status = option_number(invocation, "--expect", 1, INT32_MAX, &expected);
-
-	source->with_activity = true;
-	if (!status)
-		status = source_survey(source);
-	if (status)
-		return status;
-
-	const struct doctor_input input = { .survey = &source->survey,
-					    .variables = environ,
-					    .unused_exclusions =
-						    buffer_text(&source->unused_exclusions),
-					    .expected_rails = (int32_t)expected,
-					    .is_here = source->is_here };
-	const int err = doctor_run(result, &input);
-
-	if (result->bad_file.text[0])
-		return fail(STATUS_BAD_INPUT, "%s", result->bad_file.text);
-	return err ? question_failure(err, &result->why) : STATUS_OK;
-}
-
 static int print(const struct invocation *invocation, struct doctor_result *result)
 {
 	struct buffer out = { 0 };
 
 	if (invocation->json)
-		write_json(&out, result);
+		findings_write_doctor_json(&out, result);
 	else
 		write_text(&out, result, &invocation->source);
+	out.failed |= findings_ran_out_of_memory(&result->findings);
 
-	const int status = findings_finish(&result->findings, &out);
+	const int status = print_buffer(&out, findings_status(&result->findings));
 
 	if (!invocation->json)
 		findings_complain_of_skipped("not checked, for lack of data: ", &result->skipped,
@@ -87,7 +43,7 @@ static int run(struct invocation *invocation)
 	int status = findings_start(&result.findings, invocation, doctor_ids);
 
 	if (!status)
-		status = examine(invocation, &result);
+		status = examine_host(invocation, &result);
 	if (!status)
 		status = print(invocation, &result);
 	doctor_result_free(&result);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* `rdma-mapctl ping`, which tests the paths to other hosts, or serves their tests. */
+#include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "ctl/common/command.h"
+#include "ctl/common/probing.h"
 #include "ctl/output/paths.h"
 #include "probe/ping.h"
 #include "util/fd.h"
@@ -32,10 +33,9 @@ static int refuse_options(const struct invocation *invocation, const char *const
 
 static int take_settings(struct invocation *invocation, struct ping_settings *settings)
 {
-	if (!invocation->arguments.count)
-		return fail(
-			STATUS_BAD_INPUT,
-			"ping needs a PEER (an address, a host name or a recording), or --serve");
+	if (!invocation->arguments.count && !option_value(invocation, "--hostfile"))
+		return fail(STATUS_BAD_INPUT, "ping needs a PEER (an address, a host name or a "
+					      "recording), --hostfile or --serve");
 	if (refuse_options(invocation, (const char *const[]){ "--idle", NULL }, "needs --serve") ||
 	    option_seconds(invocation, "--timeout", &settings->timeout) ||
 	    option_number(invocation, "--count", 1, MOST_COUNT, &settings->count) ||
@@ -51,20 +51,23 @@ static int take_settings(struct invocation *invocation, struct ping_settings *se
 
 static int make_plan(const struct invocation *invocation, struct ping_plan *plan)
 {
-	const struct ping_request request = { .map = &invocation->source.map,
-					      .peers = invocation->arguments.items,
-					      .peer_count = invocation->arguments.count,
-					      .filters = &invocation->filters,
-					      .from = option_value(invocation, "--from"),
-					      .all = option_value(invocation, "--all") };
-	const int err = ping_plan(plan, &request);
+	struct ping_request request = { .map = &invocation->source.map,
+					.peers = invocation->arguments.items,
+					.peer_count = invocation->arguments.count,
+					.host_file = option_value(invocation, "--hostfile"),
+					.filters = &invocation->filters,
+					.from = option_value(invocation, "--from"),
+					.all = option_value(invocation, "--all") };
+	const int status = probing_classes(invocation, &request.classes);
+	const int err = status ? 0 : ping_plan(plan, &request);
 
+	free(request.classes.items);
 	complain_of_lines("", &plan->messages, "");
 	if (err == -ENOMEM)
 		return fail_out_of_memory();
 	if (err)
 		return err == -EINVAL ? STATUS_BAD_INPUT : STATUS_NO_MAP;
-	return STATUS_OK;
+	return status;
 }
 
 /* A terminal gets one line that changes. A log gets a line now and then, if the run is long. */
@@ -91,15 +94,20 @@ static int print_results(const struct invocation *invocation, const struct ping_
 			 const struct ping_run *run)
 {
 	struct buffer out = { 0 };
+	char hostname[HOST_NAME_MAX + 1] = "";
 
+	gethostname(hostname, sizeof(hostname));
 	if (invocation->json)
-		paths_write_json(&out, &invocation->source.map, run, buffer_text(&plan->left_out));
+		paths_write_json(&out, &invocation->source.map, hostname, run,
+				 buffer_text(&plan->left_out));
 	else if (option_value(invocation, "-o"))
 		paths_write_rows(&out, run, invocation->fields.data);
 	else
 		paths_write_report(&out, run);
 
-	const int status = print_buffer(&out, run->failed ? STATUS_NO_ANSWER : STATUS_OK);
+	const int status = print_buffer(&out, run->failed     ? STATUS_NO_ANSWER
+					      : run->unproved ? STATUS_UNPROVED
+							      : STATUS_OK);
 
 	if (!invocation->json)
 		complain_of_lines("left out: ", &plan->left_out,
@@ -184,7 +192,8 @@ static int serve(struct invocation *invocation, uint16_t port, int64_t idle)
 
 		const int64_t served = ping_server_run(server);
 
-		printf("Stopped after %jd test%s.\n", (intmax_t)served, served == 1 ? "" : "s");
+		printf("Stopped after %jd connection%s.\n", (intmax_t)served,
+		       served == 1 ? "" : "s");
 	}
 	ping_server_close(server);
 	close(service.stop_fd);
@@ -195,9 +204,10 @@ static int serve(struct invocation *invocation, uint16_t port, int64_t idle)
 
 static int run_server(struct invocation *invocation, uint16_t port)
 {
-	static const char *const clients_only[] = { "--from",	  "--all",  "--count",
-						    "--timeout",  "--data", "--json",
-						    "--parallel", "-o",	    NULL };
+	static const char *const clients_only[] = { "--from",	  "--all",	"--count",
+						    "--timeout",  "--data",	"--json",
+						    "--parallel", "-o",		"--tclass",
+						    "--flows",	  "--hostfile", NULL };
 	int64_t idle = DEFAULT_IDLE;
 
 	if (invocation->arguments.count)
@@ -221,7 +231,7 @@ static int run(struct invocation *invocation)
 {
 	struct ping_settings settings = PING_DEFAULT_SETTINGS;
 
-	if (option_number(invocation, "--port", 1, UINT16_MAX, &settings.port))
+	if (probing_settings(invocation, &settings))
 		return STATUS_BAD_INPUT;
 	return option_value(invocation, "--serve") ? run_server(invocation, (uint16_t)settings.port)
 						   : run_client(invocation, &settings);
@@ -230,11 +240,13 @@ static int run(struct invocation *invocation)
 static const struct command_option options[] = {
 	OPTION("--from", "ADDR", "probe from this source address", .offer.fields = "address"),
 	OPTION("--all", NULL, "probe from every port that can reach a peer"),
+	OPTION("--hostfile", "FILE", "probe the hosts in this MPI host file",
+	       .offer.names = OFFER_FILES),
+	PROBING_OPTIONS,
 	OPTION("--count", "N", "send N probes on each path; a lost probe fails the path"),
 	OPTION("--timeout", "S", "fail a silent path after S seconds (2)"),
 	OPTION("--parallel", "N", "probe at most N paths at once (128)"),
 	OPTION("--data", NULL, "fail a path whose data step could not run"),
-	OPTION("--port", "N", "the port on which --serve listens (14791)"),
 	OPTION("--serve", NULL, "let other hosts test RDMA WRITE and READ with this one"),
 	OPTION("--idle", "S", "with --serve: stop after S seconds without a test (600)"),
 	{ 0 },

@@ -10,6 +10,7 @@ enum status {
 	STATUS_NO_ANSWER = 1,
 	STATUS_BAD_INPUT = 2,
 	STATUS_NO_MAP = 3,
+	STATUS_UNPROVED = 4, /* nothing failed, but some path could not be proved to work */
 };
 
 /* The commands that run another program use the same statuses as env(1). */

@@ -8,13 +8,18 @@
 #define MAX_HOSTS_SHOWN 8
 #define MAX_GROUPS_SHOWN 8
 
-static const char *const severity_names[] = { "error", "warning", "note" };
 static const enum colour severity_colours[] = { COLOUR_RED, COLOUR_YELLOW, COLOUR_NONE };
 
 void findings_list_ids(struct buffer *words, const char *const *ids)
 {
-	for (; *ids; ids++)
-		buffer_printf(words, " %s", *ids);
+	for (const char *const *id = ids; *id; id++) {
+		const char *const *first = ids;
+
+		while (strcmp(*first, *id) != 0)
+			first++;
+		if (first == id)
+			buffer_printf(words, " %s", *id);
+	}
 }
 
 static int check_ids(const struct findings *findings, const char *list)
@@ -77,7 +82,7 @@ static void write_json(struct json_writer *json, const struct finding *finding)
 	json_add_text(json, "fix", buffer_text(&finding->fix));
 	if (finding->groups.count)
 		write_groups_json(json, finding);
-	else
+	if (!finding->groups.count || finding->commands.length)
 		writer_lines_json(json, "commands", buffer_text(&finding->commands));
 	json_end_object(json);
 }
@@ -176,6 +181,22 @@ void findings_write_skipped_json(struct json_writer *json, const finding_id_list
 	json_end_array(json);
 }
 
+void findings_write_doctor_json(struct buffer *out, const struct doctor_result *result)
+{
+	struct json_writer json = json_begin_document(out);
+
+	findings_write_json(&json, &result->findings);
+	findings_write_notes_json(&json, &result->findings);
+	if (result->lost_rails.count) {
+		json_begin_array(&json, "lost_rails");
+		ARRAY_FOR_EACH(name, result->lost_rails)
+			json_add_text(&json, NULL, buffer_text(name));
+		json_end_array(&json);
+	}
+	findings_write_skipped_json(&json, &result->skipped);
+	json_end_document(&json);
+}
+
 void findings_complain_of_skipped(const char *before, const finding_id_list *skipped,
 				  const char *after)
 {
@@ -188,11 +209,9 @@ void findings_complain_of_skipped(const char *before, const finding_id_list *ski
 	buffer_free(&ids);
 }
 
-int findings_finish(struct findings *findings, struct buffer *out)
+int findings_status(const struct findings *findings)
 {
 	const size_t harmless = findings->strict ? 0 : findings_count(findings, SEVERITY_NOTE);
-	const int status = findings->list.count > harmless ? STATUS_NO_ANSWER : STATUS_OK;
 
-	out->failed |= findings_free(findings);
-	return print_buffer(out, status);
+	return findings->list.count > harmless ? STATUS_NO_ANSWER : STATUS_OK;
 }

@@ -4,7 +4,7 @@
 #define CTL_OUTPUT_FINDINGS_H
 
 #include "ctl/common/command.h"
-#include "diag/finding.h"
+#include "doctor/doctor.h"
 #include "util/json_writer.h"
 
 /* @list_ids appends each id after a space. */
@@ -12,7 +12,7 @@
 	OPTION("--ignore", "ID[:SUBJECT],...", "leave out these findings", \
 	       .offer.list = (list_ids), .repeats = true)
 
-/* Appends each of @ids, up to a NULL, after a space. */
+/* Appends each of @ids, up to a NULL, after a space. It leaves out repetitions. */
 void findings_list_ids(struct buffer *words, const char *const *ids);
 
 /* Reads --ignore and --strict, and returns an exit status. Free @findings even if it fails. */
@@ -32,11 +32,13 @@ void findings_write_text(struct buffer *out, const struct findings *findings, co
 
 /* Writes the member "skipped", with the ids of the checks that lacked data. */
 void findings_write_skipped_json(struct json_writer *json, const finding_id_list *skipped);
+/* Appends the document of doctor --json. */
+void findings_write_doctor_json(struct buffer *out, const struct doctor_result *result);
 /* Names those ids on standard error, between @before and @after, if there are any. */
 void findings_complain_of_skipped(const char *before, const finding_id_list *skipped,
 				  const char *after);
 
-/* Prints @out, frees both, and returns the exit status. */
-int findings_finish(struct findings *findings, struct buffer *out);
+/* Returns the exit status that the findings call for. */
+int findings_status(const struct findings *findings);
 
 #endif

@@ -2,9 +2,6 @@
 /* Prints the results of ping: as a report for people, as the fields that -o names, or as JSON. */
 #include "ctl/output/paths.h"
 
-#include <limits.h>
-#include <unistd.h>
-
 #include "query/fields.h"
 #include "snapshot/answer.h"
 #include "util/text.h"
@@ -21,12 +18,18 @@ enum path_field {
 	PATH_PEER_DEVICE,
 	PATH_PEER_PORT,
 	PATH_STEPS,
-	PATH_FAILED_STEP = PATH_STEPS + STEP_COUNT,
+	PATH_RESULT = PATH_STEPS + STEP_COUNT,
+	PATH_FAILED_STEP,
 	PATH_CAUSE,
 	PATH_ADVICE,
 	PATH_FULL_SIZE = PATH_ADVICE + ADVICE_PARTS,
 	PATH_PASSING_SIZE,
 	PATH_MTU_ONE_WAY,
+	PATH_TCLASS,
+	PATH_FLOWS,
+	PATH_FLOWS_LOST,
+	PATH_FLOWS_ONE_WAY,
+	PATH_LAST_HOP,
 	PATH_SENT,
 	PATH_RECEIVED,
 	PATH_RTT,
@@ -50,9 +53,11 @@ static const struct column path_fields[PATH_FIELDS + 1] = {
 	[PATH_PEER_PORT] = { .name = "peer_port", .type = COLUMN_NUMBER },
 	[PATH_STEPS + STEP_ROUTE] = { .name = "route_step" },
 	[PATH_STEPS + STEP_NEIGHBOUR] = { .name = "neighbour_step" },
+	[PATH_STEPS + STEP_FLOWS] = { .name = "flows_step" },
 	[PATH_STEPS + STEP_MTU] = { .name = "mtu_step" },
 	[PATH_STEPS + STEP_RDMA] = { .name = "rdma_step" },
 	[PATH_STEPS + STEP_DATA] = { .name = "data_step" },
+	[PATH_RESULT] = { .name = "result" },
 	[PATH_FAILED_STEP] = { .name = "failed_step" },
 	[PATH_CAUSE] = { .name = "cause" },
 	[PATH_ADVICE + ADVICE_MESSAGE] = { .name = "message" },
@@ -61,6 +66,11 @@ static const struct column path_fields[PATH_FIELDS + 1] = {
 	[PATH_FULL_SIZE] = { .name = "full_size", .type = COLUMN_NUMBER },
 	[PATH_PASSING_SIZE] = { .name = "passing_size", .type = COLUMN_NUMBER },
 	[PATH_MTU_ONE_WAY] = { .name = "mtu_one_way", .type = COLUMN_FLAG },
+	[PATH_TCLASS] = { .name = "tclass", .type = COLUMN_NUMBER },
+	[PATH_FLOWS] = { .name = "flows", .type = COLUMN_NUMBER, .only = IN_FIELDS | IN_JSON },
+	[PATH_FLOWS_LOST] = { .name = "flows_lost", .type = COLUMN_NUMBER },
+	[PATH_FLOWS_ONE_WAY] = { .name = "flows_one_way", .type = COLUMN_FLAG },
+	[PATH_LAST_HOP] = { .name = "last_hop" },
 	[PATH_SENT] = { .name = "sent", .type = COLUMN_NUMBER },
 	[PATH_RECEIVED] = { .name = "received", .type = COLUMN_NUMBER },
 	[PATH_RTT] = { .name = "rtt_us", .type = COLUMN_NUMBER },
@@ -72,6 +82,7 @@ static const struct column path_fields[PATH_FIELDS + 1] = {
 	[SHOWN_RTT] = { .name = "rtt", .only = IN_TABLE },
 	[SHOWN_STEPS + STEP_ROUTE] = { .name = "route", .only = IN_TABLE },
 	[SHOWN_STEPS + STEP_NEIGHBOUR] = { .name = "neighbour", .only = IN_TABLE },
+	[SHOWN_STEPS + STEP_FLOWS] = { .name = "flows", .only = IN_TABLE },
 	[SHOWN_STEPS + STEP_MTU] = { .name = "mtu", .only = IN_TABLE },
 	[SHOWN_STEPS + STEP_RDMA] = { .name = "rdma", .only = IN_TABLE },
 	[SHOWN_STEPS + STEP_DATA] = { .name = "data", .only = IN_TABLE },
@@ -82,6 +93,7 @@ static int64_t number_of(const struct ping_result *result, size_t field)
 {
 	const struct ping_evidence *seen = &result->path->seen;
 	const int32_t passing = ping_passing_size(result);
+	const int32_t flows = seen->flows.arrived + seen->flows.lost;
 
 	switch (field) {
 	case PATH_PEER_PORT:
@@ -90,6 +102,12 @@ static int64_t number_of(const struct ping_result *result, size_t field)
 		return seen->sizes.full ? seen->sizes.full : -1;
 	case PATH_PASSING_SIZE:
 		return passing ? passing : -1;
+	case PATH_TCLASS:
+		return result->path->tclass;
+	case PATH_FLOWS:
+		return flows ? flows : -1;
+	case PATH_FLOWS_LOST:
+		return flows ? seen->flows.lost : -1;
 	case PATH_SENT:
 		return seen->sent;
 	case PATH_RECEIVED:
@@ -105,6 +123,9 @@ static int64_t number_of(const struct ping_result *result, size_t field)
 
 static const char *text_of(const struct ping_result *result, size_t field)
 {
+	static const char *const results[] = {
+		[OUTCOME_OK] = "passed", [OUTCOME_UNKNOWN] = "unproved", [OUTCOME_FAILED] = "failed"
+	};
 	const struct ping_path *path = result->path;
 
 	switch (field) {
@@ -118,6 +139,10 @@ static const char *text_of(const struct ping_result *result, size_t field)
 		return path->address.family ? path->peer.text : "";
 	case PATH_MTU_ONE_WAY:
 		return ping_mtu_is_one_way(result) ? "true" : "false";
+	case PATH_FLOWS_ONE_WAY:
+		return ping_flows_are_one_way(result) ? "true" : "false";
+	case PATH_RESULT:
+		return results[result->verdict.outcome];
 	case PATH_PEER_NAME:
 		return path->peer.name;
 	case PATH_PEER_DEVICE:
@@ -193,6 +218,8 @@ static void fill_path(struct cell *cell)
 	else if (field >= PATH_ADVICE && field < PATH_ADVICE + ADVICE_PARTS)
 		ping_advise(&cell->text, result, cell->context,
 			    (enum ping_advice_part)(field - PATH_ADVICE));
+	else if (field == PATH_LAST_HOP)
+		buffer_add_text(&cell->text, IP_TEXT(ping_last_hop(result)));
 	else if (path_fields[field].type == COLUMN_NUMBER)
 		cell_number(cell, number_of(result, field));
 	else
@@ -206,7 +233,7 @@ static const struct rdmamap_answer *rail_of(const void *row)
 
 const struct description path_columns = {
 	.columns = path_fields,
-	.table = "peer,source,port,gid_index,route,neighbour,mtu,rdma,data,rtt",
+	.table = "peer,source,port,gid_index,route,neighbour,flows,mtu,rdma,data,rtt",
 	.fill = fill_path,
 	.answer_of = rail_of,
 };
@@ -256,13 +283,11 @@ static void write_path(struct json_writer *json, const struct ping_run *run, siz
 	json_end_object(json);
 }
 
-void paths_write_json(struct buffer *out, const struct snapshot *map, const struct ping_run *run,
-		      const char *left_out)
+void paths_write_json(struct buffer *out, const struct snapshot *map, const char *hostname,
+		      const struct ping_run *run, const char *left_out)
 {
 	struct json_writer json = json_begin_document(out);
-	char hostname[HOST_NAME_MAX + 1] = "";
 
-	gethostname(hostname, sizeof(hostname));
 	json_add_number(&json, "ping", FORMAT_VERSION);
 	json_add_text(&json, "hostname", hostname);
 	write_rails(&json, map);
@@ -280,7 +305,8 @@ static bool fail_alike(const struct ping_result *a, const struct ping_result *b)
 	return a->verdict.failed == b->verdict.failed &&
 	       strcmp(a->path->rail.answer.address, b->path->rail.answer.address) == 0 &&
 	       strcmp(ping_cause_name(a), ping_cause_name(b)) == 0 &&
-	       ping_passing_size(a) == ping_passing_size(b);
+	       ping_passing_size(a) == ping_passing_size(b) && a->path->tclass == b->path->tclass &&
+	       ip_equal(ping_last_hop(a), ping_last_hop(b));
 }
 
 static bool is_first_of_its_kind(const struct ping_run *run, const struct ping_result *result)
@@ -340,42 +366,34 @@ static void write_failure(struct buffer *out, const struct ping_run *run,
 	buffer_free(&text);
 }
 
-static bool mtu_is_unknown(const struct ping_result *result)
-{
-	return result->verdict.steps[STEP_MTU] == OUTCOME_UNKNOWN;
-}
-
-static bool rdma_is_unknown(const struct ping_result *result)
-{
-	return result->verdict.steps[STEP_RDMA] == OUTCOME_UNKNOWN;
-}
-
-static bool data_is_unknown(const struct ping_result *result)
-{
-	return result->verdict.steps[STEP_DATA] == OUTCOME_UNKNOWN;
-}
-
 static bool server_is_missing(const struct ping_result *result)
 {
-	return result->path->seen.data == DATA_NO_SERVER;
+	return result->verdict.outcome == OUTCOME_OK && result->path->seen.data == DATA_NO_SERVER;
 }
 
-/* Explains, once each, what the paths that passed have left unproved. */
+/* Explains, once each, why paths are unproved. */
+static void write_gaps(struct buffer *out, const struct ping_run *run)
+{
+	for (enum ping_step step = 0; step < STEP_COUNT; step++)
+		ARRAY_FOR_EACH(result, run->results)
+			if (ping_gap_of(result, step)) {
+				writer_paragraph(out, "", ping_gap_of(result, step));
+				break;
+			}
+}
+
+/* Explains, once each, what was not tested on the paths that did not fail. */
 static void write_notes(struct buffer *out, const struct ping_run *run)
 {
 	static const struct {
 		bool (*applies)(const struct ping_result *result);
 		const char *text;
 	} notes[] = {
-		{ mtu_is_unknown,
-		  "The mtu step is unknown where ICMP did not show whether full packets arrive." },
 		{ ping_mtu_is_one_way,
 		  "The MTU was tested only towards the peer, because net.ipv4.ping_group_range "
 		  "keeps this user from sending ICMP. Run ping from the other end too." },
-		{ rdma_is_unknown, "The rdma step is unknown on iWARP where only TCP answered, "
-				   "because a host with no RDMA device answers TCP too." },
-		{ data_is_unknown, "The data step is unknown where ping --serve stayed busy, or "
-				   "its port did not answer." },
+		{ ping_flows_are_one_way,
+		  "The flows were traced only towards the peer. Run ping from the other end too." },
 		{ server_is_missing,
 		  "To test RDMA WRITE and READ too, run rdma-mapctl ping --serve "
 		  "on the peer." },
@@ -399,7 +417,11 @@ void paths_write_report(struct buffer *out, const struct ping_run *run)
 	ARRAY_FOR_EACH(result, run->results)
 		if (result->verdict.failed != STEP_COUNT && is_first_of_its_kind(run, result))
 			write_failure(out, run, result);
-	buffer_printf(out, "\n%zu of %zu path%s passed.\n", count - run->failed, count,
+	buffer_printf(out, "\n%zu of %zu path%s passed", count - run->failed - run->unproved, count,
 		      count == 1 ? "" : "s");
+	if (run->unproved)
+		buffer_printf(out, ", and %zu could not be proved", run->unproved);
+	buffer_add_text(out, ".\n");
+	write_gaps(out, run);
 	write_notes(out, run);
 }

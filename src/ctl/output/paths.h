@@ -13,7 +13,7 @@ void paths_write_report(struct buffer *out, const struct ping_run *run);
 /* Writes the fields in the list @names, or only the table if @names is NULL. */
 void paths_write_rows(struct buffer *out, const struct ping_run *run, const char *names);
 /* Writes the document that compare reads. @left_out holds the lines of the plan's left_out. */
-void paths_write_json(struct buffer *out, const struct snapshot *map, const struct ping_run *run,
-		      const char *left_out);
+void paths_write_json(struct buffer *out, const struct snapshot *map, const char *hostname,
+		      const struct ping_run *run, const char *left_out);
 
 #endif

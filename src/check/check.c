@@ -1,0 +1,313 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Takes one process through a check: it arrives, serves, probes, and gets or gives the verdict. */
+#include "check/check.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#include "check/recording.h"
+#include "kernel/sysfs.h"
+#include "rails/rails.h"
+#include "snapshot/hash.h"
+#include "snapshot/runtime.h"
+#include "util/fd.h"
+#include "util/text.h"
+
+/* A false alarm stops a job, so a path gets more time and more chances than ping gives it. */
+#define PROBE_TIMEOUT (5 * SECOND)
+#define PROBE_REPEATS 3
+/* However short the time-out is, a node with dead paths must have time to finish its probes. */
+#define LEAST_RESULT_PATIENCE (60 * SECOND)
+#define SERVER_IDLE (86400 * SECOND)
+#define MOST_RUNS 5
+#define ID_SIZE 80
+#define NAME_IN_ID 64
+
+struct participant {
+	const struct check_request *request;
+	struct exchange exchange;
+	struct member self;
+	char id[ID_SIZE];
+	struct roster roster; /* only in the leader */
+	struct selector no_filters;
+	struct ping_server *server;
+	pthread_t server_thread;
+	int server_stop; /* -1 unless the server is running */
+};
+
+/*
+ * The id starts with the node's name, so that ids sort as names do. The rest tells apart nodes that
+ * share a name. A process that is restarted gets its old id, and so is not counted twice.
+ */
+static void identify(struct participant *participant)
+{
+	const struct check_request *request = participant->request;
+	const struct check_job *job = request->job;
+	struct member *self = &participant->self;
+	char boot[64];
+	uint64_t netns = 0;
+
+	*self = (struct member){ participant->id, .rank = job->rank };
+	self->kind = job->is_extra ? MEMBER_EXTRA : request->survey ? MEMBER_NODE : MEMBER_FAILED;
+	gethostname(self->hostname, sizeof(self->hostname) - 1);
+	if (request->survey && request->survey->host->hostname[0])
+		TEXT_COPY(self->hostname, request->survey->host->hostname);
+	TEXT_COPY(self->node, job->node ? job->node : self->hostname);
+	sysfs_read(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id");
+	netns_identify(&netns);
+
+	const uint64_t hash =
+		hash_step(hash_step(hash_bytes(boot, strlen(boot)), netns), (uint64_t)job->rank);
+
+	snprintf(participant->id, sizeof(participant->id), "%.*s_%08" PRIx32, NAME_IN_ID,
+		 self->node, (uint32_t)hash);
+	check_clean_name(participant->id);
+}
+
+static void *serve(void *server)
+{
+	ping_server_run(server);
+	return NULL;
+}
+
+/* If the server cannot start, the check goes on, and the peers find their paths unproved. */
+static void start_server(struct participant *participant)
+{
+	const struct check_request *request = participant->request;
+	const struct ping_service service = { .map = request->survey->map,
+					      .filters = &participant->no_filters,
+					      .job = request->survey,
+					      .port = (uint16_t)request->settings.port,
+					      .idle = SERVER_IDLE,
+					      .stop_fd = eventfd(0, EFD_CLOEXEC),
+					      .change_fd = -1,
+					      .warn = request->warn };
+
+	if (service.stop_fd >= 0 && ping_server_open(&participant->server, &service) > 0 &&
+	    pthread_create(&participant->server_thread, NULL, serve, participant->server) == 0) {
+		participant->server_stop = service.stop_fd;
+		return;
+	}
+	ping_server_close(participant->server);
+	fd_close(service.stop_fd);
+}
+
+static void stop_server(struct participant *participant)
+{
+	if (participant->server_stop < 0)
+		return;
+	eventfd_write(participant->server_stop, 1);
+	pthread_join(participant->server_thread, NULL);
+	ping_server_close(participant->server);
+	close(participant->server_stop);
+	participant->server_stop = -1;
+}
+
+/* The arrival is posted last, so the recording is there when the leader counts this node. */
+static int arrive(struct participant *participant)
+{
+	const struct check_request *request = participant->request;
+	const bool is_node = participant->self.kind == MEMBER_NODE;
+	struct buffer text = { 0 };
+	int err = 0;
+
+	if (is_node) {
+		check_record(&text, request->survey);
+		err = exchange_post(&participant->exchange, TRAY_HOSTS, participant->id, &text);
+		buffer_clear(&text);
+	}
+	roster_write_arrival(&text, &participant->self, is_node ? request->doctor : "");
+	if (!err)
+		err = exchange_post(&participant->exchange, TRAY_ARRIVALS, participant->id, &text);
+	buffer_free(&text);
+	return err;
+}
+
+/* A device list that selects none of the rails puts a job on other ports, which are not probed. */
+static void note_other_ports(struct buffer *lines, const struct job_client *client,
+			     const struct rails *rails)
+{
+	const struct device_list list = client_list_of(client);
+	struct buffer others = { 0 };
+	bool has_rail = false;
+
+	ARRAY_FOR_EACH(port, rails->ports) {
+		if (!*list.items || list_excludes(list, port))
+			continue;
+		has_rail |= port->role == ROLE_RAIL || port->role == ROLE_LOST;
+		if (port->usable)
+			buffer_add_text(buffer_next_item(&others, ", "), port->name);
+	}
+	if (!has_rail && others.length)
+		buffer_add_line(lines,
+				"%s selects %s, which check probes only if a target names it",
+				list.variable, buffer_text(&others));
+	lines->failed |= others.failed;
+	buffer_free(&others);
+}
+
+static int note_unprobed_ports(struct buffer *lines, const struct check_request *request)
+{
+	const struct job_start start = { .variables = request->variables,
+					 .is_here = request->is_live,
+					 .refusal = &(struct error){ "" } };
+	client_list clients = { 0 };
+	struct rails rails = { 0 };
+	int err = rails_choose(&rails, request->survey, &rails_plain_question);
+
+	if (!err)
+		err = consumers_add_all(&clients, &start);
+	ARRAY_FOR_EACH(client, clients)
+		note_other_ports(lines, client, &rails);
+	clients_free(&clients);
+	rails_free(&rails);
+	return err;
+}
+
+/* Probes the paths to @peers, and appends the result to @out. */
+static int probe(struct participant *participant, const hostlist *peers, struct buffer *out)
+{
+	/* After an interruption, the threads go on using these. */
+	static struct ping_plan plan;
+	static struct ping_run run;
+	const struct check_request *request = participant->request;
+	const struct ping_request wanted = { .map = request->survey->map,
+					     .peers = (const char *const *)peers->items,
+					     .peer_count = peers->count,
+					     .classes = request->classes,
+					     .filters = &participant->no_filters,
+					     .job = request->survey };
+	int err = 0;
+
+	plan = (struct ping_plan){ 0 };
+	run = (struct ping_run){ .settings = request->settings, .stop_fd = request->stop_fd };
+	run.settings.timeout = PROBE_TIMEOUT;
+	run.settings.repeats = PROBE_REPEATS;
+	run.settings.expects_data = true;
+	if (request->is_live)
+		err = ping_plan(&plan, &wanted);
+	else
+		buffer_add_line(&plan.left_out, "it replays a recording, so it probed nothing");
+	if (request->is_live && plan.paths.count && participant->server_stop < 0)
+		buffer_add_line(
+			&plan.left_out,
+			"its server could not listen on port %jd, so give check another --port",
+			(intmax_t)request->settings.port);
+	if (!err)
+		err = note_unprobed_ports(&plan.left_out, request);
+	if (!err)
+		err = ping_probe(&run, &plan);
+	if (err == -EINTR)
+		return err;
+	/* The node stays in the check, and the report says what it has not tested. */
+	if (err)
+		buffer_add_line(&plan.left_out, "it could not probe: %s",
+				plan.messages.length ? buffer_text(&plan.messages)
+						     : strerror(-err));
+	request->write_result(request->context, out, &run, buffer_text(&plan.left_out));
+	out->failed |= plan.left_out.failed;
+	ping_run_free(&run);
+	ping_plan_free(&plan);
+	return 0;
+}
+
+static int follow_plan(struct participant *participant)
+{
+	struct buffer result = { 0 };
+	hostlist peers = { 0 };
+	int err = roster_read_plan(&participant->exchange, participant->id, &peers);
+
+	if (!err && peers.count) {
+		err = probe(participant, &peers, &result);
+		if (!err)
+			err = exchange_post(&participant->exchange, TRAY_PINGS, participant->id,
+					    &result);
+	}
+	hostlist_free(&peers);
+	buffer_free(&result);
+	return err;
+}
+
+/*
+ * The report is printed before the verdict goes out, as a launcher may end the job at the first
+ * failure.
+ */
+static int lead(struct participant *participant)
+{
+	const struct check_request *request = participant->request;
+	struct exchange *exchange = &participant->exchange;
+	struct roster *roster = &participant->roster;
+	hostlist results = { 0 };
+	int err = roster_gather(roster, exchange, request->job, request->timeout);
+
+	if (!err)
+		err = exchange_announce(exchange, PHASE_PROBING, 0);
+	if (!err)
+		err = follow_plan(participant);
+	if (!err && roster->nodes.count > 1)
+		err = exchange_gather(exchange, TRAY_PINGS, roster->nodes.count,
+				      MAX(request->timeout, LEAST_RESULT_PATIENCE), &results);
+	hostlist_free(&results);
+	if (!err)
+		err = roster_fill_cluster(roster, exchange, request->job, request->cluster);
+	return err ? err
+		   : exchange_announce(exchange, PHASE_DONE, request->report(request->context));
+}
+
+static int follow(struct participant *participant)
+{
+	int err = exchange_await(&participant->exchange, PHASE_PROBING);
+
+	if (!err)
+		err = follow_plan(participant);
+	return err ? err : exchange_await(&participant->exchange, PHASE_DONE);
+}
+
+static int take_part(struct participant *participant)
+{
+	struct exchange *exchange = &participant->exchange;
+	int err = exchange_join(exchange);
+
+	if (err)
+		return err;
+	err = arrive(participant);
+	if (!err)
+		err = exchange->is_leader ? lead(participant) : follow(participant);
+	/* A process that leaves early must not be counted, and one that has the verdict says so. */
+	unlink(EXCHANGE_PATH(exchange, err ? TRAY_ARRIVALS : TRAY_PLANS, participant->id));
+	exchange_leave(exchange);
+	roster_free(&participant->roster);
+	return err;
+}
+
+int check_run(const struct check_request *request, struct check_outcome *outcome,
+	      struct error *error)
+{
+	struct participant participant = { .request = request, .server_stop = -1 };
+	struct exchange *exchange = &participant.exchange;
+	int err = -ESTALE;
+
+	identify(&participant);
+	*exchange = (struct exchange){ request->directory, request->job->name,
+				       participant.self.node, request->stop_fd, .error = error };
+	if (participant.self.kind == MEMBER_NODE && request->is_live)
+		start_server(&participant);
+	for (int32_t run = 0; err == -ESTALE && run < MOST_RUNS; run++)
+		err = take_part(&participant);
+	stop_server(&participant);
+	if (err == -ESTALE)
+		error_format(error, "%d runs in %s were abandoned, so there is no verdict",
+			     MOST_RUNS, request->directory);
+	if (err)
+		return err;
+	*outcome = (struct check_outcome){ exchange->state.verdict,
+					   .has_reported = exchange->is_leader };
+	TEXT_COPY(outcome->leader, exchange->state.leader);
+	if (exchange->is_leader && outcome->verdict)
+		TEXT_COPY(outcome->kept, exchange->path);
+	else if (exchange->is_leader)
+		exchange_remove(exchange);
+	return 0;
+}

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Collects what doctor finds on each host, and reports each of its findings once for the whole
+ * cluster. That shows the faults that no comparison can, such as one that all hosts share.
+ */
+#include "cluster/inventory.h"
+#include "doctor/doctor.h"
+#include "host/schema.h"
+#include "util/text.h"
+
+#define SENTENCES_SIZE 4096
+
+int health_examine(struct inventory *inventory, struct node *node, const struct survey *survey,
+		   struct error *error)
+{
+	const struct doctor_input input = { .survey = survey };
+	struct doctor_result result = { 0 };
+	int err = doctor_run(&result, &input);
+
+	ARRAY_FOR_EACH(id, result.skipped)
+		err = err ? err : inventory_mark_skipped(inventory, *id);
+	if (err)
+		error_format(error, "%s", err == -ENOMEM ? "out of memory" : result.why.message);
+	node->health = result.findings;
+	result.findings = (struct findings){ 0 };
+	doctor_result_free(&result);
+	return err;
+}
+
+/* The document of doctor --json. These functions start an error's text with ":" or ".MEMBER". */
+
+struct told_finding {
+	char id[64];
+	char severity[16];
+	char subject[FINDING_SUBJECT_SIZE];
+};
+
+#define OWNER struct told_finding
+static const struct schema_member finding_members[] = {
+	{ TEXT(id), .required = true },
+	{ TEXT(severity), .required = true },
+	{ TEXT(subject), .required = true },
+	{ 0 },
+};
+
+#undef OWNER
+
+/* Returns doctor's own copy of @id, or NULL. */
+static const char *find_id(const char *id)
+{
+	const char *const *known = doctor_ids;
+
+	while (*known && strcmp(*known, id) != 0)
+		known++;
+	return *known;
+}
+
+/* A text that does not fit SENTENCES_SIZE is cut short. Any other value adds nothing. */
+static void add_string(struct buffer *to, struct json_object *json)
+{
+	char text[SENTENCES_SIZE];
+
+	if (!json_object_is_type(json, json_type_string))
+		return;
+	text_unescape(text, sizeof(text), json_object_get_string(json));
+	buffer_add_text(to, text);
+}
+
+static size_t count_items(struct json_object *list)
+{
+	return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+}
+
+static void read_texts(struct findings *health, struct finding *finding, struct json_object *json)
+{
+	struct json_object *subjects = json_object_object_get(json, "subjects");
+	struct json_object *commands = json_object_object_get(json, "commands");
+
+	add_string(&finding->evidence, json_object_object_get(json, "evidence"));
+	add_string(&finding->fix, json_object_object_get(json, "fix"));
+	for (size_t i = 0; i < count_items(commands); i++) {
+		add_string(&finding->commands, json_object_array_get_idx(commands, i));
+		buffer_add_text(&finding->commands, "\n");
+	}
+	for (size_t i = 1; i < count_items(subjects); i++) {
+		struct buffer *other = ARRAY_ADD(finding->others);
+
+		health->failed |= !other;
+		if (other)
+			add_string(other, json_object_array_get_idx(subjects, i));
+	}
+}
+
+static int read_finding(struct findings *health, struct json_object *json, struct error *error)
+{
+	struct told_finding told = { 0 };
+	enum severity severity = SEVERITY_ERROR;
+	const int err = schema_read(finding_members, json, &told, error);
+
+	if (err)
+		return err;
+	if (!find_id(told.id))
+		return error_set(error, -EINVAL,
+				 ".id: this release does not know \"%s\". Use one release of "
+				 "rdma-mapd on all hosts",
+				 told.id);
+	while (strcmp(severity_names[severity], told.severity) != 0)
+		if (severity++ == SEVERITY_NOTE)
+			return error_set(error, -EINVAL,
+					 ".severity: \"%s\" is not error, warning or note",
+					 told.severity);
+	read_texts(health, finding_add(health, find_id(told.id), severity, "%s", told.subject),
+		   json);
+	return 0;
+}
+
+static int read_findings(struct findings *health, struct json_object *root, const char *key,
+			 struct error *error)
+{
+	struct json_object *list = json_object_object_get(root, key);
+
+	if (!json_object_is_type(list, json_type_array))
+		return error_set(error, -EINVAL, "doctor's %s: expected an array", key);
+	for (size_t i = 0; i < count_items(list); i++)
+		if (read_finding(health, json_object_array_get_idx(list, i), error))
+			return error_set(error, -EINVAL, "doctor's %s[%zu]%s", key, i, error->text);
+	return 0;
+}
+
+int health_read(struct inventory *inventory, struct node *node, struct json_object *root,
+		struct error *error)
+{
+	struct json_object *skipped = json_object_object_get(root, "skipped");
+
+	node->health.ids = doctor_ids;
+	if (read_findings(&node->health, root, "findings", error) ||
+	    read_findings(&node->health, root, "notes", error))
+		return -EINVAL;
+	for (size_t i = 0; i < count_items(skipped); i++) {
+		const char *told = json_object_get_string(json_object_array_get_idx(skipped, i));
+		const char *id = told ? find_id(told) : NULL;
+
+		node->health.failed |= id && inventory_mark_skipped(inventory, id);
+	}
+	if (findings_ran_out_of_memory(&node->health))
+		return error_set(error, -ENOMEM, "out of memory");
+	return 0;
+}
+
+/* The report. */
+
+/* The findings of doctor that describe the same fault as a finding of the comparison can. */
+static const struct {
+	uint32_t topics;
+	const char *ids;
+} overlaps[] = {
+	{ TOPIC_PRESENCE,
+	  "no-rdma-device,port-down,roce-disabled,netdev-down,address-without-gid,pkey-missing,"
+	  "port-without-gids,link-local-only,rail-down,no-active-port,too-few-ports,no-verbs-"
+	  "access" },
+	{ TOPIC_PRESENCE | TOPIC_ROUTE, "rail-without-route" },
+	{ TOPIC_DUPLICATE, "duplicate-address" },
+	{ TOPIC_MTU, "mtu-lowers-rdma-mtu" },
+	{ TOPIC_GID_INDEX, "gid-index-differs" },
+	{ TOPIC_RATE, "rate-differs" },
+};
+
+static bool is_covered(const struct node *node, const char *id)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(overlaps); i++)
+		if (node->reported & overlaps[i].topics && text_list_has(overlaps[i].ids, id))
+			return true;
+	return false;
+}
+
+/* The hosts on which doctor reports one id with one severity. */
+struct sightings {
+	const char *id;
+	enum severity severity;
+	struct grouping grouping; /* by subject */
+	size_t hosts;
+	/* The first such host is the example. */
+	const struct node *node;
+	const struct finding *finding;
+	const char *subject;
+};
+
+static void add_subject(struct sightings *seen, const struct findings *findings,
+			const struct node *node, const struct finding *finding,
+			const struct buffer *subject)
+{
+	if (findings_ignore(findings, seen->id, buffer_text(subject)))
+		return;
+	for (size_t i = seen->grouping.entries.count; i--;) {
+		const struct grouping_entry *earlier = &seen->grouping.entries.items[i];
+
+		if (earlier->host != node->name)
+			break;
+		if (compare_buffers(&earlier->value, subject) == 0)
+			return;
+	}
+	buffer_add_text(grouping_add(&seen->grouping, node->name), buffer_text(subject));
+	if (seen->node)
+		return;
+	seen->node = node;
+	seen->finding = finding;
+	seen->subject = buffer_text(subject);
+}
+
+static void add_node(struct sightings *seen, const struct findings *findings,
+		     const struct node *node)
+{
+	const size_t before = seen->grouping.entries.count;
+
+	ARRAY_FOR_EACH(finding, node->health.list) {
+		if (finding->severity != seen->severity || strcmp(finding->id, seen->id) != 0 ||
+		    is_covered(node, finding->id))
+			continue;
+		add_subject(seen, findings, node, finding, &finding->subject);
+		ARRAY_FOR_EACH(other, finding->others)
+			add_subject(seen, findings, node, finding, other);
+	}
+	seen->hosts += seen->grouping.entries.count > before;
+}
+
+static void list_other_subjects(struct findings *findings, struct finding *finding)
+{
+	ARRAY_FOR_EACH(group, finding->groups) {
+		if (compare_buffers(&group->value, &finding->subject) == 0)
+			continue;
+
+		struct buffer *other = ARRAY_ADD(finding->others);
+
+		findings->failed |= !other;
+		if (other)
+			buffer_add_text(other, buffer_text(&group->value));
+	}
+}
+
+static void report(const struct inventory *inventory, struct sightings *seen)
+{
+	struct findings *findings = inventory->findings;
+	struct finding *finding =
+		finding_add(findings, seen->id, seen->severity, "%s", seen->subject);
+
+	buffer_printf(&finding->evidence, "doctor finds this on %zu of %zu host%s. On %s (%s): %s",
+		      seen->hosts, inventory->nodes.count, plural(inventory->nodes.count),
+		      seen->node->name, buffer_text(&seen->finding->subject),
+		      buffer_text(&seen->finding->evidence));
+	buffer_add_text(&finding->fix, buffer_text(&seen->finding->fix));
+	buffer_add_text(&finding->commands, buffer_text(&seen->finding->commands));
+	grouping_finish(&seen->grouping, findings, finding);
+	list_other_subjects(findings, finding);
+}
+
+void health_report(const struct inventory *inventory)
+{
+	for (const char *const *id = doctor_ids; *id; id++)
+		for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_NOTE;
+		     severity++) {
+			struct sightings seen = { .id = *id, .severity = severity };
+
+			ARRAY_FOR_EACH(node, inventory->nodes)
+				add_node(&seen, inventory->findings, node);
+			if (seen.node)
+				report(inventory, &seen);
+		}
+}

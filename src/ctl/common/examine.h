@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The steps that check shares with the commands that it combines: doctor, record and compare. */
+#ifndef CTL_COMMON_EXAMINE_H
+#define CTL_COMMON_EXAMINE_H
+
+#include "cluster/cluster.h"
+#include "ctl/common/command.h"
+#include "doctor/doctor.h"
+
+/* These two return an exit status, and have complained unless that is 0. */
+
+/*
+ * Loads the host, and runs doctor's rules on it with any targets, --expect and this process's
+ * variables.
+ */
+int examine_host(struct invocation *invocation, struct doctor_result *result);
+/* Gives @cluster the ranges of every --subnet. */
+int examine_subnets(struct cluster *cluster, const struct invocation *invocation);
+
+/* Adds to the loaded host what only a recording needs: the time, and the cards' descriptions. */
+void examine_for_recording(struct source *source);
+
+#endif
