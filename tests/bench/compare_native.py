@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support.figures import report
 from support.harness import TestCase, ctl, ctl_json
-from support.pings import Fabric, Port, save_results
+from support.pings import Fabric, LeafSpine, Port, save_results
 from support.recorded import gpu_node
 
 HOST_COUNT = 1000
@@ -37,6 +37,18 @@ class Compare(TestCase):
         megabytes = sum(path.stat().st_size for path in files) / 1e6
         report("compare, seconds for 1,000 recordings of 8 rails", statistics.median(times),
                target="under 5", detail=f"median of {RUNS}; {megabytes:.0f} MB in the page cache")
+
+    def test_a_dead_spine_among_a_thousand_hosts(self) -> None:
+        files = save_results(LeafSpine(HOST_COUNT, leaves=32, rails=8, sample=8).kill_spine(0).results(), self.tmp)
+        times = []
+        for _ in range(RUNS):
+            start = time.monotonic()
+            told = ctl_json("compare", self.tmp, status=1)
+            times.append(time.monotonic() - start)
+            self.assertEqual([(each["id"], len(each["groups"])) for each in told["findings"]], [("router-drops", 32)])
+        megabytes = sum(path.stat().st_size for path in files) / 1e6
+        report("compare, seconds for the ping results of 1,000 hosts behind a dead spine", statistics.median(times),
+               target="under 5", detail=f"8 rails, 8 peers a host; median of {RUNS}; {megabytes:.0f} MB")
 
     def time_results(self, files: list[Path]) -> float:
         start = time.monotonic()

@@ -1,69 +1,19 @@
 """A Slurm cluster of two nodes, with the scripts of examples/."""
 
 import re
-import shutil
 from pathlib import Path
 
-from cluster import CONDA, NCCL_RANK, NODES, PATIENCE, ClusterTest, listens, on_node
-from support.harness import CTL, ROOT, ctl_json, run, wait_equal, wait_for
+from cluster import CONDA, NCCL_RANK, NODES, PATIENCE, ClusterTest, on_node
+from interop import slurm
+from interop.slurm import sinfo, states
+from support.harness import ROOT, ctl_json, run, wait_equal
 from support.network import ip, rdma, veth
-
-ETC = Path("/etc/slurm")
-CONTROLLER_PORT = 6817
-NODE_PORTS = {"a": 7001, "b": 7002}
-CONFIGURATION = """
-ClusterName=lab
-SlurmctldHost=head(127.0.0.1)
-SlurmctldPort={port}
-SlurmUser=root
-AuthInfo=socket={tmp}/munge
-StateSaveLocation={tmp}/state
-SlurmdSpoolDir={tmp}/spool-%n
-SlurmdPidFile={tmp}/%n.pid
-SlurmdParameters=config_overrides
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-MpiDefault=none
-MessageTimeout=60
-NodeName=a NodeAddr=127.0.0.1 Port={a} CPUs=1
-NodeName=b NodeAddr=127.0.0.1 Port={b} CPUs=1
-PartitionName=all Nodes=a,b Default=YES State=UP
-"""
-
-
-def sinfo(field):
-    listing = run("sinfo", "--noheader", "--Node", f"--format=%N {field}").stdout
-    return dict(line.split(" ", 1) for line in listing.splitlines())
-
-
-def states():
-    return sinfo("%T")
 
 
 class SlurmTest(ClusterTest):
     def start_slurm(self, *settings):
-        shutil.copy(CTL, "/usr/local/bin")
-        # Debian's package would make this link when it is installed.
-        if not (step := Path("/usr/sbin/slurmstepd")).exists():
-            step.symlink_to("slurmstepd-wlm")
-        ETC.mkdir(exist_ok=True)
-        (ETC / "slurm.conf").write_text(CONFIGURATION.format(tmp=self.tmp, port=CONTROLLER_PORT, **NODE_PORTS)
-                                        + "".join(f"{setting}\n" for setting in settings))
-        # Version 2 needs systemd.
-        (ETC / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
-        run("mungekey", "--create", "--keyfile", self.tmp / "key")
-        self.spawn("munged", "--foreground", "--force", "--socket", self.tmp / "munge", "--key-file", self.tmp / "key",
-                   "--pid-file", self.tmp / "munge.pid", "--seed-file", self.tmp / "seed")
-        wait_for((self.tmp / "munge").exists, "munged", PATIENCE)
-        self.start("head", CONTROLLER_PORT, "slurmctld-wlm", "-D")
-        for node, port in NODE_PORTS.items():
-            # The limit is that of Debian's slurmd.service.
-            self.start(node, port, "prlimit", "--memlock=unlimited", "slurmd-wlm", "-D", "-N", node)
-
-    def start(self, node, port, *command):
-        daemon = self.spawn(*on_node(node, *command))
-        wait_for(lambda: daemon.popen.poll() is not None or listens(port), f"daemon on {node}", PATIENCE)
-        self.assertIsNone(daemon.popen.poll(), daemon.log())
+        head, *nodes = (slurm.Machine(name, "127.0.0.1", on_node(name)) for name in ("head", *NODES))
+        slurm.start(self, head, nodes, *settings)
 
 
 class TaskProlog(SlurmTest):

@@ -10,6 +10,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from support import image
 from support.harness import run
 from support.network import ip, rdma, veth
 
@@ -17,6 +18,15 @@ CACHE = Path(os.environ["RDMAMAP_TEST_INTEROP"])
 PLUGINS = Path("/usr/lib/cni")
 PATIENCE = 400
 RAILS = (0, 1)
+PODMAN = """
+[network]
+network_backend = "cni"
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "none"
+runtime = "runc"
+"""
+CONFINED = ("--cap-drop=all", "--security-opt=no-new-privileges")
 
 
 @functools.cache
@@ -31,6 +41,16 @@ def prepare() -> None:
     for directory in ("/var/lib", "/var/log", "/var/tmp", "/etc/cni"):
         run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", directory)
     run("mount", "--make-rshared", "/")
+
+
+def podman(*arguments: Any, **options: Any) -> Any:
+    return run("podman", *arguments, timeout=PATIENCE, **options)
+
+
+@functools.cache
+def load_into_podman() -> None:
+    Path("/etc/containers/containers.conf").write_text(PODMAN)
+    podman("load", "--input", image.ARCHIVE)
 
 
 def add_rails() -> None:

@@ -1,35 +1,13 @@
 """The image under podman, Docker and skopeo."""
 
-import functools
 import json
 from pathlib import Path
 
 import node
-from node import PATIENCE
+from node import CONFINED, PATIENCE, podman
 from support import image
 from support.harness import ctl_json, run, wait_equal, wait_for
 from support.network import LabTest, ip, rdma
-
-PODMAN = """
-[network]
-network_backend = "cni"
-[engine]
-cgroup_manager = "cgroupfs"
-events_logger = "none"
-runtime = "runc"
-"""
-CONFINED = ("--cap-drop=all", "--security-opt=no-new-privileges")
-
-
-def podman(*arguments, **options):
-    return run("podman", *arguments, timeout=PATIENCE, **options)
-
-
-@functools.cache
-def load_into_podman():
-    Path("/etc/containers/containers.conf").write_text(PODMAN)
-    node.write_network("rail0", node.macvlan(0))
-    podman("load", "--input", image.ARCHIVE)
 
 
 class EngineTest(LabTest):
@@ -47,7 +25,8 @@ class EngineTest(LabTest):
 class Podman(EngineTest):
     def setUp(self):
         super().setUp()
-        load_into_podman()
+        node.load_into_podman()
+        node.write_network("rail0", node.macvlan(0))
 
     def start(self, *options):
         """The image's own command, on a macvlan. Returns its process id."""
