@@ -45,16 +45,6 @@ static const struct schema_member finding_members[] = {
 
 #undef OWNER
 
-/* Returns doctor's own copy of @id, or NULL. */
-static const char *find_id(const char *id)
-{
-	const char *const *known = doctor_ids;
-
-	while (*known && strcmp(*known, id) != 0)
-		known++;
-	return *known;
-}
-
 /* A text that does not fit SENTENCES_SIZE is cut short. Any other value adds nothing. */
 static void add_string(struct buffer *to, struct json_object *json)
 {
@@ -99,7 +89,10 @@ static int read_finding(struct findings *health, struct json_object *json, struc
 
 	if (err)
 		return err;
-	if (!find_id(told.id))
+
+	const char *id = findings_find_id(health, told.id);
+
+	if (!id)
 		return error_set(error, -EINVAL,
 				 ".id: this release does not know \"%s\". Use one release of "
 				 "rdma-mapd on all hosts",
@@ -109,8 +102,7 @@ static int read_finding(struct findings *health, struct json_object *json, struc
 			return error_set(error, -EINVAL,
 					 ".severity: \"%s\" is not error, warning or note",
 					 told.severity);
-	read_texts(health, finding_add(health, find_id(told.id), severity, "%s", told.subject),
-		   json);
+	read_texts(health, finding_add(health, id, severity, "%s", told.subject), json);
 	return 0;
 }
 
@@ -138,7 +130,7 @@ int health_read(struct inventory *inventory, struct node *node, struct json_obje
 		return -EINVAL;
 	for (size_t i = 0; i < count_items(skipped); i++) {
 		const char *told = json_object_get_string(json_object_array_get_idx(skipped, i));
-		const char *id = told ? find_id(told) : NULL;
+		const char *id = told ? findings_find_id(&node->health, told) : NULL;
 
 		node->health.failed |= id && inventory_mark_skipped(inventory, id);
 	}

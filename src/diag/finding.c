@@ -12,12 +12,13 @@
 
 const char *const severity_names[] = { "error", "warning", "note" };
 
-bool findings_know(const struct findings *findings, const char *id)
+const char *findings_find_id(const struct findings *findings, const char *id)
 {
-	for (const char *const *known = findings->ids; *known; known++)
-		if (strcmp(*known, id) == 0)
-			return true;
-	return false;
+	const char *const *known = findings->ids;
+
+	while (*known && strcmp(*known, id) != 0)
+		known++;
+	return *known;
 }
 
 static bool ran_out_of_memory(const struct finding *finding)
@@ -65,7 +66,7 @@ struct finding *finding_add(struct findings *findings, const char *id, enum seve
 	char subject[FINDING_SUBJECT_SIZE];
 	va_list arguments;
 
-	assert(findings_know(findings, id));
+	assert(findings_find_id(findings, id));
 	va_start(arguments, format);
 	vsnprintf(subject, sizeof(subject), format, arguments);
 	va_end(arguments);

@@ -59,7 +59,8 @@ struct finding *finding_add(struct findings *findings, const char *id, enum seve
 void findings_merge(struct findings *findings);
 
 size_t findings_count(const struct findings *findings, enum severity severity);
-bool findings_know(const struct findings *findings, const char *id);
+/* Returns the lasting copy of @id among the valid ids, or NULL. */
+const char *findings_find_id(const struct findings *findings, const char *id);
 /* Returns true if the user has asked to leave out the finding with this id and subject. */
 bool findings_ignore(const struct findings *findings, const char *id, const char *subject);
 bool findings_ran_out_of_memory(const struct findings *findings);

@@ -28,7 +28,7 @@ static int check_ids(const struct findings *findings, const char *list)
 		struct buffer known = { 0 };
 
 		id[strcspn(id, ":")] = '\0';
-		if (findings_know(findings, id))
+		if (findings_find_id(findings, id))
 			continue;
 		findings_list_ids(&known, findings->ids);
 		command_refuse_word(id, buffer_text(&known), "id", "--ignore");
