@@ -28,27 +28,12 @@ static void excuse_absent_hosts(struct analysis *analysis)
 	analysis_finish_round(analysis);
 }
 
-/* The ends are sorted by address, and have a state if their own host has listed them. */
-static bool is_duplicate(const struct mesh *mesh, size_t place)
-{
-	const struct mesh_end *end = &mesh->ends.items[place];
-
-	for (size_t i = place ? place - 1 : 0; i <= place + 1 && i < mesh->ends.count; i++) {
-		const struct mesh_end *other = &mesh->ends.items[i];
-
-		if (end->state && other->state && other->host != end->host &&
-		    ip_equal(&other->address, &end->address))
-			return true;
-	}
-	return false;
-}
-
 /* The finding duplicate-address accounts for the paths from and to such an address. */
 static void excuse_duplicates(struct analysis *analysis)
 {
 	ARRAY_FOR_EACH(path, analysis->open)
-		(*path)->explained = is_duplicate(analysis->mesh, (*path)->ends[MESH_FROM]) ||
-				     is_duplicate(analysis->mesh, (*path)->ends[MESH_TO]);
+		(*path)->explained = mesh_end_of(analysis->mesh, *path, MESH_FROM)->is_duplicate ||
+				     mesh_end_of(analysis->mesh, *path, MESH_TO)->is_duplicate;
 	analysis_finish_round(analysis);
 }
 

@@ -9,12 +9,6 @@
 	"Check that the hosts are up, and read what the launcher wrote to standard error."
 #define TEST_DATA "Start rdma-mapctl ping --serve on the peers, and run ping with --data."
 
-static int compare_end_addresses(const void *left, const void *right)
-{
-	return memcmp(&((const struct mesh_end *)left)->address,
-		      &((const struct mesh_end *)right)->address, sizeof(struct ip_address));
-}
-
 /* Returns true if one of the first @count findings has @address as its subject. */
 static bool is_reported(const struct findings *findings, size_t count, const char *address)
 {
@@ -32,11 +26,11 @@ static void report_duplicate(const struct mesh *mesh, struct findings *findings,
 	struct grouping grouping = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		if (all[i].state)
+		if (all[i].is_duplicate)
 			buffer_add_text(
 				grouping_add(&grouping, mesh->hosts.items[all[i].host].name),
 				all[i].netdev);
-	if (grouping.entries.count > 1 && !is_reported(findings, earlier, address))
+	if (grouping.entries.count && !is_reported(findings, earlier, address))
 		grouping_report_duplicate(&grouping, findings, address);
 	else
 		grouping_finish(&grouping, findings, NULL);
@@ -47,11 +41,8 @@ static void report_duplicates(const struct mesh *mesh, struct findings *findings
 	const size_t earlier = findings->list.count;
 
 	for (size_t start = 0, end; start < mesh->ends.count; start = end) {
-		const struct mesh_end *first = &mesh->ends.items[start];
-
-		end = RUN_END(mesh->ends, start, compare_end_addresses);
-		if (end - start > 1 && first->address.family && !ip_is_link_local(&first->address))
-			report_duplicate(mesh, findings, earlier, first, end - start);
+		end = RUN_END(mesh->ends, start, mesh_compare_addresses);
+		report_duplicate(mesh, findings, earlier, &mesh->ends.items[start], end - start);
 	}
 }
 

@@ -93,7 +93,8 @@ struct mesh_end {
 	char device[RDMAMAP_DEVICE_SIZE];
 	char netdev[RDMAMAP_NETDEV_SIZE];
 	bool is_no_rail; /* it has no address, and is the source of paths that no rail could take */
-	bool is_on_cable;		       /* its subnet is a cable of a ring */
+	bool is_duplicate; /* the results of its host and of another both list its address */
+	bool is_on_cable;  /* its subnet is a cable of a ring */
 	const struct mesh_host *unrouted_from; /* a host that has no route to it, or NULL */
 	size_t host;
 	size_t next;	 /* the next end of the same host */
@@ -183,6 +184,12 @@ static inline size_t mesh_index_at(const struct mesh *mesh, const struct mesh_pa
 				   enum mesh_side side, bool hosts)
 {
 	return hosts ? mesh_end_of(mesh, path, side)->host : path->ends[side];
+}
+
+static inline int mesh_compare_addresses(const void *left, const void *right)
+{
+	return memcmp(&((const struct mesh_end *)left)->address,
+		      &((const struct mesh_end *)right)->address, sizeof(struct ip_address));
 }
 
 static inline bool mesh_end_is_down(const struct mesh_end *end)

@@ -153,6 +153,27 @@ static void merge_documents(struct mesh *mesh)
 	free(moved);
 }
 
+/*
+ * An end has a state if its own host has listed it. A link-local address need only be unique on its
+ * link, so several hosts may have it.
+ */
+static void mark_duplicates(struct mesh *mesh)
+{
+	struct mesh_end *all = mesh->ends.items;
+
+	for (size_t start = 0, end; start < mesh->ends.count; start = end) {
+		size_t listed = 0;
+
+		end = RUN_END(mesh->ends, start, mesh_compare_addresses);
+		if (!all[start].address.family || ip_is_link_local(&all[start].address))
+			continue;
+		for (size_t i = start; i < end; i++)
+			listed += all[i].state != 0;
+		for (size_t i = start; i < end; i++)
+			all[i].is_duplicate = listed > 1 && all[i].state;
+	}
+}
+
 /* A path to an address that no document has. */
 struct unknown_peer {
 	struct mesh_path *path;
@@ -525,8 +546,10 @@ void mesh_resolve(struct mesh *mesh, const struct inventory *inventory)
 	add_recordings(mesh, inventory);
 	if (!mesh->failed)
 		merge_documents(mesh);
-	if (!mesh->failed)
+	if (!mesh->failed) {
+		mark_duplicates(mesh);
 		find_peers(mesh);
+	}
 	if (mesh->failed)
 		return;
 	name_hosts(mesh);

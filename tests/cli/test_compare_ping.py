@@ -237,6 +237,22 @@ class Culprits(PingTest):
             with self.subTest(seed=seed):
                 self.assertEqual(self.compare(fabric), sorted(expected))
 
+    def test_a_failed_path_always_gives_a_finding(self):
+        for seed in range(300):
+            chance = random.Random(seed)
+            fabric = Fabric(chance.randint(2, 5), chance.randint(1, 3), chance.choice(list(LAYOUTS)),
+                            chance.choice([None, 1]), seed % 3 == 0, seed)
+            ports = [Port(host, rail) for host in fabric.peers for rail in range(fabric.rails)]
+            addresses = {port: fabric.layout(port) for port in ports}
+            shared = chance.choice([("fe80::1", 64), addresses[ports[0]]])
+            addresses.update(dict.fromkeys(chance.sample(ports, chance.randint(0, 2)), shared))
+            fabric.layout = addresses.get
+            pairs = [pair for host in fabric.peers for pair in fabric.pairs(host)]
+            for pair in chance.choices(pairs, k=chance.randint(1, 5)):
+                fabric.fail(lambda *ends, pair=pair: ends == pair, chance.choice(list(STEP_OF)))
+            with self.subTest(seed=seed):
+                self.assertNotEqual(self.compare(fabric), [])
+
     def plant(self, fabric, port, kind):
         if kind == 0:
             fabric.hang(port.host)
@@ -320,6 +336,19 @@ class Gaps(PingTest):
         results = Fabric(3).results()
         results[2]["rails"].append(results[0]["rails"][0])
         self.assertEqual(self.compare(results), [("duplicate-address", "10.0.0.1")])
+
+    def test_an_address_on_two_hosts_explains_its_failed_paths(self):
+        fabric = Fabric(4).cut(Port(3, 1))
+        fabric.layout = lambda port: LAYOUTS["subnets"](Port(2, 1) if port == Port(3, 1) else port)
+        self.assertEqual(self.compare(fabric), [("duplicate-address", "10.1.0.3")])
+
+    def test_a_link_local_address_on_two_hosts_excuses_no_failure(self):
+        results = Fabric(3).fail(lambda source, target: source == Port(2, 1), "rdma-blocked").results()
+        for result in results:
+            for each in result["rails"] + result["paths"]:
+                if each["netdev"] == "rail1":
+                    each.update(address="fe80::1", prefix_len=64)
+        self.assertEqual(self.compare(results), [("port-reaches-none", "node2 mlx5_1:1")])
 
     def test_two_runs_are_one_host_and_namesakes_are_two(self):
         results = Fabric(3).cut(Port(2, 1)).results()
