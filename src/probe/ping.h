@@ -143,7 +143,7 @@ void ping_advise(struct buffer *out, const struct ping_result *result,
 int32_t ping_passing_size(const struct ping_result *result);
 /* If @step leaves the path unproved, returns why, in whole sentences. Otherwise returns NULL. */
 const char *ping_gap_of(const struct ping_result *result, enum ping_step step);
-/* Returns the last router that the lost flows reached. Its family is 0 if the cause has none. */
+/* Returns the router that refused the packets or last saw them. Its family is 0 if none did. */
 const struct ip_address *ping_last_hop(const struct ping_result *result);
 /* True if the flows step passed, but tested only the direction towards the peer. */
 bool ping_flows_are_one_way(const struct ping_result *result);

@@ -7,6 +7,7 @@
 
 #include "probe/ping.h"
 #include "query/fields.h"
+#include "snapshot/answer.h"
 
 static void set(struct ping_verdict *verdict, enum ping_step step, enum ping_outcome outcome)
 {
@@ -231,12 +232,25 @@ const char *ping_outcome_name(enum ping_outcome outcome)
 const struct ip_address *ping_last_hop(const struct ping_result *result)
 {
 	static const struct ip_address none;
-	const enum ping_cause cause = result->verdict.cause;
+	const struct ping_path *path = result->path;
+	const struct ip_address *refuser = &path->seen.refusal.from;
+	const struct ip_address source = answer_address(&path->rail.answer);
 
-	return cause == CAUSE_SOME_FLOWS_LOST || cause == CAUSE_CLASS_BLOCKED ||
-			       cause == CAUSE_RDMA_BLOCKED
-		       ? &result->path->seen.flows.last_hop
-		       : &none;
+	switch (result->verdict.cause) {
+	case CAUSE_SOME_FLOWS_LOST:
+	case CAUSE_CLASS_BLOCKED:
+	case CAUSE_RDMA_BLOCKED:
+		return &path->seen.flows.last_hop;
+	case CAUSE_ROUTER_MTU:
+		return &path->seen.sizes.router;
+	case CAUSE_PROHIBITED:
+	case CAUSE_UNREACHABLE:
+		/* Either host can refuse a packet too, and neither is a router. */
+		return ip_equal(refuser, &path->address) || ip_equal(refuser, &source) ? &none
+										       : refuser;
+	default:
+		return &none;
+	}
 }
 
 bool ping_flows_are_one_way(const struct ping_result *result)

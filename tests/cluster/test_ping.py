@@ -4,7 +4,7 @@ import collections
 import contextlib
 import json
 
-from support.fabric import FabricTest, Shape
+from support.fabric import ROCE, FabricTest, Shape
 from support.harness import CTL
 from support.pair import pick
 from support.traffic import HUNG, write_bw
@@ -19,8 +19,8 @@ SOME_LOST, BLOCKED = ("failed", "some-flows-lost"), ("failed", "class-blocked")
 class PingTest(FabricTest):
     """node1 probes. node2 and node4 are beyond the spines, and node3 is on its own leaf."""
 
-    def ping(self, *arguments, status, variables=(), peers="node[2,4]"):
-        done = self.hosts[0].run("env", *variables, CTL, "ping", "--json", "--timeout", 4, peers, *arguments,
+    def ping(self, *arguments, status, variables=(), peers="node[2,4]", timeout=4):
+        done = self.hosts[0].run("env", *variables, CTL, "ping", "--json", "--timeout", timeout, peers, *arguments,
                                  status=status)
         return json.loads(done.stdout)["paths"]
 
@@ -98,6 +98,20 @@ class Flows(PingTest):
         leaf = self.hosts[0].switch
         with leaf.dropping_roce():
             self.assert_blamed(self.ping(status=1), ("failed", "rdma-blocked"), leaf)
+
+    def test_a_router_that_refuses_packets_is_the_last_hop(self):
+        peer = self.hosts[1]
+        leaf, rail = peer.switch, peer.rails[0]
+        reject = f"{ROCE} reject with icmpx admin-prohibited"
+        for cause, fault, routers in (
+                ("prohibited", leaf.firewall(reject, "forward"), leaf.addresses),
+                ("prohibited", peer.firewall(reject), {None}),
+                ("unreachable", leaf.firewall("reject with icmpx host-unreachable", "forward"), leaf.addresses),
+                ("router-mtu", rail.with_switch_mtu(1500), leaf.addresses)):
+            with self.subTest(cause), fault:
+                (path,) = self.ping("--flows", 1, status=1, peers=rail.address, timeout=0.5)
+                self.assertEqual(path["cause"], cause)
+                self.assertIn(path["last_hop"], routers)
 
     def test_a_peer_that_drops_roce_blames_no_router(self):
         with self.hosts[1].rails[0].dropping_roce():
