@@ -37,7 +37,8 @@ class InTheServersProcess(ShareLab):
             self.assertEqual(self.dial(address).line(), "REJECTED data=busy")
             self.assertRegex(server.line(), "^CONNECT_REQUEST")
         self.assertNotIn("protocol", self.listend.log())
-        self.calls(closed, "exhaust")
+        # The thread has written to the closed descriptor 2. TSan must know that it ended before 2 is used again.
+        self.calls(closed, "join", "exhaust")
         for _ in range(2):
             client = self.dial()
             self.assertEqual((closed.ask("wait 0 poll 20000"), closed.ask("get 0 reject")[:7], client.line()),

@@ -10,7 +10,7 @@
  *	ack                                   the event that was kept
  *	wait C HOW MILLISECONDS               poll, ppoll, select, pselect, epoll, edge or oneshot
  *	option I tos|timeout VALUE, qp        the second shows those of the last accepted request
- *	handle SIGNAL restart|interrupt|fork, fork, spawn, cancel
+ *	handle SIGNAL restart|interrupt|fork, fork, spawn, cancel, join
  *	forks                                 how often a handler has forked
  *	alarm MILLISECONDS C                  get, with SIGALRM after so long
  *	lock guard|take|release               a lock of the program's; guard has fork() take it
@@ -308,6 +308,8 @@ static int call(FILE *out, char *const *words)
 		return IS(words[0], "fork") ? start_child() : spawn_child();
 	if (IS(words[0], "cancel"))
 		return pthread_cancel(last_thread) || pthread_join(last_thread, NULL);
+	if (IS(words[0], "join"))
+		return pthread_join(last_thread, NULL);
 	if (IS(words[0], "lock"))
 		return call_on_own_lock(words[1]);
 	if (IS(words[0], "become"))
