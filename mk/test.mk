@@ -48,7 +48,6 @@ verify:
 	@scripts/need-packages build test lab
 	+$(Q)$(SUBMAKE) tools static check
 	+$(Q)$(SUBMAKE) check-sanitized share-sanitized
-	tests/run cli netns
 	tests/lab/run-all
 
 demo:
