@@ -5,21 +5,31 @@
  *
  * A hostname alone does not identify a host, since many are called localhost. Nor do the devices,
  * since every namespace of a machine can see them. So two recordings must also share the MAC of an
- * RDMA port's netdev, or the GUID of a port that needs no netdev.
+ * RDMA port's netdev, or the GUID of a port that needs no netdev. A host that was renamed is known
+ * by such a port together with its address.
  */
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
+#include <sys/param.h>
+#include <time.h>
 
 #include "cluster/inventory.h"
 #include "rails/port.h"
 #include "util/text.h"
 
+/* Recordings that are fewer seconds apart may show two clones, and not one renamed host. */
+#define LEAST_TIME_TO_RENAME 3600
+
 /* What is kept of each recording. */
 
-static int add_mark(struct inventory *inventory, const char *text, bool is_of_port)
+/* @port is NULL for the mark of any other card. */
+static int add_mark(struct inventory *inventory, const char *text, const struct rail_port *port)
 {
-	struct mark mark = { .node = inventory->nodes.count - 1, .is_of_port = is_of_port };
+	struct mark mark = { .node = inventory->nodes.count - 1, .is_of_port = port };
 
+	if (port && port->address)
+		mark.address = answer_address(port->address);
 	TEXT_COPY(mark.text, text);
 	return text[strspn(text, "0:")] ? ARRAY_APPEND(inventory->marks, mark) : 0;
 }
@@ -35,11 +45,11 @@ static int add_marks(struct inventory *inventory, const struct survey *survey)
 				       host_port_works_without_address(port->port)
 					       ? port->device->node_guid
 					       : port->best->mac,
-				       true);
+				       port);
 	ARRAY_FOR_EACH(link, survey->host->links)
 		if (!err && link->pci[0])
 			err = add_mark(inventory, MAC_TEXT(link->mac.bytes, link->mac.length),
-				       false);
+				       NULL);
 	return err;
 }
 
@@ -117,6 +127,7 @@ static void add_facts(struct buffer *facts, const struct inventory *inventory, s
 	const struct host *host = survey->host;
 
 	add_thing(facts, "", "the host");
+	add_fact(facts, "name", "%s", host->hostname);
 	add_fact(facts, "kernel", "%s", host->kernel);
 	if (host->memlock_kib == HOST_MEMLOCK_UNLIMITED)
 		add_fact(facts, "locked memory", "unlimited");
@@ -141,9 +152,12 @@ static void add_facts(struct buffer *facts, const struct inventory *inventory, s
 int history_note(struct inventory *inventory, size_t first, const struct survey *survey)
 {
 	struct node *node = &inventory->nodes.items[inventory->nodes.count - 1];
+	struct tm parts = { 0 };
 
 	if (!survey->host->recorded_at[0])
 		return 0;
+	if (strptime(survey->host->recorded_at, "%Y-%m-%dT%H:%M:%SZ", &parts))
+		node->time = timegm(&parts);
 	TEXT_COPY(node->recorded_at, survey->host->recorded_at);
 	add_facts(&node->facts, inventory, first, survey);
 	return node->facts.failed ? -ENOMEM : add_marks(inventory, survey);
@@ -236,6 +250,14 @@ static void add_changes(struct grouping *grouping, const struct node *older,
 
 /* Which recordings are of one host. */
 
+static int compare_without_domains(const char *a, const char *b)
+{
+	const size_t length = strcspn(a, ".");
+
+	return length != strcspn(b, ".") ? COMPARE(length, strcspn(b, "."))
+					 : strncasecmp(a, b, length);
+}
+
 static int compare_marks(const void *left, const void *right, void *nodes)
 {
 	const struct node *all = nodes;
@@ -243,7 +265,9 @@ static int compare_marks(const void *left, const void *right, void *nodes)
 	const struct mark *b = right;
 	const int order = strcmp(a->text, b->text);
 
-	return order ? order : strcmp(all[a->node].origin.hostname, all[b->node].origin.hostname);
+	return order ? order
+		     : compare_without_domains(all[a->node].origin.hostname,
+					       all[b->node].origin.hostname);
 }
 
 static void join_by_marks(struct inventory *inventory, size_t *same)
@@ -261,6 +285,60 @@ static void join_by_marks(struct inventory *inventory, size_t *same)
 		for (size_t i = start; is_of_port && i < end; i++)
 			sets_join(same, all[start].node, all[i].node);
 	}
+}
+
+static int compare_addressed_marks(const struct mark *a, const struct mark *b)
+{
+	const int order = strcmp(a->text, b->text);
+
+	return order ? order : memcmp(&a->address, &b->address, sizeof(a->address));
+}
+
+static int compare_marks_in_time(const void *left, const void *right, void *nodes)
+{
+	const struct node *all = nodes;
+	const struct mark *a = left;
+	const struct mark *b = right;
+	const int order = compare_addressed_marks(a, b);
+
+	return order ? order : COMPARE(all[a->node].time, all[b->node].time);
+}
+
+/* The times of a host's first and last recording. */
+struct span {
+	int64_t first;
+	int64_t last;
+};
+
+/* Joins two hosts that share a port and its address, if one was last seen well before the other. */
+static void join_renamed(struct inventory *inventory, size_t *same)
+{
+	struct span *spans = calloc(inventory->nodes.count, sizeof(*spans));
+	struct mark *all = inventory->marks.items;
+
+	inventory->findings->failed |= !spans;
+	if (!spans)
+		return;
+	for (size_t i = 0; i < inventory->nodes.count; i++) {
+		const int64_t time = inventory->nodes.items[i].time;
+		struct span *span = &spans[sets_find(same, i)];
+
+		*span = (struct span){ span->first ? MIN(span->first, time) : time,
+				       MAX(span->last, time) };
+	}
+	qsort_r(all, inventory->marks.count, sizeof(*all), compare_marks_in_time,
+		inventory->nodes.items);
+	for (size_t i = 1; i < inventory->marks.count; i++) {
+		const struct span older = spans[sets_find(same, all[i - 1].node)];
+		const struct span newer = spans[sets_find(same, all[i].node)];
+
+		if (!all[i].address.family || compare_addressed_marks(&all[i - 1], &all[i]) ||
+		    !older.last || newer.first - older.last < LEAST_TIME_TO_RENAME)
+			continue;
+		sets_join(same, all[i - 1].node, all[i].node);
+		spans[sets_find(same, all[i].node)] = (struct span){ older.first, newer.last };
+	}
+	free(spans);
 }
 
 /* A recording, in the sequence of its host's recordings. */
@@ -297,6 +375,7 @@ static moment_list order_recordings(struct inventory *inventory)
 	if (!same)
 		return all;
 	join_by_marks(inventory, same);
+	join_renamed(inventory, same);
 	for (size_t i = 0; i < inventory->nodes.count; i++)
 		if (ARRAY_APPEND(all, { sets_find(same, i), &inventory->nodes.items[i] }))
 			inventory->findings->failed = true;
@@ -342,6 +421,47 @@ static void report_changes(const struct inventory *inventory, const moment_list 
 	grouping_finish(&grouping, inventory->findings, finding);
 }
 
+/* Returns the newest recording that a later one of its host replaces, or NULL. */
+static const struct moment *find_last_replaced(const moment_list *all)
+{
+	const struct moment *last = NULL;
+
+	ARRAY_FOR_EACH(each, *all)
+		if (each->node->is_outdated && each->node->time &&
+		    each->node->time < each[1].node->time &&
+		    (!last || each->node->time > last->node->time))
+			last = each;
+	return last;
+}
+
+/*
+ * The hosts of one round are not recorded in the same second. So a host has missed the last round
+ * if its newest recording is nearer to the round before.
+ */
+static void report_left_behind(const struct inventory *inventory, const moment_list *all)
+{
+	const struct finding_words words = {
+		ID_NOT_COMPARED, SEVERITY_WARNING, "old recordings",
+		"Other hosts were recorded again, but these were not, so they may be down. The "
+		"other "
+		"findings show them as they were.",
+		"Check that these hosts are up, and record them again. If only some hosts were "
+		"meant to be "
+		"recorded again, leave out the older recordings of those."
+	};
+	const struct moment *last = find_last_replaced(all);
+	struct grouping grouping = { 0 };
+
+	if (!last)
+		return;
+	ARRAY_FOR_EACH(node, inventory->nodes)
+		if (!node->is_outdated && node->time &&
+		    node->time - last->node->time < last[1].node->time - node->time)
+			buffer_printf(grouping_add(&grouping, node->name), "last recorded on %.*s",
+				      (int)strcspn(node->recorded_at, "T"), node->recorded_at);
+	grouping_report(&grouping, inventory->findings, words);
+}
+
 void history_check(struct inventory *inventory)
 {
 	const moment_list all =
@@ -349,6 +469,7 @@ void history_check(struct inventory *inventory)
 
 	inventory_name_nodes(inventory);
 	report_changes(inventory, &all);
+	report_left_behind(inventory, &all);
 	free(all.items);
 	inventory_drop_outdated(inventory);
 }

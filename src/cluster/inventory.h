@@ -34,6 +34,7 @@ struct node {
 		places; /* a list with attachment_write_place() of each port that has an address */
 	struct buffer facts; /* what history.c needs to say what changed */
 	char recorded_at[sizeof(((struct host *)0)->recorded_at)];
+	int64_t time;		 /* @recorded_at in seconds, or 0 if that is no time */
 	bool is_outdated;	 /* a newer recording shows the same host */
 	bool has_closed_port;	 /* the user who recorded it cannot open an active port */
 	bool knows_routes;	 /* its recording has the routing tables */
@@ -106,6 +107,7 @@ struct mark {
 	char text[RDMAMAP_MAC_SIZE];
 	size_t node;
 	bool is_of_port;
+	struct ip_address address; /* the port's best routable one, if it has any */
 };
 
 struct inventory {

@@ -227,6 +227,41 @@ class History(RecordingsTest):
         self.assertEqual(len(self.told["findings"]), 1)
         self.assertEqual(self.changes()["kernel of the host was 6.0, is 6.1"], ["node0", "node1", "node2"])
 
+    def rounds(self, *rounds):
+        """Each round lists the hosts that were recorded on one day, a second apart."""
+        self.nodes = []
+        for day, numbers in enumerate(rounds, 1):
+            for second, number in enumerate(numbers):
+                self.nodes.append(full_node(number))
+                self.nodes[-1].host["recorded_at"] = f"2026-03-0{day}T08:00:0{second}Z"
+
+    def test_a_host_that_is_missing_from_the_last_round(self):
+        for rounds in (([0, 1, 2], [0, 1]), ([2, 0], [0]), ([0, 1, 2], [0, 1, 2], [0, 1])):
+            with self.subTest(rounds):
+                self.rounds(*rounds)
+                self.assertEqual(self.compare()["warning not-compared: old recordings"],
+                                 (f"last recorded on 2026-03-0{len(rounds) - 1}", "node2"))
+
+    def test_a_host_that_is_new_or_back_is_not_missing(self):
+        for rounds in (([0, 1], [2, 0, 1]), ([0, 1, 2], [0, 1], [2, 0, 1])):
+            with self.subTest(rounds):
+                self.rounds(*rounds)
+                self.assertEqual(list(self.compare()), ["note changed: hosts"])
+
+    def test_a_renamed_host(self):
+        for name, time in (("node0.lab", "2026-03-01T08:00:01Z"), ("gpu7", "2026-03-02T08:00:00Z")):
+            self.today.host.update(hostname=name, recorded_at=time)
+            self.assertEqual(self.compare(), {"note changed: hosts": (f"name of the host was node0, is {name}", name)})
+
+    def test_a_clone_is_no_renamed_host(self):
+        for rounds in (([0, 0],), ([0], [0, 0]), ([0, 0], [0, 0])):
+            with self.subTest(rounds):
+                self.rounds(*rounds)
+                for node in self.nodes:
+                    if node.host["recorded_at"].endswith("1Z"):
+                        node.host["hostname"] = "clone"
+                self.assertIn("error duplicate-address: 10.0.0.1", self.compare())
+
     def test_hosts_that_share_only_a_name_are_two(self):
         self.nodes[1] = full_node(1)
         for number, node in enumerate(self.nodes):
