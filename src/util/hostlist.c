@@ -11,6 +11,7 @@
 
 #define NAME_SIZE 256
 #define DIGITS "0123456789"
+#define SEPARATORS ",;" TEXT_WHITE_SPACE /* between the words of a host file */
 #define MOST_DIGITS 9
 #define MOST_FILE_SIZE (16 << 20)
 
@@ -108,14 +109,21 @@ static int expand(struct expansion *expansion, size_t length, const char *rest, 
 	return err;
 }
 
+/* Returns the end of the name at @text. A separator between brackets does not end it. */
+static const char *find_end(const char *text, const char *separators)
+{
+	while (*text && !strchr(separators, *text))
+		text += *text == '[' ? strcspn(text, "]") : 1;
+	return text;
+}
+
 int hostlist_expand(hostlist *names, const char *text, struct error *error)
 {
 	struct expansion expansion = { names, text, error, "" };
 
 	for (const char *start = text, *end;; start = end + (*end == ',')) {
 		start += strspn(start, TEXT_WHITE_SPACE);
-		for (end = start; *end && !strchr("," TEXT_WHITE_SPACE, *end);)
-			end += *end == '[' ? strcspn(end, "]") : 1;
+		end = find_end(start, "," TEXT_WHITE_SPACE);
 
 		const int err = expand(&expansion, 0, start, end);
 
@@ -125,31 +133,51 @@ int hostlist_expand(hostlist *names, const char *text, struct error *error)
 	}
 }
 
-static int add_line(hostlist *names, char *line, struct error *error)
+static int add_word(hostlist *names, const char *start, size_t length, struct error *error)
 {
+	char word[NAME_SIZE];
 	char host[NAME_SIZE];
 
-	line += strspn(line, TEXT_WHITE_SPACE);
-	line[strcspn(line, "#" TEXT_WHITE_SPACE)] = '\0';
-	if (!*line)
-		return 0;
-	if (strlen(line) >= sizeof(host))
+	if (length >= sizeof(word))
 		return error_set(error, -EINVAL, "the name is too long");
-	ip_split_port(host, sizeof(host), strchr(line, '@') ? strchr(line, '@') + 1 : line);
+	snprintf(word, sizeof(word), "%.*s", (int)length, start);
+	ip_split_port(host, sizeof(host), strchr(word, '@') ? strchr(word, '@') + 1 : word);
 	return hostlist_expand(names, host, error);
 }
 
+/* True for a word that describes the host before it: a number, or a part of "slots = 8". */
+static bool is_setting(const char *word, size_t length)
+{
+	return memchr(word, '=', length) || strspn(word, DIGITS) == length ||
+	       word[length + strspn(word + length, TEXT_WHITE_SPACE)] == '=';
+}
+
+static int add_line(hostlist *names, char *line, struct error *error)
+{
+	int err = 0;
+
+	line[strcspn(line, "#")] = '\0';
+	line += strspn(line, SEPARATORS);
+	for (const char *word = line, *end; !err && *word; word = end + strspn(end, SEPARATORS)) {
+		end = find_end(word, SEPARATORS);
+		if (word == line || !is_setting(word, (size_t)(end - word)))
+			err = add_word(names, word, (size_t)(end - word), error);
+	}
+	return err;
+}
+
+/* A line ends with LF, CR LF or CR. */
 static int add_lines(hostlist *names, char *text, const char *path, struct error *error)
 {
-	size_t number = 0;
-
-	for (char *line; (line = strsep(&text, "\n"));) {
+	for (size_t number = 1; text && *text; number++) {
 		struct error cause = { "" };
-		const int err = add_line(names, line, &cause);
+		const bool ends_with_two = strncmp(text + strcspn(text, "\r\n"), "\r\n", 2) == 0;
+		const int err = add_line(names, strsep(&text, "\r\n"), &cause);
 
-		number++;
 		if (err)
 			return error_set(error, err, "%s:%zu: %s", path, number, cause.text);
+		if (ends_with_two)
+			text++;
 	}
 	return 0;
 }

@@ -20,8 +20,8 @@ bool hostlist_has_range(const char *text);
 /* Expands names that are separated by commas or white space. Each may have several ranges. */
 int hostlist_expand(hostlist *names, const char *text, struct error *error);
 /*
- * Takes the host from each line, as in "node1 slots=8", "node1:8" or "user@node1". A "#" starts a
- * comment. The path "-" is standard input.
+ * Takes the hosts from lines such as "node1 slots=8", "node1:8", "user@node1" or "node1 node2". A
+ * "#" starts a comment. The path "-" is standard input.
  */
 int hostlist_read_file(hostlist *names, const char *path, struct error *error);
 
