@@ -9,7 +9,6 @@
 
 #include "check/recording.h"
 #include "kernel/sysfs.h"
-#include "rails/rails.h"
 #include "snapshot/hash.h"
 #include "snapshot/runtime.h"
 #include "util/fd.h"
@@ -32,6 +31,7 @@ struct participant {
 	char id[ID_SIZE];
 	struct roster roster; /* only in the leader */
 	struct selector no_filters;
+	bool needs_server; /* it starts only once an earlier process has freed the port */
 	struct ping_server *server;
 	pthread_t server_thread;
 	int server_stop; /* -1 unless the server is running */
@@ -39,7 +39,7 @@ struct participant {
 
 /*
  * The id starts with the node's name, so that ids sort as names do. The rest tells apart nodes that
- * share a name. A process that is restarted gets its old id, and so is not counted twice.
+ * share a name. A process that is started again gets the old id, and replaces the earlier one.
  */
 static void identify(struct participant *participant)
 {
@@ -51,6 +51,7 @@ static void identify(struct participant *participant)
 
 	*self = (struct member){ participant->id, .rank = job->rank };
 	self->kind = job->is_extra ? MEMBER_EXTRA : request->survey ? MEMBER_NODE : MEMBER_FAILED;
+	self->pins_gid_index = request->scope->pins_gid_index;
 	gethostname(self->hostname, sizeof(self->hostname) - 1);
 	if (request->survey && request->survey->host->hostname[0])
 		TEXT_COPY(self->hostname, request->survey->host->hostname);
@@ -125,47 +126,6 @@ static int arrive(struct participant *participant)
 	return err;
 }
 
-/* A device list that selects none of the rails puts a job on other ports, which are not probed. */
-static void note_other_ports(struct buffer *lines, const struct job_client *client,
-			     const struct rails *rails)
-{
-	const struct device_list list = client_list_of(client);
-	struct buffer others = { 0 };
-	bool has_rail = false;
-
-	ARRAY_FOR_EACH(port, rails->ports) {
-		if (!*list.items || list_excludes(list, port))
-			continue;
-		has_rail |= port->role == ROLE_RAIL || port->role == ROLE_LOST;
-		if (port->usable)
-			buffer_add_text(buffer_next_item(&others, ", "), port->name);
-	}
-	if (!has_rail && others.length)
-		buffer_add_line(lines,
-				"%s selects %s, which check probes only if a target names it",
-				list.variable, buffer_text(&others));
-	lines->failed |= others.failed;
-	buffer_free(&others);
-}
-
-static int note_unprobed_ports(struct buffer *lines, const struct check_request *request)
-{
-	const struct job_start start = { .variables = request->variables,
-					 .is_here = request->is_live,
-					 .refusal = &(struct error){ "" } };
-	client_list clients = { 0 };
-	struct rails rails = { 0 };
-	int err = rails_choose(&rails, request->survey, &rails_plain_question);
-
-	if (!err)
-		err = consumers_add_all(&clients, &start);
-	ARRAY_FOR_EACH(client, clients)
-		note_other_ports(lines, client, &rails);
-	clients_free(&clients);
-	rails_free(&rails);
-	return err;
-}
-
 /* Probes the paths to @peers, and appends the result to @out. */
 static int probe(struct participant *participant, const hostlist *peers, struct buffer *out)
 {
@@ -195,8 +155,7 @@ static int probe(struct participant *participant, const hostlist *peers, struct 
 			&plan.left_out,
 			"its server could not listen on port %jd, so give check another --port",
 			(intmax_t)request->settings.port);
-	if (!err)
-		err = note_unprobed_ports(&plan.left_out, request);
+	buffer_add_text(&plan.left_out, buffer_text(&request->scope->other_ports));
 	if (!err)
 		err = ping_probe(&run, &plan);
 	if (err == -EINTR)
@@ -272,11 +231,18 @@ static int take_part(struct participant *participant)
 
 	if (err)
 		return err;
-	err = arrive(participant);
+	err = exchange_claim(exchange);
+	if (!err && participant->needs_server) {
+		participant->needs_server = false;
+		start_server(participant);
+	}
+	if (!err)
+		err = arrive(participant);
 	if (!err)
 		err = exchange->is_leader ? lead(participant) : follow(participant);
 	/* A process that leaves early must not be counted, and one that has the verdict says so. */
-	unlink(EXCHANGE_PATH(exchange, err ? TRAY_ARRIVALS : TRAY_PLANS, participant->id));
+	if (err != -ECANCELED)
+		unlink(EXCHANGE_PATH(exchange, err ? TRAY_ARRIVALS : TRAY_PLANS, participant->id));
 	exchange_leave(exchange);
 	roster_free(&participant->roster);
 	return err;
@@ -290,10 +256,10 @@ int check_run(const struct check_request *request, struct check_outcome *outcome
 	int err = -ESTALE;
 
 	identify(&participant);
-	*exchange = (struct exchange){ request->directory, request->job->name,
-				       participant.self.node, request->stop_fd, .error = error };
-	if (participant.self.kind == MEMBER_NODE && request->is_live)
-		start_server(&participant);
+	*exchange =
+		(struct exchange){ request->directory, request->job->name, participant.self.node,
+				   participant.id,     request->stop_fd,   .error = error };
+	participant.needs_server = participant.self.kind == MEMBER_NODE && request->is_live;
 	for (int32_t run = 0; err == -ESTALE && run < MOST_RUNS; run++)
 		err = take_part(&participant);
 	stop_server(&participant);

@@ -11,11 +11,12 @@
 #define CHECK_CHECK_H
 
 #include "check/roster.h"
+#include "check/scope.h"
 #include "probe/ping.h"
 
 struct check_request {
 	const struct check_job *job;
-	char *const *variables; /* the job's environment: NAME=value, up to a NULL */
+	const struct check_scope *scope; /* all zeros if this node was not examined */
 	const char *directory;
 	int64_t timeout; /* how long the leader waits for the next process */
 	int stop_fd;	 /* the check is interrupted once this is readable */

@@ -26,12 +26,15 @@
 #define LONGEST_PAUSE SECOND
 #define PAUSE_SHARE 4
 #define REMOVAL_PATIENCE (5 * SECOND)
+/* A process that was replaced notices that and stops its server within this time. */
+#define HANDOVER (2 * LONGEST_PAUSE)
 #define STATE_SIZE 512
 /* The room that a path needs after the shared directory. */
 #define NAME_ROOM 512
 #define WALK_DESCRIPTORS 4
 
-static const char *const tray_names[TRAY_COUNT] = { "hosts", "arrivals", "plans", "pings" };
+static const char *const tray_names[TRAY_COUNT] = { "claims", "hosts", "arrivals", "plans",
+						    "pings" };
 
 static int failed(const struct exchange *exchange, const char *action, const char *path)
 {
@@ -266,6 +269,8 @@ int exchange_join(struct exchange *exchange)
 	if (strlen(exchange->directory) > PATH_MAX - NAME_ROOM)
 		return error_set(exchange->error, -ENAMETOOLONG,
 				 "the directory's name is too long");
+	if (!exchange->started)
+		exchange->started = clock_now();
 	exchange->is_leader = false;
 	exchange->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	for (const int64_t start = clock_now();;) {
@@ -302,6 +307,53 @@ void exchange_leave(struct exchange *exchange)
 	write_state(exchange);
 }
 
+/* Claims. */
+
+/* Returns when the process that has claimed this id started, or 0 if none has. */
+static int64_t read_claim(const struct exchange *exchange)
+{
+	struct buffer text = { 0 };
+	int64_t started = 0;
+
+	if (buffer_read_file(&text, EXCHANGE_PATH(exchange, TRAY_CLAIMS, exchange->id),
+			     STATE_SIZE) == 0)
+		started = strtoll(buffer_text(&text), NULL, 10);
+	buffer_free(&text);
+	return started;
+}
+
+/* Two processes can write the claim at once, so each repeats this while the run is gathering. */
+static int hold_claim(const struct exchange *exchange)
+{
+	const int64_t holder = read_claim(exchange);
+	struct buffer text = { 0 };
+
+	if (holder == exchange->started)
+		return 0;
+	if (holder > exchange->started)
+		return error_set(exchange->error, -ECANCELED,
+				 "a newer check on this node has taken the place of this one");
+	buffer_printf(&text, "%jd\n", (intmax_t)exchange->started);
+
+	const int err = exchange_post(exchange, TRAY_CLAIMS, exchange->id, &text);
+
+	buffer_free(&text);
+	return err;
+}
+
+int exchange_claim(struct exchange *exchange)
+{
+	const int64_t holder = read_claim(exchange);
+	int err = hold_claim(exchange);
+
+	if (err || !holder || holder == exchange->started)
+		return err;
+	unlink(EXCHANGE_PATH(exchange, TRAY_ARRIVALS, exchange->id));
+	for (const int64_t start = clock_now(); !err && clock_now() - start < HANDOVER;)
+		err = pause_since(exchange, start);
+	return err;
+}
+
 /* Waiting. */
 
 int exchange_await(struct exchange *exchange, enum phase phase)
@@ -310,6 +362,9 @@ int exchange_await(struct exchange *exchange, enum phase phase)
 
 	for (const int64_t start = clock_now(); !err; err = pause_since(exchange, start)) {
 		read_state(exchange);
+		err = phase == PHASE_PROBING ? hold_claim(exchange) : 0;
+		if (err)
+			break;
 		if (exchange->state.phase >= phase)
 			return exchange->state.phase < PHASE_ABANDONED ? 0 : -ESTALE;
 		if (is_silent(exchange))
@@ -359,6 +414,8 @@ int exchange_gather(struct exchange *exchange, enum tray tray, size_t count, int
 		if (ids->count > known)
 			last_news = clock_now();
 		known = ids->count;
+		if (!err && tray == TRAY_ARRIVALS)
+			err = hold_claim(exchange);
 		if (!err && known < count && tray == TRAY_ARRIVALS &&
 		    find_newest(exchange) > exchange->number)
 			err = -ESTALE;

@@ -10,7 +10,8 @@
  *
  * Functions that return int give 0 or a negative errno. -EINTR means that stop_fd became readable.
  * -ESTALE means that the run has been abandoned, so the caller should leave it and join again. Any
- * other failure has a message in exchange->error.
+ * other failure has a message in exchange->error. One of those is -ECANCELED, which means that a
+ * later process with the same id has taken the place of this one.
  */
 #ifndef CHECK_EXCHANGE_H
 #define CHECK_EXCHANGE_H
@@ -32,6 +33,7 @@ enum phase {
 
 /* The directories of a run. Each has a file for each process, under that process's id. */
 enum tray {
+	TRAY_CLAIMS,   /* when the newest process with that id started */
 	TRAY_HOSTS,    /* its recording */
 	TRAY_ARRIVALS, /* who it is, and what doctor found there */
 	TRAY_PLANS,    /* the ids of its peers, from the leader */
@@ -51,6 +53,7 @@ struct exchange {
 	const char *directory;
 	const char *job;
 	const char *node; /* this node's name, for the state */
+	const char *id;	  /* only processes that share a clock_now() may have the same */
 	int stop_fd;
 	struct error *error;
 	/* exchange_join() sets these. */
@@ -59,6 +62,7 @@ struct exchange {
 	struct run_state state;
 	/* The rest is private. */
 	int64_t number;
+	int64_t started; /* when this process first joined a run */
 	/* When the state was last seen to change. In the leader: when it last looked for files. */
 	_Atomic int64_t changed_at;
 	pthread_mutex_t lock;
@@ -68,6 +72,8 @@ struct exchange {
 
 /* Joins the run that is gathering, or starts one. After a success, call exchange_leave(). */
 int exchange_join(struct exchange *exchange);
+/* Call it after joining. Takes the place of an earlier process with this id, and lets it leave. */
+int exchange_claim(struct exchange *exchange);
 /* If the leader leaves before the run is done, it abandons the run. */
 void exchange_leave(struct exchange *exchange);
 

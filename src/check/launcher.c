@@ -6,11 +6,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "snapshot/hash.h"
 #include "util/text.h"
 
 #define MOST_PROCESSES 1000000
+#define SUFFIX_SIZE sizeof("-12345678")
 
 /* The names of a launcher's variables. The last four may be NULL. */
 struct launcher {
@@ -148,9 +150,53 @@ int check_job_read(struct check_job *job, const char *hosts, struct error *error
 
 	*job = (struct check_job){ .size = 1, .rank = -1 };
 
-	const int err = launcher ? read_launcher(job, launcher, error) : 0;
+	int err = launcher ? read_launcher(job, launcher, error) : 0;
+	/* A launcher without ids may be a job script that has only exported the variables. */
+	const size_t started = launcher && launcher->ids[0] ? job->size : 1;
 
-	return !err && hosts ? read_hosts(job, hosts, error) : err;
+	if (!err && hosts)
+		err = read_hosts(job, hosts, error);
+	if (!err && job->size == 1 && started > 1)
+		return error_set(
+			error, -EINVAL,
+			"--hosts \"%.200s\" stands for one node, but the launcher has started %zu "
+			"processes, so no path would be tested. Leave out --hosts",
+			hosts, started);
+	job->name_length = MIN(strlen(job->name), sizeof(job->name) - SUFFIX_SIZE);
+	return err;
+}
+
+void check_job_distinguish(struct check_job *job, const char *text)
+{
+	const uint64_t hash =
+		hash_step(hash_bytes(job->name, strlen(job->name)), hash_bytes(text, strlen(text)));
+
+	snprintf(job->name + job->name_length, SUFFIX_SIZE, "-%08" PRIx32, (uint32_t)hash);
+}
+
+int check_job_confirm_alone(const struct check_job *job, const char *hostname, struct error *error)
+{
+	const char *const names[] = { hostname, "localhost", value_of("SLURMD_NODENAME") };
+
+	if (job->nodes.count != 1)
+		return 0;
+
+	const char *given = job->nodes.items[0];
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i] && hostlist_same_host(given, names[i]))
+			return 0;
+	if (access(given, F_OK) == 0)
+		return error_set(error, -EINVAL,
+				 "--hosts reads no file, and \"%.200s\" is not this host. Give the "
+				 "number of "
+				 "nodes, or their names as in node[01-16]",
+				 given);
+	return error_set(
+		error, -EINVAL,
+		"--hosts names only \"%.200s\", which is not this host. Give the number of "
+		"nodes, or all their names as in node[01-16],gpu7",
+		given);
 }
 
 void check_job_free(struct check_job *job)

@@ -16,6 +16,7 @@ struct check_job {
 	int64_t rank;		  /* of this process, from 0; or -1 */
 	bool is_extra;		  /* another process of the job checks this node */
 	const char *node;	  /* the launcher's name for this node, or NULL */
+	size_t name_length;	  /* of the part of @name that check_job_distinguish() keeps */
 	hostlist nodes;		  /* the names of all the nodes, if they are known */
 };
 
@@ -24,6 +25,10 @@ struct check_job {
  * Returns 0, -ENOMEM, or -EINVAL with a message in @error.
  */
 int check_job_read(struct check_job *job, const char *hosts, struct error *error);
+/* Changes the job's name, so that this process meets only those that gave the same texts. */
+void check_job_distinguish(struct check_job *job, const char *text);
+/* For a job of one process: fails with -EINVAL if --hosts names a host other than @hostname. */
+int check_job_confirm_alone(const struct check_job *job, const char *hostname, struct error *error);
 void check_job_free(struct check_job *job);
 
 /* Replaces each byte of @name that is not a letter, a digit, "-" or an inner "." with "_". */

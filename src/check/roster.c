@@ -44,6 +44,7 @@ void roster_write_arrival(struct buffer *out, const struct member *member, const
 	json_add_number(&json, "rank", member->rank);
 	json_add_text(&json, "node", member->node);
 	json_add_text(&json, "hostname", member->hostname);
+	json_add_number(&json, "pins_gid_index", member->pins_gid_index);
 	if (*doctor)
 		buffer_printf(out, ",\"doctor\":%s", doctor);
 	json_end_object(&json);
@@ -70,6 +71,8 @@ static void read_arrival(struct member *member, const struct exchange *exchange)
 		return;
 	member->kind = (enum member_kind)json_object_get_int(json_object_object_get(root, "kind"));
 	member->rank = json_object_get_int64(json_object_object_get(root, "rank"));
+	member->pins_gid_index =
+		json_object_get_int(json_object_object_get(root, "pins_gid_index"));
 	member->doctor = json_object_get(json_object_object_get(root, "doctor"));
 	copy_name(member->node, root, "node");
 	copy_name(member->hostname, root, "hostname");
@@ -328,6 +331,8 @@ int roster_fill_cluster(struct roster *roster, const struct exchange *exchange,
 
 	exchange_refresh(exchange, TRAY_HOSTS);
 	ARRAY_FOR_EACH(member, roster->members) {
+		if (member->pins_gid_index)
+			cluster_pin_gid_index(cluster);
 		if (member->kind == MEMBER_NODE)
 			err = add_node(roster, exchange, member, cluster);
 		else if (member->kind != MEMBER_EXTRA &&

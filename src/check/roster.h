@@ -22,6 +22,7 @@ struct member {
 	int64_t rank;		       /* or -1 */
 	char node[NODE_NAME_SIZE];     /* the launcher's name for its node, or else the hostname */
 	char hostname[NODE_NAME_SIZE]; /* as in its recording */
+	bool pins_gid_index;
 	struct json_object *doctor;
 };
 

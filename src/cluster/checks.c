@@ -27,18 +27,26 @@ static int compare_addresses(const void *left, const void *right)
 	return memcmp(&a->address, &b->address, sizeof(a->address));
 }
 
-/* All hosts may share an address on docker0 and the like. It matters only on an RDMA port. */
+/*
+ * All hosts may share an address on docker0 and the like. It matters only on an RDMA port. If no
+ * job would use it, it is a note, which also keeps the results of ping from reporting it.
+ */
 static void check_duplicate(struct inventory *inventory, struct subnet *subnet)
 {
+	struct findings *findings = inventory->findings;
+	const size_t position = findings->list.count;
 	struct grouping grouping = { 0 };
 
 	if (!subnet->on_port || !subnet->any->address.family || subnet->hosts.count < 2)
 		return;
 	ARRAY_FOR_EACH(host, subnet->hosts) {
 		buffer_add_text(grouping_add(&grouping, host->node->name), host->items->netdev);
-		host->node->reported |= TOPIC_DUPLICATE;
+		if (subnet->matters)
+			host->node->reported |= TOPIC_DUPLICATE;
 	}
-	grouping_report_duplicate(&grouping, inventory->findings, IP_TEXT(&subnet->any->address));
+	grouping_report_duplicate(&grouping, findings, IP_TEXT(&subnet->any->address));
+	if (!subnet->matters && position < findings->list.count)
+		findings->list.items[position].severity = SEVERITY_NOTE;
 }
 
 static int compare_subnets(const void *left, const void *right)
@@ -143,7 +151,7 @@ static size_t gather_ports(struct attachment *items, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		const struct attachment candidate = items[i];
-		bool wanted = candidate.state == RDMAMAP_STATE_ACTIVE;
+		bool wanted = attachment_counts(&candidate);
 
 		for (size_t known = 0; wanted && known < ports; known++)
 			wanted = items[known].ibdev_index != candidate.ibdev_index ||
@@ -180,8 +188,10 @@ static void check_part(struct checker *checker, const struct check_pass *pass,
 	struct inventory *inventory = checker->inventory;
 	struct subnet subnet = { .any = items };
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		subnet.on_port |= items[i].device[0] != '\0';
+		subnet.matters |= !items[i].is_aside;
+	}
 	for (size_t start = 0, end; start < count; start = end) {
 		struct presence *host = ARRAY_ADD(subnet.hosts);
 
@@ -197,7 +207,8 @@ static void check_part(struct checker *checker, const struct check_pass *pass,
 		subnet.active_hosts += host->count > 0;
 	}
 	subnet.usual = most_common(checker->counts, subnet.hosts.count);
-	pass->check(inventory, &subnet);
+	if (subnet.matters || pass->check == check_duplicate)
+		pass->check(inventory, &subnet);
 	free(subnet.hosts.items);
 }
 
@@ -252,7 +263,7 @@ static bool add_uncompared(struct grouping *grouping, const struct node *node,
 
 		end = run_end(items, count, sizeof(*items), start, compare_ports);
 		for (size_t i = start; i < end; i++) {
-			active |= items[i].state == RDMAMAP_STATE_ACTIVE;
+			active |= !items[i].is_aside && items[i].state == RDMAMAP_STATE_ACTIVE;
 			is_covered |= items[i].is_covered;
 		}
 		if (active && !is_covered)

@@ -48,6 +48,16 @@ int cluster_join_subnet(struct cluster *cluster, const struct range *range)
 	return ARRAY_APPEND(cluster->inventory.joined, *range);
 }
 
+void cluster_limit_to_rails(struct cluster *cluster)
+{
+	cluster->inventory.only_rails = true;
+}
+
+void cluster_pin_gid_index(struct cluster *cluster)
+{
+	cluster->inventory.pins_gid_index = true;
+}
+
 static int add_survey(struct inventory *inventory, const struct cluster_source *source,
 		      const struct survey *survey, struct json_object *doctor, struct error *error)
 {

@@ -95,6 +95,14 @@ void cluster_free(struct cluster *cluster);
 int cluster_join_subnet(struct cluster *cluster, const struct range *range);
 
 /*
+ * Compares only the rails that a job would get through exec, with the addresses that it would use.
+ * Call it before any host is added.
+ */
+void cluster_limit_to_rails(struct cluster *cluster);
+/* Says that this job has one GID index in its settings, so that the indices must agree. */
+void cluster_pin_gid_index(struct cluster *cluster);
+
+/*
  * Copies what the comparison needs from @host, after giving it the [rails] of the configuration.
  * @doctor is the document that "rdma-mapctl doctor --json" wrote on that host. If it is NULL,
  * doctor's rules are run on the recording, without those that need a job's settings. Fails with

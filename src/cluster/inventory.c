@@ -187,12 +187,43 @@ static bool add_attachments(struct inventory *inventory, const struct host *host
 	return true;
 }
 
-/* Records how many rails a job would get on this host, and which rails it has lost. */
-static int count_rails(struct node *node, const struct survey *survey, struct error *error)
+/* A job uses one address of each rail. For a lost rail, that is the one that it would have used. */
+static bool is_on_rail(const struct attachment *each, const struct rail_port *port)
 {
+	const struct rdmamap_answer *used = port->role == ROLE_RAIL ? port->answer : port->fault;
+
+	if ((port->role != ROLE_RAIL && port->role != ROLE_LOST) ||
+	    each->ibdev_index != port->best->ibdev_index || each->port != port->best->port)
+		return false;
+
+	const struct ip_address address = answer_address(used);
+
+	return !each->address.family ||
+	       (each->ifindex == used->ifindex &&
+		ip_in_subnet(&address, &each->link.network, each->link.prefix_len));
+}
+
+static void set_aside(struct attachment *each, const struct rails *rails)
+{
+	each->is_aside = true;
+	ARRAY_FOR_EACH(port, rails->ports)
+		each->is_aside &= !is_on_rail(each, port);
+}
+
+/*
+ * Records which rails a job would get on the newest node, and which it has lost. The node's
+ * attachments start at the index @first.
+ */
+static int note_rails(struct inventory *inventory, size_t first, const struct survey *survey,
+		      struct error *error)
+{
+	struct node *node = &inventory->nodes.items[inventory->nodes.count - 1];
 	struct rails rails = { 0 };
 	int err = rails_choose(&rails, survey, &rails_plain_question);
 
+	for (size_t i = first; !err && inventory->only_rails && i < inventory->attachments.count;
+	     i++)
+		set_aside(&inventory->attachments.items[i], &rails);
 	node->rails = (int32_t)rails.chosen.count;
 	if (rails.reason == REASON_RAIL_DOWN)
 		rails_name_lost(&node->lost, &rails);
@@ -210,6 +241,7 @@ static int count_rails(struct node *node, const struct survey *survey, struct er
 int inventory_add(struct inventory *inventory, const char *path, size_t line,
 		  const struct survey *survey, struct error *error)
 {
+	const size_t first = inventory->attachments.count;
 	struct node *node = ARRAY_ADD(inventory->nodes);
 
 	if (!node || !origin_init(&node->origin, path, line, survey->host->hostname) ||
@@ -218,7 +250,7 @@ int inventory_add(struct inventory *inventory, const char *path, size_t line,
 	node->knows_routes = survey->host->has_routes;
 	ARRAY_FOR_EACH(port, survey->ports)
 		node->has_closed_port |= port->device->open_error[0] && port_works(port);
-	return count_rails(node, survey, error);
+	return note_rails(inventory, first, survey, error);
 }
 
 int inventory_mark_skipped(struct inventory *inventory, const char *id)
@@ -296,6 +328,14 @@ const char *attachment_write_place(const struct attachment *each, char text[PLAC
 	if (each->card.pci[0])
 		snprintf(text, PLACE_SIZE, "%s %s", each->card.pci, each->netdev);
 	return text;
+}
+
+/* Behind a router, a job that may not open one port can use another in its place. */
+bool attachment_counts(const struct attachment *each)
+{
+	return each->state == RDMAMAP_STATE_ACTIVE &&
+	       (!each->is_aside ||
+		(each->is_closed && (each->has_gateway || each->kind == GROUP_ROUTED)));
 }
 
 int attachment_compare_nodes(const void *left, const void *right)

@@ -95,6 +95,7 @@ struct attachment {
 	bool has_gateway; /* some route through its netdev has a gateway */
 	bool is_covered;  /* it was compared with another host's, or a finding says why not */
 	bool is_closed;	  /* the user who made the recording cannot open its device */
+	bool is_aside;	  /* only rails are compared, and a job would not use this */
 	char device[RDMAMAP_DEVICE_SIZE];
 	char netdev[RDMAMAP_NETDEV_SIZE];
 	char reason[RDMAMAP_REASON_SIZE];
@@ -112,6 +113,8 @@ struct mark {
 
 struct inventory {
 	ARRAY(struct range) joined; /* the ranges of --subnet */
+	bool only_rails;	    /* see cluster_limit_to_rails() */
+	bool pins_gid_index;
 	ARRAY(struct node) nodes;
 	ARRAY(struct attachment)
 	attachments; /* in the order of their nodes, until the checks run */
@@ -144,6 +147,7 @@ struct subnet {
 	ARRAY(struct presence) hosts; /* in the order of the nodes */
 	size_t usual; /* the most common number of active ports, among hosts that have any */
 	size_t active_hosts;
+	bool matters; /* some attachment is not aside */
 	bool on_port; /* some address is on an RDMA port, whether that is active or not */
 };
 
@@ -175,6 +179,8 @@ void inventory_free(struct inventory *inventory);
 #define PLACE_SIZE (HOST_PCI_SIZE + RDMAMAP_NETDEV_SIZE)
 /* Writes the PCI address and the netdev, and returns @text. Without a card, it is empty. */
 const char *attachment_write_place(const struct attachment *each, char text[PLACE_SIZE]);
+/* True if it is active, and takes part in the comparison. */
+bool attachment_counts(const struct attachment *each);
 /* Orders two attachments by their node alone. */
 int attachment_compare_nodes(const void *left, const void *right);
 

@@ -16,11 +16,22 @@ static void describe_ports(struct buffer *value, size_t count)
 	buffer_printf(value, "%zu active port%s", count, plural(count));
 }
 
+/* True if @host has an active port in the subnet, but a job would not use it there. */
+static bool is_passed_over(const struct presence *host)
+{
+	return !host->count && host->items->state == RDMAMAP_STATE_ACTIVE;
+}
+
 /* @host is NULL if it has nothing in the subnet. */
 static void describe_presence(struct buffer *value, const struct presence *host)
 {
 	if (host && host->count)
 		describe_ports(value, host->count);
+	else if (host && is_passed_over(host) && host->items->is_closed)
+		buffer_printf(value, "none (cannot open %s)", host->items->device);
+	else if (host && is_passed_over(host))
+		buffer_printf(value, "none (exec does not choose %s)",
+			      host->items->netdev[0] ? host->items->netdev : host->items->device);
 	else if (host)
 		buffer_printf(value, "none (%s)", host->items[0].reason);
 	else
@@ -86,7 +97,8 @@ static bool lacks_routed_rail(struct inventory *inventory, const struct subnet *
 
 		if ((host && host->count) || (!host && node->has_unmatched_port))
 			continue;
-		if (own_links && node->active_ports < inventory->usual_ports)
+		if (own_links && !inventory->only_rails &&
+		    node->active_ports < inventory->usual_ports)
 			add_to_list(&inventory->missing_links, subnet, node, host);
 		else
 			missed = true;
@@ -116,9 +128,8 @@ static bool report_presence(struct inventory *inventory, const struct subnet *su
 		buffer_printf(&finding->evidence, "A rail is missing here on %zu of %zu hosts.",
 			      total - complete, total);
 	else
-		buffer_printf(&finding->evidence,
-			      "Only %zu of %zu hosts have an RDMA port in this subnet.", on_rdma,
-			      total);
+		buffer_printf(&finding->evidence, "Only %zu of %zu hosts have %s in this subnet.",
+			      on_rdma, total, inventory->only_rails ? "a rail" : "an RDMA port");
 	if (subnet->any->kind == GROUP_SUBNET || subnet->any->kind == GROUP_JOINED)
 		buffer_add_text(&finding->fix, " If routers join this subnet to others, give the "
 					       "whole range with --subnet.");
@@ -161,7 +172,8 @@ bool subnet_check_presence(struct inventory *inventory, const struct subnet *sub
 		return check_cable(inventory, subnet);
 	ARRAY_FOR_EACH(host, subnet->hosts) {
 		complete += !lacks_ports(subnet, host);
-		on_rdma += strcmp(host->items[0].reason, reason_name(REASON_NO_RDMA_DEVICE)) != 0;
+		on_rdma += !is_passed_over(host) &&
+			   strcmp(host->items[0].reason, reason_name(REASON_NO_RDMA_DEVICE)) != 0;
 	}
 	if (!subnet->usual || complete == total || subnet->any->kind == GROUP_BARE)
 		return false;
@@ -413,7 +425,8 @@ static void check_rail_counts(struct inventory *inventory)
 
 void inventory_check_totals(struct inventory *inventory)
 {
-	check_port_counts(inventory);
+	if (!inventory->only_rails)
+		check_port_counts(inventory);
 	check_lost_rails(inventory);
 	check_rail_counts(inventory);
 	inventory->findings->failed |= inventory->missing_links.failed;

@@ -283,6 +283,16 @@ static bool assess_cm_classes(const struct inventory *inventory, const struct su
 	return true;
 }
 
+/* A job that pins no index gets the right one on each host from exec. */
+static bool assess_gid_indices(const struct inventory *inventory, const struct subnet *subnet,
+			       enum severity *severity)
+{
+	(void)subnet;
+	*severity = inventory->only_rails && !inventory->pins_gid_index ? SEVERITY_NOTE
+									: SEVERITY_WARNING;
+	return true;
+}
+
 /* Returns true if @host has the card and netdev of @rail, but uses another card in their place. */
 static bool has_it_elsewhere(const struct presence *host, const struct attachment *rail)
 {
@@ -329,7 +339,7 @@ static const struct property properties[] = {
 	{ ID_GID_INDEX_DIFFERS, IN_ADDRESSES, "The GID index",
 	  "Do not set one GID index for the whole cluster. Start jobs through rdma-mapctl exec on "
 	  "each host.",
-	  write_gid_index, .severity = SEVERITY_WARNING, .topic = TOPIC_GID_INDEX },
+	  write_gid_index, .assess = assess_gid_indices, .topic = TOPIC_GID_INDEX },
 	{ ID_PKEY_DIFFERS, IN_ADDRESSES, "The partition",
 	  "Hosts in different partitions cannot talk to each other. Put this subnet's addresses on "
 	  "IPoIB netdevs of one partition.",

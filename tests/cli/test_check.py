@@ -6,7 +6,7 @@ import signal
 
 from support.checks import UNPROVED, CheckTest
 from support.harness import CTL, HOSTS, ctl, run, wait_equal, wait_for
-from support.recorded import gpu_node
+from support.recorded import Recording, gpu_node
 
 SOON = ("--timeout", 2)
 
@@ -74,7 +74,9 @@ class Nodes(CheckTest):
         report = self.finish([self.start(node, "--hosts", 3, env={"RDMAMAP_CONFIG": config}) for node in nodes],
                              UNPROVED)
         self.assertEqual([host["active_ports"] for host in report["hosts"]], [7, 7, 7])
-        self.assertIn("duplicate-address", blame(self.finish([self.start(node, "--hosts", 3) for node in nodes], 1)))
+        self.assertNotIn("duplicate-address", [note["id"] for note in report["notes"]])
+        report = self.finish([self.start(node, "--hosts", 3) for node in nodes], 1)
+        self.assertIn("duplicate-address", [note["id"] for note in report["notes"]])
 
     def test_a_node_that_cannot_examine_itself_is_named_without_a_wait(self):
         broken = self.spawn(CTL, "--runtime-dir", "/no/such", "check", "--json", "--dir", self.shared,
@@ -121,6 +123,96 @@ class Nodes(CheckTest):
                     self.assertEqual(sum(node in others for others in plans.values()), len(peers))
 
 
+class OnlyTheJobsRails(CheckTest):
+    def setUp(self):
+        super().setUp()
+        self.nodes = [gpu_node(number) for number in range(3)]
+
+    def faults(self, *arguments, env=None):
+        """Returns the smallest group of each finding, by its id and subject."""
+        processes = [self.start(node, "--hosts", 3, *arguments, env=env) for node in self.nodes]
+        printed = "".join(process.popen.communicate(timeout=120)[0].decode() for process in processes)
+        self.report = json.loads(printed)
+        self.assertEqual({process.wait() for process in processes}, {1 if self.report["findings"] else UNPROVED})
+        return {f"{each['id']}: {each['subject']}": (each["groups"][-1]["value"], *each["groups"][-1]["hosts"])
+                for each in self.report["findings"]}
+
+    def with_storage(self):
+        """Each node also has mlx5_8 on stor0, which exec does not choose."""
+        self.nodes = [gpu_node(number, "rails/storage-like-rails") for number in range(3)]
+        for number, node in enumerate(self.nodes):
+            node.remove_address("172.16.0.5").add_address("stor0", f"172.16.0.{number + 1}/24", "mlx5_8")
+
+    def test_faults_of_ports_that_the_targets_leave_out(self):
+        self.nodes[2].unplug("rail1", "mlx5_1")
+        self.nodes[1].link("rail2")["mtu"] = 1500
+        self.nodes[0].host["devices"].remove(self.nodes[0].device("mlx5_7"))
+        self.nodes[0].remove_entries("10.4.0.1")
+        self.nodes[1].remove_address("10.5.0.2").add_address("rail5", "10.5.0.1/16")
+        self.assertEqual(self.faults("10.0.0.0/16", "--expect", 1), {})
+        self.assertEqual(self.faults("mlx5_0", env={"NCCL_IB_HCA": "=mlx5_0,mlx5_1"}), {})
+        self.assertEqual(self.faults("10.0.0.0/16", "10.1.0.0/16"),
+                         {"missing-rail: 10.1.0.0/16": ("none (no-carrier)", "node2")})
+        self.assertIn("duplicate-address: 10.5.0.1", self.faults("10.5.0.0/16"))
+
+    def test_a_dead_storage_port_without_targets(self):
+        self.with_storage()
+        self.nodes[2].unplug("stor0", "mlx5_8")
+        self.assertEqual(self.faults(), {})
+        self.assertEqual(list(self.faults("172.16.0.0/24")), ["missing-rail: 172.16.0.0/24"])
+
+    def test_another_port_on_the_same_infiniband_prefix(self):
+        self.nodes = [Recording("rails/eight-ib") for _ in range(3)]
+        for number, node in enumerate(self.nodes):
+            node.host["hostname"] = f"node{number}"
+        self.nodes[2].port("mlx5_1")["state"] = "down"
+        self.assertEqual(self.faults("mlx5_0", "mlx5_2"), {})
+        self.assertEqual([fault[1:] for fault in self.faults("mlx5_0", "mlx5_1").values()], [("node2",)])
+
+    def test_another_network_on_a_rails_port(self):
+        for number, node in enumerate(self.nodes):
+            node.add_link("rail0.7", kind="vlan", vlan_id=7, parent=node.link("rail0")["ifindex"], up=number > 0)
+            node.add_address("rail0.7", f"192.168.7.{number + 1}/24", "mlx5_0")
+        self.assertEqual(self.faults("10.0.0.0/16"), {})
+        self.assertEqual(list(self.faults("192.168.7.0/24")), ["missing-rail: 192.168.7.0/24"])
+
+    def test_a_rail_of_the_others_that_is_gone_spare_or_not_chosen_on_one_node(self):
+        for value, change in (
+                ("none (no-rdma-device)", lambda node: node.host["devices"].remove(node.device("mlx5_7"))),
+                ("none", lambda node: node.remove_address("10.3.0.3").unplug("rail3", "mlx5_7")),
+                ("none (exec does not choose rail3)", lambda node: node.add_route("0.0.0.0/0", "rail3", "10.3.9.9")),
+                ("none (cannot open mlx5_7)",
+                 lambda node: node.device("mlx5_7").update(open_error="No such file or directory"))):
+            self.nodes[2] = gpu_node(2)
+            change(self.nodes[2])
+            for targets in ((), ("10.0.0.0/8",)):
+                with self.subTest(value, targets=targets):
+                    chosen = targets and "exec" in value
+                    self.assertEqual(self.faults(*targets),
+                                     {} if chosen else {"missing-rail: 10.3.0.0/16": (value, "node2")})
+
+    def test_a_target_that_no_node_has(self):
+        self.assertIn("rail-down: all rails", self.faults("192.0.2.0/24"))
+
+    def test_gid_indices_must_agree_only_if_the_job_pins_one(self):
+        for entry in self.nodes[2].entries():
+            entry["index"] += 2 * (entry["index"] >= 2)
+        self.assertEqual(self.faults(), {})
+        self.assertIn("gid-index-differs", [note["id"] for note in self.report["notes"]])
+        self.assertIn("env-gid-index: NCCL_IB_GID_INDEX", self.faults(env={"NCCL_IB_GID_INDEX": 3}))
+        # The index is now valid on every node, but on node2 it is that of another network.
+        self.nodes[2] = gpu_node(2).add_address("rail0", "192.168.0.3/24", "mlx5_0", at=2)
+        self.assertEqual(self.faults("10.0.0.0/16"), {})
+        self.assertEqual(self.faults("10.0.0.0/16", env={"UCX_IB_GID_INDEX": 3}),
+                         {"gid-index-differs: 10.0.0.0/16": ("5", "node2")})
+
+    def test_a_pinned_index_need_not_suit_other_ports(self):
+        self.with_storage()
+        for entry in self.nodes[2].port("mlx5_8")["gids"]:
+            entry["index"] += 2 * (entry["index"] >= 2)
+        self.assertEqual(self.faults(env={"NCCL_IB_GID_INDEX": 3}), {})
+
+
 class Launchers(CheckTest):
     def test_a_node_that_never_arrives_is_named_as_well_as_the_launcher_allows(self):
         cases = {
@@ -161,6 +253,14 @@ class Launchers(CheckTest):
         self.assertEqual(names(self.finish(processes, 0)), ["node0"])
         self.assertEqual(list(job.iterdir()), [])
 
+    def test_a_list_of_one_must_name_this_host(self):
+        recording = gpu_node(0).save(self.tmp / "a.json")
+        for hosts in (1, "node0", "node0.lab,node0.lab", "localhost"):
+            self.assertIn("only this host", ctl("--replay", recording, "check", "--hosts", hosts).stderr)
+        process = self.spawn(CTL, "--replay", recording, "check", "--hosts", "a.json", cwd=self.tmp)
+        self.assertEqual(process.wait(), 2)
+        self.assertIn("--hosts reads no file", process.log())
+
     def test_bad_input(self):
         for options, env, status, message in (
                 (("--hosts", 0), {}, 2, "--hosts needs a number"), (("--hosts", "-1"), {}, 2, "--hosts needs a number"),
@@ -168,6 +268,9 @@ class Launchers(CheckTest):
                 (("--ignore", "nothing"), {}, 2, "unknown id"),
                 (("--hosts", 2, "10.0.0.0/99"), {}, 2, '^rdma-mapctl: "10.0.0.0/99" is not a subnet'),
                 (("--hosts", "./hostfile"), {}, 2, "--hosts needs a number"), (("node[1-4]",), {}, 2, "give --hosts"),
+                *((("--hosts", word), {}, 2, f'only "{word}", which is not this host')
+                  for word in ("node01-16", "4x", "node1;node2", "node9")),
+                (("--hosts", 1), {name: str(value) for name, value in slurm(0, 1).items()}, 2, "has started 3"),
                 ((), {"RANK": "3", "WORLD_SIZE": "3"}, 2, "RANK must be a number from 0 to 2"),
                 (("--hosts", 2), {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "4"}, 2, "one process on each node"),
                 (("--hosts", 2, "--dir", self.tmp / "no/such"), {}, 3, "cannot create .*no/such"),
@@ -215,6 +318,26 @@ class EarlierRuns(CheckTest):
         self.assertEqual(leader.stop(), -signal.SIGTERM)
         self.wait_for_arrivals(1, run_number=2)
         self.finish([follower, self.start(0, *hosts), self.start(2, *hosts)], UNPROVED)
+
+    def test_a_waiting_process_with_other_options_stays_out(self):
+        hosts = ("--hosts", "node[0-1]")
+        waiting = self.start(0, *hosts, "--ignore", "missing-rail")
+        self.wait_for_arrivals(1)
+        broken = gpu_node(1).remove_address("10.3.0.2").unplug("rail3", "mlx5_7")
+        self.assertIn("missing-rail", blame(self.finish([self.start(broken, *hosts), self.start(0, *hosts)], 1)))
+        self.assertIsNone(waiting.popen.poll())
+
+    def test_waiting_processes_give_way_to_new_ones_on_their_nodes(self):
+        hosts = ("--hosts", "node[0-2]")
+        old = []
+        for number in range(2):
+            old.append(self.start(gpu_node(number).unplug("rail1", "mlx5_1"), *hosts))
+            self.wait_for_arrivals(number + 1)
+        new = [self.start(number, *hosts) for number in range(2)]
+        for process in old:
+            self.assertEqual(process.wait(), 3)
+            self.assertIn("a newer check on this node", process.log())
+        self.assertEqual(self.finish([*new, self.start(2, *hosts)], UNPROVED)["findings"], [])
 
     def test_checks_that_follow_each_other_at_once_each_get_a_verdict(self):
         recording = gpu_node(0).save(self.tmp / "a.json")

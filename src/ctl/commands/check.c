@@ -12,19 +12,34 @@
 #include "ctl/output/findings.h"
 #include "ctl/output/paths.h"
 #include "util/fd.h"
+#include "util/text.h"
 
 #define DEFAULT_DIRECTORY ".rdma-mapctl-check"
 #define DEFAULT_TIMEOUT (60 * SECOND)
 #define MOST_TIMEOUT (86400 * SECOND)
+#define VERDICT_OPTIONS "--expect,--flows,--ignore,--port,--subnet,--tclass"
 
 struct check {
 	struct invocation *invocation;
 	struct check_job job;
+	struct check_scope scope;
 	struct check_request request;
 	struct config config;
 	struct findings findings;
 	struct buffer doctor;
 };
+
+/* A process that still waits from an earlier check must not bring its own options into this one. */
+static void name_job_after_options(struct check_job *job, const struct invocation *invocation)
+{
+	ARRAY_FOR_EACH(option, invocation->options)
+		if (text_list_has(VERDICT_OPTIONS, option->name)) {
+			check_job_distinguish(job, option->name);
+			check_job_distinguish(job, option->value);
+		}
+	ARRAY_FOR_EACH(target, invocation->arguments)
+		check_job_distinguish(job, *target);
+}
 
 static int take_options(struct check *check)
 {
@@ -42,6 +57,7 @@ static int take_options(struct check *check)
 				    "\"%s\" is no target, as a target names rails. To name the "
 				    "nodes, give --hosts",
 				    *target);
+	name_job_after_options(&check->job, invocation);
 	if (option_value(invocation, "--dir"))
 		request->directory = option_value(invocation, "--dir");
 	if (option_seconds(invocation, "--timeout", &request->timeout) ||
@@ -59,15 +75,17 @@ static int take_options(struct check *check)
 		return status;
 	/* The configuration is left empty, because each node's recording has its own settings. */
 	request->cluster = cluster_new(&check->config);
-	return request->cluster ? examine_subnets(request->cluster, invocation)
-				: fail_out_of_memory();
+	if (!request->cluster)
+		return fail_out_of_memory();
+	cluster_limit_to_rails(request->cluster);
+	return examine_subnets(request->cluster, invocation);
 }
 
 static int describe_node(struct check *check)
 {
 	struct source *source = &check->invocation->source;
 	struct doctor_result result = { 0 };
-	int status = examine_host(check->invocation, &result);
+	int status = examine_job(check->invocation, &check->scope, &result);
 
 	if (!status) {
 		findings_write_doctor_json(&check->doctor, &result);
@@ -119,8 +137,12 @@ static int report(void *context)
 
 static int check_alone(struct check *check)
 {
-	struct json_object *doctor = json_tokener_parse(check->request.doctor);
 	struct error error = { "out of memory" };
+
+	if (check_job_confirm_alone(&check->job, check->request.survey->host->hostname, &error))
+		return fail(STATUS_BAD_INPUT, "%s", error.text);
+
+	struct json_object *doctor = json_tokener_parse(check->request.doctor);
 	const int err = doctor ? cluster_add_host(check->request.cluster,
 						  &(struct cluster_source){ .path = "-" },
 						  &check->invocation->source.host, doctor, &error)
@@ -145,6 +167,8 @@ static int check_together(struct check *check)
 	if (err == -EINTR)
 		signals_die(request->stop_fd);
 	close(request->stop_fd);
+	if (err == -ECANCELED)
+		return fail(STATUS_NO_MAP, "%s", error.text);
 	if (err)
 		return fail(STATUS_NO_MAP,
 			    "%s. The nodes exchange files there; --dir chooses another directory.",
@@ -166,7 +190,7 @@ static int run(struct invocation *invocation)
 {
 	struct check check = { .invocation = invocation,
 			       .request = { .job = &check.job,
-					    .variables = environ,
+					    .scope = &check.scope,
 					    .directory = DEFAULT_DIRECTORY,
 					    .timeout = DEFAULT_TIMEOUT,
 					    .settings = PING_DEFAULT_SETTINGS,
@@ -187,6 +211,7 @@ static int run(struct invocation *invocation)
 	findings_free(&check.findings);
 	free(check.request.classes.items);
 	buffer_free(&check.doctor);
+	check_scope_free(&check.scope);
 	check_job_free(&check.job);
 	return status;
 }

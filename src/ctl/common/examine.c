@@ -47,7 +47,8 @@ static int declare_rails(struct rails_declaration *rails, const struct invocatio
 			   sizeof(rails->use) - 1);
 }
 
-int examine_host(struct invocation *invocation, struct doctor_result *result)
+static int examine(struct invocation *invocation, struct check_scope *scope,
+		   struct doctor_result *result)
 {
 	struct source *source = &invocation->source;
 	int64_t expected = 0;
@@ -67,11 +68,23 @@ int examine_host(struct invocation *invocation, struct doctor_result *result)
 						    buffer_text(&source->unused_exclusions),
 					    .expected_rails = (int32_t)expected,
 					    .is_here = source->is_here };
-	const int err = doctor_run(result, &input);
+	const int err =
+		scope ? check_scope_examine(scope, result, &input) : doctor_run(result, &input);
 
 	if (result->bad_file.text[0])
 		return fail(STATUS_BAD_INPUT, "%s", result->bad_file.text);
 	return err ? question_failure(err, &result->why) : STATUS_OK;
+}
+
+int examine_host(struct invocation *invocation, struct doctor_result *result)
+{
+	return examine(invocation, NULL, result);
+}
+
+int examine_job(struct invocation *invocation, struct check_scope *scope,
+		struct doctor_result *result)
+{
+	return examine(invocation, scope, result);
 }
 
 static int join_subnets(struct cluster *cluster, const char *list)

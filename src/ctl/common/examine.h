@@ -3,17 +3,21 @@
 #ifndef CTL_COMMON_EXAMINE_H
 #define CTL_COMMON_EXAMINE_H
 
+#include "check/scope.h"
 #include "cluster/cluster.h"
 #include "ctl/common/command.h"
 #include "doctor/doctor.h"
 
-/* These two return an exit status, and have complained unless that is 0. */
+/* These three return an exit status, and have complained unless that is 0. */
 
 /*
  * Loads the host, and runs doctor's rules on it with any targets, --expect and this process's
  * variables.
  */
 int examine_host(struct invocation *invocation, struct doctor_result *result);
+/* Does the same for only the part of the host that a job will use, and fills in @scope. */
+int examine_job(struct invocation *invocation, struct check_scope *scope,
+		struct doctor_result *result);
 /* Gives @cluster the ranges of every --subnet. */
 int examine_subnets(struct cluster *cluster, const struct invocation *invocation);
 
