@@ -12,6 +12,9 @@
 
 #include "cluster/mesh.h"
 
+/* This many hosts or ports that fail alike suggest a fault that they share. */
+#define SHARED_FAULT 3
+
 typedef ARRAY(struct mesh_path *) mesh_path_list;
 
 /* The functions fault_is_of_rail() and so on depend on this order. */
@@ -52,6 +55,10 @@ struct blame_fault {
 	size_t rail;	      /* the rail of an end, or else MESH_NONE */
 	bool is_only_partner; /* the culprit's partners were tried with nothing else */
 	mesh_path_list paths;
+
+	/* analysis_report() sets these two. */
+	const char *cut_off_by; /* the cause if the culprit may be behind a bad switch, or "" */
+	const char *twin;	/* the host of the only other such culprit, or NULL */
 };
 
 /* A path, filed under a candidate. */
@@ -129,12 +136,19 @@ void infer_unreliable_ports(struct analysis *analysis);
 
 /* The stage that takes the paths on which the fabric drops some flows, or a traffic class. */
 void routers_blame(struct analysis *analysis);
+/*
+ * The stage that takes the paths that routers refuse, and those that a fault of the fabric leaves
+ * unanswered. It follows infer_unjoined_rails(), because routers may be meant to keep rails apart.
+ */
+void routers_blame_rest(struct analysis *analysis);
 void routers_report(struct analysis *analysis, struct findings *findings);
 
 /* report.c */
 
 /* Adds to @finding what ping said about @paths: their causes and class, and an example. */
 void report_causes(struct finding *finding, struct mesh *mesh, const mesh_path_list *paths);
+/* Writes the end that all paths of @spread share, or else their common host. */
+void report_common(struct buffer *out, const struct mesh *mesh, const struct spread *spread);
 /* Turns the faults into findings. It reorders the faults. */
 void analysis_report(struct analysis *analysis, struct findings *findings);
 

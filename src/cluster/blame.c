@@ -386,6 +386,7 @@ static void (*const stages[])(struct analysis *analysis) = {
 	blame_wrong_ports,
 	routers_blame,
 	infer_unjoined_rails,
+	routers_blame_rest,
 	infer_dead_rails,
 	infer_splits,
 	infer_background_loss,

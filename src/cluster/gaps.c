@@ -276,6 +276,12 @@ static const struct finding_words unknown_steps[MESH_STEPS] = {
 			      "prove "
 			      "all that a job needs.",
 			      TEST_DATA },
+	[MESH_STEP_ONE_WAY] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "one-way",
+				"On some paths from these hosts, the peer ran no server, so the "
+				"flows were only traced as far as the last router before it. That "
+				"does not test whether this router forwards them, or the way back.",
+				"Run rdma-mapctl check on the hosts, or start rdma-mapctl ping "
+				"--serve on the peers and run ping again." },
 	[MESH_STEP_DATA] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "data",
 			     "On some paths from these hosts, no data was transferred. The peer's "
 			     "server stayed busy or did not answer, or the static rdma-mapctl has "
@@ -296,7 +302,7 @@ static void report_unknown_step(const struct mesh *mesh, struct findings *findin
 		return;
 	ARRAY_FOR_EACH(path, mesh->paths) {
 		paths[mesh_end_of(mesh, path, MESH_FROM)->host] += path->is_unknown[step];
-		if (!message && path->is_unknown[step])
+		if (!message && path->is_unknown[step] && step != MESH_STEP_ONE_WAY)
 			message = path->message;
 	}
 	for (size_t i = 0; i < mesh->hosts.count; i++)

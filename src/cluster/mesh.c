@@ -135,6 +135,7 @@ struct result_path {
 	int32_t tclass;
 	struct ip_address last_hop;
 	bool local;
+	bool flows_one_way;
 	char result[16];
 	char mtu_step[32];
 	char rdma_step[32];
@@ -179,6 +180,7 @@ static const struct schema_member path_members[] = {
 	{ UNKNOWN_OR(tclass, UINT8_MAX) },
 	{ AT(last_hop, SCHEMA_IP) },
 	{ FLAG(local) },
+	{ FLAG(flows_one_way) },
 	{ TEXT(result) },
 	{ TEXT(failed_step) },
 	{ TEXT(cause) },
@@ -299,7 +301,7 @@ static enum mesh_symptom symptom_of(const char *cause, const struct ip_address *
 	if (strcmp(cause, "wrong-port") == 0)
 		return MESH_WRONG_PORT;
 	if (last_hop->family)
-		return MESH_STOPPED;
+		return text_list_has("prohibited,unreachable", cause) ? MESH_REFUSED : MESH_STOPPED;
 	return text_list_has("rdma-blocked,peer-silent,data-lost,lossy,mtu-black-hole", cause)
 		       ? MESH_NO_ANSWER
 		       : MESH_OTHER_SYMPTOM;
@@ -329,6 +331,8 @@ static int read_failure(const struct result_reader *reader, struct json_object *
 	path->traffic_class = parsed->tclass;
 	path->last_hop = parsed->last_hop;
 	path->lacks_route = strcmp(parsed->failed_step, "route") == 0;
+	path->may_be_one_flow = strcmp(parsed->cause, "rdma-blocked") == 0 &&
+				strcmp(parsed->flows_step, "unknown") == 0;
 	path->cause =
 		keep_text(reader->mesh, parsed->cause[0] ? parsed->cause : parsed->failed_step);
 	return read_words(reader, json, path);
@@ -365,6 +369,7 @@ static int read_success(const struct result_reader *reader, struct json_object *
 	unknown[MESH_STEP_RDMA] = strcmp(parsed->rdma_step, "unknown") == 0;
 	unknown[MESH_STEP_FLOWS] = strcmp(parsed->flows_step, "unknown") == 0;
 	unknown[MESH_STEP_DATA] = strcmp(parsed->data_step, "unknown") == 0;
+	unknown[MESH_STEP_ONE_WAY] = parsed->flows_one_way;
 	if (parsed->result[0] ? strcmp(parsed->result, "passed") == 0 : !unknown[MESH_STEP_RDMA])
 		return 0;
 	path->outcome = MESH_UNPROVED;

@@ -26,7 +26,8 @@ enum mesh_step {
 	MESH_STEP_RDMA,
 	MESH_STEP_FLOWS,
 	MESH_STEP_DATA,
-	MESH_STEP_OTHER, /* the path is unproved, although no step above is unknown */
+	MESH_STEP_OTHER,   /* the path is unproved, although no step above is unknown */
+	MESH_STEP_ONE_WAY, /* the flows were only traced towards the peer */
 	MESH_STEPS
 };
 
@@ -49,6 +50,7 @@ enum mesh_symptom {
 	MESH_OTHER_SYMPTOM,
 	MESH_NO_ANSWER, /* a packet vanished, and nothing shows where */
 	MESH_STOPPED,	/* no packet got past a router */
+	MESH_REFUSED,	/* a router said that it would not, or could not, forward a packet */
 	MESH_FLOWS_LOST,
 	MESH_CLASS_BLOCKED,
 	MESH_WRONG_PORT,
@@ -124,8 +126,9 @@ struct mesh_path {
 	bool failed; /* it counts against its ends, which a failure of the fabric does not */
 	bool is_unknown[MESH_STEPS];
 	bool lacks_route;
-	bool crosses_rails; /* it runs between two rails that are not joined, so it cannot work */
-	bool explained;	    /* it failed, and a fault accounts for that */
+	bool may_be_one_flow; /* RDMA got no answer, and nothing shows whether other flows arrive */
+	bool crosses_rails;   /* it runs between two rails that are not joined, so it cannot work */
+	bool explained;	      /* it failed, and a fault accounts for that */
 };
 
 /* The background loss: how many of the paths between working ends fail. */

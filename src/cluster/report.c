@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Turns the faults behind failed paths into findings, with their evidence, fixes and groups. */
 #include "cluster/analysis.h"
+#include "util/text.h"
 
 /* More culprits than this, of one kind on one rail, likely share a cause and get one finding. */
 #define MAX_CULPRITS_APART 8
 /* Replaces the identity of a fault once such a finding has reported it. */
 #define REPORTED (MESH_NONE - 1)
 #define MAX_CAUSES_SHOWN 4
+
+/* The causes that a host shows if the switch in front of it is broken. */
+#define CAUSES_OF_A_SWITCH \
+	"no-neighbour,unreachable,peer-silent,rdma-blocked,mtu-black-hole,data-lost"
 
 #define CHECK_SPLIT "Check the links, routes, VLANs and partitions between the groups' switches."
 #define NO_RAIL_TO_PEERS "These hosts have no active rail that reaches these peers."
@@ -99,8 +104,9 @@ static const struct fault_wording fault_wordings[] = {
 			       "not reached." },
 	[FAULT_PORT_UNREACHABLE] = { ID_PORT_UNREACHABLE, SEVERITY_ERROR,
 				     "No path to this port works.",
-				     "Check the cable, and the state, VLAN and MTU of the switch "
-				     "port. Run rdma-mapctl doctor on the host.",
+				     "Check the cable, the host's firewall, and the state, VLAN "
+				     "and MTU of the switch port. Run rdma-mapctl doctor on the "
+				     "host.",
 				     "No path to these ports works." },
 	[FAULT_PORT_REACHES_NONE] = { ID_PORT_REACHES_NONE, SEVERITY_ERROR,
 				      "No path from this port works.",
@@ -526,6 +532,14 @@ static void add_missing_result(struct buffer *evidence, const struct mesh_host *
 		buffer_printf(evidence, " %s wrote no result, so it may be down.", peer->name);
 }
 
+void report_common(struct buffer *out, const struct mesh *mesh, const struct spread *spread)
+{
+	if (spread->common_end != MESH_NONE)
+		mesh_write_end(out, mesh, &mesh->ends.items[spread->common_end]);
+	else
+		buffer_add_text(out, mesh->hosts.items[spread->common_host].name);
+}
+
 /* Says how widely the failed paths are spread, and what they have in common. */
 static void add_spread(struct buffer *evidence, struct mesh *mesh, const struct blame_fault *fault)
 {
@@ -536,10 +550,7 @@ static void add_spread(struct buffer *evidence, struct mesh *mesh, const struct 
 	if (spread.common_host == MESH_NONE)
 		return;
 	buffer_add_text(evidence, " Each of them starts or ends at ");
-	if (spread.common_end != MESH_NONE)
-		mesh_write_end(evidence, mesh, &mesh->ends.items[spread.common_end]);
-	else
-		buffer_add_text(evidence, mesh->hosts.items[spread.common_host].name);
+	report_common(evidence, mesh, &spread);
 	buffer_add_text(evidence, ", which may be the culprit.");
 }
 
@@ -577,6 +588,34 @@ static void add_details(struct finding *finding, struct mesh *mesh, const struct
 	}
 }
 
+/*
+ * rdma_cm sends all its messages in one flow, so a broken spine silences some paths between ends
+ * that work. If that may be what @fault is, this says so and returns true.
+ */
+static bool add_unseen_spine(struct finding *finding, const struct mesh *mesh,
+			     const struct blame_fault *fault)
+{
+	size_t paths = 0;
+
+	ARRAY_FOR_EACH(path, fault->paths)
+		paths += (*path)->may_be_one_flow &&
+			 mesh_end_of(mesh, *path, MESH_FROM)->counts.working[MESH_FROM] &&
+			 mesh_end_of(mesh, *path, MESH_TO)->counts.working[MESH_TO];
+	if (2 * paths <= fault->paths.count)
+		return false;
+	buffer_printf(&finding->evidence,
+		      " On %zu path%s, RDMA got no answer and nothing showed whether other flows "
+		      "arrive, so a broken spine would look the same.",
+		      paths, plural(paths));
+	buffer_clear(&finding->fix);
+	buffer_add_text(
+		&finding->fix,
+		"Test every flow before you change a host: run rdma-mapctl check on the hosts, "
+		"or start rdma-mapctl ping --serve on the peers and run ping again. If that "
+		"finds no router, check that the switches and firewalls pass UDP port 4791.");
+	return true;
+}
+
 static void report_one(struct findings *findings, struct mesh *mesh, const struct blame_fault *all,
 		       size_t count)
 {
@@ -591,7 +630,15 @@ static void report_one(struct findings *findings, struct mesh *mesh, const struc
 	struct finding *finding = finding_from_words(findings, words);
 
 	add_details(finding, mesh, all, count);
-	add_causes(finding, mesh, all, count, true);
+	if (all->twin)
+		buffer_printf(
+			&finding->evidence,
+			" %s%s fails in the same way, so find out whether the two share a switch.",
+			fault_is_of_end(all->kind) ? "A port of " : "", all->twin);
+
+	const bool may_be_spine = add_unseen_spine(finding, mesh, all);
+
+	add_causes(finding, mesh, all, count, !may_be_spine);
 	add_members(&grouping, mesh, all);
 	grouping_finish(&grouping, findings, finding);
 	findings->failed |= subject.failed;
@@ -605,22 +652,35 @@ static bool is_of_setup(enum fault_kind kind)
 	       kind == FAULT_WRONG_PORT;
 }
 
-static void report_many(struct findings *findings, struct mesh *mesh, const struct blame_fault *all,
-			size_t count)
+/* With @alike, the faults have the same member cut_off_by. */
+static void report_many(struct findings *findings, struct mesh *mesh, struct blame_fault *all,
+			size_t count, bool alike)
 {
 	const struct fault_wording *wording = &fault_wordings[all->kind];
 	const char *rail = all->rail == MESH_NONE ? "all rails" : mesh->rails.items[all->rail].name;
 	const struct finding_words words = { wording->id, wording->severity, rail, wording->of_many,
-					     wording->fix };
+					     "" };
 	struct finding *finding = finding_from_words(findings, words);
 	struct grouping grouping = { 0 };
 
-	buffer_printf(&finding->evidence,
-		      " There are %zu of them, so a shared %s may be the cause.", count,
-		      is_of_setup(all->kind) ? "setting" : "switch or setting");
+	if (alike) {
+		buffer_add_text(&finding->evidence,
+				" The hosts are running and fail in the same way, so a switch that "
+				"they share may be the cause. A shared setting or separate faults "
+				"would look the same.");
+		buffer_add_text(&finding->fix, "If they share a switch, check it first. Otherwise "
+					       "check each one as follows. ");
+	} else {
+		buffer_printf(&finding->evidence,
+			      " There are %zu of them, so a shared %s may be the cause.", count,
+			      is_of_setup(all->kind) ? "setting" : "switch or setting");
+	}
+	buffer_add_text(&finding->fix, wording->fix);
 	add_causes(finding, mesh, all, count, true);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		add_members(&grouping, mesh, &all[i]);
+		all[i].identity = REPORTED;
+	}
 	grouping_finish(&grouping, findings, finding);
 }
 
@@ -640,9 +700,18 @@ static int compare_ports(const void *left, const void *right)
 	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->identity, b->identity);
 }
 
+static int compare_ways(const void *left, const void *right)
+{
+	const struct blame_fault *a = left;
+	const struct blame_fault *b = right;
+	const int order = compare_kinds(a, b);
+
+	return order ? order : strcmp(a->cut_off_by, b->cut_off_by);
+}
+
 static int compare_by_rail(const void *left, const void *right)
 {
-	const int order = compare_kinds(left, right);
+	const int order = compare_ways(left, right);
 
 	return order ? order : compare_ports(left, right);
 }
@@ -654,18 +723,63 @@ static int compare_by_port(const void *left, const void *right)
 	return order ? order : compare_kinds(left, right);
 }
 
+/*
+ * A culprit is cut off if its host ran ping, and yet no path from it or to it works. Returns the
+ * cause that a working peer saw, if a switch could be behind it. Otherwise returns "".
+ */
+static const char *find_cut_off_cause(const struct mesh *mesh, const struct blame_fault *fault)
+{
+	const bool hosts = fault->kind == FAULT_HOST_UNREACHABLE;
+
+	if (!hosts && fault->kind != FAULT_PORT_UNREACHABLE)
+		return "";
+
+	const struct mesh_counts *counts = hosts ? &mesh->hosts.items[fault->culprit].counts
+						 : &mesh->ends.items[fault->culprit].counts;
+
+	if (mesh_working(counts) || !counts->failing[MESH_FROM])
+		return "";
+	ARRAY_FOR_EACH(path, fault->paths) {
+		const char *cause = mesh_text(mesh, (*path)->cause);
+
+		if (mesh_working(&mesh_end_of(mesh, *path, MESH_FROM)->counts))
+			return text_list_has(CAUSES_OF_A_SWITCH, cause) ? cause : "";
+	}
+	return "";
+}
+
+/* The faults @all are cut off in the same way. Two may well be chance, so they stay apart. */
+static void report_alike(struct findings *findings, struct mesh *mesh, struct blame_fault *all,
+			 size_t count)
+{
+	const size_t first = host_of(mesh, all);
+	const size_t last = host_of(mesh, &all[count - 1]);
+
+	if (run_count(all, count, sizeof(*all), compare_ports) >= SHARED_FAULT)
+		report_many(findings, mesh, all, count, true);
+	else if (first != last)
+		for (size_t i = 0; i < count; i++)
+			all[i].twin =
+				mesh->hosts.items[host_of(mesh, &all[i]) == first ? last : first]
+					.name;
+}
+
 void analysis_report(struct analysis *analysis, struct findings *findings)
 {
 	struct blame_fault *all = analysis->faults.items;
 
+	ARRAY_FOR_EACH(fault, analysis->faults)
+		fault->cut_off_by = find_cut_off_cause(analysis->mesh, fault);
 	SORT(analysis->faults, compare_by_rail);
 	for (size_t first = 0, end; first < analysis->faults.count; first = end) {
 		end = RUN_END(analysis->faults, first, compare_kinds);
-		if (end - first <= MAX_CULPRITS_APART || !fault_wordings[all[first].kind].of_many)
-			continue;
-		report_many(findings, analysis->mesh, &all[first], end - first);
-		for (size_t i = first; i < end; i++)
-			all[i].identity = REPORTED;
+		if (end - first > MAX_CULPRITS_APART && fault_wordings[all[first].kind].of_many)
+			report_many(findings, analysis->mesh, &all[first], end - first, false);
+	}
+	for (size_t first = 0, end; first < analysis->faults.count; first = end) {
+		end = RUN_END(analysis->faults, first, compare_ways);
+		if (*all[first].cut_off_by && all[first].identity != REPORTED)
+			report_alike(findings, analysis->mesh, &all[first], end - first);
 	}
 	SORT(analysis->faults, compare_by_port);
 	for (size_t first = 0, end; first < analysis->faults.count; first = end) {

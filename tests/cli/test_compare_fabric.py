@@ -44,6 +44,13 @@ class Routers(PingTest):
         self.assertEqual(list(self.groups()), ["unknown router"])
         self.assert_says("got no answer")
 
+    def test_a_few_traced_paths_among_many_silent_ones_point_at_no_host(self):
+        fabric = LeafSpine(6).fail(lambda a, b: (a, b) in ((Port(0, 0), Port(1, 0)), (Port(3, 0), Port(0, 0))),
+                                   "some-flows-lost")
+        fabric.fail(lambda a, b: a.rail == 1 and fabric.crosses(a, b), "rdma-blocked")
+        self.assertEqual(self.compare(fabric), [("router-drops", "fabric")])
+        self.assertNotIn("starts or ends", self.told["findings"][0]["evidence"])
+
     def test_a_bad_port_is_found_beside_a_bad_spine(self):
         for cause in ("no-neighbour", "mtu-black-hole", "rdma-blocked", "class-blocked"):
             fabric = LeafSpine(8).fail(touches(Port(3, 1)), cause).kill_spine(0)
@@ -52,8 +59,92 @@ class Routers(PingTest):
 
     def test_flows_that_one_host_loses_do_not_hide_a_firewall(self):
         fabric = LeafSpine(6).fail(touches_host(2), "rdma-blocked").fail(touches(Port(4, 0)), "some-flows-lost")
-        self.assertEqual(self.compare(fabric), [("host-unreachable", "node2"), ("router-drops", "fabric")])
-        self.assert_says("starts or ends at node4")
+        self.assertEqual(self.compare(fabric), [("host-unreachable", "node2"), ("port-unreachable", "node4 mlx5_0:1")])
+
+    def test_a_port_that_loses_flows_on_most_of_its_paths(self):
+        port = Port(2, 1)
+        fabric = LeafSpine(6).fail(lambda a, b: port in (a, b) and 0 not in (a.host, b.host), "some-flows-lost")
+        self.assertEqual(self.compare(fabric), [("port-unreliable", str(port))])
+
+    def test_lost_flows_stay_with_the_fabric_unless_only_a_port_explains_them(self):
+        self.assertEqual(self.compare(LeafSpine(6).fail(touches_host(2), "some-flows-lost")),
+                         [("router-drops", "fabric")])
+        self.assert_says("No trace showed where")
+        self.assert_says("starts or ends at node2,")
+        fabric = LeafSpine(6).fail(touches(Port(2, 1)), "some-flows-lost").trace(lambda a, b: "172.16.0.1")
+        self.assertEqual(self.compare(fabric), [("router-drops", "172.16.0.1")])
+        self.assert_says("starts or ends at node2 mlx5_1:1,")
+        fabric = LeafSpine(5)
+        fabric.fail(lambda a, b: a.rail == 1 and fabric.crosses(a, b), "some-flows-lost")
+        self.assertEqual(self.compare(fabric), [("router-drops", "fabric")])
+
+    def test_bad_switch_ports_are_each_named(self):
+        for cause in ("rdma-blocked", "class-blocked", "prohibited", "router-mtu", "some-flows-lost"):
+            for ports in ({Port(1, 0), Port(2, 1)}, {Port(1, 0), Port(2, 0), Port(3, 1)}):
+                fabric = LeafSpine(6).fail(lambda a, b: bool({a, b} & ports), cause)
+                fabric.trace(lambda a, b: fabric.gateway(a) if a in ports and cause != "some-flows-lost" else None)
+                self.assertEqual(self.compare(fabric), sorted(("port-unreachable", str(port)) for port in ports))
+
+    def test_a_leaf_that_refuses_packets(self):
+        for cause in ("prohibited", "router-mtu"):
+            for rails in ([0, 1, 2, 3], [1]):
+                fabric = LeafSpine(9, leaves=3)
+                fabric.fail(lambda a, b: a.rail in rails and 1 in (fabric.leaf(a), fabric.leaf(b)), cause)
+                self.assertEqual(self.compare(fabric.trace(lambda a, b: fabric.arrival(a, 1))),
+                                 [("router-drops", "172.16.0.3")])
+
+    def test_spines_that_cannot_forward_to_a_leaf(self):
+        for cause in ("router-mtu", "unreachable"):
+            fabric = LeafSpine(6).trace(lambda a, b: "172.16.0.0")
+            fabric.fail(lambda a, b: fabric.leaf(a) < fabric.leaf(b), cause).fail(fabric.crosses, "mtu-black-hole")
+            self.assertEqual(self.compare(fabric), [("router-drops", "172.16.0.0")])
+
+    def test_a_router_is_not_blamed_for_reporting_dead_hosts(self):
+        for dead in ({1, 2}, {1, 3}, {1, 3, 5}):
+            fabric = LeafSpine(8).fail(lambda a, b: b.host in dead, "unreachable")
+            fabric.trace(lambda a, b: fabric.arrival(a, fabric.leaf(b))).silent = dead
+            self.assertEqual(self.compare(fabric), [("host-unreachable", f"node{host}") for host in sorted(dead)])
+            self.assertNotIn("in the same way", str(self.told))
+
+    def test_a_router_is_not_blamed_for_keeping_rails_apart(self):
+        for cause in ("unreachable", "prohibited"):
+            fabric = LeafSpine(4, every_rail=True).fail(lambda a, b: a.rail != b.rail, cause)
+            self.assertEqual(self.compare(fabric.trace(lambda a, b: fabric.gateway(a))),
+                             [("cross-rail-fails", "all rails")])
+
+    def test_a_spine_that_no_trace_shows(self):
+        fabric = LeafSpine(6, rails=2)
+        fabric.fail(lambda a, b: fabric.crosses(a, b) and (a.host + 2 * b.host + a.rail) % 3 == 0, "rdma-blocked")
+        self.assertEqual(self.compare(fabric), [("paths-fail", "all rails")])
+        self.assertNotIn("spine", str(self.told))
+        fabric.unknown = {"flows"}
+        self.assertEqual(self.compare(fabric), [("paths-fail", "all rails")])
+        self.assert_says("a broken spine would look the same")
+        self.assert_says("rdma-mapctl check", "fix")
+        self.assertNotIn("Check on", self.told["findings"][0]["fix"])
+
+
+class SilentLeaves(PingTest):
+    def test_the_hosts_behind_a_leaf_are_one_finding(self):
+        for cause in ("peer-silent", "mtu-black-hole"):
+            for rails, bad, finding in ((2, [0, 1], ("host-unreachable", "all rails")),
+                                        (2, [1], ("port-unreachable", "rail1")),
+                                        (1, [0], ("port-unreachable", "rail0"))):
+                fabric = LeafSpine(6, rails=rails)
+                fabric.fail(lambda a, b: a.rail in bad and 1 in (fabric.leaf(a), fabric.leaf(b)), cause)
+                self.assertEqual(self.compare(fabric), [finding])
+                self.assertEqual(list(self.groups().values()), [["node1", "node3", "node5"]])
+                self.assert_says("a switch that they share may be the cause")
+
+    def test_two_hosts_stay_apart(self):
+        fabric = LeafSpine(6).fail(touches_host(1), "peer-silent").fail(touches_host(3), "peer-silent")
+        self.assertEqual(self.compare(fabric), [("host-unreachable", "node1"), ("host-unreachable", "node3")])
+        self.assert_says("node3 fails in the same way")
+
+    def test_hosts_that_fail_in_other_ways_stay_apart(self):
+        fabric = LeafSpine(12).fail(touches_host(0), "rdma-blocked").hang(2)
+        fabric.fail(lambda a, b: bool({a.host, b.host} & {1, 5, 9}), "peer-silent")
+        self.assertEqual(self.compare(fabric), [("host-unreachable", name) for name in ("all rails", "node0", "node2")])
 
 
 class Classes(PingTest):
@@ -92,6 +183,14 @@ class Classes(PingTest):
 
 
 class Outcomes(PingTest):
+    def test_flows_that_were_only_traced(self):
+        fabric = LeafSpine(3, rails=2)
+        fabric.has_servers = False
+        self.assertEqual(self.compare(fabric), [])
+        self.assertEqual([(each["id"], each["subject"]) for each in self.told["notes"]], [("step-unknown", "one-way")])
+        self.assertEqual(self.groups("notes"), {"4 paths": ["node0", "node1", "node2"]})
+        self.assertIn("\nNothing failed in 12 paths", ctl("compare", *self.files(fabric)).stdout)
+
     def test_another_port_answers(self):
         fabric = Fabric(4).fail(lambda a, b: b == Port(2, 1) and a.host == 0, "wrong-port")
         self.assertEqual(self.compare(fabric), [("wrong-port", "node2 mlx5_1:1")])

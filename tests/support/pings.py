@@ -22,11 +22,12 @@ DOWN_REASONS = ("netdev-down", "no-carrier", "port-down")
 STEP_OF = {**dict.fromkeys(("no-route", "no-ipoib", "peer-has-no-address", *DOWN_REASONS), "route"),
            "no-neighbour": "neighbour", "mtu-black-hole": "mtu", "rdma-blocked": "rdma", "cannot-probe": "rdma",
            "no-server": "data", "server-failed": "data", "neighbour-table-full": "neighbour",
-           "some-flows-lost": "flows", "class-blocked": "rdma", "wrong-port": "rdma"}
-TRACED = ("some-flows-lost", "class-blocked")
+           "some-flows-lost": "flows", "class-blocked": "rdma", "wrong-port": "rdma",
+           "prohibited": "rdma", "unreachable": "rdma", "peer-silent": "rdma", "router-mtu": "mtu"}
+TRACED = ("some-flows-lost", "class-blocked", "rdma-blocked", "prohibited", "unreachable", "router-mtu")
 FLOWS = 16
 # The members of a path that the first writers of version 1 lack.
-LATER_MEMBERS = {"result", "tclass", "flows", "flows_lost", "flows_step", "last_hop"}
+LATER_MEMBERS = {"result", "tclass", "flows", "flows_lost", "flows_step", "flows_one_way", "last_hop"}
 # The other fields that ping writes for a path's source. compare must ignore them.
 ANSWER = {"ifindex": 10, "label": "rail", "lower_netdev": "rail", "vlans": [], "mac": "02:00:00:08:01:00",
           "mtu": 9000, "carrier": True, "ibdev_index": 0, "transport": "roce", "port_state": "active",
@@ -59,6 +60,7 @@ class Fabric:
         self.silent: set[int] = set()
         self.names_peers = True
         self.tclass = 0
+        self.has_servers = True
         self.last_hop: Callable[[Port, Port], Optional[str]] = lambda source, target: None
 
     def fail(self, fault: Fault, cause: str = "no-neighbour") -> "Fabric":
@@ -95,9 +97,11 @@ class Fabric:
         return answer
 
     def steps(self, cause: Optional[str]) -> dict[str, str]:
-        steps = {**dict.fromkeys(STEPS, "ok"), "data": "skipped", **dict.fromkeys(self.unknown, "unknown")}
+        steps = {**dict.fromkeys(STEPS, "ok"), "data": "skipped"}
         if cause:
             steps.update(dict.fromkeys(STEPS[STEPS.index(STEP_OF[cause]):], "skipped"))
+        steps.update(dict.fromkeys(self.unknown, "unknown"))
+        if cause:
             steps[STEP_OF[cause]] = "failed"
         return steps
 
@@ -112,6 +116,7 @@ class Fabric:
                 "peer_device": None, "peer_port": None, **{f"{step}_step": steps[step] for step in STEPS},
                 "result": result, "tclass": self.tclass, "flows": FLOWS if has_flows else None,
                 "flows_lost": FLOWS // 2 * (steps["flows"] == "failed") if has_flows else None,
+                "flows_one_way": steps["flows"] == "ok" and not self.has_servers,
                 "last_hop": self.last_hop(source, target) if cause in TRACED else None,
                 "failed_step": cause and STEP_OF[cause], "cause": cause,
                 "message": cause and f"The probe ended with {cause}.",
@@ -174,11 +179,16 @@ class LeafSpine(Fabric):
             blocked = set(self.chance.sample(crossing, 3 * len(crossing) // 4))
             self.fail(lambda a, b: (a, b) in blocked, "rdma-blocked")
         self.fail(self.crosses, "some-flows-lost")
-        return self.trace(lambda a, b: self.spine_address(spine, self.leaf(a)) if answers else self.gateway(a))
+        return self.trace(lambda a, b: None if self.cause(a, b) != "some-flows-lost" else
+                          self.spine_address(spine, self.leaf(a)) if answers else self.gateway(a))
 
     def drop_class_on_leaf(self, leaf: int) -> "LeafSpine":
         self.fail(lambda a, b: leaf in (self.leaf(a), self.leaf(b)), "class-blocked")
-        return self.trace(lambda a, b: self.gateway(a) if self.leaf(a) == leaf else self.uplink_address(0, leaf))
+        return self.trace(lambda a, b: self.arrival(a, leaf) if self.cause(a, b) == "class-blocked" else None)
+
+    def arrival(self, source: Port, leaf: int) -> str:
+        """The address from which the leaf answers the source."""
+        return self.gateway(source) if self.leaf(source) == leaf else self.uplink_address(0, leaf)
 
 
 def save_results(results: list[dict[str, Any]], directory: Path) -> list[Path]:

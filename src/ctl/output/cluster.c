@@ -176,10 +176,19 @@ static void write_scope(struct buffer *scope, const struct cluster_summary *summ
 		add_count(scope, "; ", summary->uncompared_rails, "rail", " not compared");
 }
 
-/* "No findings" would mislead unless every rail was compared or tested. */
-static const char *describe_success(const struct cluster_summary *summary)
+static bool has_unknown_step(const struct findings *findings)
 {
-	if (summary->unproved_paths || summary->has_left_out_ports)
+	ARRAY_FOR_EACH(finding, findings->list)
+		if (strcmp(finding->id, "step-unknown") == 0)
+			return true;
+	return false;
+}
+
+/* "No findings" would mislead unless every rail was compared or tested. */
+static const char *describe_success(const struct cluster_summary *summary,
+				    const struct findings *findings)
+{
+	if (summary->unproved_paths || summary->has_left_out_ports || has_unknown_step(findings))
 		return "Nothing failed";
 	return summary->uncompared_rails ? "No differences in what was compared" : "No findings";
 }
@@ -192,7 +201,8 @@ static void write_text(struct buffer *out, const struct cluster_summary *summary
 	if (summary->matrix.count)
 		write_matrix(out, summary);
 	write_scope(&scope, summary);
-	findings_write_text(out, findings, describe_success(summary), buffer_text(&scope));
+	findings_write_text(out, findings, describe_success(summary, findings),
+			    buffer_text(&scope));
 	out->failed |= scope.failed;
 	buffer_free(&scope);
 }
