@@ -428,23 +428,31 @@ static int add_peer(struct path_finder *finder, const char *text)
 	return err;
 }
 
+static bool names_this_host(const char *name)
+{
+	char own[LIST_MEMBER_SIZE] = "";
+	struct ip_address address;
+
+	if (ip_parse(&address, name))
+		return ip_is_loopback(&address);
+	gethostname(own, sizeof(own));
+	return hostlist_same_host(name, own) || hostlist_same_host(name, "localhost");
+}
+
 /*
  * Adds the hosts that a range or a host file has given, and frees the list. @err and @error are
- * from reading it. This host is skipped if there is any other, so that every host can get the same
- * list.
+ * from reading it. This host is skipped, so that every host can get the same list.
  */
 static int add_names(struct path_finder *finder, hostlist *names, int err,
 		     const struct error *error)
 {
-	char own[LIST_MEMBER_SIZE] = "";
 	const size_t count = err ? 0 : names->count;
 
-	gethostname(own, sizeof(own));
 	if (err == -EINVAL)
 		err = refuse(finder, "%s", error->text);
 	/* The rest of a list with one unknown name is not looked up, as that could take minutes. */
 	for (size_t i = 0; !err && i < count; i++)
-		if (count == 1 || !hostlist_same_host(names->items[i], own))
+		if (!names_this_host(names->items[i]))
 			err = add_peer(finder, names->items[i]);
 	hostlist_free(names);
 	return err;
@@ -503,6 +511,9 @@ static int add_arguments(struct path_finder *finder)
 		err = err ? err : result;
 	}
 	drop_spare(finder->paths, 0, is_own_recording);
+	if (!err && !finder->paths->count && !finder->request->job)
+		return refuse(finder, "there is no path to test, because the list of hosts names "
+				      "only this host");
 	return err;
 }
 

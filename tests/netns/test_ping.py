@@ -84,7 +84,7 @@ class Arguments(NetworkTest):
         """This host's own name often resolves to a loopback address, so it is skipped."""
         own = socket.gethostname()
         hosts = self.with_hosts(f"10.0.0.1 n1\n10.0.0.2 n2\n10.0.0.3 n3\n127.0.1.1 {own}\n")
-        text = f"# the nodes\nn2 slots=8\n\n  n1:4 # first\nme@n3\n{own}\nn2\nfd00::2"
+        text = f"# the nodes\nn2 slots=8\n\n  n1:4 # first\nme@n3\n{own}\nlocalhost slots=2\n::1\nn2\nfd00::2"
         for encoding, newline in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")):
             (file := self.tmp / "hosts.txt").write_bytes(text.replace("\n", newline).encode(encoding))
             with self.subTest(encoding):
@@ -93,6 +93,13 @@ class Arguments(NetworkTest):
                                  (["fd00::2", "10.0.0.1", "10.0.0.2", "10.0.0.3"], ""))
         file.write_text("n1\nn[2-\n")
         self.assertIn("hosts.txt:2: ", ctl("ping", "--hostfile", file, prefix=hosts, status=2).stderr)
+
+    def test_a_list_of_only_this_host_does_not_pass(self):
+        own = socket.gethostname()
+        for text in (f"{own}\n{own}.lab\n", own, "localhost slots=2\n127.0.0.1\n"):
+            with self.subTest(text):
+                done = ctl("ping", "--hostfile", "-", stdin=text, prefix=self.with_hosts(""), status=2)
+                self.assertIn("names only this host", done.stderr)
 
     def test_what_is_no_peer_for_ping_or_route(self):
         hosts = self.with_hosts("10.0.0.7 node7\n")
