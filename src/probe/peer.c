@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <netdb.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "host/recording.h"
@@ -122,6 +123,7 @@ static struct peer_address *host_add_answer(struct peer_host *host, const struct
 	if (!added)
 		return NULL;
 	TEXT_COPY(added->peer.device, answer->device);
+	TEXT_COPY(added->netdev, answer->netdev);
 	added->peer.port = answer->port;
 	added->peer.transport = answer->transport;
 	added->peer.mtu = answer->mtu;
@@ -189,6 +191,64 @@ int peer_from_rails(struct peer_host *host, const struct survey *survey)
 	}
 	rails_free(&rails);
 	return err;
+}
+
+/* Returns a number from 0 up, which is larger the more alike two rails are. */
+typedef int32_t likeness(const struct peer_address *a, const struct peer_address *b);
+
+static int32_t common_prefix(const struct peer_address *a, const struct peer_address *b)
+{
+	struct ip_address one, other;
+	int32_t length = 0;
+
+	if (!ip_parse(&one, a->peer.text) || !ip_parse(&other, b->peer.text))
+		return 0;
+	while (length < (one.family == AF_INET ? 32 : 128) &&
+	       ip_in_subnet(&one, &other, length + 1))
+		length++;
+	return length;
+}
+
+static int32_t same_netdev(const struct peer_address *a, const struct peer_address *b)
+{
+	return strcmp(a->netdev, b->netdev) == 0;
+}
+
+/* Returns the rail of @host that is more like @rail than any other is, or NULL. */
+static const struct peer_address *most_alike(const struct peer_host *host,
+					     const struct peer_address *rail, likeness *measure)
+{
+	const struct peer_address *best = NULL;
+	int32_t most = 0;
+
+	ARRAY_FOR_EACH(each, host->addresses) {
+		const int32_t found = measure(each, rail);
+
+		if (found >= most)
+			best = found > most ? each : NULL;
+		most = MAX(most, found);
+	}
+	return best;
+}
+
+static bool pairs_all(const struct peer_host *host, const struct peer_host *own, likeness *measure)
+{
+	ARRAY_FOR_EACH(rail, host->addresses) {
+		const struct peer_address *partner = most_alike(own, rail, measure);
+
+		if (!partner || most_alike(host, partner, measure) != rail)
+			return false;
+	}
+	return host->addresses.count == own->addresses.count;
+}
+
+void peer_match_rails(struct peer_host *host, const struct peer_host *own)
+{
+	likeness *measure = pairs_all(host, own, common_prefix) ? common_prefix : same_netdev;
+
+	if (pairs_all(host, own, measure))
+		ARRAY_FOR_EACH(rail, host->addresses)
+			rail->rail = most_alike(own, rail, measure)->rail;
 }
 
 static int host_add_recorded_rails(struct peer_host *host, const struct host *recorded,

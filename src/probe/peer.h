@@ -19,6 +19,7 @@ enum peer_origin {
 struct peer_address {
 	struct ping_peer peer;
 	int32_t rail; /* addresses of one rail have the same number, and are adjacent */
+	char netdev[RDMAMAP_NETDEV_SIZE]; /* only from a recording */
 };
 
 /* The addresses that one peer stands for. A recorded host may have none. */
@@ -55,6 +56,12 @@ int peer_read(struct peer_host *host, const char *text, const struct peer_reques
  * the host's rails, in which the lost ones count too.
  */
 int peer_from_rails(struct peer_host *host, const struct survey *survey);
+
+/*
+ * Gives each rail of @host the number of its counterpart in @own, if their addresses or else their
+ * netdevs' names pair all the rails one to one. Both hosts have one address for each rail.
+ */
+void peer_match_rails(struct peer_host *host, const struct peer_host *own);
 
 bool peer_has_address(const struct peer_host *host, const char *text);
 void peer_host_free(struct peer_host *host);

@@ -329,8 +329,7 @@ static bool is_own_recording(const struct ping_path *path)
 	return path->rail.hop.local && path->peer.device[0];
 }
 
-/*
- * A local rail suits a peer's rail best if they share a subnet, and next if they have one position.
+/* A local rail suits a peer's rail best if they share a subnet, and next if they have one number.
  */
 static int32_t suitability(const struct path_finder *finder, const struct peer_address *own,
 			   const struct peer_address *peer)
@@ -380,11 +379,12 @@ static int add_job_path(struct path_finder *finder, const struct peer_address *p
 	return ARRAY_APPEND(*finder->paths, path);
 }
 
-static int add_job_paths(struct path_finder *finder, const struct peer_host *host)
+static int add_job_paths(struct path_finder *finder, struct peer_host *host)
 {
 	const size_t start = finder->paths->count;
 	int err = 0;
 
+	peer_match_rails(host, &finder->own);
 	ARRAY_FOR_EACH(peer, host->addresses)
 		if (!err)
 			err = add_job_path(finder, peer);
