@@ -234,6 +234,29 @@ static const char *const dropped_on_the_way[ADVICE_PARTS] = {
 	"the access lists of that router, and of the next one"
 };
 
+static const char *const with_unknown_flows[ADVICE_PARTS] = {
+	"@p is up, but does not answer over RDMA.",
+	"that every switch between the hosts passes UDP port 4791, which RoCE v2 uses, in both "
+	"directions",
+	"that no firewall drops UDP port 4791, and what rdma-mapctl doctor reports"
+};
+
+static const char *const for_unknown_flows =
+	"The trace did not show whether every flow arrives, so one broken spine would look the "
+	"same "
+	"as a fault at the peer. To tell them apart, run rdma-mapctl check on all the hosts, or "
+	"rdma-mapctl ping --serve on several peers.";
+
+static const char *const lost_by_tcp[ADVICE_PARTS] = {
+	"@F TCP flows to @p got no answer, and the others did. Switches choose a way for each "
+	"flow, "
+	"so one of the ways to the peer or back is broken, and a job with several queue pairs will "
+	"probably hang. To test RoCE itself, run rdma-mapctl ping --serve on the peer.",
+	"the links of the switches between the hosts, in both directions, and the members of any "
+	"bond",
+	"the members of any bond or link aggregation between the peer and its switch"
+};
+
 static const char *const of_unknown_size[ADVICE_PARTS] = {
 	"Packets of @s bytes, which a full RDMA packet takes, vanish. Those of @S arrive, but the "
 	"search for the largest size did not finish. To find it, test this peer alone or give a "
@@ -273,14 +296,31 @@ static const char *const *parts_of_route(const struct ping_path *path)
 	return path->rail.answer.address[0] ? with_dead_rail : common[CAUSE_OF_ROUTE].parts;
 }
 
-static const char *const *parts_of(const struct ping_path *path, enum ping_cause cause)
+/* rdma_cm sends its messages in one flow, and that flow may have taken a broken way. */
+static bool may_be_broken_spine(const struct ping_result *result)
 {
+	const enum ping_cause cause = result->verdict.cause;
+
+	return (cause == CAUSE_RDMA_BLOCKED || cause == CAUSE_PEER_SILENT) &&
+	       path_is_roce_v2(result->path) && !result->path->seen.flows.lost &&
+	       result->verdict.steps[STEP_FLOWS] == OUTCOME_UNKNOWN;
+}
+
+static const char *const *parts_of(const struct ping_result *result)
+{
+	const struct ping_path *path = result->path;
+	const enum ping_cause cause = result->verdict.cause;
+
 	if (cause == CAUSE_OF_ROUTE)
 		return parts_of_route(path);
 	if (cause == CAUSE_BLACK_HOLE && !path->seen.sizes.passing_is_exact)
 		return of_unknown_size;
 	if (cause == CAUSE_RDMA_BLOCKED && path->seen.flows.last_hop.family)
 		return dropped_on_the_way;
+	if (cause == CAUSE_RDMA_BLOCKED && may_be_broken_spine(result))
+		return with_unknown_flows;
+	if (cause == CAUSE_SOME_FLOWS_LOST && path->seen.flows.are_tcp)
+		return lost_by_tcp;
 	if (path_is_iwarp(path) && on_iwarp[cause][ADVICE_MESSAGE])
 		return on_iwarp[cause];
 	if (path_is_infiniband(path) && on_infiniband[cause][ADVICE_MESSAGE])
@@ -419,6 +459,17 @@ const char *ping_gap_of(const struct ping_result *result, enum ping_step step)
 		[STEP_DATA] = "The data step is unknown, because the peer's server stayed busy or "
 			      "did not answer.",
 	};
+	static const char *const doubts[] = {
+		[DOUBT_NO_TCP] =
+			"The flows step is unknown, because a trace ends at the last router, "
+			"and the peer did not answer the TCP flows that test the rest. To "
+			"find out, run rdma-mapctl ping --serve on the peer.",
+		[DOUBT_LENGTHS] =
+			"The flows step is unknown, because the ways between the hosts "
+			"differ in their number of routers, which misleads a trace. To find "
+			"out, run rdma-mapctl ping --serve on the peer.",
+	};
+	const enum ping_doubt doubt = result->path->seen.flows.doubt;
 
 	if (result->verdict.outcome != OUTCOME_UNKNOWN ||
 	    result->verdict.steps[step] != OUTCOME_UNKNOWN)
@@ -426,7 +477,7 @@ const char *ping_gap_of(const struct ping_result *result, enum ping_step step)
 	/* A server would prove the other steps too, so this says it all. */
 	if (result->path->seen.data == DATA_NO_PROVIDER)
 		return step == STEP_DATA ? no_provider : NULL;
-	return gaps[step];
+	return step == STEP_FLOWS && doubt ? doubts[doubt] : gaps[step];
 }
 
 void ping_advise(struct buffer *out, const struct ping_result *result,
@@ -436,7 +487,7 @@ void ping_advise(struct buffer *out, const struct ping_result *result,
 	const enum ping_cause cause = result->verdict.cause;
 	const size_t start = out->length;
 
-	for (const char *text = parts_of(path, cause)[part]; text && *text; text++) {
+	for (const char *text = parts_of(result)[part]; text && *text; text++) {
 		if (*text == '@')
 			expand(out, *++text, path, settings, ping_passing_size(result));
 		else
@@ -446,6 +497,9 @@ void ping_advise(struct buffer *out, const struct ping_result *result,
 		if (ping_gap_of(result, step))
 			buffer_printf(out, "%s%s", out->length > start ? " " : "",
 				      ping_gap_of(result, step));
-	if (part == ADVICE_THERE && cause != CAUSE_NONE && may_have_broken_peer(path))
+	if (part == ADVICE_MESSAGE && may_be_broken_spine(result))
+		buffer_printf(out, " %s", for_unknown_flows);
+	if (part == ADVICE_THERE && cause != CAUSE_NONE && may_have_broken_peer(path) &&
+	    !may_be_broken_spine(result))
 		buffer_printf(out, "%s%s", out->length > start ? ". " : "", for_soft_roce_peer);
 }

@@ -11,7 +11,7 @@
 #include "util/fd.h"
 
 #define FIRST_LOOK (20 * MICROSECOND)
-/* A flow is lost if this many SYNs in a row get no answer. */
+/* On iWARP, a flow is lost if this many SYNs in a row get no answer. */
 #define FLOW_TRIES 4
 
 /*
@@ -58,14 +58,15 @@ static bool wait_for_answer(int fd, int64_t deadline)
 	return error == 0 || error == ECONNREFUSED;
 }
 
-/* Sends a SYN, and returns the socket or a negative errno. @source_port may be 0. */
-static int send_syn(const struct ping_path *path, uint16_t source_port, uint16_t port)
+/* Sends a SYN, and returns the socket or a negative errno. @source_port and @ttl may be 0. */
+static int send_syn(const struct ping_path *path, uint16_t source_port, uint16_t port, int32_t ttl)
 {
 	const int fd = socket_on_path(path, SOCK_STREAM, 0, source_port);
 
 	if (fd < 0)
 		return fd;
 	if (refuse_handshake(fd, path) || socket_set_class(fd, path, path->tclass) ||
+	    (ttl && socket_set(fd, path, IP_TTL, IPV6_UNICAST_HOPS, ttl)) ||
 	    socket_connect(fd, path, port))
 		return fd_fail(fd);
 	return fd;
@@ -73,7 +74,7 @@ static int send_syn(const struct ping_path *path, uint16_t source_port, uint16_t
 
 int knock(const struct ping_path *path, uint16_t port, int64_t deadline)
 {
-	const int fd = send_syn(path, 0, port);
+	const int fd = send_syn(path, 0, port, 0);
 
 	if (fd < 0)
 		return fd;
@@ -91,43 +92,75 @@ struct knocked_flow {
 	bool has_arrived;
 };
 
-/* Sends a SYN on each flow that has not arrived, and waits @patience for the answers. */
-static void knock_round(const struct ping_path *path, struct knocked_flow *flows, size_t count,
-			uint16_t port, int64_t patience)
+static int send_flow(const struct ping_path *path, const struct knocking *how, uint16_t source_port)
 {
-	for (struct knocked_flow *flow = flows; flow < flows + count; flow++) {
+	const int fd =
+		pace_begin_send(path) ? send_syn(path, source_port, how->port, how->ttl) : -1;
+
+	pace_end_send(path, 0);
+	return fd;
+}
+
+/* Returns true if the SYN of @fd is answered by @deadline, and closes @fd. It may be negative. */
+static bool finish(int fd, int64_t deadline)
+{
+	const bool answered = fd >= 0 && wait_for_answer(fd, deadline);
+
+	fd_close(fd);
+	return answered;
+}
+
+/* Sends a SYN on each flow that has not arrived, and then on the control. Awaits the answers. */
+static void knock_round(const struct ping_path *path, const struct knocking *how,
+			struct knocked_flow *flows)
+{
+	const struct knocked_flow *control = NULL;
+	bool has_sent = false;
+
+	for (struct knocked_flow *flow = flows; flow < flows + how->flows; flow++) {
 		flow->fd = -1;
-		if (flow->has_arrived)
+		if (flow->has_arrived) {
+			control = flow;
 			continue;
+		}
 		if (!flow->misses)
 			flow->source_port = ROCE_FIRST_SOURCE_PORT + socket_random_flow();
-		if (pace_begin_send(path))
-			flow->fd = send_syn(path, flow->source_port, port);
-		pace_end_send(path, 0);
+		flow->fd = send_flow(path, how, flow->source_port);
+		has_sent |= flow->fd >= 0;
 	}
 
-	const int64_t deadline = pace_now() + patience;
+	const bool has_control = how->needs_control && control && has_sent;
+	const int fd = has_control ? send_flow(path, how, control->source_port) : -1;
+	/* A round must outlast the slowest answer, however far away the peer is. */
+	const int64_t deadline = pace_now() + MAX(how->budget / how->tries, 4 * path->seen.rtt_max);
+	const bool silence_counts = !has_control || finish(fd, deadline);
 
-	for (struct knocked_flow *flow = flows; flow < flows + count; flow++) {
+	for (struct knocked_flow *flow = flows; flow < flows + how->flows; flow++) {
 		if (flow->fd < 0)
 			continue;
-		flow->has_arrived = wait_for_answer(flow->fd, deadline);
-		flow->misses += !flow->has_arrived;
-		close(flow->fd);
+		flow->has_arrived = finish(flow->fd, deadline);
+		flow->misses += !flow->has_arrived && silence_counts;
 	}
+}
+
+struct ping_flows knock_count(const struct ping_path *path, const struct knocking *how)
+{
+	struct knocked_flow flows[PING_MOST_FLOWS] = { 0 };
+	struct ping_flows count = { 0 };
+
+	for (int32_t round = 0; round < how->tries; round++)
+		knock_round(path, how, flows);
+	for (int32_t i = 0; i < how->flows; i++) {
+		count.arrived += flows[i].has_arrived;
+		count.lost += flows[i].misses == how->tries;
+	}
+	return count;
 }
 
 void knock_flows(struct ping_path *path, const struct ping_settings *settings, int64_t budget)
 {
-	struct knocked_flow flows[PING_MOST_FLOWS] = { 0 };
-	const size_t count = (size_t)settings->flows;
-	/* A round must outlast the slowest answer, however far away the peer is. */
-	const int64_t patience = MAX(budget / FLOW_TRIES, 4 * path->seen.rtt_max);
-
-	for (int32_t round = 0; round < FLOW_TRIES; round++)
-		knock_round(path, flows, count, (uint16_t)settings->port, patience);
-	for (size_t i = 0; i < count; i++) {
-		path->seen.flows.arrived += flows[i].has_arrived;
-		path->seen.flows.lost += flows[i].misses == FLOW_TRIES;
-	}
+	path->seen.flows = knock_count(path, &(struct knocking){ .port = (uint16_t)settings->port,
+								 .flows = (int32_t)settings->flows,
+								 .tries = FLOW_TRIES,
+								 .budget = budget });
 }

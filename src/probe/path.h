@@ -69,6 +69,13 @@ struct ping_sizes {
 	bool is_one_way;       /* the replies were small, so the way back is untested */
 };
 
+/* Why a trace does not show that the flows reach the peer, whatever the routers have answered. */
+enum ping_doubt {
+	DOUBT_NONE,
+	DOUBT_NO_TCP,  /* the peer did not answer every TCP flow, and none was proved lost */
+	DOUBT_LENGTHS, /* a way to the peer has more or fewer routers than the trace assumed */
+};
+
 /*
  * What became of the flows. A flow is the packets that have one source port, and routers choose a
  * way for each flow. A flow that was neither answered nor proved lost is not counted.
@@ -76,7 +83,9 @@ struct ping_sizes {
 struct ping_flows {
 	int32_t arrived;
 	int32_t lost;
-	bool is_one_way;	    /* they were traced, so the way back is untested */
+	bool is_one_way; /* they were traced, so RoCE is untested past the last router and back */
+	bool are_tcp;	 /* they are TCP flows that stood in for those of RoCE */
+	enum ping_doubt doubt;
 	struct ip_address last_hop; /* the last router that answered a lost flow, if known */
 };
 

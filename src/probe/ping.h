@@ -145,7 +145,7 @@ int32_t ping_passing_size(const struct ping_result *result);
 const char *ping_gap_of(const struct ping_result *result, enum ping_step step);
 /* Returns the router that refused the packets or last saw them. Its family is 0 if none did. */
 const struct ip_address *ping_last_hop(const struct ping_result *result);
-/* True if the flows step passed, but tested only the direction towards the peer. */
+/* True if the flows step passed, but sent RoCE flows only as far as the last router. */
 bool ping_flows_are_one_way(const struct ping_result *result);
 /* True if the mtu step passed, but tested only the direction towards the peer. */
 bool ping_mtu_is_one_way(const struct ping_result *result);

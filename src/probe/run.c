@@ -92,6 +92,8 @@ static void test_flows(struct ping_path *path, const struct ping_settings *setti
 	    seen->cannot_probe || seen->next_hop != NEXT_HOP_RESOLVED)
 		return;
 	(path_is_iwarp(path) ? knock_flows : trace_probe)(path, settings, settings->timeout / 4);
+	if (!path_is_iwarp(path) && ping_judge(path, settings).failed == STEP_COUNT)
+		trace_confirm(path, settings, settings->timeout / 4);
 }
 
 /*

@@ -37,5 +37,10 @@ void data_probe(struct ping_path *path, const struct ping_settings *settings, in
  * has not, and finds the last router that lost flows reach. It takes about @budget.
  */
 void trace_probe(struct ping_path *path, const struct ping_settings *settings, int64_t budget);
+/*
+ * Follows trace_probe() on a path that has not failed. It sends TCP flows all the way to the peer,
+ * which can fail the flows step or put it in doubt. It takes up to twice @budget.
+ */
+void trace_confirm(struct ping_path *path, const struct ping_settings *settings, int64_t budget);
 
 #endif

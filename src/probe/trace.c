@@ -9,9 +9,14 @@
  * therefore sent again, directly followed by a "control" flow that has been answered before. A rate
  * limit favours the first of the two. The flow counts as lost only if the control alone is
  * answered, several times in a row.
+ *
+ * A peer answers none of these datagrams, so they cannot test the last router's link to it, nor the
+ * way back. TCP flows stand in for them there. With a limited TTL, those also show whether every
+ * way has the number of routers that the trace assumes.
  */
 #include <sys/param.h>
 
+#include "probe/knock.h"
 #include "probe/pace.h"
 #include "probe/sockets.h"
 #include "probe/steps.h"
@@ -26,6 +31,8 @@
 /* An explanation needs only this many lost flows. That leaves routers' answers for other paths. */
 #define ENOUGH_LOST 3
 #define ROUNDS 2
+/* A way that few flows take is easily missed, so the search for one sends this many times more. */
+#define SHORTCUT_ROUNDS 4
 #define SMALL_PAYLOAD 64
 /* These are parts of the budget: the wait for one answer, and the time for each earlier router. */
 #define PATIENCE_SHARE 32
@@ -318,6 +325,32 @@ static struct ping_flows follow_flows(struct flow_trace *trace, int64_t budget)
 	return flows;
 }
 
+static struct knocking knocking_of(const struct ping_settings *settings, int32_t ttl, int32_t tries,
+				   int64_t budget)
+{
+	return (struct knocking){ .port = (uint16_t)settings->port,
+				  .flows = (int32_t)settings->flows,
+				  .ttl = ttl,
+				  .tries = tries,
+				  .needs_control = true,
+				  .budget = budget };
+}
+
+/*
+ * True if some flows reach the peer with the TTL that should end at the last router. The peer takes
+ * a traced flow in silence, so one that goes such a way looks lost.
+ */
+static bool has_shortcut(const struct flow_trace *trace, const struct ping_settings *settings)
+{
+	const struct knocking how =
+		knocking_of(settings, trace->path->seen.routers, 1, trace->patience);
+
+	for (int32_t round = 0; round < (trace->has_failed ? 1 : SHORTCUT_ROUNDS); round++)
+		if (knock_count(trace->path, &how).arrived)
+			return true;
+	return false;
+}
+
 void trace_probe(struct ping_path *path, const struct ping_settings *settings, int64_t budget)
 {
 	struct ping_evidence *seen = &path->seen;
@@ -344,12 +377,34 @@ void trace_probe(struct ping_path *path, const struct ping_settings *settings, i
 		return;
 	open_flows(&trace, (size_t)settings->flows);
 
-	const struct ping_flows traced = follow_flows(&trace, budget);
+	/* The search for a shortcut takes its time out of the budget. */
+	struct ping_flows traced = follow_flows(&trace, budget - trace.patience);
 
+	FLOWS_FOR_EACH(flow, &trace)
+		close(flow->fd);
+	if (traced.arrived && traced.lost && !trace.refusal.kind && has_shortcut(&trace, settings))
+		traced = (struct ping_flows){ .doubt = DOUBT_LENGTHS };
 	/* Queue pairs test both directions, so their count stands if they showed a broken way. */
 	if (!seen->flows.arrived || !seen->flows.lost)
 		seen->flows = traced;
 	seen->flows.last_hop = traced.last_hop;
-	FLOWS_FOR_EACH(flow, &trace)
-		close(flow->fd);
+}
+
+void trace_confirm(struct ping_path *path, const struct ping_settings *settings, int64_t budget)
+{
+	struct ping_flows *flows = &path->seen.flows;
+	struct knocking how = knocking_of(settings, 0, MISSES_TO_FAIL, budget);
+	const struct ping_flows knocked = knock_count(path, &how);
+
+	if (knocked.arrived && knocked.lost) {
+		*flows = knocked;
+		flows->are_tcp = true;
+	} else if (flows->arrived == how.flows) {
+		/* On a longer way, the router that answered a traced flow was not the last one. */
+		how.ttl = path->seen.routers + 1;
+		if (knocked.arrived < how.flows)
+			flows->doubt = DOUBT_NO_TCP;
+		else if (knock_count(path, &how).arrived < how.flows)
+			flows->doubt = DOUBT_LENGTHS;
+	}
 }

@@ -69,7 +69,7 @@ static void judge_flows(struct ping_verdict *verdict, const struct ping_path *pa
 
 	if (flows->arrived && flows->lost)
 		fail_at(verdict, STEP_FLOWS, CAUSE_SOME_FLOWS_LOST);
-	else if (flows->arrived == settings->flows)
+	else if (flows->arrived == settings->flows && !flows->doubt)
 		set(verdict, STEP_FLOWS, OUTCOME_OK);
 	else if (path_needs_flows(path, settings))
 		set(verdict, STEP_FLOWS, OUTCOME_UNKNOWN);

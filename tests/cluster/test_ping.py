@@ -87,6 +87,24 @@ class Flows(PingTest):
             paths = self.ping(status=1)
         self.assertEqual(pick(paths, "result last_hop"), 4 * [("failed", None)])
 
+    def test_a_broken_link_past_the_last_router_or_on_the_way_back_needs_no_server(self):
+        here, far, near = (host.rails[0] for host in self.hosts[:3])
+        for peer, match in ((near, f"oifname {near.port} th sport"), (far, f"oifname {here.port} th dport")):
+            # The packets of 288 bytes are rdma_cm's one flow, whose loss is a different failure.
+            with self.subTest(match), here.host.switch.dropping(
+                    f"udp length 288 accept; meta l4proto {{ tcp, udp }} {match} & 1 == 1"):
+                self.assertEqual(pick(self.ping(status=1, peers=peer.address, timeout=2), OUTCOME), [SOME_LOST])
+
+    def test_a_peer_that_limits_its_tcp_answers_is_unproved(self):
+        peer = self.hosts[2]
+        with peer.firewall("tcp dport 14791 limit rate over 2/second burst 3 packets drop"):
+            (path,) = self.ping(status=4, peers=peer.rails[0].address, timeout=2)
+        self.assertIn("The flows step is unknown", path["message"])
+
+    def test_ways_of_different_lengths_neither_fail_nor_pass(self):
+        with self.fabric.leaves_joined():
+            self.assertEqual(pick(self.ping(status=4, timeout=2), OUTCOME), 4 * [UNPROVED])
+
     def test_a_spine_that_lacks_a_route_names_itself(self):
         spine, rail = self.fabric.spines[1], self.hosts[1].rails[0]
         with spine.changed(f"route add unreachable {rail.address}", f"route del {rail.address}"):
@@ -138,7 +156,11 @@ class QuietRouters(PingTest):
 
     def test_a_broken_spine_never_passes_behind_silent_routers(self):
         with self.fabric.silent_routers(), self.fabric.spines[0].dropping_roce():
-            self.assertNotIn(PASSED, pick(self.ping(status=None), OUTCOME))
+            paths = self.ping(status=None)
+            self.assertNotIn(PASSED, pick(paths, OUTCOME))
+            for path in (path for path in paths if path["cause"] == "rdma-blocked"):
+                self.assertIn("one broken spine would look the same", path["message"])
+                self.assertNotIn("rdma link del", path["check_there"])
             with self.servers():
                 self.assertEqual(pick(self.ping(status=1), "result last_hop"), 4 * [("failed", None)])
 

@@ -396,6 +396,31 @@ class Fabric:
                 rail.host.configure("rdma", "link", "del", rail.device)
                 rail.host.add_devices([rail])
 
+    @contextlib.contextmanager
+    def leaves_joined(self) -> Iterator[None]:
+        """A cable between the two leaves carries half of the flows, which so pass one router less."""
+        def routes(direct: bool) -> Iterator[tuple[Router, str]]:
+            for (number, leaf), rail in itertools.product(enumerate(self.leaves), self.rails):
+                hops = [f"{self.interface(172, 16 + spine, number, 1).ip}" for spine in range(len(self.spines))]
+                hops += direct * [f"{self.interface(172, 30, 0, 2 - number).ip} weight {len(self.spines)}"]
+                if rail.host.switch is not leaf:
+                    yield leaf, f"route replace {rail.interface.network} nexthop via {' nexthop via '.join(hops)}"
+
+        one, other = self.leaves
+        with one.changed(f"link add direct index 900 mtu {MTU} type veth "
+                         f"peer name direct index 901 mtu {MTU} netns {other.pid}", "link del direct"):
+            for number, leaf in enumerate(self.leaves):
+                leaf.ip(f"link set direct up ; addr add {self.interface(172, 30, 0, 1 + number)} dev direct")
+            for leaf in self.leaves:
+                leaf.wait_up("direct")
+            try:
+                for leaf, route in routes(direct=True):
+                    leaf.ip(route)
+                yield
+            finally:
+                for leaf, route in routes(direct=False):
+                    leaf.ip(route)
+
     def silent_routers(self) -> ContextManager[None]:
         return together(router.silent() for router in self.routers)
 

@@ -306,6 +306,7 @@ static bool fail_alike(const struct ping_result *a, const struct ping_result *b)
 	       strcmp(a->path->rail.answer.address, b->path->rail.answer.address) == 0 &&
 	       strcmp(ping_cause_name(a), ping_cause_name(b)) == 0 &&
 	       ping_passing_size(a) == ping_passing_size(b) && a->path->tclass == b->path->tclass &&
+	       a->verdict.steps[STEP_FLOWS] == b->verdict.steps[STEP_FLOWS] &&
 	       ip_equal(ping_last_hop(a), ping_last_hop(b));
 }
 
@@ -371,15 +372,22 @@ static bool server_is_missing(const struct ping_result *result)
 	return result->verdict.outcome == OUTCOME_OK && result->path->seen.data == DATA_NO_SERVER;
 }
 
+static bool is_first_with_its_gap(const struct ping_run *run, const struct ping_result *result,
+				  enum ping_step step)
+{
+	for (const struct ping_result *earlier = result; earlier-- > run->results.items;)
+		if (ping_gap_of(earlier, step) == ping_gap_of(result, step))
+			return false;
+	return true;
+}
+
 /* Explains, once each, why paths are unproved. */
 static void write_gaps(struct buffer *out, const struct ping_run *run)
 {
 	for (enum ping_step step = 0; step < STEP_COUNT; step++)
 		ARRAY_FOR_EACH(result, run->results)
-			if (ping_gap_of(result, step)) {
+			if (ping_gap_of(result, step) && is_first_with_its_gap(run, result, step))
 				writer_paragraph(out, "", ping_gap_of(result, step));
-				break;
-			}
 }
 
 /* Explains, once each, what was not tested on the paths that did not fail. */
@@ -393,7 +401,12 @@ static void write_notes(struct buffer *out, const struct ping_run *run)
 		  "The MTU was tested only towards the peer, because net.ipv4.ping_group_range "
 		  "keeps this user from sending ICMP. Run ping from the other end too." },
 		{ ping_flows_are_one_way,
-		  "The flows were traced only towards the peer. Run ping from the other end too." },
+		  "RoCE flows were traced only as far as the last router before the peer. From "
+		  "there "
+		  "on, and on the way back, the flows were small TCP packets. So a fault there is "
+		  "missed if it drops only some RoCE flows, or only the large packets of some "
+		  "flows. "
+		  "A server on the peer tests that too." },
 		{ server_is_missing,
 		  "To test RDMA WRITE and READ too, run rdma-mapctl ping --serve "
 		  "on the peer." },
