@@ -443,11 +443,9 @@ static void report_left_behind(const struct inventory *inventory, const moment_l
 	const struct finding_words words = {
 		ID_NOT_COMPARED, SEVERITY_WARNING, "old recordings",
 		"Other hosts were recorded again, but these were not, so they may be down. The "
-		"other "
-		"findings show them as they were.",
+		"other findings show them as they were.",
 		"Check that these hosts are up, and record them again. If only some hosts were "
-		"meant to be "
-		"recorded again, leave out the older recordings of those."
+		"meant to be recorded again, leave out the older recordings of those."
 	};
 	const struct moment *last = find_last_replaced(all);
 	struct grouping grouping = { 0 };
