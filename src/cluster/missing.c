@@ -199,8 +199,7 @@ void subnet_check_access(struct inventory *inventory, const struct subnet *subne
 	const struct finding_words words = {
 		ID_MISSING_RAIL, SEVERITY_ERROR, subnet->name,
 		"Some hosts have a port on this rail, but cannot open its device. A job that uses "
-		"the "
-		"rail on the other hosts can hang.",
+		"the rail on the other hosts can hang.",
 		"Give the job the same rails on every host. " RUN_DOCTOR
 	};
 	struct grouping grouping = { 0 };

@@ -243,15 +243,13 @@ static const char *const with_unknown_flows[ADVICE_PARTS] = {
 
 static const char *const for_unknown_flows =
 	"The trace did not show whether every flow arrives, so one broken spine would look the "
-	"same "
-	"as a fault at the peer. To tell them apart, run rdma-mapctl check on all the hosts, or "
-	"rdma-mapctl ping --serve on several peers.";
+	"same as a fault at the peer. To tell them apart, run rdma-mapctl check on all the hosts, "
+	"or rdma-mapctl ping --serve on several peers.";
 
 static const char *const lost_by_tcp[ADVICE_PARTS] = {
 	"@F TCP flows to @p got no answer, and the others did. Switches choose a way for each "
-	"flow, "
-	"so one of the ways to the peer or back is broken, and a job with several queue pairs will "
-	"probably hang. To test RoCE itself, run rdma-mapctl ping --serve on the peer.",
+	"flow, so one of the ways to the peer or back is broken, and a job with several queue "
+	"pairs will probably hang. To test RoCE itself, run rdma-mapctl ping --serve on the peer.",
 	"the links of the switches between the hosts, in both directions, and the members of any "
 	"bond",
 	"the members of any bond or link aggregation between the peer and its switch"

@@ -329,8 +329,7 @@ static bool is_own_recording(const struct ping_path *path)
 	return path->rail.hop.local && path->peer.device[0];
 }
 
-/* A local rail suits a peer's rail best if they share a subnet, and next if they have one number.
- */
+/* A local rail suits a peer's best if they share a subnet, and next if they have one number. */
 static int32_t suitability(const struct path_finder *finder, const struct peer_address *own,
 			   const struct peer_address *peer)
 {

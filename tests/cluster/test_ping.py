@@ -4,7 +4,7 @@ import collections
 import contextlib
 import json
 
-from support.fabric import ROCE, FabricTest, Shape
+from support.fabric import ROCE, FabricTest, Shape, together
 from support.harness import CTL
 from support.pair import pick
 from support.traffic import HUNG, write_bw
@@ -213,3 +213,18 @@ class OverIpv6(PingTest):
             self.assert_blamed(self.ping(status=1), SOME_LOST, spine)
         with leaf.dropping_dscp(DSCP):
             self.assert_blamed(self.ping("--tclass", CLASS, status=1), BLOCKED, leaf)
+
+
+class Planes(PingTest):
+    def test_check_pairs_rails_by_their_addresses_and_not_by_their_order(self):
+        """Each rail has a route to the other rail too, but the leaves drop what takes it."""
+        hosts, directory = self.hosts[:2], self.directory_of_nobody()
+        across = "ip saddr 10.0.0.0/16 ip daddr 10.1.0.0/16 drop; ip saddr 10.1.0.0/16 ip daddr 10.0.0.0/16"
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(together(rail.routed_by_source() for host in hosts for rail in host.rails))
+            stack.enter_context(together(leaf.dropping(across) for leaf in self.fabric.leaves))
+            stack.enter_context(hosts[1].rails[0].renamed("rxe2_9"))
+            nodes = [stack.enter_context(contextlib.closing(host.spawn(CTL, "check", "--dir", directory, "--hosts", 2)))
+                     for host in hosts]
+            statuses = [node.wait(120) for node in nodes]
+            self.assertEqual(statuses, [0, 0], [node.popen.stdout.readall() for node in nodes])

@@ -262,6 +262,22 @@ class Rail:
             yield
         self.wait_ready()
 
+    @contextlib.contextmanager
+    def renamed(self, device: str) -> Iterator[None]:
+        before, self.device = self.device, device
+        self.host.configure("rdma", "dev", "set", before, "name", device)
+        try:
+            yield
+        finally:
+            self.host.configure("rdma", "dev", "set", device, "name", before)
+            self.device = before
+
+    def routed_by_source(self) -> ContextManager[None]:
+        """Packets from the rail's IPv4 address leave by its gateway, even those for the other rail."""
+        route = f"10.0.0.0/8 via {self.gateway.ip} table {100 + self.number}"
+        rule = f"from {self.address} table {100 + self.number}"
+        return self.host.changed(f"route add {route} ; rule add {rule}", f"rule del {rule} ; route del {route}")
+
     def with_mtu(self, mtu: int) -> ContextManager[None]:
         return self.host.changed(f"link set {self.netdev} mtu {mtu}", f"link set {self.netdev} mtu {MTU}")
 
