@@ -130,8 +130,7 @@ static void report_uncabled(const struct mesh *mesh, struct findings *findings)
 		SEVERITY_NOTE,
 		"cables",
 		"The hosts are cabled in a ring, and have no route to the cables between other "
-		"hosts. "
-		"Those paths are not counted.",
+		"hosts. Those paths are not counted.",
 		"None is needed if jobs send only over each host's own cables.",
 	};
 
@@ -268,13 +267,11 @@ static const struct finding_words unknown_steps[MESH_STEPS] = {
 			     TEST_DATA },
 	[MESH_STEP_FLOWS] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "flows",
 			      "On some paths from these hosts, nothing showed whether every flow "
-			      "arrives. A "
-			      "router that drops only some of them would not be found.",
+			      "arrives. A router that drops only some of them would not be found.",
 			      TEST_DATA },
 	[MESH_STEP_OTHER] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "other",
 			      "On some paths from these hosts, no step failed, but ping could not "
-			      "prove "
-			      "all that a job needs.",
+			      "prove all that a job needs.",
 			      TEST_DATA },
 	[MESH_STEP_ONE_WAY] = { ID_STEP_UNKNOWN, SEVERITY_NOTE, "one-way",
 				"On some paths from these hosts, the peer ran no server, so the "

@@ -358,8 +358,7 @@ void routers_report(struct analysis *analysis, struct findings *findings)
 		"The fabric drops some or all of the RDMA traffic between these hosts and their "
 		"peers.",
 		"Check the links, routes, MTUs, access lists and traffic classes of the routers "
-		"and "
-		"switches. Then test again, since this fault can hide others.",
+		"and switches. Then test again, since this fault can hide others.",
 	};
 	struct finding *finding = finding_from_words(findings, words);
 
