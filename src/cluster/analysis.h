@@ -143,6 +143,11 @@ void routers_blame(struct analysis *analysis);
 void routers_blame_rest(struct analysis *analysis);
 void routers_report(struct analysis *analysis, struct findings *findings);
 
+/* members.c */
+
+/* Adds the hosts and ports that @fault is about. */
+void members_add(struct grouping *grouping, struct mesh *mesh, const struct blame_fault *fault);
+
 /* report.c */
 
 /* Adds to @finding what ping said about @paths: their causes and class, and an example. */
