@@ -27,7 +27,7 @@ PROBES = {
     + ["nccl 203.0.113.1", "nccl,ucx"],
     "exec": ["nccl 203.0.113.1 -- true"],
     "compare": [f"{HOST} {ROOT}/tests/hosts/mlx5-roce.json"],
-    "check": ["", "--expect 99"],
+    "check": ["", "--expect 99", "203.0.113.0/24"],
     "mcast": ["239.1.1.1 --from 10.0.0.1", "ff05::1 --from fd00:7::1", "239.1.1.1 --from 10.0.5.1"],
     "listeners": [""],
     "users": [""],
