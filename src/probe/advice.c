@@ -225,8 +225,7 @@ static const char *const on_roce_v1[ADVICE_PARTS] = {
 	"@p is up, but does not answer over RDMA. @d uses RoCE v1, which cannot cross a router.",
 	"that both hosts are on the same link",
 	("that the address is on an active port with RoCE v1 (rdma-mapctl explain @q), and that "
-	 "the "
-	 "module ib_cm is loaded")
+	 "the module ib_cm is loaded")
 };
 
 static const char *const dropped_on_the_way[ADVICE_PARTS] = {
@@ -236,8 +235,8 @@ static const char *const dropped_on_the_way[ADVICE_PARTS] = {
 
 static const char *const with_unknown_flows[ADVICE_PARTS] = {
 	"@p is up, but does not answer over RDMA.",
-	"that every switch between the hosts passes UDP port 4791, which RoCE v2 uses, in both "
-	"directions",
+	("that every switch between the hosts passes UDP port 4791, which RoCE v2 uses, in both "
+	 "directions"),
 	"that no firewall drops UDP port 4791, and what rdma-mapctl doctor reports"
 };
 
@@ -250,8 +249,8 @@ static const char *const lost_by_tcp[ADVICE_PARTS] = {
 	"@F TCP flows to @p got no answer, and the others did. Switches choose a way for each "
 	"flow, so one of the ways to the peer or back is broken, and a job with several queue "
 	"pairs will probably hang. To test RoCE itself, run rdma-mapctl ping --serve on the peer.",
-	"the links of the switches between the hosts, in both directions, and the members of any "
-	"bond",
+	("the links of the switches between the hosts, in both directions, and the members of any "
+	 "bond"),
 	"the members of any bond or link aggregation between the peer and its switch"
 };
 
