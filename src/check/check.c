@@ -9,9 +9,9 @@
 
 #include "check/recording.h"
 #include "kernel/sysfs.h"
-#include "snapshot/hash.h"
 #include "snapshot/runtime.h"
 #include "util/fd.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 /* A false alarm stops a job, so a path gets more time and more chances than ping gives it. */

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "probe/peer.h"
-#include "snapshot/hash.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 #define MOST_PROCESSES 1000000

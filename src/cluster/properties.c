@@ -5,7 +5,7 @@
  * matters.
  */
 #include "cluster/inventory.h"
-#include "snapshot/hash.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 #define NO_VALUE INT64_MIN

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "kernel/link_kind.h"
+#include "util/hash.h"
 #include "util/pattern.h"
 
 void host_free_ports(struct host_device *device)
@@ -126,34 +127,75 @@ bool host_link_is(const struct host_link *link, const char *kind)
 	return strcmp(link->kind, kind) == 0;
 }
 
-static int compare_addresses(const void *left, const void *right)
+/* Returns the slot of the hash table that holds @address, or else the free slot for it. */
+static uint32_t *find_slot(const struct host *host, uint32_t *slots, size_t mask,
+			   const struct ip_address *address)
 {
-	const struct host_address *a = *(const struct host_address *const *)left;
-	const struct host_address *b = *(const struct host_address *const *)right;
+	size_t slot = hash_bytes(address->bytes, sizeof(address->bytes)) & mask;
 
-	return memcmp(&a->address, &b->address, sizeof(a->address));
+	while (slots[slot] && memcmp(&host->addresses.items[slots[slot] - 1].address, address,
+				     sizeof(*address)) != 0)
+		slot = (slot + 1) & mask;
+	return &slots[slot];
 }
 
 bool *host_find_shared_addresses(const struct host *host)
 {
+	const struct host_address *addresses = host->addresses.items;
 	const size_t count = host->addresses.count;
-	const struct host_address **sorted = calloc(count + 1, sizeof(struct host_address *));
-	bool *shared = sorted ? calloc(count + 1, sizeof(*shared)) : NULL;
+	size_t size = 1;
 
-	for (size_t i = 0; shared && i < count; i++)
-		sorted[i] = &host->addresses.items[i];
-	if (shared)
-		array_sort(sorted, count, sizeof(struct host_address *), compare_addresses);
-	for (size_t start = 0, end = 0; shared && start < count; start = end) {
-		bool several = false;
+	while (size <= 2 * count)
+		size *= 2;
 
-		for (; end < count && compare_addresses(&sorted[start], &sorted[end]) == 0; end++)
-			several |= sorted[end]->ifindex != sorted[start]->ifindex;
-		for (size_t i = start; i < end; i++)
-			shared[sorted[i] - host->addresses.items] = several;
+	/* A slot holds the position of the first of the equal addresses, plus one. */
+	uint32_t *slots = calloc(size + count, sizeof(*slots));
+	bool *shared = slots ? calloc(count + 1, sizeof(*shared)) : NULL;
+
+	if (shared) {
+		uint32_t *firsts = slots + size;
+
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t *slot = find_slot(host, slots, size - 1, &addresses[i].address);
+
+			*slot = *slot ? *slot : i + 1;
+			firsts[i] = *slot - 1;
+			shared[firsts[i]] |= addresses[firsts[i]].ifindex != addresses[i].ifindex;
+		}
+		for (uint32_t i = 0; i < count; i++)
+			shared[i] = shared[firsts[i]];
 	}
-	free(sorted);
+	free(slots);
 	return shared;
+}
+
+int host_merge_addresses(struct host *host, const host_address_list *added)
+{
+	host_address_list *addresses = &host->addresses;
+	const size_t count = addresses->count + added->count;
+	size_t old = addresses->count;
+
+	if (count > addresses->capacity) {
+		struct host_address *items = reallocarray(addresses->items, count, sizeof(*items));
+
+		if (!items)
+			return -ENOMEM;
+		addresses->items = items;
+		addresses->capacity = count;
+	}
+	addresses->count = count;
+	for (size_t left = added->count; left; left--) {
+		const struct host_address *last = &added->items[left - 1];
+		const size_t end = old;
+
+		while (old &&
+		       host_address_place(&addresses->items[old - 1]) > host_address_place(last))
+			old--;
+		memmove(addresses->items + old + left, addresses->items + old,
+			(end - old) * sizeof(*last));
+		addresses->items[old + left - 1] = *last;
+	}
+	return 0;
 }
 
 static bool is_default_route(const struct host_route *route, int32_t family)

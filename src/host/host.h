@@ -77,6 +77,8 @@ struct host_address {
 	bool duplicate; /* duplicate address detection failed */
 };
 
+typedef ARRAY(struct host_address) host_address_list;
+
 /* A GID table has the entries of all namespaces, so the netdev may not be one of ours. */
 struct host_gid {
 	int32_t index;
@@ -236,7 +238,7 @@ struct host {
 	char note[512];
 	bool synthetic;		       /* made up, not read from a machine */
 	ARRAY(struct host_link) links; /* sorted by ifindex */
-	ARRAY(struct host_address) addresses;
+	host_address_list addresses;
 	ARRAY(struct host_device) devices; /* sorted by index */
 	struct rails_declaration rails;	   /* from the host's configuration, not from the kernel */
 	/* Details. */
@@ -269,6 +271,9 @@ void host_declare_rails(struct host *host, const struct config *config);
 void host_list_unused_exclusions(const struct host *host, const struct config *config,
 				 struct buffer *unused);
 
+/* Merges @added into the addresses, in the order of host_address_place(). Returns 0 or -ENOMEM. */
+int host_merge_addresses(struct host *host, const host_address_list *added);
+
 /* Sorts links, devices, ports, GIDs and P_Keys by number, which the searches below rely on. */
 void host_sort(struct host *host);
 
@@ -280,6 +285,22 @@ const struct host_link *host_find_link_of_gid(const struct host *host,
 					      const struct host_gid *entry);
 const struct host_device *host_find_device(const struct host *host, int32_t index);
 const struct host_port *host_find_port(const struct host_device *device, int32_t number);
+
+/* Gives the order of a scanned host's addresses: IPv4 first, and then by netdev. */
+static inline int64_t host_address_place(const struct host_address *address)
+{
+	return (int64_t)(address->address.family == AF_INET6) << 32 | address->ifindex;
+}
+
+/* Finds the link of @address. In a loop, pass the previous result as @likely to save the search. */
+static inline const struct host_link *host_link_of_address(const struct host *host,
+							   const struct host_address *address,
+							   const struct host_link *likely)
+{
+	return likely && likely->ifindex == address->ifindex
+		       ? likely
+		       : host_find_link(host, address->ifindex);
+}
 
 /*
  * Returns a flag for each address, set if another netdev has it too. Free it. NULL without memory.

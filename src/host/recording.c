@@ -235,6 +235,26 @@ static const struct schema_member host_keys[] = {
 };
 #undef OWNER
 
+struct address_part {
+	host_address_list addresses;
+};
+
+#define OWNER struct address_part
+static const struct schema_member address_part_keys[] = {
+	{ LIST(addresses, address_keys), .required = true },
+	{ 0 },
+};
+#undef OWNER
+
+void recording_write_addresses(const host_address_list *addresses, struct buffer *out)
+{
+	struct json_writer json = { .buffer = out };
+
+	json_begin_object(&json, NULL);
+	schema_write(&json, address_part_keys, &(const struct address_part){ *addresses });
+	json_end_object(&json);
+}
+
 void recording_write(const struct host *host, struct buffer *out, bool indented)
 {
 	struct json_writer json = { .buffer = out, .indent_depth = indented };
@@ -348,7 +368,9 @@ int recording_read(struct host *host, struct json_object *root, struct error *er
 	return err;
 }
 
-int recording_parse(struct host *host, const char *text, size_t length, struct error *error)
+static int parse(struct host *host, const char *text, size_t length,
+		 int (*take)(struct host *host, struct json_object *root, struct error *error),
+		 struct error *error)
 {
 	struct json_tokener *reader = json_reader_new();
 
@@ -356,11 +378,32 @@ int recording_parse(struct host *host, const char *text, size_t length, struct e
 		return error_set(error, -ENOMEM, "out of memory");
 
 	struct json_object *root = json_read_object(reader, text, length, error);
-	const int err = root ? recording_read(host, root, error) : -EINVAL;
+	const int err = root ? take(host, root, error) : -EINVAL;
 
 	json_object_put(root);
 	json_tokener_free(reader);
 	return err;
+}
+
+int recording_parse(struct host *host, const char *text, size_t length, struct error *error)
+{
+	return parse(host, text, length, recording_read, error);
+}
+
+static int add_addresses(struct host *host, struct json_object *root, struct error *error)
+{
+	struct address_part part = { 0 };
+	int err = schema_read(address_part_keys, root, &part, error);
+
+	if (!err && host_merge_addresses(host, &part.addresses))
+		err = error_set(error, -ENOMEM, "out of memory");
+	free(part.addresses.items);
+	return err ? err : check_consistency(host, error);
+}
+
+int recording_add_addresses(struct host *host, const char *text, size_t length, struct error *error)
+{
+	return parse(host, text, length, add_addresses, error);
 }
 
 static int load(struct host *host, const char *path, struct buffer *text, struct error *error)

@@ -24,4 +24,9 @@ int recording_read(struct host *host, struct json_object *root, struct error *er
 int recording_parse(struct host *host, const char *text, size_t length, struct error *error);
 int recording_load(struct host *host, const char *path, struct error *error);
 
+/* These write and read some of a host's addresses by themselves, for the crowd of a snapshot. */
+void recording_write_addresses(const host_address_list *addresses, struct buffer *out);
+int recording_add_addresses(struct host *host, const char *text, size_t length,
+			    struct error *error);
+
 #endif

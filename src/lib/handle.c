@@ -107,22 +107,70 @@ void rdmamap_close(struct rdmamap *map)
 	free(map);
 }
 
-/* The generation is read first, so the file must be at least that new. */
+static int load_image(const struct rdmamap *map, struct snapshot *image, const char *name,
+		      struct error *error)
+{
+	char *path = runtime_file(map->state->directory, name);
+	const int err =
+		path ? snapshot_load(image, path, map->state->page, map->options.with_host, error)
+		     : error_set(error, -ENOMEM, "out of memory");
+
+	free(path);
+	return err;
+}
+
+static int refuse_image(const struct rdmamap *map, const char *name, struct error *error)
+{
+	return error_set(error, -ESTALE, "%s/%s is not the running daemon's map",
+			 map->state->directory, name);
+}
+
+static int load_crowd(struct rdmamap *map, struct error *error)
+{
+	struct snapshot *snapshot = &map->state->snapshot;
+	char name[CROWD_NAME_SIZE];
+
+	snapshot->crowd = calloc(1, sizeof(*snapshot->crowd));
+	if (!snapshot->crowd)
+		return error_set(error, -ENOMEM, "out of memory");
+	snapshot_name_crowd(snapshot, name);
+
+	const int err = load_image(map, &snapshot->crowd->part, name, error);
+
+	return err || snapshot->crowd->part.header->header_check == snapshot->header->crowd_check
+		       ? err
+		       : refuse_image(map, name, error);
+}
+
+/* The page is read first, so the file must be at least as new as the page says. */
+static int load_images(struct rdmamap *map, struct error *error)
+{
+	struct handle_state *state = map->state;
+
+	snapshot_free(&state->snapshot);
+	state->edition = state->page->edition;
+
+	const uint64_t generation = state->page->generation;
+	const int err = load_image(map, &state->snapshot, RUNTIME_SNAPSHOT, error);
+
+	if (err)
+		return err;
+	if (state->snapshot.header->instance != state->page->instance ||
+	    state->snapshot.header->generation < generation)
+		return refuse_image(map, RUNTIME_SNAPSHOT, error);
+	return state->with_crowd && snapshot_lacks_crowd(&state->snapshot) ? load_crowd(map, error)
+									   : 0;
+}
+
+/* The crowd's file is gone if the daemon has published another crowd between the two loads. */
 static int load_snapshot(struct rdmamap *map, struct error *error)
 {
 	struct handle_state *state = map->state;
-	char *path = runtime_file(state->directory, RUNTIME_SNAPSHOT);
+	int err;
 
-	snapshot_free(&state->snapshot);
-	state->generation = atomic_load_explicit(&state->page->generation, memory_order_acquire);
-
-	int err = path ? snapshot_read(&state->snapshot, path, map->options.with_host, error)
-		       : error_set(error, -ENOMEM, "out of memory");
-
-	if (!err && (state->snapshot.header->instance != state->page->instance ||
-		     state->snapshot.header->generation < state->generation))
-		err = error_set(error, -ESTALE, "%s is not the running daemon's map", path);
-	free(path);
+	do
+		err = load_images(map, error);
+	while (err == -ENOENT && state->edition != state->page->edition);
 	if (err)
 		forget(state);
 	return err == -ENOENT ? -ESTALE : err;
@@ -272,15 +320,21 @@ static int refresh(struct rdmamap *map, struct error *error)
 	return result;
 }
 
-int handle_refresh(struct rdmamap *map, struct error *error)
+int handle_refresh(struct rdmamap *map, bool with_crowd, struct error *error)
 {
 	CANCEL_DEFER();
 	readers_exclude(&map->state->lock);
+	map->state->with_crowd = with_crowd;
 
-	const int err = handle_is_current(map->state) ? 0 : refresh(map, error);
+	const int err = handle_is_ready(map->state, with_crowd) ? 0 : refresh(map, error);
 
 	readers_admit_others(&map->state->lock);
 	if (err)
 		handle_unlock(map);
 	return err;
+}
+
+int handle_lock(struct rdmamap *map, struct error *error)
+{
+	return handle_lock_for(map, true, error);
 }

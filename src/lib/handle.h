@@ -67,9 +67,10 @@ struct handle_state {
 	struct snapshot snapshot;
 	const struct status_page *page; /* NULL if the snapshot is from a scan */
 	int64_t skew;
-	uint64_t generation;
+	uint64_t edition;
 	int64_t scanned_at;
-	bool behind;			  /* this map's daemon runs, but its lease has run out */
+	bool with_crowd; /* the refresh that is under way is to load the crowd too */
+	bool behind;	 /* this map's daemon runs, but its lease has run out */
 	char directory[RUNTIME_DIR_SIZE]; /* the directory of the status page */
 };
 
@@ -82,35 +83,43 @@ struct rdmamap {
 
 int handle_open(struct rdmamap **map, const struct handle_options *options);
 
-/* The slow path of handle_lock(). It returns with the lock held, unless it fails. */
-int handle_refresh(struct rdmamap *map, struct error *error);
+/* The slow path of handle_lock_for(). It returns with the lock held, unless it fails. */
+int handle_refresh(struct rdmamap *map, bool with_crowd, struct error *error);
 
 static inline bool handle_is_current(const struct handle_state *state)
 {
 	if (state->page)
 		return status_is_live(state->page, state->skew) &&
-		       atomic_load_explicit(&state->page->generation, memory_order_acquire) ==
-			       state->generation;
+		       atomic_load_explicit(&state->page->edition, memory_order_acquire) ==
+			       state->edition;
 	return state->snapshot.header &&
 	       clock_coarse() - state->scanned_at <
 		       (state->behind ? HANDLE_BEHIND_SCAN_MAX_AGE : HANDLE_SCAN_MAX_AGE);
 }
 
+static inline bool handle_is_ready(const struct handle_state *state, bool with_crowd)
+{
+	return handle_is_current(state) && !(with_crowd && snapshot_lacks_crowd(&state->snapshot));
+}
+
 /*
  * Locks the handle for reading. On success, map->state is current and does not change until
- * handle_unlock().
+ * handle_unlock(). Without @with_crowd, the snapshot may lack its crowd.
  */
-__attribute__((always_inline)) static inline int handle_lock(struct rdmamap *map,
-							     struct error *error)
+__attribute__((always_inline)) static inline int
+handle_lock_for(struct rdmamap *map, bool with_crowd, struct error *error)
 {
 	pthread_rwlock_t *slot = readers_slot(&map->state->lock);
 
 	pthread_rwlock_rdlock(slot);
-	if (handle_is_current(map->state))
+	if (handle_is_ready(map->state, with_crowd))
 		return 0;
 	pthread_rwlock_unlock(slot);
-	return handle_refresh(map, error);
+	return handle_refresh(map, with_crowd, error);
 }
+
+/* Locks the handle with its whole map. */
+int handle_lock(struct rdmamap *map, struct error *error);
 
 static inline void handle_unlock(struct rdmamap *map)
 {

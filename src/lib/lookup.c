@@ -13,13 +13,17 @@ struct rdmamap_list {
 	size_t next;
 };
 
-/* On success the handle is locked. */
+/* On success the handle is locked, with as much of the map as @lookup needs. It gets @flags too. */
 static int begin(struct rdmamap *map, struct lookup *lookup, const struct sockaddr *address,
-		 const struct rdmamap_filter *filter, size_t filter_size, struct error *error)
+		 const struct rdmamap_filter *filter, size_t filter_size, uint32_t flags,
+		 struct error *error)
 {
 	const int err = map ? lookup_init(lookup, address, filter, filter_size) : -EINVAL;
 
-	return err ? error_wrap(error, err, "bad argument") : handle_lock(map, error);
+	if (err)
+		return error_wrap(error, err, "bad argument");
+	lookup->filter.flags |= flags;
+	return handle_lock_for(map, lookup_needs_crowd(lookup), error);
 }
 
 static int look_up_plain(struct rdmamap *map, const struct sockaddr *address,
@@ -31,7 +35,7 @@ static int look_up_plain(struct rdmamap *map, const struct sockaddr *address,
 	int result = ip_from_sockaddr(&wanted, &scope, address);
 
 	if (!result)
-		result = handle_lock(map, &error);
+		result = handle_lock_for(map, false, &error);
 	if (result < 0)
 		return result;
 	result = lookup_run_plain(&map->state->snapshot, &wanted, scope, answers, answer_size,
@@ -52,7 +56,7 @@ int rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
 	if (map && address && !filter)
 		return look_up_plain(map, address, answers, answer_size, count);
 
-	int result = begin(map, &lookup, address, filter, filter_size, &error);
+	int result = begin(map, &lookup, address, filter, filter_size, 0, &error);
 
 	if (result < 0)
 		return result;
@@ -66,14 +70,15 @@ int rdmamap_is_local(struct rdmamap *map, const struct sockaddr *address,
 {
 	struct lookup lookup;
 	struct error error;
-	const int err = address ? begin(map, &lookup, address, NULL, 0, &error) : -EINVAL;
+	const int err = address ? begin(map, &lookup, address, NULL, 0, LOOKUP_EVERYTHING, &error)
+				: -EINVAL;
 
 	if (transport)
 		*transport = RDMAMAP_TRANSPORT_NONE;
 	if (err)
 		return err;
 
-	const struct rdmamap_answer *best = lookup_anything(&map->state->snapshot, &lookup);
+	const struct rdmamap_answer *best = lookup_best(&map->state->snapshot, &lookup);
 
 	if (transport && best && answer_is_active(best))
 		*transport = best->transport;
@@ -92,7 +97,7 @@ int rdmamap_why_sized(struct rdmamap *map, const struct sockaddr *address,
 	if (!why)
 		return -EINVAL;
 
-	int result = begin(map, &lookup, address, filter, filter_size, &error);
+	int result = begin(map, &lookup, address, filter, filter_size, LOOKUP_EVERYTHING, &error);
 
 	if (result < 0) {
 		why_set(&found, REASON_NO_MAP, "%s", error.text);
@@ -118,7 +123,7 @@ int rdmamap_list_open_sized(struct rdmamap *map, const struct sockaddr *address,
 		return -EINVAL;
 	*list = NULL;
 
-	int result = begin(map, &lookup, address, filter, filter_size, &error);
+	int result = begin(map, &lookup, address, filter, filter_size, 0, &error);
 
 	if (result < 0)
 		return result;
@@ -201,7 +206,7 @@ void rdmamap_list_close(struct rdmamap_list *list)
 int rdmamap_status_sized(struct rdmamap *map, struct rdmamap_status *status, size_t status_size)
 {
 	struct error error;
-	const int err = map && status ? handle_lock(map, &error) : -EINVAL;
+	const int err = map && status ? handle_lock_for(map, false, &error) : -EINVAL;
 
 	if (err)
 		return err;

@@ -13,7 +13,7 @@
 
 #include "snapshot/snapshot.h"
 
-#define PLUGIN_VERSION 3
+#define PLUGIN_VERSION 4
 #define PLUGIN_PATH "rdmamap/scan.so" /* relative to the library's directory */
 #define PLUGIN_SYMBOL "rdmamap_plugin"
 

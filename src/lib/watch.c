@@ -117,7 +117,7 @@ int rdmamap_watch_read(struct rdmamap_watch *watch)
 	while (watch->inotify >= 0 && read(watch->inotify, events, sizeof(events)) > 0)
 		continue;
 
-	const int err = handle_lock(watch->map, &error);
+	const int err = handle_lock_for(watch->map, false, &error);
 
 	if (err) {
 		watch->had_map = false;

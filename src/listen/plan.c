@@ -25,7 +25,7 @@ const struct snapshot *map_copy_rows(const struct map_copy *copy)
 		struct snapshot_header header;
 		uint32_t buckets[SNAPSHOT_KEY_COUNT];
 	} image = { .header.bucket_count = 1 };
-	static const struct snapshot empty = { &image.header, sizeof(image) };
+	static const struct snapshot empty = { .header = &image.header, .size = sizeof(image) };
 
 	return map_copy_is_loaded(copy) ? &copy->snapshot : &empty;
 }

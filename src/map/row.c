@@ -67,6 +67,13 @@ static void fill_stacking(struct rdmamap_answer *answer, const struct builder *b
 	}
 }
 
+void row_fill_link(struct rdmamap_answer *answer, const struct builder *builder,
+		   const struct match *match)
+{
+	fill_link(answer, match->link);
+	fill_stacking(answer, builder, match);
+}
+
 static void fill_port(struct rdmamap_answer *answer, const struct host_device *device,
 		      const struct host_port *port)
 {
@@ -216,10 +223,8 @@ struct rdmamap_answer *row_add(struct builder *builder, enum snapshot_row_kind k
 		fill_address(answer, match->address);
 		answer->ambiguous = (int8_t)builder_is_shared(builder, match->address);
 	}
-	if (match->link) {
-		fill_link(answer, match->link);
-		fill_stacking(answer, builder, match);
-	}
+	if (match->link)
+		row_fill_link(answer, builder, match);
 	if (!match->port)
 		return answer;
 	fill_port(answer, match->device, match->port);

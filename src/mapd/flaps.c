@@ -89,7 +89,7 @@ static void find_rails(struct flap_watch *watch, const struct host *host,
 
 	host_declare_rails(&declared, config);
 	watch->knows_rails = true;
-	if (map_build(&map, &declared, config, 0, &(struct error){ "" }) == 0 &&
+	if (map_build(&map, &declared, config, MAP_WITHOUT_CROWD, &(struct error){ "" }) == 0 &&
 	    survey_take(&survey, &declared, &map) == 0 &&
 	    rails_choose(&rails, &survey, &rails_plain_question) == 0) {
 		ARRAY_FOR_EACH(port, rails.ports) {

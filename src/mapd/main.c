@@ -201,6 +201,8 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
 	(void)what;
 	if (signal == SIGHUP)
 		reload(daemon);
+	else if (signal == SIGIO)
+		guard_give_way(&daemon->publisher.guard);
 	else
 		event_base_loopbreak(daemon->loop);
 }
@@ -243,7 +245,7 @@ static struct event_base *new_loop(void)
 
 static int run(struct daemon *daemon, const char *directory)
 {
-	static const int numbers[] = { SIGHUP, SIGINT, SIGTERM };
+	static const int numbers[] = { SIGHUP, SIGINT, SIGIO, SIGTERM };
 	struct event *signals[ARRAY_SIZE(numbers)] = { 0 };
 	struct error error = { "cannot set up the event loop" };
 

@@ -9,9 +9,9 @@
 #include "kernel/sysfs.h"
 #include "kernel/uevent.h"
 #include "scan/verbs.h"
-#include "snapshot/hash.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "util/hash.h"
 
 #define MAX_MESSAGES 4096 /* per call, so that a storm leaves time for clients */
 #define BATCH 64

@@ -2,6 +2,7 @@
 /* Publishes the map: locks the runtime directory, and writes the snapshot and the status page. */
 #include "mapd/publisher.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -34,6 +35,20 @@ static void make_parents(const char *path)
 	}
 }
 
+/* Removes the crowds that an earlier daemon, or an earlier map, has left. */
+static void remove_crowds(struct publisher *publisher)
+{
+	DIR *directory = opendir(publisher->path);
+
+	publisher->crowd[0] = '\0';
+	if (!directory)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (strncmp(entry->d_name, RUNTIME_CROWD, strlen(RUNTIME_CROWD)) == 0)
+			unlinkat(publisher->directory, entry->d_name, 0);
+	closedir(directory);
+}
+
 static int take_directory(struct publisher *publisher, struct error *error)
 {
 	make_parents(publisher->path);
@@ -43,6 +58,7 @@ static int take_directory(struct publisher *publisher, struct error *error)
 	publisher->directory = open(publisher->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (publisher->directory < 0)
 		return error_wrap(error, negative_errno(), "cannot open %s", publisher->path);
+	remove_crowds(publisher);
 	return 0;
 }
 
@@ -74,7 +90,7 @@ int publisher_open(struct publisher *publisher, const char *path, struct error *
 
 	if (page == MAP_FAILED)
 		return error_wrap(error, negative_errno(), "cannot make the status page");
-	publisher->page = page;
+	publisher->page = publisher->guard.page = page;
 	memcpy(page->magic, STATUS_MAGIC, sizeof(page->magic));
 	TEXT_COPY(page->version, RDMAMAP_VERSION);
 	page->lease_length = PUBLISHER_LEASE;
@@ -127,7 +143,9 @@ bool publisher_is_intact(const struct publisher *publisher)
 	return publisher->directory >= 0 && is_in_place(publisher, publisher->lock, CONTROL_LOCK) &&
 	       (publisher->status < 0 ||
 		is_in_place(publisher, publisher->status, RUNTIME_STATUS)) &&
-	       (!publisher->page->lease_start || is_in_place(publisher, -1, RUNTIME_SNAPSHOT));
+	       (!publisher->page->lease_start ||
+		(is_in_place(publisher, -1, RUNTIME_SNAPSHOT) &&
+		 (!publisher->crowd[0] || is_in_place(publisher, -1, publisher->crowd))));
 }
 
 int publisher_reopen(struct publisher *publisher, struct error *error)
@@ -168,14 +186,47 @@ static int move_into_place(const struct publisher *publisher, const char *name)
 		       : 0;
 }
 
-static int write_snapshot(const struct publisher *publisher, const struct snapshot *snapshot)
+static int write_image(struct publisher *publisher, const struct snapshot *image, const char *name)
 {
-	const int fd = write_new_file(publisher, snapshot->header, snapshot->size);
+	const int fd = write_new_file(publisher, image->header, image->size);
 
 	if (fd < 0)
 		return fd;
 	close(fd);
-	return move_into_place(publisher, RUNTIME_SNAPSHOT);
+	guard_add(&publisher->guard, publisher->directory, NEW_FILE, image->size);
+	return move_into_place(publisher, name);
+}
+
+/*
+ * The crowd is written only if it has changed. A reader that misses the old crowd tries again if
+ * the edition has changed, so that crowd is removed last.
+ */
+static int write_snapshot(struct publisher *publisher, const struct snapshot *snapshot)
+{
+	char crowd[CROWD_NAME_SIZE] = "";
+
+	if (snapshot->crowd)
+		snapshot_name_crowd(snapshot, crowd);
+
+	const bool crowd_differs = strcmp(crowd, publisher->crowd) != 0;
+	int err = crowd_differs && crowd[0]
+			  ? write_image(publisher, snapshot_crowd(snapshot), crowd)
+			  : 0;
+
+	if (!err)
+		err = write_image(publisher, snapshot, RUNTIME_SNAPSHOT);
+	if (!err) {
+		publisher->page->generation = snapshot->header->generation;
+		publisher->page->edition++;
+	}
+
+	const char *unused = err ? crowd : publisher->crowd;
+
+	if (crowd_differs && unused[0])
+		unlinkat(publisher->directory, unused, 0);
+	if (!err)
+		TEXT_COPY(publisher->crowd, crowd);
+	return err;
 }
 
 /* The file is written before it is mapped, so that a full disk gives an error and not SIGBUS. */
@@ -208,6 +259,8 @@ int publisher_publish(struct publisher *publisher, const struct snapshot *snapsh
 	if (err == -ENOSPC || err == -EDQUOT) {
 		publisher_withdraw(publisher);
 		unlinkat(publisher->directory, RUNTIME_SNAPSHOT, 0);
+		remove_crowds(publisher);
+		guard_collect(&publisher->guard);
 		err = write_snapshot(publisher, snapshot);
 	}
 	if (!err && publisher->status < 0)
@@ -216,9 +269,9 @@ int publisher_publish(struct publisher *publisher, const struct snapshot *snapsh
 		publisher_withdraw(publisher);
 		return error_wrap(error, err, "cannot write the map to %s", publisher->path);
 	}
-	atomic_store(&publisher->page->generation, snapshot->header->generation);
 	publisher_renew_lease(publisher, current_at);
 	announce(publisher);
+	guard_collect(&publisher->guard);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include <linux/futex.h>
 
+#include "mapd/guard.h"
 #include "snapshot/snapshot.h"
 #include "util/clock.h"
 
@@ -16,6 +17,8 @@ struct publisher {
 	/* The kernel follows this robust list to clear page->owner when the daemon dies. */
 	struct robust_list_head robust_head;
 	struct robust_list robust_entry;
+	struct guard guard;
+	char crowd[CROWD_NAME_SIZE]; /* the name of the crowd's file, or empty if there is none */
 	int directory;
 	int lock;
 	int status; /* -1 until the page is a file in the directory */

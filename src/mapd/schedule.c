@@ -241,6 +241,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 			publisher_renew_lease(&daemon->publisher, now);
 	}
 	publisher_beat(&daemon->publisher);
+	guard_collect(&daemon->publisher.guard);
 	sd_notify(0, "WATCHDOG=1");
 	/* Count from now, so that clients get their turn however long the polling took. */
 	arm(daemon->tick_timer, TICK);

@@ -75,8 +75,8 @@ static void count_scan(struct daemon *daemon)
 static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct error *error)
 {
 	if (daemon->replay)
-		return map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST | MAP_REPLAY,
-				 error);
+		return map_rebuild(map, &daemon->map, &daemon->host, &daemon->config,
+				   MAP_WITH_HOST | MAP_REPLAY, error);
 
 	const int scanned = scan_update(daemon->scanner, &daemon->host, error);
 
@@ -85,7 +85,8 @@ static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct er
 		return scanned;
 	flap_watch_update(&daemon->flaps, &daemon->host, daemon->scanner);
 
-	const int err = map_build(map, &daemon->host, &daemon->config, MAP_WITH_HOST, error);
+	const int err = map_rebuild(map, &daemon->map, &daemon->host, &daemon->config,
+				    MAP_WITH_HOST, error);
 
 	if (err)
 		return err;
@@ -103,7 +104,8 @@ static int scan_and_build(struct daemon *daemon, struct snapshot *map, struct er
 static bool is_same_map(const struct snapshot *a, const struct snapshot *b)
 {
 	return a->header && a->header->digest == b->header->digest &&
-	       a->header->host_digest == b->header->host_digest &&
+	       a->header->host_check == b->header->host_check &&
+	       a->header->crowd_check == b->header->crowd_check &&
 	       a->header->flags == b->header->flags;
 }
 
@@ -180,6 +182,13 @@ static void announce_first_map(struct daemon *daemon)
 	sd_notify(0, "READY=1");
 }
 
+/* A crowd that @other has too does not count, because it was neither built nor freed. */
+static bool is_large(const struct snapshot *map, const struct snapshot *other)
+{
+	return map->size > LARGE_MAP ||
+	       (map->crowd && map->crowd != other->crowd && map->crowd->part.size > LARGE_MAP);
+}
+
 static int replace_map(struct daemon *daemon, struct snapshot *map)
 {
 	struct snapshot old = daemon->map;
@@ -194,7 +203,7 @@ static int replace_map(struct daemon *daemon, struct snapshot *map)
 	else if (!err)
 		announce_first_map(daemon);
 
-	const bool large = old.size > LARGE_MAP || map->size > LARGE_MAP;
+	const bool large = is_large(&old, map) || is_large(map, &old);
 
 	snapshot_free(&old);
 	/* Otherwise glibc would keep the memory that a large rebuild needed only briefly. */

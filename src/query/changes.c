@@ -48,15 +48,24 @@ static int compare_rows(const void *left, const void *right)
 	return order ? order : COMPARE(a, b);
 }
 
-static struct side sort_side(const struct snapshot *snapshot)
+static void add_rows(struct side *side, const struct snapshot *image)
 {
-	struct side side = { .count = snapshot->header->row_count };
+	for (uint32_t i = 0; image && i < image->header->row_count; i++)
+		side->rows[side->count++] = snapshot_row(image, i);
+}
 
-	side.rows = calloc(side.count + 1, sizeof(struct snapshot_row *));
-	for (uint32_t i = 0; side.rows && i < side.count; i++)
-		side.rows[i] = snapshot_row(snapshot, i);
-	if (side.rows)
-		array_sort(side.rows, side.count, sizeof(struct snapshot_row *), compare_rows);
+static struct side sort_side(const struct snapshot *snapshot, bool with_crowd)
+{
+	const struct snapshot *crowd = with_crowd ? snapshot_crowd(snapshot) : NULL;
+	const size_t count =
+		(size_t)snapshot->header->row_count + (crowd ? crowd->header->row_count : 0);
+	struct side side = { .rows = calloc(count + 1, sizeof(struct snapshot_row *)) };
+
+	if (!side.rows)
+		return side;
+	add_rows(&side, snapshot);
+	add_rows(&side, crowd);
+	array_sort(side.rows, side.count, sizeof(struct snapshot_row *), compare_rows);
 	return side;
 }
 
@@ -121,8 +130,9 @@ static int compare_next_place(struct side *old, struct side *new, change_list *c
 
 int changes_find(const struct snapshot *old, const struct snapshot *new, change_list *changes)
 {
-	struct side before = sort_side(old);
-	struct side after = sort_side(new);
+	const bool crowd_differs = old->header->crowd_check != new->header->crowd_check;
+	struct side before = sort_side(old, crowd_differs);
+	struct side after = sort_side(new, crowd_differs);
 	int result = before.rows && after.rows ? 0 : -ENOMEM;
 
 	while (result == 0)

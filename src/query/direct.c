@@ -44,9 +44,14 @@ static void date_flaps(struct host *host)
 int direct_read_host(struct host *host, const struct snapshot *map, struct error *error)
 {
 	const char *text = snapshot_host_text(map);
-	const int err = text ? recording_parse(host, text, map->header->host_size, error)
-			     : error_set(error, -EBADMSG, "it is cut short");
+	const struct snapshot *crowd = snapshot_crowd(map);
+	int err = text && (!crowd || snapshot_host_text(crowd))
+			  ? recording_parse(host, text, map->header->host_size, error)
+			  : error_set(error, -EBADMSG, "it is cut short");
 
+	if (!err && crowd)
+		err = recording_add_addresses(host, snapshot_host_text(crowd),
+					      crowd->header->host_size, error);
 	if (!err && !(map->header->flags & SNAPSHOT_REPLAY))
 		date_flaps(host);
 	return err ? error_set(error, err, "the snapshot's description of the host: %s",

@@ -73,36 +73,46 @@ static const struct listing_type address_type = { .item_size = sizeof(struct hos
 						  .compare = compare_addresses,
 						  .part_of = part_of };
 
-/* Replaces the addresses of @ifindex, or all if that is 0, and puts the new ones last. */
-static int read_netdev(struct scanner *scanner, struct host *host, int32_t ifindex)
+/* Returns the position of the first address whose place is not before that of @address. */
+static size_t find_place(const host_address_list *addresses, const struct host_address *address)
 {
-	const struct ifaddrmsg body = { .ifa_family = AF_UNSPEC, .ifa_index = (uint32_t)ifindex };
-	const struct netlink_request request = { .type = RTM_GETADDR,
-						 .body = &body,
-						 .body_size = sizeof(body) };
-	struct listing listing = { .type = &address_type };
-	int err = listing_read(&listing, &scanner->route, request, ifindex != 0);
-	const struct host_address *found = (const struct host_address *)listing.items;
+	size_t low = 0;
+	size_t high = addresses->count;
 
-	scanner->interrupted_dumps += listing.interruptions;
-	if (err == -ENODEV)
-		err = 0;
-	/* Give the old addresses ifindex 0, so that put_in_order() drops them. */
-	ARRAY_FOR_EACH(old, host->addresses)
-		if (!err && (!ifindex || old->ifindex == ifindex))
-			old->ifindex = 0;
-	for (size_t i = 0; !err && i < listing.count; i++)
-		if (!ifindex || found[i].ifindex == ifindex)
-			err = ARRAY_APPEND(host->addresses, found[i]);
-	listing_free(&listing);
-	return err;
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (host_address_place(&addresses->items[middle]) < host_address_place(address))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
-/* Returns an address's sort position: IPv4 first, and then by netdev. It is 0 with no netdev. */
-static size_t place_of(const struct host *host, const struct host_address *address)
+static void remove_addresses(host_address_list *addresses, int32_t ifindex, int32_t family)
 {
-	const struct host_link *link =
-		address->ifindex ? host_find_link(host, address->ifindex) : NULL;
+	const size_t start =
+		find_place(addresses, &(const struct host_address){ .ifindex = ifindex,
+								    .address.family = family });
+	size_t end = start;
+
+	while (end < addresses->count && addresses->items[end].ifindex == ifindex &&
+	       addresses->items[end].address.family == family)
+		end++;
+	if (end > start)
+		memmove(addresses->items + start, addresses->items + end,
+			(addresses->count - end) * sizeof(*addresses->items));
+	addresses->count -= end - start;
+}
+
+/* Returns an address's sort position, in the order of host_address_place(). It is 0 with no netdev.
+ */
+static size_t bin_of(const struct host *host, const struct host_address *address, int32_t ifindex)
+{
+	const struct host_link *link = !ifindex || address->ifindex == ifindex
+					       ? host_find_link(host, address->ifindex)
+					       : NULL;
 
 	if (!link)
 		return 0;
@@ -110,36 +120,62 @@ static size_t place_of(const struct host *host, const struct host_address *addre
 	       (address->address.family == AF_INET6 ? host->links.count : 0);
 }
 
-/* Sorts the addresses. Within a netdev they keep the kernel's order, which breaks ties later. */
-static int put_in_order(struct host *host)
+/*
+ * Fills @ordered with the listed addresses of @ifindex, or of all known netdevs if that is 0.
+ * Within a netdev they keep the kernel's order, which breaks ties later.
+ */
+static int put_in_order(host_address_list *ordered, const struct host *host,
+			const struct listing *listing, int32_t ifindex)
 {
-	const size_t places = 2 * host->links.count + 1;
-	size_t *starts = calloc(places + 1, sizeof(*starts));
+	const struct host_address *found = (const struct host_address *)listing->items;
+	const size_t bins = 2 * host->links.count + 1;
+	size_t *starts = calloc(bins + 1, sizeof(*starts));
 
 	if (!starts)
 		return -ENOMEM;
-	ARRAY_FOR_EACH(address, host->addresses)
-		starts[place_of(host, address) + 1]++;
+	for (size_t i = 0; i < listing->count; i++)
+		starts[bin_of(host, &found[i], ifindex) + 1]++;
 	starts[1] = 0;
-	for (size_t place = 2; place <= places; place++)
-		starts[place] += starts[place - 1];
+	for (size_t bin = 2; bin <= bins; bin++)
+		starts[bin] += starts[bin - 1];
+	ordered->count = ordered->capacity = starts[bins];
+	ordered->items = reallocarray(NULL, ordered->count + 1, sizeof(*ordered->items));
+	for (size_t i = 0; ordered->items && i < listing->count; i++) {
+		const size_t bin = bin_of(host, &found[i], ifindex);
 
-	const size_t count = starts[places];
-	struct host_address *ordered = reallocarray(NULL, count + 1, sizeof(*ordered));
-
-	if (ordered) {
-		ARRAY_FOR_EACH(address, host->addresses) {
-			const size_t place = place_of(host, address);
-
-			if (place)
-				ordered[starts[place]++] = *address;
-		}
-		free(host->addresses.items);
-		host->addresses.items = ordered;
-		host->addresses.count = host->addresses.capacity = count;
+		if (bin)
+			ordered->items[starts[bin]++] = found[i];
 	}
 	free(starts);
-	return ordered ? 0 : -ENOMEM;
+	return ordered->items ? 0 : -ENOMEM;
+}
+
+/* Replaces the addresses of @ifindex, or all if that is 0. */
+static int read_netdev(struct scanner *scanner, struct host *host, int32_t ifindex)
+{
+	const struct ifaddrmsg body = { .ifa_family = AF_UNSPEC, .ifa_index = (uint32_t)ifindex };
+	const struct netlink_request request = { .type = RTM_GETADDR,
+						 .body = &body,
+						 .body_size = sizeof(body) };
+	struct listing listing = { .type = &address_type };
+	host_address_list found = { 0 };
+	int err = listing_read(&listing, &scanner->route, request, ifindex != 0);
+
+	scanner->interrupted_dumps += listing.interruptions;
+	if (!err || err == -ENODEV)
+		err = put_in_order(&found, host, &listing, ifindex);
+	listing_free(&listing);
+	if (err)
+		return err;
+	if (ifindex) {
+		remove_addresses(&host->addresses, ifindex, AF_INET6);
+		remove_addresses(&host->addresses, ifindex, AF_INET);
+	} else {
+		host->addresses.count = 0;
+	}
+	err = host_merge_addresses(host, &found);
+	free(found.items);
+	return err;
 }
 
 int scan_addresses(struct scanner *scanner, struct host *host)
@@ -147,8 +183,6 @@ int scan_addresses(struct scanner *scanner, struct host *host)
 	struct ifindex_set *stale = &scanner->stale_addresses;
 	int err = 0;
 
-	if (!stale->all && !stale->count)
-		return 0;
 	if (stale->all) {
 		err = read_netdev(scanner, host, 0);
 		if (!err)
@@ -162,8 +196,5 @@ int scan_addresses(struct scanner *scanner, struct host *host)
 		else
 			stale->items[i] = stale->items[--stale->count];
 	}
-	if (put_in_order(host) == 0)
-		return err;
-	stale->all = true;
-	return -ENOMEM;
+	return err;
 }

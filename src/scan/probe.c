@@ -25,8 +25,7 @@ static int probe_address(int channel, struct host_address *address)
 
 struct doubts {
 	bool *shared; /* for each address: true if another netdev has it too */
-	bool *iwarp;  /* for each link: true if it is near an iWARP port, where kernels differ */
-	bool hidden;  /* some netdev is stacked on one in another namespace */
+	bool *links;  /* for each link: true if all its addresses need a trial bind */
 };
 
 /* If several netdevs have one address, rdma_cm picks one by an order that no dump shows. */
@@ -38,14 +37,11 @@ static bool has_rival(const struct host *host, const struct host_address *addres
 }
 
 static bool needs_probe(const struct host *host, const struct host_address *address,
-			const struct doubts *doubts)
+			const struct host_link *link, const struct doubts *doubts)
 {
-	const struct host_link *link = host_find_link(host, address->ifindex);
-
-	if (!link || address->tentative || ip_is_loopback(&address->address))
-		return false;
-	return doubts->iwarp[link - host->links.items] || has_rival(host, address, doubts) ||
-	       (doubts->hidden && (host_link_is_on_parent(link) || host_link_has_members(link)));
+	return link &&
+	       (doubts->links[link - host->links.items] || has_rival(host, address, doubts)) &&
+	       !address->tentative && !ip_is_loopback(&address->address);
 }
 
 static void forget_probe(struct host_address *address)
@@ -58,11 +54,14 @@ static void forget_probe(struct host_address *address)
 /* Tries the binds that are needed. If rdma_cm's device node cannot be opened, none is tried. */
 static int probe_doubtful(struct host *host, const struct doubts *doubts)
 {
+	const struct host_link *link = NULL;
 	int channel = -1;
 	int err = 0;
 
 	ARRAY_FOR_EACH(address, host->addresses) {
-		const bool needed = needs_probe(host, address, doubts);
+		link = host_link_of_address(host, address, link);
+
+		const bool needed = needs_probe(host, address, link, doubts);
 		const bool lasts = needed && !has_rival(host, address, doubts);
 
 		if (lasts && address->probe_lasts)
@@ -82,6 +81,24 @@ static int probe_doubtful(struct host *host, const struct doubts *doubts)
 	return scan_out_of_resources(err) ? err : 0;
 }
 
+/*
+ * Kernels differ in what they allow near an iWARP port. And once some netdev is stacked on one in
+ * another namespace, any stacked netdev may lead to a port.
+ */
+static bool *find_doubtful_links(const struct host *host)
+{
+	bool *marks = reach_find_links(host, RDMAMAP_TRANSPORT_IWARP);
+	bool hidden = false;
+
+	ARRAY_FOR_EACH(link, host->links)
+		hidden |= host_link_is_on_foreign_parent(link);
+	ARRAY_FOR_EACH(link, host->links)
+		if (marks && hidden &&
+		    (host_link_is_on_parent(link) || host_link_has_members(link)))
+			marks[link - host->links.items] = true;
+	return marks;
+}
+
 int scan_probe(struct scanner *scanner, struct host *host)
 {
 	if (scanner->stale_probes)
@@ -91,15 +108,11 @@ int scan_probe(struct scanner *scanner, struct host *host)
 	if (!host->devices.count)
 		return 0;
 
-	struct doubts doubts = { .shared = host_find_shared_addresses(host),
-				 .iwarp = reach_find_links(host, RDMAMAP_TRANSPORT_IWARP) };
-
-	ARRAY_FOR_EACH(link, host->links)
-		doubts.hidden |= host_link_is_on_foreign_parent(link);
-
-	const int err = doubts.shared && doubts.iwarp ? probe_doubtful(host, &doubts) : -ENOMEM;
+	const struct doubts doubts = { .shared = host_find_shared_addresses(host),
+				       .links = find_doubtful_links(host) };
+	const int err = doubts.shared && doubts.links ? probe_doubtful(host, &doubts) : -ENOMEM;
 
 	free(doubts.shared);
-	free(doubts.iwarp);
+	free(doubts.links);
 	return err;
 }

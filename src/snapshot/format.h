@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The layout of the two files through which rdma-mapd serves its map, in the machine's byte order.
+ * The layout of the files through which rdma-mapd serves its map, in the machine's byte order.
  *
  * The files are private to one release, and a reader refuses any version but its own. Raise
  * RUNTIME_VERSION whenever a layout or a meaning changes, here or in struct rdmamap_answer.
@@ -14,21 +14,23 @@
 
 #include "rdmamap.h"
 
-/* One character, which is the last byte of the magic of both files. */
-#define RUNTIME_VERSION "3"
+/* One character, which is the last byte of the magic of each file. */
+#define RUNTIME_VERSION "4"
 
 #define RUNTIME_DEFAULT_DIR "/run/rdma-mapd"
 /* a subdirectory, with a directory for each rdma-mapd@NAME.service */
 #define RUNTIME_NAMESPACES "netns"
 #define RUNTIME_SNAPSHOT "snapshot"
+#define RUNTIME_CROWD "crowd-" /* followed by crowd_check, in hexadecimal */
 #define RUNTIME_STATUS "status"
 #define RUNTIME_SOCKET "control"
 
 /*
- * "The file "snapshot" is replaced by a rename, and never changed in place. It holds a header, the
+ * The file "snapshot" is replaced by a rename, and never changed in place. It holds a header, the
  * rows, a hash table for each key, and then a recording of the host, which a lookup does not need.
- * by rename and never changed: a header, the rows, a hash table for each key, and then the host as
- * a recording, which the library does not read.
+ *
+ * The "crowd" is the addresses of the netdevs that have many addresses and no RDMA port. If there
+ * is one, its rows and its share of the recording are in a second file with the same layout.
  */
 #define SNAPSHOT_MAGIC "RDMAMAP" RUNTIME_VERSION
 #define SNAPSHOT_MAX_SIZE (UINT32_C(1) << 30)
@@ -49,10 +51,12 @@ struct snapshot_header {
 	uint32_t bucket_count; /* buckets in each table; a power of two */
 	uint32_t map_size;     /* bytes before the recording of the host */
 	uint32_t host_size;
-	uint64_t digest; /* the hash of everything between the header and the host */
-	uint64_t host_digest;
-	uint64_t netns;	   /* the network namespace that the map describes */
-	uint64_t instance; /* names the daemon's run, as on its status page */
+	uint64_t map_check; /* the hash of everything between the header and the host */
+	uint64_t host_check;
+	uint64_t crowd_check; /* the header_check of the crowd, or 0 if there is no crowd */
+	uint64_t digest;      /* a hash of the answers, including those of the crowd */
+	uint64_t netns;	      /* the network namespace that the map describes */
+	uint64_t instance;    /* names the daemon's run, as on its status page */
 	uint64_t generation;
 	int64_t built_at; /* nanoseconds since 1970 */
 };
@@ -82,16 +86,15 @@ enum snapshot_row_kind {
 struct snapshot_row {
 	uint32_t next[SNAPSHOT_KEY_COUNT]; /* the next row in each key's hash chain */
 	uint32_t kind;
-	uint32_t padding;
+	/* Rows without a port are in the order of this number, and then of their ifindex. */
+	uint32_t tier;
 	struct rdmamap_answer answer;
 };
 
-/*
- * "The file "status" is one page that the daemon keeps writing to. Each new daemon makes a new
- * file. that the daemon keeps writing to. A new daemon makes a new file.
- */
+/* The file "status" is one page that the daemon keeps writing to. Each daemon makes a new one. */
 #define STATUS_MAGIC "RDMASTA" RUNTIME_VERSION
 #define STATUS_FILE_SIZE 4096
+#define STATUS_GUARDED_FILES 16
 
 struct status_counters {
 	_Atomic uint64_t scans;
@@ -114,6 +117,7 @@ struct status_page {
 	uint64_t instance;
 	uint64_t netns;
 	_Atomic uint64_t generation; /* set once that snapshot is in place */
+	_Atomic uint64_t edition;    /* rises whenever readers must load the snapshot again */
 	/*
 	 * The map may be trusted for lease_length nanoseconds from lease_start, by CLOCK_MONOTONIC.
 	 * A start of 0 means that it may not be trusted.
@@ -129,6 +133,11 @@ struct status_page {
 	_Atomic int64_t behind_since; /* the time of the oldest change that the map lacks, or 0 */
 	_Atomic uint64_t times_behind;
 	_Atomic uint64_t device_reads;
+	/*
+	 * The inode numbers of the files that nobody can change, or 0. A reader may map these
+	 * files, and use them for as long as the lease holds and the edition stays the same.
+	 */
+	_Atomic uint64_t guarded[STATUS_GUARDED_FILES];
 };
 
 #endif

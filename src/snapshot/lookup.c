@@ -49,11 +49,41 @@ int lookup_init(struct lookup *lookup, const struct sockaddr *address,
 	return !err && filter ? take_filter(lookup, filter, filter_size) : err;
 }
 
-static void start_chain(struct lookup_cursor *cursor, enum snapshot_key key,
-			struct lookup_key value)
+/* Returns the key whose chain holds all the answers, or SNAPSHOT_KEY_COUNT if there is none. */
+static enum snapshot_key choose_key(const struct lookup *lookup, struct lookup_key *value)
 {
-	cursor->key = key;
-	cursor->row = *lookup_bucket(cursor->snapshot, key, value);
+	const struct rdmamap_filter *filter = &lookup->filter;
+
+	if (lookup->address.family) {
+		*value = (struct lookup_key){ lookup->address.bytes, 16 };
+		return SNAPSHOT_KEY_ADDRESS;
+	}
+	if (filter->gid) {
+		*value = (struct lookup_key){ filter->gid, GID_BYTES };
+		return SNAPSHOT_KEY_GID;
+	}
+	if (filter->label || filter->netdev) {
+		*value = lookup_key_of_text(filter->label ? filter->label : filter->netdev);
+		return filter->label ? SNAPSHOT_KEY_LABEL : SNAPSHOT_KEY_NETDEV;
+	}
+	if (filter->mac) {
+		*value = (struct lookup_key){ filter->mac, filter->mac_len };
+		return SNAPSHOT_KEY_MAC;
+	}
+	if (!filter->device)
+		return SNAPSHOT_KEY_COUNT;
+	*value = lookup_key_of_text(filter->device);
+	return SNAPSHOT_KEY_DEVICE;
+}
+
+static struct lookup_position first_position(const struct snapshot *image, enum snapshot_key key,
+					     struct lookup_key value)
+{
+	return (struct lookup_position){
+		.image = image,
+		.row = key < SNAPSHOT_KEY_COUNT ? *lookup_bucket(image, key, value) : 0,
+		.steps_left = image->header->row_count,
+	};
 }
 
 static uint32_t visible_kinds(const struct lookup *lookup)
@@ -70,28 +100,15 @@ static uint32_t visible_kinds(const struct lookup *lookup)
 
 struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct lookup *lookup)
 {
-	const struct rdmamap_filter *filter = &lookup->filter;
-	struct lookup_cursor cursor = { .snapshot = snapshot,
-					.lookup = lookup,
-					.key = SNAPSHOT_KEY_COUNT,
-					.steps_left = snapshot->header->row_count,
-					.kinds = visible_kinds(lookup) };
+	struct lookup_key value = { 0 };
+	const enum snapshot_key key = choose_key(lookup, &value);
+	struct lookup_cursor cursor = { .lookup = lookup,
+					.key = key,
+					.kinds = visible_kinds(lookup),
+					.main = first_position(snapshot, key, value) };
 
-	if (lookup->address.family)
-		start_chain(&cursor, SNAPSHOT_KEY_ADDRESS,
-			    (struct lookup_key){ lookup->address.bytes, 16 });
-	else if (filter->gid)
-		start_chain(&cursor, SNAPSHOT_KEY_GID,
-			    (struct lookup_key){ filter->gid, GID_BYTES });
-	else if (filter->label)
-		start_chain(&cursor, SNAPSHOT_KEY_LABEL, lookup_key_of_text(filter->label));
-	else if (filter->netdev)
-		start_chain(&cursor, SNAPSHOT_KEY_NETDEV, lookup_key_of_text(filter->netdev));
-	else if (filter->mac)
-		start_chain(&cursor, SNAPSHOT_KEY_MAC,
-			    (struct lookup_key){ filter->mac, filter->mac_len });
-	else if (filter->device)
-		start_chain(&cursor, SNAPSHOT_KEY_DEVICE, lookup_key_of_text(filter->device));
+	if (snapshot->crowd && lookup_needs_crowd(lookup))
+		cursor.crowd = first_position(snapshot_crowd(snapshot), key, value);
 	return cursor;
 }
 
@@ -166,19 +183,51 @@ bool lookup_matches(const struct lookup *lookup, const struct snapshot_row *row)
 	return row_matches(lookup, visible_kinds(lookup), row);
 }
 
-/* The limit on steps ends the walk if a crafted file has tied a chain into a loop. */
-const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor)
+static void step_past(struct lookup_position *at, const struct snapshot_row *row,
+		      enum snapshot_key key)
 {
-	while (cursor->row < cursor->snapshot->header->row_count && cursor->steps_left) {
-		const struct snapshot_row *row = snapshot_row(cursor->snapshot, cursor->row);
+	at->steps_left--;
+	at->row = key < SNAPSHOT_KEY_COUNT ? row->next[key] : at->row + 1;
+}
 
-		cursor->steps_left--;
-		cursor->row =
-			cursor->key < SNAPSHOT_KEY_COUNT ? row->next[cursor->key] : cursor->row + 1;
+/* Moves on until @at is at a row that matches, and returns that row. Returns NULL at the end. */
+static const struct snapshot_row *find_match(const struct lookup_cursor *cursor,
+					     struct lookup_position *at)
+{
+	while (at->steps_left && at->row < at->image->header->row_count) {
+		const struct snapshot_row *row = snapshot_row(at->image, at->row);
+
 		if (row_matches(cursor->lookup, cursor->kinds, row))
-			return &row->answer;
+			return row;
+		step_past(at, row, cursor->key);
 	}
 	return NULL;
+}
+
+/* Compares two rows without a port. The answers for one address are in the order of netdevs. */
+static bool comes_before(const struct snapshot_row *a, const struct snapshot_row *b,
+			 enum snapshot_key key)
+{
+	if (key != SNAPSHOT_KEY_ADDRESS && a->tier != b->tier)
+		return a->tier < b->tier;
+	return a->answer.ifindex < b->answer.ifindex;
+}
+
+/* The rows with a port come first. The others are merged with those of the crowd. */
+const struct rdmamap_answer *lookup_next(struct lookup_cursor *cursor)
+{
+	const struct snapshot_row *row = find_match(cursor, &cursor->main);
+	const struct snapshot_row *crowded =
+		row && row->answer.device[0] ? NULL : find_match(cursor, &cursor->crowd);
+
+	if (crowded && (!row || comes_before(crowded, row, cursor->key))) {
+		step_past(&cursor->crowd, crowded, cursor->key);
+		return &crowded->answer;
+	}
+	if (!row)
+		return NULL;
+	step_past(&cursor->main, row, cursor->key);
+	return &row->answer;
 }
 
 const struct rdmamap_answer *lookup_best(const struct snapshot *snapshot,
@@ -247,7 +296,7 @@ int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
 	struct lookup_cursor cursor = lookup_start(snapshot, lookup);
 	size_t found = 0;
 
-	prefetch_row(snapshot, cursor.row);
+	prefetch_row(snapshot, cursor.main.row);
 	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor)); found++)
 		if (found < count)
 			store_answer(answer, lookup->scope,

@@ -52,15 +52,27 @@ int lookup_run_plain(const struct snapshot *snapshot, const struct ip_address *a
 		     int32_t scope, struct rdmamap_answer *answers, size_t answer_size,
 		     size_t count);
 
+/* A position in one image of a snapshot. */
+struct lookup_position {
+	const struct snapshot *image;
+	uint32_t row;
+	uint32_t steps_left; /* ends the walk if a crafted file has tied a chain into a loop */
+};
+
 /* A cursor walks the answers, best first, without copying them. */
 struct lookup_cursor {
-	const struct snapshot *snapshot;
 	const struct lookup *lookup;
 	enum snapshot_key key; /* the chain to follow, or SNAPSHOT_KEY_COUNT for all rows */
-	uint32_t row;
-	uint32_t steps_left;
-	uint32_t kinds; /* a bit for each kind of row that counts */
+	uint32_t kinds;	       /* a bit for each kind of row that counts */
+	struct lookup_position main;
+	struct lookup_position crowd;
 };
+
+/* True if @lookup can find an answer in the crowd. */
+static inline bool lookup_needs_crowd(const struct lookup *lookup)
+{
+	return lookup->filter.flags & RDMAMAP_UNMAPPED;
+}
 
 struct lookup_cursor lookup_start(const struct snapshot *snapshot, const struct lookup *lookup);
 /* Returns the next answer, which lives as long as the snapshot, or NULL at the end. */

@@ -3,14 +3,14 @@
 #include "snapshot/snapshot.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "snapshot/hash.h"
-
-#define HUGE_PAGE (2 << 20)
+#include "util/hash.h"
 
 /* Reading and checking. */
 
@@ -42,32 +42,18 @@ static const char *find_damage(const struct snapshot *snapshot)
 		return "it is cut short";
 	if (!layout_is_sound(header) || header->header_check != snapshot_header_check(header))
 		return "its header is damaged";
-	if (header->digest != hash_bytes(header + 1, header->map_size - sizeof(*header)))
+	if (header->map_check != hash_bytes(header + 1, header->map_size - sizeof(*header)))
 		return "its checksum is wrong";
 	if (snapshot->size > header->map_size &&
 	    (snapshot->size - header->map_size != header->host_size ||
-	     header->host_digest != hash_bytes(snapshot_host_text(snapshot), header->host_size)))
+	     header->host_check != hash_bytes(snapshot_host_text(snapshot), header->host_size)))
 		return "its description of the host is damaged";
 	return NULL;
 }
 
-/* With small pages, TLB misses are half the cost of a lookup in a large map. */
-static void *allocate_image(size_t size)
-{
-	if (size < HUGE_PAGE)
-		return malloc(size + 1);
-
-	const size_t rounded = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
-	void *image = aligned_alloc(HUGE_PAGE, rounded);
-
-	if (image)
-		madvise(image, rounded, MADV_HUGEPAGE);
-	return image;
-}
-
 int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct error *error)
 {
-	*snapshot = (struct snapshot){ image, size };
+	*snapshot = (struct snapshot){ .header = image, .size = size };
 
 	const char *damage = find_damage(snapshot);
 
@@ -80,22 +66,35 @@ int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct e
 	return error_set(error, -EBADMSG, "not a valid snapshot: %s", damage);
 }
 
-static int read_image(struct snapshot *snapshot, int fd, bool with_host, struct error *error)
+static bool is_guarded(const struct status_page *page, const struct stat *file)
+{
+	for (size_t i = 0; file->st_ino && i < STATUS_GUARDED_FILES; i++)
+		if (page->guarded[i] == file->st_ino)
+			return true;
+	return false;
+}
+
+static int map_image(struct snapshot *snapshot, int fd, size_t size, struct error *error)
+{
+	void *image = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (image == MAP_FAILED)
+		return error_wrap(error, negative_errno(), "cannot map it");
+	*snapshot = (struct snapshot){ .header = image, .size = size, .is_mapped = true };
+	return 0;
+}
+
+static int read_image(struct snapshot *snapshot, int fd, size_t size, bool with_host,
+		      struct error *error)
 {
 	struct snapshot_header header = { 0 };
-	struct stat file;
 
-	if (fstat(fd, &file) < 0 || pread(fd, &header, sizeof(header), 0) < 0)
+	if (pread(fd, &header, sizeof(header), 0) < 0)
 		return error_wrap(error, negative_errno(), "cannot read it");
-	if (file.st_size > SNAPSHOT_MAX_SIZE)
-		return error_set(error, -EBADMSG, "not a valid snapshot: it is too large");
-
-	size_t size = (size_t)file.st_size;
-
 	if (!with_host && header.map_size >= sizeof(header) && header.map_size < size)
 		size = header.map_size;
 
-	void *image = allocate_image(size);
+	void *image = malloc(size + 1);
 	const ssize_t length = image ? pread(fd, image, size, 0) : -1;
 
 	if (length >= 0)
@@ -107,32 +106,74 @@ static int read_image(struct snapshot *snapshot, int fd, bool with_host, struct 
 	return error_wrap(error, err, "cannot read it");
 }
 
-int snapshot_read(struct snapshot *snapshot, const char *path, bool with_host, struct error *error)
+int snapshot_load(struct snapshot *snapshot, const char *path, const struct status_page *page,
+		  bool with_host, struct error *error)
 {
 	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct stat file;
+	int err;
 
 	if (fd < 0)
 		return error_wrap(error, negative_errno(), "cannot open %s", path);
-
-	const int err = read_image(snapshot, fd, with_host, error);
-
+	if (fstat(fd, &file) < 0)
+		err = error_wrap(error, negative_errno(), "cannot read it");
+	else if (file.st_size > SNAPSHOT_MAX_SIZE)
+		err = error_set(error, -EBADMSG, "not a valid snapshot: it is too large");
+	else if (is_guarded(page, &file))
+		err = map_image(snapshot, fd, (size_t)file.st_size, error);
+	else
+		err = read_image(snapshot, fd, (size_t)file.st_size, with_host, error);
 	close(fd);
 	return err ? error_set(error, err, "%s: %s", path, error->text) : 0;
 }
 
+static bool copy_image(struct snapshot *to, const struct snapshot *from)
+{
+	*to = (struct snapshot){ .header = malloc(from->size), .size = from->size };
+	if (to->header)
+		memcpy(to->header, from->header, from->size);
+	return to->header != NULL;
+}
+
 int snapshot_copy(struct snapshot *to, const struct snapshot *from, struct error *error)
 {
-	*to = (struct snapshot){ allocate_image(from->size), from->size };
-	if (!to->header)
-		return error_set(error, -ENOMEM, "out of memory");
-	memcpy(to->header, from->header, from->size);
-	return 0;
+	bool copied = copy_image(to, from);
+
+	if (copied && from->crowd) {
+		to->crowd = calloc(1, sizeof(*to->crowd));
+		copied = to->crowd && copy_image(&to->crowd->part, &from->crowd->part);
+	}
+	if (copied)
+		return 0;
+	snapshot_free(to);
+	return error_set(error, -ENOMEM, "out of memory");
+}
+
+static void free_image(const struct snapshot *snapshot)
+{
+	if (snapshot->is_mapped)
+		munmap(snapshot->header, snapshot->size);
+	else
+		free(snapshot->header);
 }
 
 void snapshot_free(struct snapshot *snapshot)
 {
-	free(snapshot->header);
+	struct crowd *crowd = snapshot->crowd;
+
+	if (crowd && crowd->sharers) {
+		crowd->sharers--;
+	} else if (crowd) {
+		free_image(&crowd->part);
+		free(crowd);
+	}
+	free_image(snapshot);
 	*snapshot = (struct snapshot){ 0 };
+}
+
+void snapshot_name_crowd(const struct snapshot *snapshot, char name[CROWD_NAME_SIZE])
+{
+	snprintf(name, CROWD_NAME_SIZE, RUNTIME_CROWD "%016" PRIx64, snapshot->header->crowd_check);
 }
 
 const char *snapshot_host_text(const struct snapshot *snapshot)
@@ -245,10 +286,21 @@ int snapshot_write(struct snapshot *snapshot, const struct snapshot_contents *co
 	struct snapshot_header *header = snapshot->header;
 
 	memcpy((char *)header + header->map_size, buffer_text(contents->host), header->host_size);
-	header->digest = hash_bytes(header + 1, header->map_size - sizeof(*header));
-	header->host_digest = hash_bytes(buffer_text(contents->host), header->host_size);
+	header->map_check = hash_bytes(header + 1, header->map_size - sizeof(*header));
+	header->digest = header->map_check;
+	header->host_check = hash_bytes(buffer_text(contents->host), header->host_size);
 	snapshot_seal(snapshot);
 	return 0;
+}
+
+void snapshot_add_crowd(struct snapshot *snapshot, struct crowd *crowd)
+{
+	struct snapshot_header *header = snapshot->header;
+
+	snapshot->crowd = crowd;
+	header->crowd_check = crowd->part.header->header_check;
+	header->digest = hash_step(header->map_check, crowd->part.header->map_check);
+	snapshot_seal(snapshot);
 }
 
 void snapshot_seal(struct snapshot *snapshot)

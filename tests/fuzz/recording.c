@@ -22,7 +22,7 @@ static void check_host(const struct host *host)
 	    map_build(&again, &copy, &config, MAP_WITH_HOST, &error))
 		abort();
 	assert(map.header->digest == again.header->digest &&
-	       map.header->host_digest == again.header->host_digest);
+	       map.header->host_check == again.header->host_check);
 	ask_around(&map);
 	snapshot_free(&again);
 	snapshot_free(&map);

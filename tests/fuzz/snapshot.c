@@ -5,16 +5,16 @@
  */
 #include "harness.h"
 #include "query/changes.h"
-#include "snapshot/hash.h"
+#include "util/hash.h"
 
 static void fix(struct snapshot_header *header, size_t size)
 {
 	if (size < sizeof(*header) || header->map_size < sizeof(*header) || header->map_size > size)
 		return;
 	memcpy(header->magic, SNAPSHOT_MAGIC, sizeof(header->magic));
-	header->digest = hash_bytes(header + 1, header->map_size - sizeof(*header));
+	header->map_check = hash_bytes(header + 1, header->map_size - sizeof(*header));
 	header->host_size = (uint32_t)size - header->map_size;
-	header->host_digest = hash_bytes((char *)header + header->map_size, header->host_size);
+	header->host_check = hash_bytes((char *)header + header->map_size, header->host_size);
 	header->header_check = snapshot_header_check(header);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The hash that indexes a snapshot and detects damage to it. It is not cryptographic. */
-#ifndef SNAPSHOT_HASH_H
-#define SNAPSHOT_HASH_H
+/* A hash for tables, and for detecting changes and damage. It is not cryptographic. */
+#ifndef UTIL_HASH_H
+#define UTIL_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>
