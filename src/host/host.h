@@ -135,8 +135,8 @@ struct host_port {
 	ARRAY(struct host_gid) gids; /* sorted by index, without the empty entries */
 	ARRAY(struct host_pkey) pkeys;
 	int32_t cm_tos;	       /* rdma_cm's default type of service */
-	int32_t traffic_class; /* what the driver forces on the queue pairs that the kernel sets up
-				*/
+	int32_t traffic_class; /* what the driver forces when the kernel sets up a queue pair */
+	bool can_force_class;  /* the driver has a setting for that; this is not recorded */
 	struct host_flaps flaps;
 	/* Details. */
 	int32_t cm_gid_type; /* what rdma_cm uses: enum rdmamap_gid_type */

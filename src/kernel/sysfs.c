@@ -77,7 +77,9 @@ int32_t sysfs_forced_class(const char *device, int32_t port)
 	static const char forced[] = "Global tclass=";
 	char text[64];
 
-	sysfs_read(text, sizeof(text), SYSFS_DEVICES "/%s/tc/%d/traffic_class", device, port);
+	if (sysfs_read(text, sizeof(text), SYSFS_DEVICES "/%s/tc/%d/traffic_class", device, port) ==
+	    -ENOENT)
+		return SYSFS_CANNOT_FORCE;
 	if (strncmp(text, forced, strlen(forced)) != 0)
 		return -1;
 	return (int32_t)strtol(text + strlen(forced), NULL, 10) & UINT8_MAX;

@@ -2,10 +2,12 @@
 /* Works out which netdevs are stacked on which RDMA ports, by climbing up from each port. */
 #include "map/stack.h"
 
+#include <linux/if_ether.h>
 #include <stdlib.h>
 
 /* The kernel allows a depth of 8. This limit guards against edited or damaged recordings. */
 #define MAX_DEPTH 16
+#define IPOIB_GID_AT (MAC_MAX_BYTES - GID_BYTES)
 
 /* One netdev's place in the stack. The numbers are positions in host->links or stack->paths. */
 struct stack_node {
@@ -15,6 +17,7 @@ struct stack_node {
 	int32_t next_member;
 	int32_t first_path;
 	bool leaves_namespace;
+	bool has_own_port;
 };
 
 static struct stack_node *node_of(const struct stack *stack, const struct host_link *link)
@@ -59,13 +62,24 @@ const struct stack_path *stack_find_path(const struct stack *stack, const struct
 	return path;
 }
 
+static bool is_bottom(const void *path)
+{
+	return ((const struct stack_path *)path)->below == STACK_NONE;
+}
+
+static int compare_ports(const void *a, const void *b)
+{
+	return COMPARE((uintptr_t)((const struct stack_path *)a)->port,
+		       (uintptr_t)((const struct stack_path *)b)->port);
+}
+
 const struct stack_path *stack_port_path(const struct stack *stack, const struct host_port *port)
 {
+	const struct stack_path key = { .port = port };
 	const struct stack_path *child = NULL;
 
-	ARRAY_FOR_EACH(path, stack->paths) {
-		if (path->port != port || path->below != STACK_NONE)
-			continue;
+	SORTED_FOR_EACH(const struct stack_path, path,
+			sorted_find(stack->bottoms, &key, compare_ports)) {
 		if (!path->link->parent || !host_link_is_ipoib(path->link))
 			return path;
 		child = child ? child : path;
@@ -119,7 +133,7 @@ int32_t stack_link_state(const struct host_link *link, enum reason *reason)
 const struct host_gid *stack_ipoib_gid(const struct host_link *link, const struct host_port *port)
 {
 	ARRAY_FOR_EACH(entry, port->gids)
-		if (memcmp(entry->gid, link->mac.bytes + 4, GID_BYTES) == 0)
+		if (memcmp(entry->gid, link->mac.bytes + IPOIB_GID_AT, GID_BYTES) == 0)
 			return entry;
 	return NULL;
 }
@@ -255,55 +269,70 @@ static void climb(struct stack *stack, struct stack_path path)
 	}
 }
 
-static bool has_own_port(const struct host *host, const struct host_link *link)
-{
-	ARRAY_FOR_EACH(device, host->devices)
-		ARRAY_FOR_EACH(port, device->ports)
-			if (port->ifindex == link->ifindex)
-				return true;
-	return false;
-}
-
 /*
  * Returns the bond that @device offloads, or NULL. A card that bonds its ports in hardware shows
  * one RDMA port for the whole bond, although the kernel may name a member as its netdev. The sign
  * of this is another member on the same card that has no port.
  */
-static const struct host_link *hardware_bond(const struct host *host,
+static const struct host_link *hardware_bond(const struct stack *stack,
 					     const struct host_device *device,
 					     const struct host_link *member)
 {
-	const struct host_link *bond = host_find_link(host, member->master);
+	const struct host_link *bond = host_find_link(stack->host, member->master);
 
 	if (!bond || !host_link_is(bond, "bond"))
 		return NULL;
-	ARRAY_FOR_EACH(other, host->links)
-		if (other->master == bond->ifindex && host_same_card(device->pci, other->pci) &&
-		    !has_own_port(host, other))
+	for (const struct host_link *other = stack_first_member(stack, bond); other;
+	     other = stack_next_member(stack, other))
+		if (host_same_card(device->pci, other->pci) && !node_of(stack, other)->has_own_port)
 			return bond;
 	return NULL;
 }
 
 /*
- * Recognises an iWARP port's netdev by its MAC, for a port whose netdev the kernel does not name.
- * Only hardware counts, because netdevs above it may share the MAC.
+ * The kernel does not name the netdev of an InfiniBand port, nor always that of an iWARP port. That
+ * netdev is recognised by its MAC. Only IPoIB and hardware count, because the netdevs above them
+ * may share the MAC.
  */
-static bool has_iwarp_mac(const struct host_link *link, const struct host_port *port)
+static bool can_be_unnamed_base(const void *item)
 {
-	return !link->kind[0] && link->mac.length == 6 && port->gids.count &&
-	       memcmp(link->mac.bytes, (const uint8_t[6]){ 0 }, 6) != 0 &&
-	       memcmp(link->mac.bytes, port->gids.items[0].gid, 6) == 0;
+	const struct host_link *link = item;
+
+	return host_link_is_ipoib(link) ||
+	       (!link->kind[0] && link->mac.length == ETH_ALEN &&
+		memcmp(link->mac.bytes, (const uint8_t[ETH_ALEN]){ 0 }, ETH_ALEN) != 0);
 }
 
-static bool is_unnamed_base(const struct host_link *link, const struct host_port *port)
+/* The MAC of an IPoIB netdev is a queue pair's number, which does not count here, and a GID. */
+static int compare_macs(const void *left, const void *right)
 {
-	if (port->transport == RDMAMAP_TRANSPORT_IB)
-		return host_link_is_ipoib(link) && stack_ipoib_gid(link, port);
-	return port->transport == RDMAMAP_TRANSPORT_IWARP && has_iwarp_mac(link, port);
+	const struct mac_address *a = &((const struct host_link *)left)->mac;
+	const struct mac_address *b = &((const struct host_link *)right)->mac;
+
+	if (a->length != b->length)
+		return COMPARE(a->length, b->length);
+	return a->length == MAC_MAX_BYTES
+		       ? memcmp(a->bytes + IPOIB_GID_AT, b->bytes + IPOIB_GID_AT, GID_BYTES)
+		       : memcmp(a->bytes, b->bytes, a->length);
 }
 
-static void climb_from_port(struct stack *stack, const struct host_device *device,
-			    const struct host_port *port)
+/* Returns the MAC of the netdevs that @entry shows to be the port's own. It is empty for none. */
+static struct mac_address mac_of_gid(const struct host_port *port, const struct host_gid *entry)
+{
+	struct mac_address mac = { 0 };
+
+	if (port->transport == RDMAMAP_TRANSPORT_IB) {
+		mac.length = MAC_MAX_BYTES;
+		memcpy(mac.bytes + IPOIB_GID_AT, entry->gid, GID_BYTES);
+	} else if (port->transport == RDMAMAP_TRANSPORT_IWARP && entry == port->gids.items) {
+		mac.length = ETH_ALEN;
+		memcpy(mac.bytes, entry->gid, ETH_ALEN);
+	}
+	return mac;
+}
+
+static void climb_from_port(struct stack *stack, struct sorted by_mac,
+			    const struct host_device *device, const struct host_port *port)
 {
 	const struct host *host = stack->host;
 	const struct host_link *named = host_find_link(host, port->ifindex);
@@ -315,17 +344,21 @@ static void climb_from_port(struct stack *stack, const struct host_device *devic
 
 	if (named && port->transport != RDMAMAP_TRANSPORT_IB) {
 		const struct host_link *bond = port->transport == RDMAMAP_TRANSPORT_ROCE
-						       ? hardware_bond(host, device, named)
+						       ? hardware_bond(stack, device, named)
 						       : NULL;
 
 		path.link = bond ? bond : named;
 		climb(stack, path);
 		return;
 	}
-	ARRAY_FOR_EACH(link, host->links) {
-		path.link = link;
-		if (is_unnamed_base(link, port))
+	ARRAY_FOR_EACH(entry, port->gids) {
+		const struct host_link key = { .mac = mac_of_gid(port, entry) };
+
+		SORTED_FOR_EACH(const struct host_link, link,
+				sorted_find(by_mac, &key, compare_macs)) {
+			path.link = link;
 			climb(stack, path);
+		}
 	}
 }
 
@@ -345,8 +378,9 @@ static void connect_nodes(struct stack *stack)
 	const struct host *host = stack->host;
 
 	for (size_t i = 0; i < host->links.count; i++)
-		stack->nodes[i] = (struct stack_node){ STACK_NONE, STACK_NONE, STACK_NONE,
-						       STACK_NONE, STACK_NONE, false };
+		stack->nodes[i] =
+			(struct stack_node){ STACK_NONE, STACK_NONE, STACK_NONE, STACK_NONE,
+					     STACK_NONE, false,	     false };
 	for (size_t i = host->links.count; i-- > 0;) {
 		const struct host_link *parent = stack_parent(host, &host->links.items[i]);
 		const struct host_link *master = host_find_link(host, host->links.items[i].master);
@@ -363,14 +397,23 @@ static void connect_nodes(struct stack *stack)
 	ARRAY_FOR_EACH(link, host->links)
 		if (host_link_is_on_foreign_parent(link))
 			mark_foreign(stack, link, 0);
+	ARRAY_FOR_EACH(device, host->devices) {
+		ARRAY_FOR_EACH(port, device->ports) {
+			const struct host_link *own = host_find_link(host, port->ifindex);
+
+			if (own)
+				node_of(stack, own)->has_own_port = true;
+		}
+	}
 }
 
 static int build(struct stack *stack)
 {
 	const struct host *host = stack->host;
+	struct sorted by_mac;
 
 	stack->nodes = calloc(host->links.count + 1, sizeof(*stack->nodes));
-	if (!stack->nodes)
+	if (!stack->nodes || SORTED_BUILD(&by_mac, host->links, can_be_unnamed_base, compare_macs))
 		return -ENOMEM;
 	connect_nodes(stack);
 	/* Last port first, so that each netdev's paths end up in the order of the ports. */
@@ -378,9 +421,12 @@ static int build(struct stack *stack)
 		const struct host_device *device = &host->devices.items[d];
 
 		for (size_t p = device->ports.count; !device->management_only && p-- > 0;)
-			climb_from_port(stack, device, &device->ports.items[p]);
+			climb_from_port(stack, by_mac, device, &device->ports.items[p]);
 	}
-	return stack->failed ? -ENOMEM : 0;
+	sorted_free(&by_mac);
+	return stack->failed
+		       ? -ENOMEM
+		       : SORTED_BUILD(&stack->bottoms, stack->paths, is_bottom, compare_ports);
 }
 
 int stack_build(struct stack *stack, const struct host *host, const struct config *config)
@@ -389,16 +435,31 @@ int stack_build(struct stack *stack, const struct host *host, const struct confi
 	return build(stack);
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct host_address *a = left;
+	const struct host_address *b = right;
+
+	if (a->ifindex != b->ifindex)
+		return COMPARE(a->ifindex, b->ifindex);
+	return memcmp(&a->address, &b->address, sizeof(a->address));
+}
+
 int stack_of_map(struct stack *stack, const struct host *host, const struct snapshot *map)
 {
 	*stack = (struct stack){ .host = host, .map = map };
-	return build(stack);
+
+	const int err = SORTED_BUILD(&stack->addresses, host->addresses, NULL, compare_addresses);
+
+	return err ? err : build(stack);
 }
 
 void stack_free(struct stack *stack)
 {
 	free(stack->paths.items);
 	free(stack->nodes);
+	sorted_free(&stack->bottoms);
+	sorted_free(&stack->addresses);
 	*stack = (struct stack){ 0 };
 }
 
@@ -413,13 +474,14 @@ struct match match_of_path(const struct stack_path *path, const struct host_addr
 
 struct match match_of_answer(const struct stack *stack, const struct rdmamap_answer *answer)
 {
-	const struct ip_address wanted = answer_address(answer);
+	const struct host_address key = { .ifindex = answer->ifindex,
+					  .address = answer_address(answer) };
 	struct match match = { .link = host_find_link(stack->host, answer->ifindex),
 			       .device = host_find_device(stack->host, answer->ibdev_index) };
 
-	ARRAY_FOR_EACH(address, stack->host->addresses)
-		if (address->ifindex == answer->ifindex && ip_equal(&address->address, &wanted) &&
-		    address->prefix_len == answer->prefix_len)
+	SORTED_FOR_EACH(const struct host_address, address,
+			sorted_find(stack->addresses, &key, compare_addresses))
+		if (address->prefix_len == answer->prefix_len)
 			match.address = address;
 	if (match.device)
 		match.port = host_find_port(match.device, answer->port);

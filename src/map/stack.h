@@ -7,6 +7,7 @@
 #include "host/host.h"
 #include "snapshot/lookup.h"
 #include "snapshot/reason.h"
+#include "util/sorted.h"
 
 #define STACK_NONE (-1)
 
@@ -30,6 +31,8 @@ struct stack {
 	const struct snapshot *map;
 	ARRAY(struct stack_path) paths;
 	struct stack_node *nodes; /* one for each link */
+	struct sorted bottoms;	  /* the paths of the ports' own netdevs, by port */
+	struct sorted addresses;  /* the host's addresses, if the stack was made from a map */
 	bool failed;
 };
 
@@ -95,7 +98,10 @@ struct match {
 };
 
 struct match match_of_path(const struct stack_path *path, const struct host_address *address);
-/* Finds the parts of @stack's host that @answer was made from. The GID entry is left NULL. */
+/*
+ * Finds the parts of the host that @answer was made from, in a stack from stack_of_map(). The GID
+ * entry is left NULL.
+ */
 struct match match_of_answer(const struct stack *stack, const struct rdmamap_answer *answer);
 
 /* Returns the bond or bridge that @match's netdev belongs to if it is excluded, or else NULL. */

@@ -35,9 +35,9 @@ struct route_event {
 	};
 };
 
-static uint64_t hash_device_names(size_t *count)
+static uint64_t hash_names(const char *path, size_t *count)
 {
-	DIR *directory = opendir(SYSFS_DEVICES);
+	DIR *directory = opendir(path);
 	uint64_t hash = 0;
 
 	if (!directory)
@@ -56,7 +56,7 @@ int monitor_open(struct monitor *monitor, struct scanner *scanner, size_t device
 		 struct error *error)
 {
 	*monitor = (struct monitor){ .scanner = scanner, .uevents = -1 };
-	monitor->listing = hash_device_names(&(size_t){ 0 });
+	monitor->listing = hash_names(SYSFS_DEVICES, &(size_t){ 0 });
 	monitor->route = rtnl_subscribe(NETLINK_ROUTE, ROUTE_GROUPS);
 	if (monitor->route < 0)
 		return error_wrap(error, monitor->route, "cannot subscribe to rtnetlink");
@@ -150,6 +150,17 @@ uint32_t monitor_read(struct monitor *monitor)
 	       (events & VERBS_EVENT_OTHER ? EVENT_BIT(EVENT_PORT) : 0);
 }
 
+/* A device that begins to leave loses its verbs node, so one listing shows whether any may have. */
+static void check_leaving(struct monitor *monitor)
+{
+	const uint64_t nodes = hash_step(hash_names(SYSFS_VERBS_NODES, &(size_t){ 0 }),
+					 monitor->scanner->device_opens);
+
+	if (nodes != monitor->nodes)
+		scanner_release_leaving(monitor->scanner);
+	monitor->nodes = nodes;
+}
+
 /*
  * Outside the initial namespace, no uevent reports a device's rename or arrival, so the names in
  * sysfs are compared. A device appears in sysfs before netlink lists it. Without uevents, the list
@@ -159,9 +170,9 @@ uint32_t monitor_check(struct monitor *monitor)
 {
 	struct scanner *scanner = monitor->scanner;
 	size_t count = 0;
-	const uint64_t listing = hash_device_names(&count);
+	const uint64_t listing = hash_names(SYSFS_DEVICES, &count);
 
-	scanner_release_leaving(scanner);
+	check_leaving(monitor);
 	scanner->stale_device_list |= listing != monitor->listing ||
 				      (count > scanner->devices.count && monitor->uevents < 0);
 	monitor->listing = listing;

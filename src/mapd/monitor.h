@@ -24,6 +24,7 @@ struct monitor {
 	int route;
 	int uevents;	  /* -1 if this namespace gets no uevents */
 	uint64_t listing; /* a hash of the devices' names */
+	uint64_t nodes;	  /* a hash of their verbs nodes, and of how often a device was opened */
 	uint64_t overruns;
 };
 

@@ -211,7 +211,7 @@ static uint32_t look_around(struct daemon *daemon)
 
 	kinds |= monitor_check(&daemon->monitor);
 	kinds |= poll_devices(daemon, SCAN_DEVICES_POLLED);
-	if (scan_poll_classes(&daemon->host))
+	if (scan_poll_class_files(&daemon->host, daemon->ticks))
 		kinds |= EVENT_BIT(EVENT_PORT_ADDRESS);
 	if (++daemon->ticks % SLOW_TICKS)
 		return kinds;

@@ -5,6 +5,8 @@
  */
 #include "scan/classes.h"
 
+#include <dirent.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "kernel/dcb.h"
@@ -27,7 +29,11 @@ bool scan_port_class(const char *device, struct host_port *port)
 	/* A container has no configfs, and keeps the value that the host's daemon gave it. */
 	if (tos >= 0 || (old.cm_tos >= 0 && access(SYSFS_CM, F_OK) == 0))
 		port->cm_tos = tos <= UINT8_MAX ? tos : -1;
-	port->traffic_class = sysfs_forced_class(device, port->number);
+
+	const int32_t forced = sysfs_forced_class(device, port->number);
+
+	port->traffic_class = MAX(forced, -1);
+	port->can_force_class = forced != SYSFS_CANNOT_FORCE;
 	return port->cm_tos != old.cm_tos || port->traffic_class != old.traffic_class;
 }
 
@@ -140,13 +146,56 @@ static bool poll_qos(struct rtnl *rtnl, struct host_link *link)
 	return !host_qos_equal(&link->qos, &old);
 }
 
+static bool poll_device(struct host_device *device)
+{
+	bool changed = false;
+
+	ARRAY_FOR_EACH(port, device->ports)
+		changed |= scan_port_class(device->name, port);
+	return changed;
+}
+
 bool scan_poll_classes(struct host *host)
 {
 	bool changed = false;
 
 	ARRAY_FOR_EACH(device, host->devices)
-		ARRAY_FOR_EACH(port, device->ports)
-			changed |= scan_port_class(device->name, port);
+		changed |= poll_device(device);
+	return changed;
+}
+
+static bool is_listed(struct dirent *const *entries, int count, const char *name)
+{
+	for (int i = 0; i < count; i++)
+		if (strcmp(entries[i]->d_name, name) == 0)
+			return true;
+	return false;
+}
+
+static bool had_class_files(const struct host_device *device)
+{
+	ARRAY_FOR_EACH(port, device->ports)
+		if (port->can_force_class || port->cm_tos >= 0)
+			return true;
+	return false;
+}
+
+bool scan_poll_class_files(struct host *host, uint32_t turn)
+{
+	struct dirent **entries = NULL;
+	const int count = host->devices.count ? scandir(SYSFS_CM, &entries, NULL, NULL) : 0;
+	bool changed = false;
+
+	for (size_t i = 0; i < host->devices.count; i++) {
+		struct host_device *device = &host->devices.items[i];
+
+		if (i == turn % host->devices.count || had_class_files(device) ||
+		    is_listed(entries, count, device->name))
+			changed |= poll_device(device);
+	}
+	for (int i = 0; i < count; i++)
+		free(entries[i]);
+	free(entries);
 	return changed;
 }
 

@@ -12,4 +12,10 @@
 bool scan_poll_classes(struct host *host);
 bool scan_poll_qos(struct host *host);
 
+/*
+ * Like scan_poll_classes(), but skips the devices that have neither file. A driver may make its
+ * file late, so one of those devices is read all the same, and @turn says which.
+ */
+bool scan_poll_class_files(struct host *host, uint32_t turn);
+
 #endif

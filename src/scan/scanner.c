@@ -141,9 +141,9 @@ static bool can_be_on_port(const struct host_link *link, const struct host_port 
 		return true;
 	/* The GID's prefix may have changed since the table was read. */
 	if (port->transport == RDMAMAP_TRANSPORT_IB)
-		return host_link_is_ipoib(link) &&
-		       (!first || memcmp(link->mac.bytes + MAC_MAX_BYTES - GUID_BYTES,
-					 first->gid + GID_BYTES - GUID_BYTES, GUID_BYTES) == 0);
+		return (!first || memcmp(link->mac.bytes + MAC_MAX_BYTES - GUID_BYTES,
+					 first->gid + GID_BYTES - GUID_BYTES, GUID_BYTES) == 0) &&
+		       host_link_is_ipoib(link);
 	if (port->transport == RDMAMAP_TRANSPORT_OTHER || link->ifindex == LOOPBACK)
 		return false;
 	/* Linux 6.1 takes any netdev with the port's MAC. */
@@ -154,13 +154,24 @@ static bool can_be_on_port(const struct host_link *link, const struct host_port 
 	return !port->ifindex && (!link->kind[0] || host_link_is_on_foreign_parent(link));
 }
 
-static bool can_be_on_device(const struct host_link *link, const struct host_device *device,
-			     int32_t transport)
+static bool can_be_on_device(const struct host_link *link, const struct host_device *device)
 {
 	ARRAY_FOR_EACH(port, device->ports)
-		if ((!transport || port->transport == transport) && can_be_on_port(link, port))
+		if (can_be_on_port(link, port))
 			return true;
 	return false;
+}
+
+/* Only one link can be on a RoCE port whose netdev the kernel names, so that needs no search. */
+static void mark_links_on_port(const struct host *host, const struct host_port *port, bool *marks)
+{
+	const struct host_link *named = host_find_link(host, port->ifindex);
+
+	if (named && port->transport == RDMAMAP_TRANSPORT_ROCE)
+		marks[named - host->links.items] = true;
+	else
+		for (size_t i = 0; i < host->links.count; i++)
+			marks[i] = marks[i] || can_be_on_port(&host->links.items[i], port);
 }
 
 bool *reach_find_links(const struct host *host, int32_t transport)
@@ -169,10 +180,10 @@ bool *reach_find_links(const struct host *host, int32_t transport)
 
 	if (!marks || !host->devices.count)
 		return marks;
-	for (size_t i = 0; i < host->links.count; i++)
-		ARRAY_FOR_EACH(device, host->devices)
-			marks[i] = marks[i] ||
-				   can_be_on_device(&host->links.items[i], device, transport);
+	ARRAY_FOR_EACH(device, host->devices)
+		ARRAY_FOR_EACH(port, device->ports)
+			if (!transport || port->transport == transport)
+				mark_links_on_port(host, port, marks);
 	marks = spread(host, marks);
 	/* Mark the VRF above a marked link. A VRF joins no group, as its members are unrelated. */
 	for (size_t i = 0; marks && i < host->links.count; i++) {
@@ -224,7 +235,7 @@ int reach_mark_devices(struct scanner *scanner, const struct host *host,
 		return -ENOMEM;
 	for (size_t i = 0; i < host->links.count; i++)
 		for (size_t d = 0; marks[i] && d < host->devices.count; d++)
-			if (can_be_on_device(&host->links.items[i], &host->devices.items[d], 0))
+			if (can_be_on_device(&host->links.items[i], &host->devices.items[d]))
 				mark_device(scanner, &scanner->devices.items[d]);
 	for (size_t d = 0; d < host->devices.count; d++)
 		if (names_marked_link(host, &host->devices.items[d], marks))

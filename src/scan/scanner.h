@@ -53,6 +53,7 @@ struct scanner {
 	int events;	  /* an epoll descriptor for their events, valid unless most_held is 0 */
 	uint64_t interrupted_dumps;
 	uint64_t device_reads;
+	uint64_t device_opens;
 };
 
 enum scan_devices {
@@ -88,8 +89,6 @@ static inline bool scan_out_of_resources(int err)
  * really stacked on what.
  */
 bool *reach_find_links(const struct host *host, int32_t transport);
-
-/*  */
 
 /* Marks as stale the devices that a change of @netdevs can affect. Returns 0 or -ENOMEM. */
 int reach_mark_devices(struct scanner *scanner, const struct host *host,

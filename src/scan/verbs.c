@@ -172,6 +172,7 @@ int scan_verbs_open(struct scanner *scanner, struct scan_device *device)
 	device->verbs = ibv_open_device(listed);
 	if (!device->verbs)
 		return negative_errno();
+	scanner->device_opens++;
 	return scanner->most_held ? listen_to(scanner, device) : 0;
 }
 

@@ -1,6 +1,7 @@
 """10,000 addresses, and 200 changes of address a second on a veth that has nothing to do with the question."""
 
 import itertools
+from statistics import median
 
 from support.figures import processor_seconds, report, report_latency
 from support.harness import BUILD, DEFAULT_DIRECTORY, run
@@ -30,16 +31,21 @@ class Churn(NetworkTest):
                            "\n".join(map(" ".join, zip(changes, itertools.cycle(scans)))), "at most 5")
 
     def report_longest(self, how):
+        """Returns the longest lookup, in nanoseconds."""
         longest, lookups, failed, scanned = map(int, run(TOOLS / "longest", "10.0.0.1", "e0", 10).stdout.split())
         self.assertGreater(lookups, 0)
         self.assertEqual(failed, 0, f"of {lookups} lookups {how}, these failed or were wrong")
         report(f"lookups that failed, {how}", failed, "0",
                f"of {lookups}, {scanned} were from a scan; the longest took {longest / 1e6:.1f} ms")
+        return longest
 
     def test_the_longest_lookup(self):
+        scan = median(map(int, self.time_changes(20).split()[1::2]))
         with churn("full"):
             before = processor_seconds(self.daemon.pid)
-            self.report_longest("during churn")
+            longest = self.report_longest("during churn")
+            report("the longest lookup during churn / one fresh scan", longest / scan, "under 0.05",
+                   f"{longest / 1e6:.2f} ms against {scan / 1e6:.1f} ms")
             report("the daemon's share of a processor during churn", (processor_seconds(self.daemon.pid) - before) / 10)
             with traced(self.daemon.pid, "--trace=sendmsg", "--inject=sendmsg:error=EAGAIN"):
                 self.report_longest("while the daemon runs and can read nothing")

@@ -3,7 +3,9 @@
  * Times a library lookup against the least that any lookup must do. Both ask for COUNT addresses
  * from 10.1.0.0 on, in a scattered order. The Nth address must have the GID index N.
  *
- * Usage: lookups DIRECTORY COUNT
+ * Usage: lookups DIRECTORY COUNT [LOOKUPS]
+ *
+ * With LOOKUPS, it only makes that many lookups, so that their instructions can be counted.
  */
 #include <pthread.h>
 #include <rdmamap.h>
@@ -69,7 +71,7 @@ static bool run_library(uint32_t turn)
 
 int main(int argc, char **argv)
 {
-	count = argc == 3 ? (uint32_t)parse_int(argv[2]) : 0;
+	count = argc >= 3 ? (uint32_t)parse_int(argv[2]) : 0;
 	if (!count || count > MAX_ADDRESSES || rdmamap_open(&map, argv[1]))
 		return 2;
 	for (uint32_t i = 0; i < count; i++) {
@@ -78,6 +80,15 @@ int main(int argc, char **argv)
 		entries[i].key = htonl(0x0a010000 + i);
 		*probe(entries[i].key) = &entries[i];
 	}
-	race(run_library, run_bare);
-	return 0;
+	if (argc == 3) {
+		race(run_library, run_bare);
+		return 0;
+	}
+
+	struct rdmamap_answer best;
+	int32_t found = 0;
+
+	for (int32_t left = parse_int(argv[3]); left; left--)
+		found += rdmamap_lookup(map, (const struct sockaddr *)addresses, NULL, &best, 1);
+	return found != parse_int(argv[3]);
 }

@@ -1,8 +1,11 @@
 """Prints the figures of benchmarks. A benchmark fails on a wrong result, but never for being slow."""
 
 import statistics
+import tempfile
 from pathlib import Path
-from typing import Iterable
+from typing import Any, Iterable
+
+from support.harness import run
 
 
 def report(name: str, value: object, target: str = "", detail: str = "") -> None:
@@ -39,3 +42,11 @@ def process_figure(pid: int, name: str) -> int:
 
 def processor_seconds(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def instructions(*command: Any, **run_options: Any) -> int:
+    """Runs a command as run() does, and returns the number of instructions that valgrind counted."""
+    with tempfile.NamedTemporaryFile("r") as counts:
+        run("valgrind", "--quiet", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts.name}",
+            *command, **run_options)
+        return int(counts.read().rpartition("summary:")[2])
