@@ -10,43 +10,6 @@
 #include "util/cancel.h"
 #include "util/text.h"
 
-#define PROBES 8
-
-/* The readers' lock. */
-
-pthread_rwlock_t *readers_find_slot(struct readers *readers, uintptr_t self, uint32_t first)
-{
-	for (uint32_t i = 0; i < PROBES; i++) {
-		const uint32_t slot = (first + i) % READERS_SLOTS;
-		uintptr_t owner =
-			atomic_load_explicit(&readers->owners[slot], memory_order_relaxed);
-
-		if (owner == self || (!owner && atomic_compare_exchange_strong(
-							&readers->owners[slot], &owner, self)))
-			return &readers->slots[slot].lock;
-	}
-	return &readers->slots[first].lock;
-}
-
-/* Takes every slot, as a writer. */
-static void readers_exclude(struct readers *readers)
-{
-	for (uint32_t slot = 0; slot < READERS_SLOTS; slot++)
-		pthread_rwlock_wrlock(&readers->slots[slot].lock);
-}
-
-/* Unlocks every slot but the calling thread's, which the caller later unlocks as a reader would. */
-static void readers_admit_others(struct readers *readers)
-{
-	const pthread_rwlock_t *own = readers_slot(readers);
-
-	for (uint32_t slot = READERS_SLOTS; slot-- > 0;)
-		if (&readers->slots[slot].lock != own)
-			pthread_rwlock_unlock(&readers->slots[slot].lock);
-}
-
-/* The handle. */
-
 static int set_up(struct rdmamap *map, const char *directory)
 {
 	void *page = mmap(NULL, sizeof(*map->state), PROT_READ | PROT_WRITE,
@@ -320,21 +283,40 @@ static int refresh(struct rdmamap *map, struct error *error)
 	return result;
 }
 
-int handle_refresh(struct rdmamap *map, bool with_crowd, struct error *error)
+static bool is_ready(const struct handle_state *state, bool with_crowd)
+{
+	return handle_is_current(state) && !(with_crowd && snapshot_lacks_crowd(&state->snapshot));
+}
+
+static int lock_slowly(struct rdmamap *map, bool with_crowd, struct error *error)
 {
 	CANCEL_DEFER();
-	readers_exclude(&map->state->lock);
-	map->state->with_crowd = with_crowd;
+	struct handle_state *state = map->state;
+	int err = 0;
 
-	const int err = handle_is_ready(map->state, with_crowd) ? 0 : refresh(map, error);
-
-	readers_admit_others(&map->state->lock);
+	readers_begin_turn(&state->lock);
+	if (!is_ready(state, with_crowd)) {
+		readers_exclude(&state->lock);
+		state->with_crowd = with_crowd;
+		err = refresh(map, error);
+	}
+	readers_end_turn(&state->lock);
 	if (err)
 		handle_unlock(map);
 	return err;
 }
 
-int handle_lock(struct rdmamap *map, struct error *error)
+int handle_lock_for(struct rdmamap *map, bool with_crowd, struct error *error)
 {
-	return handle_lock_for(map, true, error);
+	struct readers_slot *slot = readers_own_slot(&map->state->lock);
+
+	if (readers_enter(&map->state->lock, slot) && is_ready(map->state, with_crowd))
+		return 0;
+	readers_leave(slot);
+	return lock_slowly(map, with_crowd, error);
+}
+
+void handle_unlock(struct rdmamap *map)
+{
+	readers_leave(readers_own_slot(&map->state->lock));
 }

@@ -26,43 +26,47 @@ static int begin(struct rdmamap *map, struct lookup *lookup, const struct sockad
 	return handle_lock_for(map, lookup_needs_crowd(lookup), error);
 }
 
-static int look_up_plain(struct rdmamap *map, const struct sockaddr *address,
-			 struct rdmamap_answer *answers, size_t answer_size, size_t count)
-{
-	struct ip_address wanted;
-	struct error error;
-	int32_t scope;
-	int result = ip_from_sockaddr(&wanted, &scope, address);
-
-	if (!result)
-		result = handle_lock_for(map, false, &error);
-	if (result < 0)
-		return result;
-	result = lookup_run_plain(&map->state->snapshot, &wanted, scope, answers, answer_size,
-				  count);
-	handle_unlock(map);
-	return result;
-}
-
-int rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
-			 const struct rdmamap_filter *filter, size_t filter_size,
-			 struct rdmamap_answer *answers, size_t answer_size, size_t count)
+/* This is not inlined, so that its large variables cost the fast path nothing. */
+__attribute__((noinline)) static int look_up(struct rdmamap *map, const struct sockaddr *address,
+					     const struct rdmamap_filter *filter,
+					     size_t filter_size, struct rdmamap_answer *answers,
+					     size_t answer_size, size_t count)
 {
 	struct lookup lookup;
 	struct error error;
-
-	if (count && !answers)
-		return -EINVAL;
-	if (map && address && !filter)
-		return look_up_plain(map, address, answers, answer_size, count);
-
-	int result = begin(map, &lookup, address, filter, filter_size, 0, &error);
+	int result = count && !answers
+			     ? -EINVAL
+			     : begin(map, &lookup, address, filter, filter_size, 0, &error);
 
 	if (result < 0)
 		return result;
 	result = lookup_run(&map->state->snapshot, &lookup, answers, answer_size, count);
 	handle_unlock(map);
 	return result;
+}
+
+/* The commonest question is an address with no filter, on a handle whose map is current. */
+__attribute__((flatten)) int
+rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
+		     const struct rdmamap_filter *filter, size_t filter_size,
+		     struct rdmamap_answer *answers, size_t answer_size, size_t count)
+{
+	struct ip_address wanted;
+	int32_t scope;
+
+	if (!map || !address || filter || !answers || answer_size != sizeof(*answers) ||
+	    ip_from_sockaddr(&wanted, &scope, address) || scope)
+		return look_up(map, address, filter, filter_size, answers, answer_size, count);
+
+	struct handle_state *state = map->state;
+	struct readers_slot *slot = readers_own_slot(&state->lock);
+	const int found = readers_enter(&state->lock, slot) && handle_is_current(state)
+				  ? lookup_run_plain(&state->snapshot, &wanted, answers, count)
+				  : -1;
+
+	readers_leave(slot);
+	return found >= 0 ? found
+			  : look_up(map, address, NULL, 0, answers, sizeof(*answers), count);
 }
 
 int rdmamap_is_local(struct rdmamap *map, const struct sockaddr *address,

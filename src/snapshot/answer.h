@@ -15,6 +15,25 @@ void answer_clear(struct rdmamap_answer *answer);
 bool answer_is_sound(const struct rdmamap_answer *answer);
 
 struct ip_address answer_address(const struct rdmamap_answer *answer);
+
+/* This copies in pieces. For the whole struct, a compiler would use a slow string instruction. */
+static inline void answer_copy(struct rdmamap_answer *to, const struct rdmamap_answer *from)
+{
+	const size_t piece = 16;
+
+#pragma GCC unroll 32
+	for (size_t at = 0; at + piece < sizeof(*to); at += piece)
+		memcpy((char *)to + at, (const char *)from + at, piece);
+	memcpy((char *)(to + 1) - piece, (const char *)(from + 1) - piece, piece);
+}
+
+static inline bool answer_has_address(const struct rdmamap_answer *answer,
+				      const struct ip_address *address)
+{
+	return address->family == answer->family &&
+	       memcmp(address->bytes, answer->address_bytes, 16) == 0;
+}
+
 bool answer_subnet_has(const struct rdmamap_answer *answer, const struct ip_address *other);
 bool answer_same_port(const struct rdmamap_answer *a, const struct rdmamap_answer *b);
 bool answer_is_active(const struct rdmamap_answer *answer);

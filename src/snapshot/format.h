@@ -46,7 +46,7 @@ struct snapshot_header {
 	char magic[8];
 	uint64_t header_check; /* the hash of the rest of the header */
 	uint32_t flags;
-	uint32_t padding;
+	uint32_t padding[3]; /* aligns the rows to 16 bytes, which makes copying them faster */
 	uint32_t row_count;
 	uint32_t bucket_count; /* buckets in each table; a power of two */
 	uint32_t map_size;     /* bytes before the recording of the host */
@@ -89,6 +89,7 @@ struct snapshot_row {
 	/* Rows without a port are in the order of this number, and then of their ifindex. */
 	uint32_t tier;
 	struct rdmamap_answer answer;
+	uint32_t padding;
 };
 
 /* The file "status" is one page that the daemon keeps writing to. Each daemon makes a new one. */

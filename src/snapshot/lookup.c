@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#define CACHE_LINE 64
 #define KNOWN_FLAGS (LOOKUP_EVERYTHING | RDMAMAP_ALL_RAILS)
 
 const struct lookup lookup_everything = { .filter.flags = LOOKUP_EVERYTHING };
@@ -122,15 +121,9 @@ static bool text_matches(const char *wanted, const char *value)
 	return !wanted || (*value && strcmp(wanted, value) == 0);
 }
 
-static bool address_matches(const struct ip_address *address, const struct rdmamap_answer *answer)
-{
-	return address->family == answer->family &&
-	       memcmp(address->bytes, answer->address_bytes, 16) == 0;
-}
-
 static bool place_matches(const struct lookup *lookup, const struct rdmamap_answer *answer)
 {
-	if (lookup->address.family && !address_matches(&lookup->address, answer))
+	if (lookup->address.family && !answer_has_address(answer, &lookup->address))
 		return false;
 	if (lookup->subnet.family) {
 		const struct ip_address address = answer_address(answer);
@@ -252,82 +245,25 @@ const struct rdmamap_answer *lookup_anything(const struct snapshot *snapshot,
 	return lookup_next(&cursor);
 }
 
-/*
- * This copies in pieces. For the whole struct, a compiler would call memcpy() or use a slow string
- * instruction.
- */
-static void copy_answer(struct rdmamap_answer *to, const struct rdmamap_answer *from)
-{
-	const size_t piece = 16;
-
-#pragma GCC unroll 32
-	for (size_t at = 0; at + piece < sizeof(*to); at += piece)
-		memcpy((char *)to + at, (const char *)from + at, piece);
-	memcpy((char *)(to + 1) - piece, (const char *)(from + 1) - piece, piece);
-}
-
-/* In a large map the row is not in a near cache. This fetches all of its cache lines at once. */
-static void prefetch_row(const struct snapshot *snapshot, uint32_t row)
-{
-	if (row >= snapshot->header->row_count)
-		return;
-#pragma GCC unroll 8
-	for (size_t at = 0; at < sizeof(struct snapshot_row); at += CACHE_LINE)
-		__builtin_prefetch((const char *)snapshot_row(snapshot, row) + at);
-}
-
-static void store_answer(const struct rdmamap_answer *answer, bool scoped,
-			 struct rdmamap_answer *to, size_t size)
-{
-	if (size == sizeof(*answer))
-		copy_answer(to, answer);
-	else
-		sized_write(to, size, answer, sizeof(*answer));
-	/*
-	 * A link-local address with a scope means one netdev, even if others have the address too.
-	 */
-	if (scoped && size > offsetof(struct rdmamap_answer, ambiguous))
-		to->ambiguous = 0;
-}
-
 int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
 	       struct rdmamap_answer *answers, size_t answer_size, size_t count)
 {
-	struct lookup_cursor cursor = lookup_start(snapshot, lookup);
 	size_t found = 0;
 
-	prefetch_row(snapshot, cursor.main.row);
-	for (const struct rdmamap_answer *answer; (answer = lookup_next(&cursor)); found++)
-		if (found < count)
-			store_answer(answer, lookup->scope,
-				     (void *)((char *)answers + found * answer_size), answer_size);
-	return (int)found;
-}
-
-__attribute__((flatten)) int lookup_run_plain(const struct snapshot *snapshot,
-					      const struct ip_address *address, int32_t scope,
-					      struct rdmamap_answer *answers, size_t answer_size,
-					      size_t count)
-{
-	const uint32_t rows = snapshot->header->row_count;
-	uint32_t next = *lookup_bucket(snapshot, SNAPSHOT_KEY_ADDRESS,
-				       (struct lookup_key){ address->bytes, 16 });
-	size_t found = 0;
-
-	prefetch_row(snapshot, next);
-	for (uint32_t steps = 0; next < rows && steps < rows; steps++) {
-		const struct snapshot_row *row = snapshot_row(snapshot, next);
-
-		next = row->next[SNAPSHOT_KEY_ADDRESS];
-		if (row->kind != SNAPSHOT_ROW_ADDRESS ||
-		    row->answer.state != RDMAMAP_STATE_ACTIVE ||
-		    !address_matches(address, &row->answer) ||
-		    !number_matches(scope, row->answer.ifindex))
+	LOOKUP_FOR_EACH(answer, snapshot, lookup) {
+		if (found++ >= count)
 			continue;
-		if (found < count)
-			store_answer(&row->answer, scope,
-				     (void *)((char *)answers + found * answer_size), answer_size);
-		found++;
+
+		struct rdmamap_answer *to = (void *)((char *)answers + (found - 1) * answer_size);
+
+		if (answer_size == sizeof(*answer))
+			answer_copy(to, answer);
+		else
+			sized_write(to, answer_size, answer, sizeof(*answer));
+		/* A link-local address with a scope means one netdev, even if others have it too.
+		 */
+		if (lookup->scope && answer_size > offsetof(struct rdmamap_answer, ambiguous))
+			to->ambiguous = 0;
 	}
 	return (int)found;
 }

@@ -44,13 +44,29 @@ int lookup_init(struct lookup *lookup, const struct sockaddr *address,
 int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
 	       struct rdmamap_answer *answers, size_t answer_size, size_t count);
 
-/*
- * Like lookup_run() for an address with no filter. This is the fast path for the commonest
- * question.
- */
-int lookup_run_plain(const struct snapshot *snapshot, const struct ip_address *address,
-		     int32_t scope, struct rdmamap_answer *answers, size_t answer_size,
-		     size_t count);
+/* Like lookup_run() for an address with no scope and no filter, but much faster. */
+static inline int lookup_run_plain(const struct snapshot *snapshot,
+				   const struct ip_address *address, struct rdmamap_answer *answers,
+				   size_t count)
+{
+	const struct snapshot_row *rows = snapshot_row(snapshot, 0);
+	const uint32_t row_count = snapshot->header->row_count;
+	uint32_t next = *lookup_bucket(snapshot, SNAPSHOT_KEY_ADDRESS,
+				       (struct lookup_key){ address->bytes, 16 });
+	size_t found = 0;
+
+	for (uint32_t steps_left = row_count; next < row_count && steps_left; steps_left--) {
+		const struct rdmamap_answer *answer = &rows[next].answer;
+
+		next = rows[next].next[SNAPSHOT_KEY_ADDRESS];
+		if (answer->state != RDMAMAP_STATE_ACTIVE || !answer_has_address(answer, address))
+			continue;
+		if (found < count)
+			answer_copy(&answers[found], answer);
+		found++;
+	}
+	return (int)found;
+}
 
 /* A position in one image of a snapshot. */
 struct lookup_position {

@@ -99,26 +99,6 @@ bool ip_unmap(struct ip_address *address)
 	return true;
 }
 
-int ip_from_sockaddr(struct ip_address *address, int32_t *scope, const struct sockaddr *from)
-{
-	*address = (struct ip_address){ .family = from->sa_family };
-	*scope = 0;
-	if (from->sa_family == AF_INET) {
-		memcpy(address->bytes, &((const struct sockaddr_in *)from)->sin_addr, 4);
-		return 0;
-	}
-	if (from->sa_family != AF_INET6)
-		return -EAFNOSUPPORT;
-
-	const struct sockaddr_in6 *in6 = (const struct sockaddr_in6 *)from;
-
-	memcpy(address->bytes, &in6->sin6_addr, 16);
-	ip_unmap(address);
-	if (ip_is_link_local(address))
-		*scope = (int32_t)in6->sin6_scope_id;
-	return 0;
-}
-
 socklen_t ip_to_sockaddr(const struct ip_address *address, int32_t scope, uint16_t port,
 			 struct sockaddr_storage *to)
 {

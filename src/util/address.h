@@ -3,9 +3,11 @@
 #ifndef UTIL_ADDRESS_H
 #define UTIL_ADDRESS_H
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #define GID_BYTES 16
@@ -25,7 +27,7 @@ struct mac_address {
 	uint8_t bytes[MAC_MAX_BYTES];
 };
 
-/* "Returns "ipv4", "ipv6", or "" for any other family. "". */
+/* Returns "ipv4", "ipv6", or "" for any other family. */
 const char *ip_family_name(int32_t family);
 
 /* @bytes holds 4 or 16 bytes, as @family demands. */
@@ -50,7 +52,31 @@ bool ip_unmap(struct ip_address *address);
  * Converts a socket address, and turns ::ffff:a.b.c.d into a.b.c.d. @scope gets the ifindex of a
  * link-local address, and otherwise 0. Returns 0 or -EAFNOSUPPORT.
  */
-int ip_from_sockaddr(struct ip_address *address, int32_t *scope, const struct sockaddr *from);
+static inline int ip_from_sockaddr(struct ip_address *address, int32_t *scope,
+				   const struct sockaddr *from)
+{
+	const struct sockaddr_in6 *in6 = (const struct sockaddr_in6 *)from;
+	uint32_t words[4] = { 0 };
+
+	address->family = AF_INET;
+	*scope = 0;
+	if (from->sa_family == AF_INET) {
+		words[0] = ((const struct sockaddr_in *)from)->sin_addr.s_addr;
+	} else if (from->sa_family != AF_INET6) {
+		*address = (struct ip_address){ .family = from->sa_family };
+		return -EAFNOSUPPORT;
+	} else if (IN6_IS_ADDR_V4MAPPED(&in6->sin6_addr)) {
+		words[0] = in6->sin6_addr.s6_addr32[3];
+	} else {
+		address->family = AF_INET6;
+		memcpy(words, &in6->sin6_addr, sizeof(words));
+		if (IN6_IS_ADDR_LINKLOCAL(&in6->sin6_addr))
+			*scope = (int32_t)in6->sin6_scope_id;
+	}
+	memcpy(address->bytes, words, sizeof(words));
+	return 0;
+}
+
 /*
  * Fills in @to and returns its length. @port is in host byte order. @scope is used only for a
  * link-local address.

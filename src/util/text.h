@@ -23,7 +23,7 @@ void text_replace(char *text, char from, char to);
 /* Takes white space off both ends, in place. Returns @text. */
 char *text_trim(char *text);
 
-/* "Returns "-" if @text is empty or NULL, and otherwise @text. of an empty text or NULL. */
+/* Returns "-" if @text is empty or NULL, and otherwise @text. */
 const char *text_or_dash(const char *text);
 
 /*

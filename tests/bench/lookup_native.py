@@ -32,7 +32,8 @@ class Lookup(TestCase):
         small, large = self.serve(10), self.serve(10000)
         base = report_race("library lookup / bare probe, clock, lock and copy",
                            run(TOOLS / "lookups", small, 10).stdout, "at most 1.5")
-        few, many = (instructions(TOOLS / "lookups", small, 10, count) for count in (1000, 101000))
+        few, many = (instructions(TOOLS / "lookups", small, 10, count, within="rdmamap_lookup_sized")
+                     for count in (1000, 101000))
         report("instructions for a library lookup", (many - few) // 100000, "at most 250")
         for asked in (10, 10000):
             ours, bare = map(float, run(TOOLS / "lookups", large, asked).stdout.split())

@@ -80,15 +80,9 @@ int main(int argc, char **argv)
 		entries[i].key = htonl(0x0a010000 + i);
 		*probe(entries[i].key) = &entries[i];
 	}
-	if (argc == 3) {
+	if (argc == 3)
 		race(run_library, run_bare);
-		return 0;
-	}
-
-	struct rdmamap_answer best;
-	int32_t found = 0;
-
-	for (int32_t left = parse_int(argv[3]); left; left--)
-		found += rdmamap_lookup(map, (const struct sockaddr *)addresses, NULL, &best, 1);
-	return found != parse_int(argv[3]);
+	else
+		time_turns(run_library, (uint32_t)parse_int(argv[3]));
+	return 0;
 }

@@ -44,9 +44,10 @@ def processor_seconds(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def instructions(*command: Any, **run_options: Any) -> int:
-    """Runs a command as run() does, and returns the number of instructions that valgrind counted."""
+def instructions(*command: Any, within: str = "", **run_options: Any) -> int:
+    """Runs a command as run() does, and counts its instructions, or only those in calls of the function @within."""
+    only = [f"--toggle-collect={within}"] if within else []
     with tempfile.NamedTemporaryFile("r") as counts:
-        run("valgrind", "--quiet", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts.name}",
-            *command, **run_options)
-        return int(counts.read().rpartition("summary:")[2])
+        run("valgrind", "--quiet", "--tool=callgrind", f"--callgrind-out-file={counts.name}", *only, *command,
+            **run_options)
+        return int(counts.read().rpartition("totals:")[2])

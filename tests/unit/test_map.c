@@ -147,14 +147,12 @@ static size_t check_plain(const struct host *host, const struct snapshot *map)
 	size_t seen = 0;
 
 	ARRAY_FOR_EACH(address, host->addresses) {
-		const struct lookup lookup = { .address = address->address,
-					       .scope = seed % 2 ? address->ifindex : 0 };
+		const struct lookup lookup = { .address = address->address };
 		struct rdmamap_answer general[2];
 		struct rdmamap_answer plain[2];
 		const int count = lookup_run(map, &lookup, general, sizeof(*general), 2);
 
-		REQUIRE(lookup_run_plain(map, &lookup.address, lookup.scope, plain, sizeof(*plain),
-					 2) == count);
+		REQUIRE(lookup_run_plain(map, &lookup.address, plain, 2) == count);
 		for (int i = 0; i < count && i < 2; i++, seen++)
 			REQUIRE(memcmp(&general[i], &plain[i], sizeof(*plain)) == 0);
 	}
