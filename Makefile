@@ -7,7 +7,7 @@
 # make demo      a daemon in a temporary directory, and some lookups; installs what it lacks
 # make lab       a shell in a guest with live RDMA devices and the daemon running
 # make portable  build with old, new and arm64 toolchains, and as RPMs; fetches 700 MB at first
-# make bench, soak, fuzz, lint, format, interface, baseline, install, uninstall, deb, rpm, clean
+# make bench, soak, fuzz, lint, format, interface, baseline, version, install, uninstall, deb, rpm, clean
 # Settings: PREFIX, DESTDIR, LIBDIR, PYTHON, PYTHONDIR, BUILD, V=1, WERROR=1, CC, CFLAGS, LDFLAGS
 
 version = $(shell sed -n 's/^.define RDMAMAP_VERSION_$(1) //p' include/rdmamap.h)
@@ -41,7 +41,7 @@ COMMON := $(BUILD)/obj/common.a
 # The engines behind check, compare, ping and doctor, which only rdma-mapctl and the tests link.
 ENGINES := check cluster probe doctor
 
-.PHONY: all clean packages-present
+.PHONY: all clean packages-present version
 .DELETE_ON_ERROR:
 .SECONDARY:
 all:
@@ -70,6 +70,9 @@ define link_library
 	$(call link_program,-shared -Xlinker -soname=$(@F) $(if $(SANITIZE),,-z defs) \
 		-Xlinker --version-script=$(filter %.map,$^) $(1))
 endef
+
+version:
+	scripts/copy-version $(VERSION)
 
 clean:
 	rm -rf $(BUILD)

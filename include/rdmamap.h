@@ -30,7 +30,7 @@
 
 #include "rdmamap/reasons.h"
 
-/* The release that these headers belong to. The Makefile reads the version from these lines. */
+/* The release that these headers belong to. Every package takes its version from these lines. */
 #define RDMAMAP_VERSION_MAJOR 0
 #define RDMAMAP_VERSION_MINOR 3
 #define RDMAMAP_VERSION_PATCH 0
@@ -236,7 +236,7 @@ int rdmamap_lookup_sized(struct rdmamap *map, const struct sockaddr *address,
  * selects the netdev.
  *
  * A GID index can change, so look it up again for each connection. That is cheap: while the
- * daemon's map is unchanged, a lookup makes no system call and allocates no memory.
+ * daemon's map is unchanged, a repeated lookup makes no system call and allocates no memory.
  */
 static inline int rdmamap_lookup(struct rdmamap *map, const struct sockaddr *address,
 				 const struct rdmamap_filter *filter,

@@ -206,8 +206,23 @@ class Installed(TestCase):
         self.assertRegex(version(), r"^\d+\.\d+\.\d+$")
         self.assertEqual(self.start().stdout, f"{version()}\n")
         self.assertIn(f"Version: {version()}\n", (self.lib / "pkgconfig/rdmamap.pc").read_text())
-        self.assertIn(f'__version__ = "{version()}"', (ROOT / "python/rdmamap/__init__.py").read_text())
-        self.assertIn(f"rdma-mapd ({version()})", (ROOT / "debian/changelog").read_text().splitlines()[0])
+
+    def test_the_files_that_are_used_without_make_take_the_version_from_the_header(self):
+        copies = ("python/rdmamap/__init__.py", "debian/changelog", "deploy/kubernetes/daemonset.yaml",
+                  "deploy/kubernetes/job.yaml")
+        for name in ("include", "scripts", "python", "debian", "deploy"):
+            shutil.copytree(ROOT / name, self.tmp / name)
+        make = ("make", "-C", self.tmp, "-f", ROOT / "Makefile", "version")
+        run(*make)
+        for name in copies:
+            self.assertEqual((self.tmp / name).read_text(), (ROOT / name).read_text(), "run make version")
+        run("sed", "-i", "/define RDMAMAP_VERSION_PATCH/s/[0-9]*$/77/", self.tmp / "include/rdmamap.h")
+        run(*make)
+        later = version().rpartition(".")[0] + ".77"
+        for name in copies:
+            self.assertIn(later, (self.tmp / name).read_text())
+        self.assertEqual(run("dpkg-parsechangelog", "-SVersion", "-l", self.tmp / "debian/changelog").stdout.strip(),
+                         later)
 
     def test_installing_again_leaves_a_running_daemon_alone(self):
         daemon = self.serve()

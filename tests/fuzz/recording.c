@@ -8,6 +8,12 @@
 #include "harness.h"
 #include "map/map.h"
 
+static bool is_valid(const struct snapshot *image)
+{
+	return snapshot_adopt(&(struct snapshot){ 0 }, image->header, image->size,
+			      &(struct error){ "" }) == 0;
+}
+
 static void check_host(const struct host *host)
 {
 	const struct config config = { 0 };
@@ -16,12 +22,12 @@ static void check_host(const struct host *host)
 	struct host copy = { 0 };
 	struct error error;
 
-	if (map_build(&map, host, &config, MAP_WITH_HOST, &error) ||
-	    snapshot_adopt(&map, map.header, map.size, &error) ||
-	    recording_parse(&copy, snapshot_host_text(&map), map.header->host_size, &error) ||
+	if (map_build(&map, host, &config, MAP_WITH_HOST | MAP_REPLAY, &error) || !is_valid(&map) ||
+	    (map.crowd && !is_valid(snapshot_crowd(&map))) ||
+	    direct_read_host(&copy, &map, &error) ||
 	    map_build(&again, &copy, &config, MAP_WITH_HOST, &error))
 		abort();
-	assert(map.header->digest == again.header->digest &&
+	assert(map.header->digest == again.header->digest && !map.crowd == !again.crowd &&
 	       map.header->host_check == again.header->host_check);
 	ask_around(&map);
 	snapshot_free(&again);

@@ -33,6 +33,8 @@ static void try(const uint8_t *data, size_t size, bool fixed)
 		fix(image, size);
 	if (snapshot_adopt(&map, image, size, &error))
 		return;
+	/* The image is also its own crowd, so that lookups have to merge two damaged images. */
+	map.crowd = &(struct crowd){ .part = map, .sharers = 1 };
 	ask_around(&map);
 	changes_find(sample_map(), &map, &changes);
 	ARRAY_FOR_EACH(change, changes)

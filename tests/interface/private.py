@@ -19,17 +19,17 @@ class Format(NamedTuple):
 
 FORMATS = {
     "RUNTIME_VERSION": Format("snapshot/format.h", "snapshot_|status_", "SNAPSHOT_|STATUS_",
-                              {"2": "38fdfb7156c0", "3": "485545f9a562"}),
+                              {"2": "38fdfb7156c0", "3": "485545f9a562", "4": "47b38e50d026"}),
     "WIRE_VERSION": Format("listen/wire.h", "wire_", "WIRE_|UCMA_ECE_", {"2": "0ae053bb9544", "3": "023902383222"}),
     "PLUGIN_VERSION": Format("lib/plugin.h", "plugin|snapshot_(header|row|key|flags)", "PLUGIN_|RUNTIME_VERSION",
-                             {"2": "ed4f242fe423", "3": "024de3cc8070"}),
+                             {"2": "ed4f242fe423", "3": "024de3cc8070", "4": "c5bd062c65fd"}),
 }
 # The members of this one differ between C libraries, and its size does not.
 OPAQUE = {"sockaddr_storage"}
 
 
-def describe_type(entry: Optional[dwarf.Entry]) -> Iterator[str]:
-    if entry is None or entry.name in OPAQUE:
+def describe_type(entry: Optional[dwarf.Entry], within: tuple[int, ...] = ()) -> Iterator[str]:
+    if entry is None or entry.name in OPAQUE or id(entry) in within:
         return
     if entry.tag in ("structure_type", "union_type", "enumeration_type"):
         yield f"{entry.name} has {entry.size()} bytes"
@@ -37,7 +37,7 @@ def describe_type(entry: Optional[dwarf.Entry]) -> Iterator[str]:
             place = member.number("const_value" if member.tag == "enumerator" else "data_member_location")
             yield f"{entry.name}: {member.name} at {place} is {dwarf.spell(member.type)}"
     for part in (entry, *entry.children):
-        yield from describe_type(part.type)
+        yield from describe_type(part.type, (*within, id(entry)))
 
 
 def measure(root: Path, name: str) -> tuple[str, str]:
