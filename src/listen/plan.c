@@ -59,9 +59,10 @@ int map_copy_fill(struct map_copy *copy, const answer_list *answers)
 /* This uses only public functions, since librdmamap-ulp may not look inside librdmamap's handle. */
 static int list_answers(struct rdmamap *map, answer_list *answers)
 {
+	const struct rdmamap_filter with_port = { .flags = RDMAMAP_ANY_STATE };
 	struct rdmamap_answer answer;
 	struct rdmamap_list *list;
-	int err = rdmamap_list_open(map, NULL, &lookup_everything.filter, &list);
+	int err = rdmamap_list_open(map, NULL, &with_port, &list);
 
 	if (err < 0)
 		return err;
@@ -155,6 +156,11 @@ int32_t map_copy_answer(const struct map_copy *copy, const struct ucma_ends *end
 		*answer = *found;
 		return copy->live ? RDMAMAP_MAPPED_YES : RDMAMAP_MAPPED_STALE;
 	}
+	/* The copy lacks the addresses without a port, of which a host can have very many. */
+	if (has_address && copy->live && ends->ibdev_index < 0 &&
+	    rdmamap_lookup(copy->map, (const struct sockaddr *)&ends->local,
+			   &lookup_everything.filter, answer, 1) > 0)
+		return RDMAMAP_MAPPED_YES;
 	answer_without_map(&address, ends, answer);
 	return RDMAMAP_MAPPED_NO;
 }

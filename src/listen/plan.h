@@ -9,8 +9,8 @@
 #include "snapshot/lookup.h"
 
 /*
- * The last map that a listener has seen, kept so that listening goes on while there is none. Start
- * with the member "map" set and the rest zero.
+ * The answers that had a port in the last map that a listener has seen. With them, listening goes
+ * on while there is no map. Start with the member "map" set and the rest zero.
  */
 struct map_copy {
 	struct rdmamap *map;
