@@ -32,12 +32,12 @@ static const struct rail_port *full_table_of(const struct doctor *doctor,
 /* What is stacked on a dead port is not reported, because port-down covers it. */
 static bool is_on_dead_port(const struct doctor *doctor, const struct rdmamap_answer *answer)
 {
-	ARRAY_FOR_EACH(port, doctor->ports)
-		if (answer_same_port(answer, port->best))
-			return answer->port_state == RDMAMAP_PORT_DOWN ||
-			       (answer->transport != RDMAMAP_TRANSPORT_IB && port->own &&
-				port->own->state == RDMAMAP_STATE_DOWN);
-	return false;
+	const struct rail_port *port =
+		answer->device[0] ? survey_find(doctor->survey, &doctor->ports, answer) : NULL;
+
+	return port && (answer->port_state == RDMAMAP_PORT_DOWN ||
+			(answer->transport != RDMAMAP_TRANSPORT_IB && port->own &&
+			 port->own->state == RDMAMAP_STATE_DOWN));
 }
 
 static bool has_problem(const struct doctor *doctor, const struct rdmamap_answer *answer,
@@ -128,11 +128,14 @@ static bool is_last_of_other_port(const struct doctor *doctor, const struct host
 
 	if (!path || host_port_works_without_address(path->port))
 		return false;
-	ARRAY_FOR_EACH(each, doctor->routable)
-		if ((*each)->ibdev_index == path->device->index &&
-		    (*each)->port == path->port->number &&
-		    ((*each)->ifindex != link->ifindex ||
-		     strcmp((*each)->address, answer->address) != 0))
+
+	const struct lookup rows = { .filter = { .device = path->device->name,
+						 .port = path->port->number,
+						 .flags = RDMAMAP_ANY_STATE } };
+
+	LOOKUP_FOR_EACH(other, doctor->map, &rows)
+		if (answer_is_routable(other) && (other->ifindex != link->ifindex ||
+						  strcmp(other->address, answer->address) != 0))
 			return false;
 	return true;
 }
@@ -169,9 +172,11 @@ static void check_twins(struct doctor *doctor, const struct rdmamap_answer *answ
 
 void check_shared_addresses(struct doctor *doctor)
 {
-	ARRAY_FOR_EACH(each, doctor->routable)
-		if ((*each)->ambiguous && (*each)->device[0])
-			check_twins(doctor, *each);
+	const struct lookup on_ports = { .filter.flags = RDMAMAP_ANY_STATE };
+
+	LOOKUP_FOR_EACH(answer, doctor->map, &on_ports)
+		if (answer->ambiguous && answer_is_routable(answer))
+			check_twins(doctor, answer);
 }
 
 static bool is_our_roce(const struct rail_port *port)
@@ -184,7 +189,7 @@ void check_empty_table(struct doctor *doctor, const struct rail_port *port)
 {
 	if (port->kind != PORT_ROCE || port->is_ours || port->lacks_roce ||
 	    port->port->gids.count || !host_port_is_active(port->port) ||
-	    port->device->open_error[0] || !doctor_has_working_port(doctor))
+	    port->device->open_error[0] || !doctor->has_working_port)
 		return;
 
 	struct finding *finding = doctor_add(doctor, SEVERITY_NOTE, "%s", port->name);
@@ -207,9 +212,9 @@ void check_link_local(struct doctor *doctor, const struct rail_port *port)
 		return;
 
 	const struct host_link *link = host_find_link(doctor->host, port->best->ifindex);
-	struct finding *finding = doctor_add(
-		doctor, doctor_has_working_port(doctor) ? SEVERITY_NOTE : SEVERITY_WARNING, "%s",
-		port->name);
+	struct finding *finding =
+		doctor_add(doctor, doctor->has_working_port ? SEVERITY_NOTE : SEVERITY_WARNING,
+			   "%s", port->name);
 
 	buffer_add_text(&finding->cause, "no address");
 	buffer_printf(&finding->evidence,
@@ -226,17 +231,16 @@ void check_link_local(struct doctor *doctor, const struct rail_port *port)
 static void name_addresses_without_gid(struct buffer *evidence, const struct doctor *doctor,
 				       const struct rail_port *port)
 {
-	const struct rdmamap_answer *first = NULL;
 	size_t count = 0;
 
-	ARRAY_FOR_EACH(each, doctor->routable)
-		if (full_table_of(doctor, *each) == port && count++ == 0)
-			first = *each;
-	if (first)
-		buffer_printf(evidence, " RDMA cannot use %s on %s", first->address, first->netdev);
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup_everything)
+		if (answer_is_routable(answer) && full_table_of(doctor, answer) == port &&
+		    count++ == 0)
+			buffer_printf(evidence, " RDMA cannot use %s on %s", answer->address,
+				      answer->netdev);
 	if (count > 1)
 		buffer_printf(evidence, ", nor %zu more addresses", count - 1);
-	buffer_add_text(evidence, first ? "." : "");
+	buffer_add_text(evidence, count ? "." : "");
 }
 
 static struct finding *report_table(struct doctor *doctor, const struct rail_port *port,

@@ -108,26 +108,34 @@ void check_pcie_link(struct doctor *doctor, const struct rail_port *port)
 		"Check the slot's speed, width and firmware settings, and reseat the card.");
 }
 
-enum doctor_data needs_rate(const struct doctor *doctor, const struct rail_port *port)
+enum doctor_data needs_rate(const struct doctor *doctor)
 {
-	if (port_works(port) && port->port->rate_mbps <= 0)
-		ARRAY_FOR_EACH(other, doctor->ports)
-			if (doctor_is_peer(port, other))
-				return DATA_MISSING;
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (port_works(port) && port->port->rate_mbps <= 0)
+			ARRAY_FOR_EACH(other, doctor->ports)
+				if (doctor_is_peer(port, other))
+					return DATA_PARTIAL;
 	return DATA_ENOUGH;
 }
 
-/* Many ports at one lower rate may be a second fabric. A few suggest bad cables. */
-void check_rate(struct doctor *doctor, const struct rail_port *port)
+static int32_t rate_of(const struct rail_port *port)
 {
-	const int32_t rate = port->port->rate_mbps;
-	const struct rail_port *fastest = port;
+	return port->port->rate_mbps;
+}
+
+static int compare_rates(const void *a, const void *b)
+{
+	return COMPARE(rate_of(b), rate_of(a));
+}
+
+/* Many ports at one lower rate may be a second fabric. A few suggest bad cables. */
+static void report_rate(struct doctor *doctor, const struct rail_port *port,
+			const struct rail_port *fastest)
+{
+	const int32_t rate = rate_of(port);
 	bool shares_subnet = false;
 	size_t as_slow = 1;
 	size_t all = 1;
-
-	if (!port_works(port) || rate <= 0)
-		return;
 
 	ARRAY_FOR_EACH(rail, doctor->ports) {
 		if (!doctor_is_peer(port, rail))
@@ -135,11 +143,7 @@ void check_rate(struct doctor *doctor, const struct rail_port *port)
 		all++;
 		as_slow += rail->port->rate_mbps == rate;
 		shares_subnet |= rail->port->rate_mbps > rate && doctor_share_subnet(port, rail);
-		if (rail->port->rate_mbps > fastest->port->rate_mbps)
-			fastest = rail;
 	}
-	if (fastest == port)
-		return;
 
 	const bool surely_peers =
 		shares_subnet || (port->device->board_id[0] && port->port->sm_lid > 0);
@@ -154,6 +158,22 @@ void check_rate(struct doctor *doctor, const struct rail_port *port)
 		rate / 1000.0, fastest->name, fastest->port->rate_mbps / 1000.0);
 	buffer_add_text(&finding->fix,
 			"Unless it is on another fabric, check its cable and the switch's port.");
+}
+
+void check_rate(struct doctor *doctor)
+{
+	struct sorted ranking = doctor_rank(doctor, compare_rates);
+
+	ARRAY_FOR_EACH(port, doctor->ports) {
+		const struct rail_port *fastest =
+			port_works(port) && rate_of(port) > 0
+				? doctor_best_peer(ranking, port, compare_rates)
+				: port;
+
+		if (fastest != port)
+			report_rate(doctor, port, fastest);
+	}
+	sorted_free(&ranking);
 }
 
 /* Soft devices cannot use peer memory, and EFA's driver reaches GPU memory by itself. */

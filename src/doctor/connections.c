@@ -10,8 +10,8 @@
 
 static bool has_address_on_port(const struct doctor *doctor)
 {
-	ARRAY_FOR_EACH(each, doctor->routable)
-		if ((*each)->device[0])
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (port->has_routable)
 			return true;
 	return false;
 }
@@ -27,8 +27,8 @@ static const char *rdma_cm_failure(const struct doctor *doctor)
 {
 	if (doctor->host->rdma_cm_error[0] && has_address_on_port(doctor))
 		return doctor->host->rdma_cm_error;
-	ARRAY_FOR_EACH(each, doctor->routable)
-		if (answer_reason(*each) == REASON_NO_RDMA_CM)
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup_everything)
+		if (answer_is_routable(answer) && answer_reason(answer) == REASON_NO_RDMA_CM)
 			return "the process that made the map was refused";
 	return NULL;
 }

@@ -35,15 +35,6 @@ void doctor_mark_if_lost(struct doctor *doctor, struct finding *finding, const c
 				"declare the rails; see rdma-mapd.conf(5).");
 }
 
-bool doctor_has_working_port(const struct doctor *doctor)
-{
-	ARRAY_FOR_EACH(port, doctor->ports)
-		if (port_works(port) || port->best->state == RDMAMAP_STATE_STANDBY ||
-		    (port_is_lent(port) && host_port_is_active(port->port)))
-			return true;
-	return false;
-}
-
 bool doctor_share_subnet(const struct rail_port *a, const struct rail_port *b)
 {
 	const struct ip_address ours = answer_address(a->best);
@@ -62,6 +53,29 @@ bool doctor_is_peer(const struct rail_port *port, const struct rail_port *other)
 	if (port->fabric && port->fabric == other->fabric && port->role != other->role)
 		return false;
 	return port_is_like(port, other) && port_shares_network(port, other);
+}
+
+static bool works(const void *port)
+{
+	return port_works(port);
+}
+
+struct sorted doctor_rank(struct doctor *doctor, sorted_order order)
+{
+	struct sorted ranking;
+
+	doctor->findings->failed |= SORTED_BUILD(&ranking, doctor->ports, works, order) != 0;
+	return ranking;
+}
+
+const struct rail_port *doctor_best_peer(struct sorted ranking, const struct rail_port *port,
+					 sorted_order order)
+{
+	for (const struct rail_port *other;
+	     (other = sorted_take(&ranking)) && order(other, port) < 0;)
+		if (doctor_is_peer(port, other))
+			return other;
+	return port;
 }
 
 struct lookup doctor_same_address(const struct rdmamap_answer *answer)

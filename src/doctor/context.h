@@ -29,8 +29,8 @@ struct doctor {
 	const struct stack *stack;
 	struct rails rails; /* the host's own, with no consumer in mind */
 	port_list ports; /* with their roles, and without those that the configuration excludes */
-	/* Every answer whose address is not link-local, with a port or without, best first. */
-	ARRAY(const struct rdmamap_answer *) routable;
+	/* A port works, is a bond's backup, or is active and used by other namespaces. */
+	bool has_working_port;
 	client_list clients; /* every consumer, with the job's environment */
 	ARRAY(struct lost_rail) lost;
 	struct findings *findings;
@@ -54,11 +54,14 @@ struct lost_rail *doctor_find_lost(const struct doctor *doctor, const char *name
  */
 void doctor_mark_if_lost(struct doctor *doctor, struct finding *finding, const char *name);
 
-/* True if any port works, is a bond's backup, or is active and used by other namespaces. */
-bool doctor_has_working_port(const struct doctor *doctor);
 bool doctor_share_subnet(const struct rail_port *a, const struct rail_port *b);
 /* True if @other works and should be set up like @port, as the rails of one fabric are. */
 bool doctor_is_peer(const struct rail_port *port, const struct rail_port *other);
+/* Sorts the working ports by @order, which puts the better one first. Free the result. */
+struct sorted doctor_rank(struct doctor *doctor, sorted_order order);
+/* Returns the best peer of @port in that @ranking, or @port itself if no peer is better. */
+const struct rail_port *doctor_best_peer(struct sorted ranking, const struct rail_port *port,
+					 sorted_order order);
 /* Returns a lookup for all the answers that have the address of @answer. */
 struct lookup doctor_same_address(const struct rdmamap_answer *answer);
 
@@ -88,8 +91,8 @@ enum doctor_data needs_guid(const struct doctor *doctor, const struct rail_port 
 void check_guid(struct doctor *doctor, const struct rail_port *port);
 enum doctor_data needs_pcie_link(const struct doctor *doctor, const struct rail_port *port);
 void check_pcie_link(struct doctor *doctor, const struct rail_port *port);
-enum doctor_data needs_rate(const struct doctor *doctor, const struct rail_port *port);
-void check_rate(struct doctor *doctor, const struct rail_port *port);
+enum doctor_data needs_rate(const struct doctor *doctor);
+void check_rate(struct doctor *doctor);
 enum doctor_data needs_gpus(const struct doctor *doctor);
 void check_peer_memory(struct doctor *doctor);
 enum doctor_data needs_library(const struct doctor *doctor, const struct rail_port *port);
@@ -114,8 +117,8 @@ enum doctor_data needs_counters(const struct doctor *doctor, const struct rail_p
 void check_counters(struct doctor *doctor, const struct rail_port *port);
 
 /* netdevs.c */
-enum doctor_data needs_max_mtu(const struct doctor *doctor, const struct rail_port *port);
-void check_mtu(struct doctor *doctor, const struct rail_port *port);
+enum doctor_data needs_max_mtu(const struct doctor *doctor);
+void check_mtu(struct doctor *doctor);
 void check_dead_member(struct doctor *doctor, const struct host_link *link);
 void check_excluded_member(struct doctor *doctor, const struct host_link *link);
 void check_bond_members(struct doctor *doctor, const struct host_link *link);
@@ -126,8 +129,8 @@ void check_bond_offload(struct doctor *doctor, const struct host_link *link);
 enum doctor_data needs_details(const struct doctor *doctor);
 void check_subnet_routing(struct doctor *doctor);
 void check_subnet_arp(struct doctor *doctor);
-enum doctor_data needs_routes(const struct doctor *doctor, const struct rail_port *port);
-void check_rail_route(struct doctor *doctor, const struct rail_port *port);
+enum doctor_data needs_routes(const struct doctor *doctor);
+void check_rail_route(struct doctor *doctor);
 
 /* connections.c */
 enum doctor_data needs_rdma_cm_trial(const struct doctor *doctor);

@@ -42,20 +42,24 @@ static bool is_judged(const struct doctor *doctor, const struct rail_port *port)
 
 enum doctor_data needs_counters(const struct doctor *doctor, const struct rail_port *port)
 {
+	if (!is_judged(doctor, port))
+		return DATA_ENOUGH;
+
 	const struct tally tally = tally_of(port);
 
-	return !is_judged(doctor, port) || symptom_is_known(&tally, running_symptom(doctor))
-		       ? DATA_ENOUGH
-		       : DATA_PARTIAL;
+	return symptom_is_known(&tally, running_symptom(doctor)) ? DATA_ENOUGH : DATA_PARTIAL;
 }
 
 void check_counters(struct doctor *doctor, const struct rail_port *port)
 {
+	if (!is_judged(doctor, port))
+		return;
+
 	const enum symptom symptom = running_symptom(doctor);
 	const struct tally tally = tally_of(port);
 	const enum grade grade = symptom_grade(&tally, symptom);
 
-	if (!grade || !is_judged(doctor, port))
+	if (!grade)
 		return;
 
 	struct finding *finding =

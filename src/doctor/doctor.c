@@ -99,9 +99,10 @@ static int prepare(struct doctor *doctor, const struct doctor_input *input, stru
 	ARRAY_FOR_EACH(port, doctor->rails.ports)
 		if (!port->is_hidden && ARRAY_APPEND(doctor->ports, *port))
 			return -ENOMEM;
-	LOOKUP_FOR_EACH(answer, doctor->map, &lookup_everything)
-		if (answer_is_routable(answer) && ARRAY_APPEND(doctor->routable, answer))
-			return -ENOMEM;
+	ARRAY_FOR_EACH(port, doctor->ports)
+		doctor->has_working_port |= port_works(port) ||
+					    port->best->state == RDMAMAP_STATE_STANDBY ||
+					    (port_is_lent(port) && host_port_is_active(port->port));
 	if (input->variables && consumers_add_all(&doctor->clients, &start))
 		return -ENOMEM;
 	collect_lost(doctor, &doctor->rails);
@@ -205,7 +206,6 @@ int doctor_run(struct doctor_result *result, const struct doctor_input *input)
 	clients_free(&doctor.clients);
 	free(doctor.lost.items);
 	free(doctor.ports.items);
-	free(doctor.routable.items);
 	return result->bad_file.text[0] ? -EFBIG : err;
 }
 

@@ -12,11 +12,27 @@
 /* The headers of VXLAN over IPv6. MACsec takes less. */
 #define TUNNEL_OVERHEAD 70
 
+/* The MTU that the commands so far would give a link. It holds only while @port is checked. */
+struct planned_mtu {
+	const struct rail_port *port;
+	int32_t mtu;
+};
+
 struct mtu_check {
 	struct doctor *doctor;
+	struct sorted ranking; /* the ports, with the largest packets first */
 	const struct rail_port *port;
-	int32_t *planned; /* for each link, the MTU that the commands so far would set */
+	struct planned_mtu *planned; /* one for each link */
 };
+
+static int32_t *planned_for(const struct mtu_check *check, const struct host_link *link)
+{
+	struct planned_mtu *planned = &check->planned[link - check->doctor->host->links.items];
+
+	if (planned->port != check->port)
+		*planned = (struct planned_mtu){ .port = check->port };
+	return &planned->mtu;
+}
 
 static const struct host_link *link_below(const struct mtu_check *check,
 					  const struct host_link *link)
@@ -28,11 +44,11 @@ static const struct host_link *link_below(const struct mtu_check *check,
 	return below ? below->link : stack_parent(stack->host, link);
 }
 
-/* Returns the netdev of @answer if the port serves it, now or after a failover. Otherwise NULL. */
+/* Returns the netdev of a routable @answer that works, now or after a failover. Otherwise NULL. */
 static const struct host_link *link_served(const struct mtu_check *check,
 					   const struct rdmamap_answer *answer)
 {
-	if (answer->state > RDMAMAP_STATE_STANDBY || !answer_same_port(answer, check->port->best))
+	if (answer->state > RDMAMAP_STATE_STANDBY || !answer_is_routable(answer))
 		return NULL;
 	return host_find_link(check->doctor->host, answer->ifindex);
 }
@@ -61,7 +77,7 @@ static void raise_stack(const struct mtu_check *check, struct buffer *commands,
 	if (!link || depth == MAX_DEPTH)
 		return;
 
-	int32_t *planned = &check->planned[link - check->doctor->host->links.items];
+	int32_t *planned = planned_for(check, link);
 	const int32_t overhead = link_traits_of(link->kind) & LINK_TUNNEL ? TUNNEL_OVERHEAD : 0;
 
 	if (!host_link_is(link, "bond"))
@@ -90,9 +106,12 @@ static struct finding *report_mtu(const struct mtu_check *check, const struct ho
 	/* A container cannot raise the MTU of the host's netdev below its own. */
 	if (severity == SEVERITY_NOTE && !check->port->own)
 		return finding;
-	ARRAY_FOR_EACH(each, doctor->routable)
-		if (bottleneck(check, link_served(check, *each), size) == link)
-			raise_stack(check, &finding->commands, link_served(check, *each),
+
+	const struct lookup rows = lookup_of_port(check->port);
+
+	LOOKUP_FOR_EACH(answer, doctor->map, &rows)
+		if (bottleneck(check, link_served(check, answer), size) == link)
+			raise_stack(check, &finding->commands, link_served(check, answer),
 				    size + ROCE_OVERHEAD, 0);
 	return finding;
 }
@@ -105,14 +124,12 @@ static int32_t size_of_port(const struct rail_port *port)
 	return roce_mtu_within(port->own->link->mtu, MIN(port->port->max_mtu, ROCE_LARGEST_MTU));
 }
 
-static const struct rail_port *largest_peer(const struct mtu_check *check)
+static int compare_sizes(const void *a, const void *b)
 {
-	const struct rail_port *largest = check->port;
+	const int32_t ours = size_of_port(a);
+	const int32_t theirs = size_of_port(b);
 
-	ARRAY_FOR_EACH(rail, check->doctor->ports)
-		if (doctor_is_peer(check->port, rail) && size_of_port(rail) > size_of_port(largest))
-			largest = rail;
-	return largest;
+	return COMPARE(theirs, ours);
 }
 
 /*
@@ -121,7 +138,7 @@ static const struct rail_port *largest_peer(const struct mtu_check *check)
 static void check_own_mtu(const struct mtu_check *check)
 {
 	const struct rail_port *port = check->port;
-	const struct rail_port *peer = largest_peer(check);
+	const struct rail_port *peer = doctor_best_peer(check->ranking, port, compare_sizes);
 	const int32_t most = MIN(port->port->max_mtu, ROCE_LARGEST_MTU);
 	const int32_t wanted = peer == port ? most : MIN(most, size_of_port(peer));
 	const struct host_link *link =
@@ -143,11 +160,12 @@ static void check_own_mtu(const struct mtu_check *check)
 static void check_stacked_mtus(const struct mtu_check *check)
 {
 	const int32_t size = size_of_port(check->port);
+	const struct lookup rows = lookup_of_port(check->port);
 
-	ARRAY_FOR_EACH(each, check->doctor->routable) {
-		const struct host_link *link = bottleneck(check, link_served(check, *each), size);
+	LOOKUP_FOR_EACH(answer, check->doctor->map, &rows) {
+		const struct host_link *link = bottleneck(check, link_served(check, answer), size);
 
-		if (!link || check->planned[link - check->doctor->host->links.items])
+		if (!link || *planned_for(check, link))
 			continue;
 		buffer_printf(&report_mtu(check, link, SEVERITY_WARNING, size)->evidence,
 			      ", but %s tells programs %d, so their large messages fail.",
@@ -161,28 +179,30 @@ static bool carries_roce(const struct rail_port *port)
 	       port->port->transport == RDMAMAP_TRANSPORT_ROCE;
 }
 
-enum doctor_data needs_max_mtu(const struct doctor *doctor, const struct rail_port *port)
+enum doctor_data needs_max_mtu(const struct doctor *doctor)
 {
-	(void)doctor;
-	return carries_roce(port) && port->port->max_mtu < 0 ? DATA_PARTIAL : DATA_ENOUGH;
+	ARRAY_FOR_EACH(port, doctor->ports)
+		if (carries_roce(port) && port->port->max_mtu < 0)
+			return DATA_PARTIAL;
+	return DATA_ENOUGH;
 }
 
-void check_mtu(struct doctor *doctor, const struct rail_port *port)
+void check_mtu(struct doctor *doctor)
 {
-	if (!carries_roce(port))
-		return;
+	struct mtu_check check = { .doctor = doctor,
+				   .ranking = doctor_rank(doctor, compare_sizes),
+				   .planned = calloc(doctor->host->links.count + 1,
+						     sizeof(struct planned_mtu)) };
 
-	const struct mtu_check check = { .doctor = doctor,
-					 .port = port,
-					 .planned = calloc(doctor->host->links.count + 1,
-							   sizeof(int32_t)) };
-
-	if (!check.planned) {
-		doctor->findings->failed = true;
-		return;
+	doctor->findings->failed |= !check.planned;
+	ARRAY_FOR_EACH(port, doctor->ports) {
+		if (!check.planned || !carries_roce(port))
+			continue;
+		check.port = port;
+		check_stacked_mtus(&check);
+		check_own_mtu(&check);
 	}
-	check_stacked_mtus(&check);
-	check_own_mtu(&check);
+	sorted_free(&check.ranking);
 	free(check.planned);
 }
 
@@ -266,11 +286,6 @@ void check_excluded_member(struct doctor *doctor, const struct host_link *link)
 			"See exclude-devices and exclude-netdevs in rdma-mapd.conf(5).");
 }
 
-static bool is_bond_or_team(const struct host_link *link)
-{
-	return host_link_is(link, "bond") || host_link_is(link, "team");
-}
-
 /* A device that stands for a whole bond stays active while one member is left. */
 static void report_members_down(struct doctor *doctor, const struct host_link *bond)
 {
@@ -279,8 +294,9 @@ static void report_members_down(struct doctor *doctor, const struct host_link *b
 	if (!path || path->depth || path->excluded || path->state != RDMAMAP_STATE_ACTIVE ||
 	    host_port_lacks_roce(path->port))
 		return;
-	ARRAY_FOR_EACH(member, doctor->host->links) {
-		if (member->master != bond->ifindex || (member->up && member->carrier))
+	for (const struct host_link *member = stack_first_member(doctor->stack, bond); member;
+	     member = stack_next_member(doctor->stack, member)) {
+		if (member->up && member->carrier)
 			continue;
 
 		struct finding *finding = doctor_add(doctor, SEVERITY_WARNING, "%s", member->name);
@@ -364,13 +380,13 @@ static void report_not_offloaded(struct doctor *doctor, const struct host_link *
 
 void check_bond_members(struct doctor *doctor, const struct host_link *link)
 {
-	if (is_bond_or_team(link))
+	if (host_link_is_bond(link))
 		report_members_down(doctor, link);
 }
 
 void check_bond_cards(struct doctor *doctor, const struct host_link *link)
 {
-	if (is_bond_or_team(link) && has_two_devices(doctor, link, false))
+	if (host_link_is_bond(link) && has_two_devices(doctor, link, false))
 		report_cards(doctor, link);
 }
 

@@ -75,7 +75,7 @@ static const struct host_link *dead_netdev(const struct rail_port *port)
 static bool is_spare(const struct doctor *doctor, const struct rail_port *port)
 {
 	return port->role == ROLE_SPARE && !port->address &&
-	       !doctor_find_lost(doctor, port->name) && doctor_has_working_port(doctor);
+	       !doctor_find_lost(doctor, port->name) && doctor->has_working_port;
 }
 
 /* A link that never finishes training is not an unused port: it has a cable, which is bad. */
@@ -158,8 +158,7 @@ void check_roce_enabled(struct doctor *doctor, const struct rail_port *port)
 	if (port->is_ours || !port->lacks_roce || port != uplink_of(doctor, port->device))
 		return;
 
-	const bool needed =
-		!doctor_has_working_port(doctor) || doctor_find_lost(doctor, port->name);
+	const bool needed = !doctor->has_working_port || doctor_find_lost(doctor, port->name);
 
 	if (!needed && !port->has_routable)
 		return;
@@ -206,7 +205,7 @@ void check_any_port_works(struct doctor *doctor)
 	const bool explained = findings_count(doctor->findings, SEVERITY_ERROR) ||
 			       findings_count(doctor->findings, SEVERITY_WARNING);
 
-	if (!explained && has_port(doctor) && !doctor_has_working_port(doctor)) {
+	if (!explained && has_port(doctor) && !doctor->has_working_port) {
 		struct finding *finding = doctor_add(doctor, SEVERITY_ERROR, "this namespace");
 
 		buffer_add_text(&finding->evidence,

@@ -19,10 +19,15 @@ struct subnet_rail {
 	int32_t vrf;
 	const struct host_link *link;
 	const struct rdmamap_answer *answer;
+	const struct host_port *ipoib_port; /* only for an IPv4 address on IPoIB */
 	size_t rank;
+	bool has_own_table;
+	bool shares_partition; /* another port gets its broadcasts */
 };
 
-struct shared_subnet {
+typedef ARRAY(struct subnet_rail) subnet_rail_list;
+
+struct subnet {
 	const struct subnet_rail *items;
 	size_t count;
 	int32_t *last_table; /* the last routing table that was suggested, for any subnet */
@@ -49,7 +54,7 @@ static int compare_rails(const void *left, const void *right)
 				  : COMPARE(a->rank, b->rank);
 }
 
-static bool spans_ports(const struct shared_subnet *subnet)
+static bool spans_ports(const struct subnet *subnet)
 {
 	ARRAY_FOR_EACH(rail, *subnet)
 		if (!answer_same_port(rail->answer, subnet->items[0].answer))
@@ -67,48 +72,132 @@ static bool rule_applies(const struct host_rule *rule, const struct rdmamap_answ
 	       (!rule->oif[0] || strcmp(rule->oif, answer->netdev) == 0);
 }
 
-/* True if a rule sends @rail's traffic to a table that no other port in the subnet uses. */
-static bool has_own_table(const struct host *host, const struct shared_subnet *subnet,
-			  const struct subnet_rail *rail)
+static int compare_netdevs(const void *a, const void *b)
 {
-	ARRAY_FOR_EACH(rule, host->rules) {
-		bool own = true;
-
-		if (!rule_applies(rule, rail->answer) || rule->table <= 0 ||
-		    rule->table == RT_TABLE_MAIN || rule->table == RT_TABLE_LOCAL)
-			continue;
-		ARRAY_FOR_EACH(rival, host->rules)
-			for (size_t i = 0; own && rival->table == rule->table && i < subnet->count;
-			     i++)
-				own = answer_same_port(subnet->items[i].answer, rail->answer) ||
-				      !rule_applies(rival, subnet->items[i].answer);
-		if (own)
-			return true;
-	}
-	return false;
+	return strcmp(((const struct subnet_rail *)a)->answer->netdev,
+		      ((const struct subnet_rail *)b)->answer->netdev);
 }
 
-static bool ignores_arp(const struct host *host, const struct shared_subnet *subnet,
-			const struct subnet_rail *rail)
+static int compare_with_oif(const void *rail, const void *rule)
+{
+	return strcmp(((const struct subnet_rail *)rail)->answer->netdev,
+		      ((const struct host_rule *)rule)->oif);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct ip_address a = answer_address(((const struct subnet_rail *)left)->answer);
+	const struct ip_address b = answer_address(((const struct subnet_rail *)right)->answer);
+
+	return memcmp(&a, &b, sizeof(a));
+}
+
+static int compare_with_source(const void *rail, const void *key)
+{
+	const struct host_rule *rule = key;
+	const struct ip_address address =
+		answer_address(((const struct subnet_rail *)rail)->answer);
+
+	return ip_in_subnet(&address, &rule->source, rule->source_len)
+		       ? 0
+		       : memcmp(&address, &rule->source, sizeof(address));
+}
+
+/* A rule sends the traffic of @rail to @table. */
+struct table_use {
+	int32_t table;
+	struct subnet_rail *rail;
+};
+
+typedef ARRAY(struct table_use) table_use_list;
+
+static int add_table_uses(table_use_list *uses, const struct host_rule *rule,
+			  struct sorted candidates)
+{
+	if (rule->table <= 0 || rule->table == RT_TABLE_MAIN || rule->table == RT_TABLE_LOCAL)
+		return 0;
+	SORTED_FOR_EACH(struct subnet_rail, rail, candidates)
+		if (rule_applies(rule, rail->answer) && ARRAY_APPEND(*uses, { rule->table, rail }))
+			return -ENOMEM;
+	return 0;
+}
+
+static int list_table_uses(table_use_list *uses, const struct host *host,
+			   const subnet_rail_list *rails)
+{
+	struct sorted by_netdev = { 0 };
+	struct sorted by_address = { 0 };
+	int err = SORTED_BUILD(&by_netdev, *rails, NULL, compare_netdevs);
+
+	err = err ? err : SORTED_BUILD(&by_address, *rails, NULL, compare_addresses);
+	ARRAY_FOR_EACH(rule, host->rules) {
+		const struct sorted candidates =
+			rule->oif[0] ? sorted_find(by_netdev, rule, compare_with_oif)
+				     : sorted_find(by_address, rule, compare_with_source);
+
+		err = err ? err : add_table_uses(uses, rule, candidates);
+	}
+	sorted_free(&by_netdev);
+	sorted_free(&by_address);
+	return err;
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+	const struct table_use *a = left;
+	const struct table_use *b = right;
+
+	return a->table != b->table ? COMPARE(a->table, b->table)
+				    : compare_subnets(a->rail, b->rail);
+}
+
+/* Marks the rails whose traffic a rule sends to a table that no other port in the subnet uses. */
+static int mark_own_tables(const struct host *host, subnet_rail_list *rails)
+{
+	table_use_list uses = { 0 };
+	struct sorted sorted = { 0 };
+	int err = list_table_uses(&uses, host, rails);
+
+	err = err ? err : SORTED_BUILD(&sorted, uses, NULL, compare_uses);
+	for (struct sorted rest = sorted; rest.count;) {
+		const struct table_use *first = rest.items[0];
+		const struct sorted users = sorted_take_group(&rest, compare_uses);
+		bool is_own = true;
+
+		SORTED_FOR_EACH(const struct table_use, use, users)
+			is_own &= answer_same_port(use->rail->answer, first->rail->answer);
+		SORTED_FOR_EACH(const struct table_use, use, users)
+			use->rail->has_own_table |= is_own;
+	}
+	sorted_free(&sorted);
+	free(uses.items);
+	return err;
+}
+
+static bool has_own_table(const struct host *host, const struct subnet_rail *rail)
+{
+	(void)host;
+	return rail->has_own_table;
+}
+
+static bool ignores_arp(const struct host *host, const struct subnet_rail *rail)
 {
 	const int32_t own = rail->link->arp_ignore;
 	const int32_t value = own > host->arp_ignore_all ? own : host->arp_ignore_all;
 
-	(void)subnet;
 	return value == 1 || value == 2 || value == 8;
 }
 
-typedef bool (*rail_test)(const struct host *host, const struct shared_subnet *subnet,
-			  const struct subnet_rail *rail);
+typedef bool (*rail_test)(const struct host *host, const struct subnet_rail *rail);
 
 /* Adds a finding that names the rails that fail @test, if there are any. */
-static struct finding *report_unless(struct doctor *doctor, const struct shared_subnet *subnet,
+static struct finding *report_unless(struct doctor *doctor, const struct subnet *subnet,
 				     rail_test test, const char *lack)
 {
 	struct finding *finding = NULL;
 
 	ARRAY_FOR_EACH(rail, *subnet) {
-		if (test(doctor->host, subnet, rail))
+		if (test(doctor->host, rail))
 			continue;
 		if (!finding) {
 			finding = doctor_add(doctor, SEVERITY_WARNING, "%s/%d",
@@ -133,7 +222,7 @@ static int32_t free_table(const struct host *host, int32_t table)
 	return table;
 }
 
-static void check_routing(struct doctor *doctor, const struct shared_subnet *subnet)
+static void check_routing(struct doctor *doctor, const struct subnet *subnet)
 {
 	struct finding *finding = report_unless(doctor, subnet, has_own_table,
 						"no source rule picks a table of its own for");
@@ -150,7 +239,7 @@ static void check_routing(struct doctor *doctor, const struct shared_subnet *sub
 	ARRAY_FOR_EACH(rail, *subnet) {
 		const char *ip = rail->network.family == AF_INET ? "ip" : "ip -6";
 
-		if (has_own_table(doctor->host, subnet, rail))
+		if (rail->has_own_table)
 			continue;
 
 		const int32_t table = free_table(doctor->host, *subnet->last_table + 1);
@@ -172,7 +261,7 @@ static void advise_on_arp(struct finding *finding)
 					    "net.ipv4.conf.all.arp_announce=2\n");
 }
 
-static void check_arp(struct doctor *doctor, const struct shared_subnet *subnet)
+static void check_arp(struct doctor *doctor, const struct subnet *subnet)
 {
 	if (subnet->items[0].network.family != AF_INET)
 		return;
@@ -188,62 +277,71 @@ static void check_arp(struct doctor *doctor, const struct shared_subnet *subnet)
 	advise_on_arp(finding);
 }
 
-/* Fills @rails with the best active address of each netdev in each subnet, sorted by subnet. */
-static size_t collect_subnet_rails(const struct doctor *doctor, struct subnet_rail *rails)
+static const struct host_port *ipoib_port_of(const struct host *host,
+					     const struct rdmamap_answer *answer)
 {
-	size_t count = 0;
+	const struct host_device *device = host_find_device(host, answer->ibdev_index);
 
-	ARRAY_FOR_EACH(each, doctor->routable) {
-		const struct rdmamap_answer *answer = *each;
+	if (!device || answer->family != AF_INET || answer->transport != RDMAMAP_TRANSPORT_IB ||
+	    answer->pkey < 0)
+		return NULL;
+	return host_find_port(device, answer->port);
+}
+
+/* Returns the best active address of each netdev in each subnet, sorted by subnet. */
+static subnet_rail_list list_subnet_rails(struct doctor *doctor)
+{
+	const struct lookup active = { 0 };
+	subnet_rail_list rails = { 0 };
+	size_t kept = 0;
+
+	LOOKUP_FOR_EACH(answer, doctor->map, &active) {
 		const struct host_link *link = host_find_link(doctor->host, answer->ifindex);
 		const struct host_link *master =
 			link ? host_find_link(doctor->host, link->master) : NULL;
 		const struct ip_address address = answer_address(answer);
 
-		if (!link || !answer_is_active(answer) ||
+		if (!link || !answer_is_routable(answer) ||
 		    (size_t)answer->prefix_len >= 8 * ip_length(&address))
 			continue;
-		rails[count] = (struct subnet_rail){
+
+		const struct subnet_rail rail = {
 			.network = ip_network(&address, answer->prefix_len),
 			.prefix_len = answer->prefix_len,
 			.vrf = master && host_link_is(master, "vrf") ? master->ifindex : 0,
 			.link = link,
 			.answer = answer,
-			.rank = count,
+			.ipoib_port = ipoib_port_of(doctor->host, answer),
+			.rank = rails.count,
 		};
-		count++;
+
+		doctor->findings->failed |= ARRAY_APPEND(rails, rail) != 0;
 	}
-	array_sort(rails, count, sizeof(*rails), compare_rails);
-
-	size_t kept = 0;
-
-	for (size_t i = 0; i < count; i++)
-		if (!kept || rails[i].link != rails[kept - 1].link ||
-		    compare_subnets(&rails[i], &rails[kept - 1]))
-			rails[kept++] = rails[i];
-	return kept;
+	array_sort(rails.items, rails.count, sizeof(*rails.items), compare_rails);
+	ARRAY_FOR_EACH(rail, rails)
+		if (!kept || rail->link != rails.items[kept - 1].link ||
+		    compare_subnets(rail, &rails.items[kept - 1]))
+			rails.items[kept++] = *rail;
+	rails.count = kept;
+	return rails;
 }
 
-/* Calls @check for each subnet that several ports share. */
-static void check_shared_subnets(struct doctor *doctor,
-				 void (*check)(struct doctor *doctor,
-					       const struct shared_subnet *subnet))
+/* Calls @check for each subnet that several ports share, or else for each that only one has. */
+static void check_subnets(struct doctor *doctor, const subnet_rail_list *rails, bool is_shared,
+			  void (*check)(struct doctor *doctor, const struct subnet *subnet))
 {
-	struct subnet_rail *rails = calloc(doctor->routable.count + 1, sizeof(*rails));
-	const size_t count = rails ? collect_subnet_rails(doctor, rails) : 0;
 	int32_t table = FIRST_SUGGESTED_TABLE - 1;
 
-	doctor->findings->failed |= !rails;
-	for (size_t start = 0, end = 0; start < count; start = end) {
-		while (end < count && compare_subnets(&rails[start], &rails[end]) == 0)
+	for (size_t start = 0, end = 0; start < rails->count; start = end) {
+		while (end < rails->count &&
+		       compare_subnets(&rails->items[start], &rails->items[end]) == 0)
 			end++;
 
-		const struct shared_subnet subnet = { &rails[start], end - start, &table };
+		const struct subnet subnet = { &rails->items[start], end - start, &table };
 
-		if (spans_ports(&subnet))
+		if (spans_ports(&subnet) == is_shared)
 			check(doctor, &subnet);
 	}
-	free(rails);
 }
 
 enum doctor_data needs_details(const struct doctor *doctor)
@@ -253,61 +351,59 @@ enum doctor_data needs_details(const struct doctor *doctor)
 
 void check_subnet_routing(struct doctor *doctor)
 {
-	check_shared_subnets(doctor, check_routing);
+	subnet_rail_list rails = list_subnet_rails(doctor);
+
+	doctor->findings->failed |= mark_own_tables(doctor->host, &rails) != 0;
+	check_subnets(doctor, &rails, true, check_routing);
+	free(rails.items);
 }
 
-/* Returns the port of an IPv4 address on IPoIB, or NULL. */
-static const struct host_port *ipoib_port(const struct host *host, const struct subnet_rail *rail)
+static bool is_on_ipoib(const void *rail)
 {
-	const struct host_device *device = host_find_device(host, rail->answer->ibdev_index);
-
-	if (!device || rail->network.family != AF_INET ||
-	    rail->answer->transport != RDMAMAP_TRANSPORT_IB || rail->answer->pkey < 0)
-		return NULL;
-	return host_find_port(device, rail->answer->port);
+	return ((const struct subnet_rail *)rail)->ipoib_port;
 }
 
-/* True if the two are on different ports, and each gets the broadcasts that are for the other. */
-static bool share_partition(const struct host *host, const struct subnet_rail *a,
-			    const struct subnet_rail *b)
+/* Two rails are equal if each gets the broadcasts that are for the other. */
+static int compare_partitions(const void *left, const void *right)
 {
-	const struct host_port *one = ipoib_port(host, a);
-	const struct host_port *other = one ? ipoib_port(host, b) : NULL;
+	const struct subnet_rail *a = left;
+	const struct subnet_rail *b = right;
+	const uint64_t ours = host_port_subnet_prefix(a->ipoib_port);
+	const uint64_t theirs = host_port_subnet_prefix(b->ipoib_port);
 
-	return other && one != other && a->vrf == b->vrf && one->sm_lid == other->sm_lid &&
-	       host_port_subnet_prefix(one) == host_port_subnet_prefix(other) &&
-	       !((a->answer->pkey ^ b->answer->pkey) & PKEY_PARTITION);
+	if (a->vrf != b->vrf)
+		return COMPARE(a->vrf, b->vrf);
+	if (a->ipoib_port->sm_lid != b->ipoib_port->sm_lid)
+		return COMPARE(a->ipoib_port->sm_lid, b->ipoib_port->sm_lid);
+	if (ours != theirs)
+		return COMPARE(ours, theirs);
+	return COMPARE(a->answer->pkey & PKEY_PARTITION, b->answer->pkey & PKEY_PARTITION);
 }
 
-/*
- * An IPoIB partition is one broadcast domain, whatever its IP subnets are. check_arp() has already
- * reported a rail that shares its subnet with another port.
- */
-static bool answers_for_others(const struct host *host, const struct shared_subnet *all,
-			       const struct subnet_rail *rail)
+static int mark_shared_partitions(subnet_rail_list *rails)
 {
-	bool has_neighbour = false;
+	struct sorted sorted;
+	const int err = SORTED_BUILD(&sorted, *rails, is_on_ipoib, compare_partitions);
 
-	if (!ipoib_port(host, rail) || ignores_arp(host, all, rail))
-		return false;
-	ARRAY_FOR_EACH(other, *all) {
-		if (!compare_subnets(rail, other) && !answer_same_port(rail->answer, other->answer))
-			return false;
-		has_neighbour = has_neighbour || share_partition(host, rail, other);
+	for (struct sorted rest = sorted; rest.count;) {
+		const struct subnet_rail *first = rest.items[0];
+		const struct sorted partition = sorted_take_group(&rest, compare_partitions);
+		bool is_shared = false;
+
+		SORTED_FOR_EACH(const struct subnet_rail, rail, partition)
+			is_shared |= rail->ipoib_port != first->ipoib_port;
+		SORTED_FOR_EACH(struct subnet_rail, rail, partition)
+			rail->shares_partition = is_shared;
 	}
-	return has_neighbour;
+	sorted_free(&sorted);
+	return err;
 }
 
-static void check_partitions(struct doctor *doctor)
+/* An IPoIB partition is one broadcast domain, whatever its IP subnets are. */
+static void check_partition(struct doctor *doctor, const struct subnet *subnet)
 {
-	struct subnet_rail *rails = calloc(doctor->routable.count + 1, sizeof(*rails));
-	const struct shared_subnet all = { rails,
-					   .count = rails ? collect_subnet_rails(doctor, rails)
-							  : 0 };
-
-	doctor->findings->failed |= !rails;
-	ARRAY_FOR_EACH(rail, all) {
-		if (!answers_for_others(doctor->host, &all, rail))
+	ARRAY_FOR_EACH(rail, *subnet) {
+		if (!rail->shares_partition || ignores_arp(doctor->host, rail))
 			continue;
 
 		struct finding *finding = doctor_add(doctor, SEVERITY_NOTE, "%s/%d",
@@ -322,13 +418,16 @@ static void check_partitions(struct doctor *doctor)
 			rail->link->name);
 		advise_on_arp(finding);
 	}
-	free(rails);
 }
 
 void check_subnet_arp(struct doctor *doctor)
 {
-	check_shared_subnets(doctor, check_arp);
-	check_partitions(doctor);
+	subnet_rail_list rails = list_subnet_rails(doctor);
+
+	doctor->findings->failed |= mark_shared_partitions(&rails) != 0;
+	check_subnets(doctor, &rails, true, check_arp);
+	check_subnets(doctor, &rails, false, check_partition);
+	free(rails.items);
 }
 
 static int32_t host_bits(const struct rdmamap_answer *answer)
@@ -346,59 +445,69 @@ static bool is_point_to_point(const struct rail_port *port)
 static const struct host_route *route_beyond(const struct doctor *doctor,
 					     const struct rail_port *port)
 {
-	ARRAY_FOR_EACH(each, doctor->routable) {
-		if (!answer_is_active(*each) || !answer_same_port(*each, port->best))
-			continue;
-		ARRAY_FOR_EACH(route, doctor->host->routes)
-			if (route->gateway.family && route_leads_beyond(doctor->host, route, *each))
-				return route;
-	}
-	ARRAY_FOR_EACH(route, doctor->host->routes)
-		if (route_leads_beyond(doctor->host, route, port->best))
+	const struct lookup rows = lookup_of_port(port);
+
+	LOOKUP_FOR_EACH(answer, doctor->map, &rows) {
+		const struct host_route *route =
+			answer_is_active(answer) && answer_is_routable(answer)
+				? survey_route_beyond(doctor->survey, answer, true)
+				: NULL;
+
+		if (route)
 			return route;
-	return NULL;
+	}
+	return survey_route_beyond(doctor->survey, port->best, false);
 }
 
-static bool is_routed_rail(const struct rail_port *port)
+static bool needs_route(const struct rail_port *port)
 {
 	return port_works(port) && !host_port_works_without_address(port->port);
 }
 
-/* Several point-to-point links without a route are taken to be direct cables to other hosts. */
-static bool is_lone_link(const struct doctor *doctor, const struct rail_port *port)
+/* A working port that needs routes. */
+struct routed_rail {
+	const struct rail_port *port;
+	const struct host_route *route; /* from route_beyond() */
+};
+
+typedef ARRAY(struct routed_rail) routed_rail_list;
+
+struct route_check {
+	routed_rail_list routed;
+	routed_rail_list unrouted;
+	size_t point_to_point; /* how many of them all are point-to-point links */
+};
+
+static bool is_comparable(const struct rail_port *port, const struct rail_port *other)
 {
-	ARRAY_FOR_EACH(rail, doctor->ports)
-		if (rail != port && is_routed_rail(rail) && is_point_to_point(rail))
-			return false;
-	return true;
+	return other->best->family == port->best->family &&
+	       other->best->prefix_len == port->best->prefix_len && doctor_is_peer(port, other);
 }
 
 /*
  * Returns a rail that has the kind of route that @port lacks, or NULL. A larger subnet may need no
- * router, so in that case most of the peers must have a route.
+ * router, so in that case most of the peers must have a route. Several point-to-point links without
+ * a route are taken to be direct cables to other hosts.
  */
-static const struct rail_port *find_model(const struct doctor *doctor, const struct rail_port *port)
+static const struct routed_rail *find_model(const struct route_check *check,
+					    const struct rail_port *port)
 {
-	const struct rail_port *model = NULL;
+	const struct routed_rail *model = NULL;
 	size_t routed = 0;
 	size_t unrouted = 1;
 
-	ARRAY_FOR_EACH(rail, doctor->ports) {
-		if (rail == port || !is_routed_rail(rail) ||
-		    rail->best->family != port->best->family)
-			continue;
-
-		const struct host_route *route = route_beyond(doctor, rail);
-
-		if (route && is_point_to_point(port) &&
-		    (is_point_to_point(rail) || (route->prefix_len && is_lone_link(doctor, port))))
+	ARRAY_FOR_EACH(rail, check->routed) {
+		if (rail->port->best->family == port->best->family && is_point_to_point(port) &&
+		    (is_point_to_point(rail->port) ||
+		     (rail->route->prefix_len && check->point_to_point == 1)))
 			return rail;
-		if (rail->best->prefix_len != port->best->prefix_len || !doctor_is_peer(port, rail))
-			continue;
-		model = route ? rail : model;
-		routed += route != NULL;
-		unrouted += route == NULL;
+		if (is_comparable(port, rail->port)) {
+			model = rail;
+			routed++;
+		}
 	}
+	for (size_t i = 0; routed > unrouted && i < check->unrouted.count; i++)
+		unrouted += is_comparable(port, check->unrouted.items[i].port);
 	return routed > unrouted ? model : NULL;
 }
 
@@ -451,17 +560,17 @@ static void add_table(struct buffer *commands, const struct host *host,
 }
 
 static void add_route_command(struct buffer *commands, const struct doctor *doctor,
-			      const struct rail_port *port, const struct rail_port *model)
+			      const struct rail_port *port, const struct routed_rail *model)
 {
 	const struct rdmamap_answer *rail = port->best;
-	const struct host_route *route = route_beyond(doctor, model);
+	const struct host_route *route = model->route;
 	const bool known =
 		host_bits(rail) == 1 || (host_bits(rail) == 2 && rail->family == AF_INET);
 	struct ip_address gateway = answer_address(rail);
 
 	gateway.bytes[ip_length(&gateway) - 1] ^= host_bits(rail) == 1 ? 1 : 3;
 	buffer_add_text(commands, "ip route add ");
-	add_destination(commands, route, model->best, rail);
+	add_destination(commands, route, model->port->best, rail);
 	buffer_printf(commands, " via %s dev %s metric %d", known ? IP_TEXT(&gateway) : "GATEWAY",
 		      TEXT_WORD(rail->netdev), free_metric(doctor->host, route));
 	add_table(commands, doctor->host, route, rail);
@@ -469,26 +578,18 @@ static void add_route_command(struct buffer *commands, const struct doctor *doct
 }
 
 /* The rule compares rails with each other, so a single rail needs no routes. */
-enum doctor_data needs_routes(const struct doctor *doctor, const struct rail_port *port)
+enum doctor_data needs_routes(const struct doctor *doctor)
 {
-	if (!doctor->host->has_routes && is_routed_rail(port))
-		ARRAY_FOR_EACH(other, doctor->ports)
-			if (other != port && is_routed_rail(other))
-				return DATA_MISSING;
-	return DATA_ENOUGH;
+	size_t count = 0;
+
+	ARRAY_FOR_EACH(port, doctor->ports)
+		count += needs_route(port);
+	return doctor->host->has_routes || count < 2 ? DATA_ENOUGH : DATA_MISSING;
 }
 
-void check_rail_route(struct doctor *doctor, const struct rail_port *port)
+static void report_no_route(struct doctor *doctor, const struct rail_port *port,
+			    const struct routed_rail *model)
 {
-	if (!doctor->host->has_routes || !is_routed_rail(port))
-		return;
-
-	const struct rail_port *model =
-		route_beyond(doctor, port) ? NULL : find_model(doctor, port);
-
-	if (!model)
-		return;
-
 	struct finding *finding = doctor_add(doctor, SEVERITY_WARNING, "%s", port->best->netdev);
 
 	buffer_add_text(&finding->cause, "no route");
@@ -496,7 +597,31 @@ void check_rail_route(struct doctor *doctor, const struct rail_port *port)
 		&finding->evidence,
 		"No route leads from %s/%d on %s beyond that subnet, although one does from %s. "
 		"Connections from it to other hosts fail.",
-		port->best->address, port->best->prefix_len, port->name, model->best->netdev);
+		port->best->address, port->best->prefix_len, port->name, model->port->best->netdev);
 	buffer_add_text(&finding->fix, "Give it the routes that the other rails have.");
 	add_route_command(&finding->commands, doctor, port, model);
+}
+
+void check_rail_route(struct doctor *doctor)
+{
+	struct route_check check = { 0 };
+
+	ARRAY_FOR_EACH(port, doctor->ports) {
+		if (!needs_route(port))
+			continue;
+
+		const struct routed_rail rail = { port, route_beyond(doctor, port) };
+		routed_rail_list *list = rail.route ? &check.routed : &check.unrouted;
+
+		doctor->findings->failed |= ARRAY_APPEND(*list, rail) != 0;
+		check.point_to_point += is_point_to_point(port);
+	}
+	ARRAY_FOR_EACH(rail, check.unrouted) {
+		const struct routed_rail *model = find_model(&check, rail->port);
+
+		if (model)
+			report_no_route(doctor, rail->port, model);
+	}
+	free(check.routed.items);
+	free(check.unrouted.items);
 }

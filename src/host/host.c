@@ -3,7 +3,6 @@
 #include "host/host.h"
 
 #include <endian.h>
-#include <linux/rtnetlink.h>
 #include <stdlib.h>
 
 #include "kernel/link_kind.h"
@@ -198,28 +197,6 @@ int host_merge_addresses(struct host *host, const host_address_list *added)
 	return 0;
 }
 
-static bool is_default_route(const struct host_route *route, int32_t family)
-{
-	return route->table == RT_TABLE_MAIN && route->prefix_len == 0 &&
-	       route->destination.family == family;
-}
-
-bool host_holds_default_route(const struct host *host, int32_t ifindex, int32_t family)
-{
-	ARRAY_FOR_EACH(route, host->routes) {
-		bool best = route->ifindex == ifindex && is_default_route(route, family);
-
-		for (size_t i = 0; best && i < host->routes.count; i++) {
-			const struct host_route *rival = &host->routes.items[i];
-
-			best = !is_default_route(rival, family) || rival->metric >= route->metric;
-		}
-		if (best)
-			return true;
-	}
-	return false;
-}
-
 const char *host_phys_state_name(int32_t phys_state)
 {
 	static const char *const names[] = { "",	 "sleep",   "polling",	      "disabled",
@@ -337,9 +314,14 @@ bool host_open_failed_with(const struct host_device *device, int err)
 	return strcmp(device->open_error, strerror(err)) == 0;
 }
 
+int host_compare_cards(const char *a, const char *b)
+{
+	return strncmp(a, b, strcspn(a, ".") + 1);
+}
+
 bool host_same_card(const char *a, const char *b)
 {
-	return *a && strncmp(a, b, strcspn(a, ".") + 1) == 0;
+	return *a && host_compare_cards(a, b) == 0;
 }
 
 const char *host_bond_mode_name(const struct host_link *link)

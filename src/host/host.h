@@ -307,9 +307,6 @@ static inline const struct host_link *host_link_of_address(const struct host *ho
  */
 bool *host_find_shared_addresses(const struct host *host);
 
-/* Whether @ifindex has the main table's best default route of @family. */
-bool host_holds_default_route(const struct host *host, int32_t ifindex, int32_t family);
-
 /* These return "" for an unknown state. */
 const char *host_phys_state_name(int32_t phys_state);
 const char *host_qp_state_name(int32_t state);
@@ -351,6 +348,8 @@ const char *host_bond_mode_name(const struct host_link *link);
 /* Whether the attempt to open @device failed with the positive errno @err. */
 bool host_open_failed_with(const struct host_device *device, int err);
 
+/* Orders PCI addresses so that the functions of one card are equal. */
+int host_compare_cards(const char *a, const char *b);
 /* Whether two PCI addresses are functions of one card. */
 bool host_same_card(const char *a, const char *b);
 

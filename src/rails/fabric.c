@@ -20,19 +20,29 @@ enum tier {
 	TIER_OTHER_NETWORK,
 	TIER_FRONT_END,
 	TIER_BEHIND_PF,
-	TIER_NONE, /* the port is not in the fabric */
+	TIER_NONE,
 };
 
-/* The standing of one port while fabrics are compared. */
+/* A port that should work but is idle. */
+struct idle_port {
+	struct rail_port *port;
+	bool is_homeless; /* no working port of its model is on its network */
+};
+
+/* The standing of a port in one fabric. */
 struct seat {
-	enum tier tier; /* in the fabric that was weighed last */
-	/* The port should work but is idle, and no working port of its model is on its network. */
+	struct rail_port *port;
+	const struct rail_port *model; /* the working port whose rate it counts with, or NULL */
+	enum tier tier;
 	bool is_homeless;
 };
 
 struct election {
 	struct rails *rails;
-	struct seat *seats; /* one for each port */
+	struct sorted working; /* by fabric and model, with the fastest first */
+	struct sorted fabrics; /* the first port of each fabric that works */
+	ARRAY(struct idle_port) idle;
+	ARRAY(struct seat) seats; /* of the fabric that was weighed last */
 	bool knows_rates;
 };
 
@@ -41,18 +51,16 @@ struct fabric {
 	int64_t unsure_bandwidth; /* the part of @bandwidth that homeless ports add */
 	size_t size;		  /* the number of ports in TIER_RAIL */
 	size_t unsure_size;	  /* how many of those are homeless */
-	size_t addressed;	  /* how many of those are down and have an address */
-	size_t cards;		  /* the number of cards that its idle ports are on */
-	enum tier best_tier;	  /* the first tier in which the question leaves a port */
+	/* These two are counted only if no port of the fabric works. */
+	size_t addressed;    /* how many ports in TIER_RAIL are down and have an address */
+	size_t cards;	     /* how many cards they are on, up to FEWEST_DEAD_CARDS */
+	enum tier best_tier; /* the first tier in which the question leaves a port */
 };
 
-static struct seat *seat_of(const struct election *election, const struct rail_port *port)
+static bool is_working(const void *item)
 {
-	return &election->seats[port - election->rails->ports.items];
-}
+	const struct rail_port *port = item;
 
-static bool is_working(const struct rail_port *port)
-{
 	return port->usable && !port->is_withheld;
 }
 
@@ -69,24 +77,106 @@ static bool belong_together(const struct rail_port *a, const struct rail_port *b
 	       (a->port->rate_mbps == b->port->rate_mbps || (knows_model && port_is_like(a, b)));
 }
 
-/* A fabric is identified by its first port. This joins the fabrics of @a and @b. */
-static void merge(port_list *ports, const struct rail_port *a, const struct rail_port *b)
+static int compare_networks(const struct rail_port *a, const struct rail_port *b)
 {
-	ARRAY_FOR_EACH(port, *ports)
-		if (port->fabric == MAX(a, b))
-			port->fabric = MIN(a, b);
+	const int order = port_compare_networks(a, b);
+
+	return order || host_port_works_without_address(a->port)
+		       ? order
+		       : COMPARE(a->usable->gid_type, b->usable->gid_type);
+}
+
+static int compare_rates(const struct rail_port *a, const struct rail_port *b)
+{
+	return COMPARE(b->port->rate_mbps, a->port->rate_mbps);
+}
+
+static int by_network_and_rate(const void *a, const void *b)
+{
+	const int order = compare_networks(a, b);
+
+	return order ? order : compare_rates(a, b);
+}
+
+static int by_network_and_model(const void *a, const void *b)
+{
+	const int order = compare_networks(a, b);
+
+	return order ? order : port_compare_models(a, b);
+}
+
+/* While fabrics are joined, each port points to an earlier one, and only the first to itself. */
+static const struct rail_port *first_of_fabric(const struct rail_port *port)
+{
+	while (port->fabric != port)
+		port = port->fabric;
+	return port;
+}
+
+/* Joins the fabrics of the working ports that are neighbours in @order and belong together. */
+static void join_neighbours(struct rails *rails, sorted_order order)
+{
+	struct sorted ports;
+
+	rails->failed |= SORTED_BUILD(&ports, rails->ports, is_working, order) != 0;
+	for (size_t i = 1; i < ports.count; i++) {
+		const struct rail_port *a = first_of_fabric(ports.items[i - 1]);
+		const struct rail_port *b = first_of_fabric(ports.items[i]);
+
+		if (belong_together(ports.items[i - 1], ports.items[i]))
+			rails->ports.items[MAX(a, b) - rails->ports.items].fabric = MIN(a, b);
+	}
+	sorted_free(&ports);
 }
 
 void fabric_group(struct rails *rails)
 {
-	ARRAY_FOR_EACH(port, rails->ports) {
+	ARRAY_FOR_EACH(port, rails->ports)
 		port->fabric = is_working(port) ? port : NULL;
-		for (const struct rail_port *other = rails->ports.items;
-		     port->fabric && other < port; other++)
-			if (other->fabric && other->fabric != port->fabric &&
-			    belong_together(port, other))
-				merge(&rails->ports, port->fabric, other->fabric);
-	}
+	join_neighbours(rails, by_network_and_rate);
+	join_neighbours(rails, by_network_and_model);
+	ARRAY_FOR_EACH(port, rails->ports)
+		if (port->fabric)
+			port->fabric = first_of_fabric(port);
+}
+
+static bool leads_fabric(const void *item)
+{
+	return ((const struct rail_port *)item)->fabric == item;
+}
+
+static int by_fabric(const void *a, const void *b)
+{
+	return COMPARE(((const struct rail_port *)a)->fabric,
+		       ((const struct rail_port *)b)->fabric);
+}
+
+static int by_fabric_and_model(const void *a, const void *b)
+{
+	const int order = by_fabric(a, b);
+
+	return order ? order : port_compare_models(a, b);
+}
+
+static int by_fabric_model_and_rate(const void *a, const void *b)
+{
+	const int order = by_fabric_and_model(a, b);
+
+	return order ? order : compare_rates(a, b);
+}
+
+/* Returns the fastest port in the fabric of @first that is like @idle, or NULL. */
+static const struct rail_port *find_model(const struct election *election,
+					  const struct rail_port *idle,
+					  const struct rail_port *first)
+{
+	struct rail_port key = *idle;
+
+	key.fabric = first;
+
+	struct sorted alike = sorted_find(election->working, &key, by_fabric_and_model);
+
+	return sorted_take(&alike);
 }
 
 /*
@@ -95,44 +185,42 @@ void fabric_group(struct rails *rails)
  */
 static bool has_home(const struct election *election, const struct rail_port *idle)
 {
-	ARRAY_FOR_EACH(port, election->rails->ports)
-		if (port->fabric && port_is_like(idle, port) && port_shares_network(idle, port))
+	SORTED_FOR_EACH(const struct rail_port, first, election->fabrics)
+		if (port_shares_network(idle, first) && find_model(election, idle, first))
 			return true;
 	return false;
 }
 
-/* Returns the fastest working port in the fabric of @first that @idle resembles, or NULL. */
-static const struct rail_port *find_model(const struct election *election,
-					  const struct rail_port *idle,
-					  const struct rail_port *first)
+/* True if @idle belongs to the fabric that has no working port and is led by @first. */
+static bool is_stranded_with(const struct idle_port *idle, const struct rail_port *first)
 {
-	const struct rail_port *model = NULL;
-
-	ARRAY_FOR_EACH(port, election->rails->ports)
-		if (port->fabric == first && port_is_like(idle, port) &&
-		    (seat_of(election, idle)->is_homeless || port_shares_network(idle, port)) &&
-		    (!model || port->port->rate_mbps > model->port->rate_mbps))
-			model = port;
-	return model;
+	return idle->is_homeless && port_is_like(idle->port, first);
 }
 
-/*
- * True if @port belongs to the fabric of @first. In a fabric with no working port, @first is idle.
- */
-static bool is_member(const struct election *election, const struct rail_port *port,
-		      const struct rail_port *first)
+static void add_seat(struct election *election, struct rail_port *port,
+		     const struct rail_port *model, bool is_homeless)
 {
-	if (!is_missed(port))
-		return port->fabric == first;
-	if (first->fabric)
-		return find_model(election, port, first);
-	return seat_of(election, port)->is_homeless && port_is_like(port, first);
+	const struct seat seat = { port, model, port->is_behind_pf ? TIER_BEHIND_PF : TIER_RAIL,
+				   is_homeless };
+
+	election->rails->failed |= ARRAY_APPEND(election->seats, seat) != 0;
 }
 
-static bool is_in_tier(const struct election *election, const struct rail_port *port,
-		       enum tier tier)
+/* In a fabric with no working port, @first is idle. */
+static void seat_members(struct election *election, const struct rail_port *first)
 {
-	return seat_of(election, port)->tier == tier;
+	election->seats.count = 0;
+	SORTED_FOR_EACH(struct rail_port, port, sorted_find(election->working, first, by_fabric))
+		add_seat(election, port, port, false);
+	ARRAY_FOR_EACH(idle, election->idle) {
+		const bool may_join = first->fabric &&
+				      (idle->is_homeless || port_shares_network(idle->port, first));
+		const struct rail_port *model =
+			may_join ? find_model(election, idle->port, first) : NULL;
+
+		if (model || (!first->fabric && is_stranded_with(idle, first)))
+			add_seat(election, idle->port, model, idle->is_homeless);
+	}
 }
 
 /*
@@ -144,22 +232,21 @@ static void demote_front_end(const struct election *election)
 	size_t holders = 0;
 	size_t all = 0;
 
-	ARRAY_FOR_EACH(port, election->rails->ports) {
-		all += is_in_tier(election, port, TIER_RAIL);
-		holders += is_in_tier(election, port, TIER_RAIL) && port->has_default_route;
+	ARRAY_FOR_EACH(seat, election->seats) {
+		all += seat->tier == TIER_RAIL;
+		holders += seat->tier == TIER_RAIL && seat->port->has_default_route;
 	}
-	ARRAY_FOR_EACH(port, election->rails->ports)
-		if (is_in_tier(election, port, TIER_RAIL) && port->has_default_route &&
-		    2 * holders <= all)
-			seat_of(election, port)->tier = TIER_FRONT_END;
+	ARRAY_FOR_EACH(seat, election->seats)
+		if (seat->tier == TIER_RAIL && seat->port->has_default_route && 2 * holders <= all)
+			seat->tier = TIER_FRONT_END;
 }
 
 /* Returns the first byte of a RoCE rail's address, which names its /8, or -1. */
-static int32_t network_of(const struct election *election, const struct rail_port *port)
+static int32_t network_of(const struct seat *seat)
 {
-	if (!is_in_tier(election, port, TIER_RAIL) || port->kind != PORT_ROCE || !port->address)
+	if (seat->tier != TIER_RAIL || seat->port->kind != PORT_ROCE || !seat->port->address)
 		return -1;
-	return port->address->address_bytes[0];
+	return seat->port->address->address_bytes[0];
 }
 
 static void demote_other_networks(const struct election *election)
@@ -168,8 +255,8 @@ static void demote_other_networks(const struct election *election)
 	int32_t commonest = 0;
 	size_t all = 0;
 
-	ARRAY_FOR_EACH(port, election->rails->ports) {
-		const int32_t network = network_of(election, port);
+	ARRAY_FOR_EACH(seat, election->seats) {
+		const int32_t network = network_of(seat);
 
 		if (network >= 0 && ++counts[network] > counts[commonest])
 			commonest = network;
@@ -177,38 +264,28 @@ static void demote_other_networks(const struct election *election)
 	}
 	if (counts[commonest] < FEWEST_IN_NETWORK || 2 * (size_t)counts[commonest] <= all)
 		return;
-	ARRAY_FOR_EACH(port, election->rails->ports)
-		if (network_of(election, port) >= 0 && network_of(election, port) != commonest)
-			seat_of(election, port)->tier = TIER_OTHER_NETWORK;
+	ARRAY_FOR_EACH(seat, election->seats)
+		if (network_of(seat) >= 0 && network_of(seat) != commonest)
+			seat->tier = TIER_OTHER_NETWORK;
 }
 
-static void seat_members(const struct election *election, const struct rail_port *first)
+static int64_t bandwidth_of(const struct election *election, const struct seat *seat)
 {
-	ARRAY_FOR_EACH(port, election->rails->ports) {
-		const enum tier tier = port->is_behind_pf ? TIER_BEHIND_PF : TIER_RAIL;
-
-		seat_of(election, port)->tier = is_member(election, port, first) ? tier : TIER_NONE;
-	}
-	demote_front_end(election);
-	demote_other_networks(election);
-}
-
-static int64_t bandwidth_of(const struct election *election, const struct rail_port *port,
-			    const struct rail_port *first)
-{
-	const struct rail_port *model = port->fabric ? port : find_model(election, port, first);
-
-	if (!model || port->is_behind_pf)
+	if (!seat->model || seat->port->is_behind_pf)
 		return 0;
-	return election->knows_rates ? MAX(model->port->rate_mbps, port->port->rate_mbps) : 1;
+	return election->knows_rates
+		       ? MAX(seat->model->port->rate_mbps, seat->port->port->rate_mbps)
+		       : 1;
 }
 
-static bool is_first_of_card(const struct election *election, const struct rail_port *port)
+static bool is_first_of_card(const struct election *election, const struct seat *seat)
 {
-	for (const struct rail_port *other = election->rails->ports.items; other < port; other++)
-		if (is_in_tier(election, other, TIER_RAIL) &&
-		    (other->device == port->device ||
-		     host_same_card(port->device->pci, other->device->pci)))
+	const struct host_device *device = seat->port->device;
+
+	for (const struct seat *other = election->seats.items; other < seat; other++)
+		if (other->tier == TIER_RAIL &&
+		    (other->port->device == device ||
+		     host_same_card(device->pci, other->port->device->pci)))
 			return false;
 	return true;
 }
@@ -223,13 +300,13 @@ static enum tier find_best_tier(const struct election *election)
 		bool has_fault = false;
 		bool has_rejected = false;
 
-		ARRAY_FOR_EACH(port, election->rails->ports) {
-			if (!is_in_tier(election, port, tier))
+		ARRAY_FOR_EACH(seat, election->seats) {
+			if (seat->tier != tier)
 				continue;
-			if (port->answer)
+			if (seat->port->answer)
 				return tier;
-			has_fault |= port->fault != NULL;
-			has_rejected |= port->is_rejected;
+			has_fault |= seat->port->fault != NULL;
+			has_rejected |= seat->port->is_rejected;
 		}
 		if (has_fault && !has_rejected)
 			return tier;
@@ -237,40 +314,41 @@ static enum tier find_best_tier(const struct election *election)
 	return TIER_NONE;
 }
 
-/* Measures the fabric of @first. Afterwards the seats hold the tiers of that fabric. */
-static struct fabric weigh(const struct election *election, const struct rail_port *first)
+/* Measures the fabric of @first. Afterwards the seats are those of that fabric. */
+static struct fabric weigh(struct election *election, const struct rail_port *first)
 {
 	struct fabric fabric = { 0 };
 
 	seat_members(election, first);
-	ARRAY_FOR_EACH(port, election->rails->ports) {
-		if (is_in_tier(election, port, TIER_NONE))
-			continue;
-
-		const bool is_unsure = seat_of(election, port)->is_homeless;
-		const int64_t bandwidth = bandwidth_of(election, port, first);
+	demote_front_end(election);
+	demote_other_networks(election);
+	ARRAY_FOR_EACH(seat, election->seats) {
+		const struct rail_port *port = seat->port;
+		const int64_t bandwidth = bandwidth_of(election, seat);
 
 		fabric.bandwidth += bandwidth;
-		fabric.unsure_bandwidth += is_unsure ? bandwidth : 0;
-		if (!is_in_tier(election, port, TIER_RAIL))
+		fabric.unsure_bandwidth += seat->is_homeless ? bandwidth : 0;
+		if (seat->tier != TIER_RAIL)
 			continue;
 		fabric.size++;
-		fabric.unsure_size += is_unsure;
-		if (port->fabric || port->lacks_roce || port->has_default_route)
+		fabric.unsure_size += seat->is_homeless;
+		if (first->fabric || port->lacks_roce || port->has_default_route)
 			continue;
 		fabric.addressed += port->address && port->address->state == RDMAMAP_STATE_DOWN;
-		fabric.cards += is_first_of_card(election, port);
+		fabric.cards +=
+			fabric.cards < FEWEST_DEAD_CARDS && is_first_of_card(election, seat);
 	}
 	fabric.best_tier = find_best_tier(election);
 	return fabric;
 }
 
-static bool leads_idle_fabric(const struct election *election, const struct rail_port *first)
+static bool leads_idle_fabric(const struct election *election, const struct idle_port *first)
 {
-	for (const struct rail_port *port = election->rails->ports.items; port < first; port++)
-		if (is_member(election, port, first))
+	for (const struct idle_port *idle = first;
+	     first->is_homeless && idle > election->idle.items;)
+		if (is_stranded_with(--idle, first->port))
 			return false;
-	return true;
+	return first->is_homeless;
 }
 
 /*
@@ -306,30 +384,28 @@ static void give_roles(const struct election *election, const struct fabric *fab
 						  [TIER_FRONT_END] = OUT_DEFAULT_ROUTE,
 						  [TIER_BEHIND_PF] = OUT_HAS_PF };
 
-	ARRAY_FOR_EACH(port, election->rails->ports) {
-		const enum tier tier = seat_of(election, port)->tier;
+	ARRAY_FOR_EACH(seat, election->seats) {
+		struct rail_port *port = seat->port;
+		const enum tier tier = seat->tier;
 
 		if (tier == fabric->best_tier && port->answer) {
 			port->role = ROLE_RAIL;
 			port->cause = OUT_NONE;
 		} else if (tier == fabric->best_tier && port->fault) {
 			port->role = ROLE_LOST;
-		} else if (tier != TIER_NONE && port->answer) {
+		} else if (port->answer) {
 			port->cause = causes[tier];
 		}
 	}
 	election->rails->fabrics++;
 }
 
-static struct fabric find_best(const struct election *election)
+static struct fabric find_best(struct election *election)
 {
 	struct fabric best = { .bandwidth = -1 };
 
-	ARRAY_FOR_EACH(port, election->rails->ports) {
-		if (port->fabric != port)
-			continue;
-
-		const struct fabric fabric = weigh(election, port);
+	SORTED_FOR_EACH(const struct rail_port, first, election->fabrics) {
+		const struct fabric fabric = weigh(election, first);
 
 		if (fabric.best_tier != TIER_NONE && fabric.bandwidth > best.bandwidth)
 			best = fabric;
@@ -337,27 +413,24 @@ static struct fabric find_best(const struct election *election)
 	return best;
 }
 
-static void elect(const struct election *election)
+static void elect(struct election *election)
 {
 	const struct fabric best = find_best(election);
 	struct rails *rails = election->rails;
 
-	ARRAY_FOR_EACH(port, rails->ports) {
-		if (!seat_of(election, port)->is_homeless || !leads_idle_fabric(election, port))
+	ARRAY_FOR_EACH(idle, election->idle) {
+		if (!leads_idle_fabric(election, idle))
 			continue;
 
-		const struct fabric fabric = weigh(election, port);
+		const struct fabric fabric = weigh(election, idle->port);
 
 		if (is_dead(&fabric, &best))
 			give_roles(election, &fabric);
 	}
 	if (rails->fabrics)
 		return;
-	ARRAY_FOR_EACH(port, rails->ports) {
-		if (port->fabric != port)
-			continue;
-
-		const struct fabric fabric = weigh(election, port);
+	SORTED_FOR_EACH(const struct rail_port, first, election->fabrics) {
+		const struct fabric fabric = weigh(election, first);
 
 		if (may_be_best(&fabric, &best))
 			give_roles(election, &fabric);
@@ -366,20 +439,23 @@ static void elect(const struct election *election)
 
 void fabric_choose(struct rails *rails)
 {
-	struct election election = { rails, calloc(rails->ports.count + 1, sizeof(struct seat)),
-				     true };
+	struct election election = { .rails = rails, .knows_rates = true };
 
-	if (!election.seats) {
-		rails->failed = true;
-		return;
-	}
+	rails->failed |= SORTED_BUILD(&election.working, rails->ports, is_working,
+				      by_fabric_model_and_rate) != 0;
+	rails->failed |=
+		SORTED_BUILD(&election.fabrics, rails->ports, leads_fabric, by_fabric) != 0;
 	ARRAY_FOR_EACH(port, rails->ports) {
 		election.knows_rates &= !port->fabric || port->port->rate_mbps > 0;
-		seat_of(&election, port)->is_homeless =
-			is_missed(port) && !has_home(&election, port);
+		if (is_missed(port))
+			rails->failed |= ARRAY_APPEND(election.idle,
+						      { port, !has_home(&election, port) }) != 0;
 		if (port->answer)
 			port->cause = port->is_behind_pf ? OUT_HAS_PF : OUT_SMALLER_FABRIC;
 	}
 	elect(&election);
-	free(election.seats);
+	sorted_free(&election.working);
+	sorted_free(&election.fabrics);
+	free(election.idle.items);
+	free(election.seats.items);
 }

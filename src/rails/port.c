@@ -4,7 +4,9 @@
  */
 #include "rails/port.h"
 
+#include <linux/rtnetlink.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define EFA_PCI_IDS 0xefa0 /* the first of sixteen consecutive ids */
 
@@ -75,15 +77,25 @@ enum reason port_fault_reason(const struct rail_port *port)
 /*
  * Without a board id, the number of functions tells apart two card models that use the same chip.
  */
-bool port_is_like(const struct rail_port *a, const struct rail_port *b)
+int port_compare_models(const struct rail_port *a, const struct rail_port *b)
 {
 	const struct host_device *ours = a->device;
 	const struct host_device *theirs = b->device;
 
-	return a->kind == b->kind && ours->function == theirs->function &&
-	       ours->pci_device_id == theirs->pci_device_id &&
-	       strcmp(ours->board_id, theirs->board_id) == 0 &&
-	       (ours->board_id[0] || a->card_functions == b->card_functions);
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	if (ours->function != theirs->function)
+		return COMPARE(ours->function, theirs->function);
+	if (ours->pci_device_id != theirs->pci_device_id)
+		return COMPARE(ours->pci_device_id, theirs->pci_device_id);
+	if (ours->board_id[0] || theirs->board_id[0])
+		return strcmp(ours->board_id, theirs->board_id);
+	return COMPARE(a->card_functions, b->card_functions);
+}
+
+bool port_is_like(const struct rail_port *a, const struct rail_port *b)
+{
+	return port_compare_models(a, b) == 0;
 }
 
 static int32_t partition_number(const struct rail_port *port)
@@ -91,17 +103,47 @@ static int32_t partition_number(const struct rail_port *port)
 	return port->pkey ? partition_of_entry(port->pkey) : -1;
 }
 
-bool port_shares_network(const struct rail_port *a, const struct rail_port *b)
+static int32_t family_of(const struct rail_port *port)
+{
+	return port->address ? port->address->family : AF_UNSPEC;
+}
+
+int port_compare_networks(const struct rail_port *a, const struct rail_port *b)
 {
 	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	if (!host_port_works_without_address(a->port))
+		return COMPARE(family_of(a), family_of(b));
+	if (a->port->sm_lid != b->port->sm_lid)
+		return COMPARE(a->port->sm_lid, b->port->sm_lid);
+	if (partition_number(a) != partition_number(b))
+		return COMPARE(partition_number(a), partition_number(b));
+
+	const uint64_t ours = host_port_subnet_prefix(a->port);
+	const uint64_t theirs = host_port_subnet_prefix(b->port);
+
+	return COMPARE(ours, theirs);
+}
+
+bool port_shares_network(const struct rail_port *a, const struct rail_port *b)
+{
+	if (port_compare_networks(a, b))
 		return false;
-	if (host_port_works_without_address(a->port))
-		return host_port_subnet_prefix(a->port) == host_port_subnet_prefix(b->port) &&
-		       a->port->sm_lid == b->port->sm_lid &&
-		       partition_number(a) == partition_number(b);
-	if (a->usable && b->usable && a->usable->gid_type != b->usable->gid_type)
-		return false;
-	return a->address && b->address && a->address->family == b->address->family;
+	return host_port_works_without_address(a->port) ||
+	       (a->address &&
+		(!a->usable || !b->usable || a->usable->gid_type == b->usable->gid_type));
+}
+
+bool port_shares_address(const struct snapshot *map, const struct rail_port *port,
+			 const struct rdmamap_answer *answer)
+{
+	const struct lookup same = { .address = answer_address(answer),
+				     .filter.ifindex = answer->ifindex };
+
+	LOOKUP_FOR_EACH(other, map, &same)
+		if (!answer_same_port(other, port->best))
+			return true;
+	return false;
 }
 
 bool port_speaks_like(const struct rail_port *a, const struct rail_port *b)
@@ -115,12 +157,26 @@ bool port_speaks_like(const struct rail_port *a, const struct rail_port *b)
 	return a->kind != PORT_IWARP || a->answer->family == b->answer->family;
 }
 
-/* True if @route is the one that the kernel adds for an address of the netdev. */
-static bool is_connected(const struct host *host, const struct host_route *route)
+static int compare_address_netdevs(const void *a, const void *b)
 {
-	ARRAY_FOR_EACH(address, host->addresses)
-		if (address->ifindex == route->ifindex &&
-		    route->prefix_len >= address->prefix_len &&
+	return COMPARE(((const struct host_address *)a)->ifindex,
+		       ((const struct host_address *)b)->ifindex);
+}
+
+static int compare_route_netdevs(const void *a, const void *b)
+{
+	return COMPARE(((const struct host_route *)a)->ifindex,
+		       ((const struct host_route *)b)->ifindex);
+}
+
+/* True if @route is the one that the kernel adds for an address of the netdev. */
+static bool is_connected(const struct survey *survey, const struct host_route *route)
+{
+	const struct host_address key = { .ifindex = route->ifindex };
+	const struct sorted own = sorted_find(survey->addresses, &key, compare_address_netdevs);
+
+	SORTED_FOR_EACH(const struct host_address, address, own)
+		if (route->prefix_len >= address->prefix_len &&
 		    ip_in_subnet(&route->destination,
 				 address->peer.family ? &address->peer : &address->address,
 				 address->prefix_len))
@@ -128,11 +184,18 @@ static bool is_connected(const struct host *host, const struct host_route *route
 	return false;
 }
 
-bool route_leads_beyond(const struct host *host, const struct host_route *route,
-			const struct rdmamap_answer *answer)
+const struct host_route *survey_route_beyond(const struct survey *survey,
+					     const struct rdmamap_answer *answer,
+					     bool needs_gateway)
 {
-	return route->ifindex == answer->ifindex && route->destination.family == answer->family &&
-	       (route->gateway.family || !is_connected(host, route));
+	const struct host_route key = { .ifindex = answer->ifindex };
+	const struct sorted own = sorted_find(survey->routes, &key, compare_route_netdevs);
+
+	SORTED_FOR_EACH(const struct host_route, route, own)
+		if (route->destination.family == answer->family &&
+		    (route->gateway.family || (!needs_gateway && !is_connected(survey, route))))
+			return route;
+	return NULL;
 }
 
 bool partition_is_full(const struct host_pkey *entry)
@@ -204,6 +267,20 @@ const struct host_pkey *partition_usual(const struct snapshot *map, const struct
 	return usual;
 }
 
+struct port_number {
+	int32_t device;
+	int32_t port;
+};
+
+static int compare_with_number(const void *key, const void *item)
+{
+	const struct port_number *number = key;
+	const struct rail_port *port = item;
+
+	return number->device != port->device->index ? COMPARE(number->device, port->device->index)
+						     : COMPARE(number->port, port->port->number);
+}
+
 struct rail_port *survey_find(const struct survey *survey, const port_list *ports,
 			      const struct rdmamap_answer *answer)
 {
@@ -211,12 +288,14 @@ struct rail_port *survey_find(const struct survey *survey, const port_list *port
 		answer->device[0] ? NULL : host_find_link(survey->host, answer->ifindex);
 	const struct stack_path *path = link ? stack_best_path(&survey->stack, link) : NULL;
 
-	if (!answer->device[0] && (!path || path->excluded))
+	if (!ports->count || (!answer->device[0] && (!path || path->excluded)))
 		return NULL;
-	ARRAY_FOR_EACH(port, *ports)
-		if (path ? path->port == port->port : answer_same_port(port->best, answer))
-			return port;
-	return NULL;
+
+	const struct port_number number = { path ? path->device->index : answer->ibdev_index,
+					    path ? path->port->number : answer->port };
+
+	return bsearch(&number, ports->items, ports->count, sizeof(*ports->items),
+		       compare_with_number);
 }
 
 bool survey_is_orphan(const struct survey *survey, const struct rdmamap_answer *answer)
@@ -235,22 +314,77 @@ static bool may_not_open(const struct host_device *device)
 	       host_open_failed_with(device, EACCES);
 }
 
-static uint32_t count_functions(const struct host *host, const struct host_device *device)
+static bool is_physical(const void *item)
 {
-	uint32_t count = 0;
+	const struct host_device *device = item;
 
-	if (device->physfn[0])
-		return 0;
-	ARRAY_FOR_EACH(other, host->devices)
-		count += !other->management_only && !other->physfn[0] &&
-			 host_same_card(device->pci, other->pci);
-	return count;
+	return device->pci[0] && !device->physfn[0] && !device->management_only;
+}
+
+static int compare_device_cards(const void *a, const void *b)
+{
+	return host_compare_cards(((const struct host_device *)a)->pci,
+				  ((const struct host_device *)b)->pci);
+}
+
+static int count_functions(struct survey *survey)
+{
+	struct sorted functions;
+	const int err =
+		SORTED_BUILD(&functions, survey->host->devices, is_physical, compare_device_cards);
+
+	ARRAY_FOR_EACH(port, survey->ports)
+		if (!port->device->physfn[0])
+			port->card_functions =
+				(uint32_t)sorted_find(functions, port->device, compare_device_cards)
+					.count;
+	sorted_free(&functions);
+	return err;
+}
+
+static bool is_default_route(const struct host_route *route, int32_t family)
+{
+	return route->table == RT_TABLE_MAIN && route->prefix_len == 0 &&
+	       route->destination.family == family;
 }
 
 /*
  * Only a default route in the family of the port's address counts, because router advertisements
  * give IPv4 rails a default route for IPv6.
  */
+static void mark_ports_of_route(struct survey *survey, const struct host_route *route)
+{
+	const struct host_link *link = host_find_link(survey->host, route->ifindex);
+
+	if (!link)
+		return;
+
+	const struct lookup rows = { .filter = { .netdev = link->name,
+						 .ifindex = link->ifindex,
+						 .flags = RDMAMAP_ANY_STATE } };
+
+	LOOKUP_FOR_EACH(answer, survey->map, &rows) {
+		struct rail_port *port = survey_find(survey, &survey->ports, answer);
+
+		if (port && port->kind == PORT_ROCE && answer_is_routable(answer) &&
+		    family_of(port) == route->destination.family)
+			port->has_default_route = true;
+	}
+}
+
+/* Marks the ports that have the main table's best default route of @family. */
+static void mark_default_routes(struct survey *survey, int32_t family)
+{
+	int32_t lowest = INT32_MAX;
+
+	ARRAY_FOR_EACH(route, survey->host->routes)
+		if (is_default_route(route, family))
+			lowest = MIN(lowest, route->metric);
+	ARRAY_FOR_EACH(route, survey->host->routes)
+		if (is_default_route(route, family) && route->metric == lowest)
+			mark_ports_of_route(survey, route);
+}
+
 static void read_answers(const struct survey *survey, struct rail_port *port)
 {
 	const struct lookup rows = lookup_of_port(port);
@@ -258,12 +392,8 @@ static void read_answers(const struct survey *survey, struct rail_port *port)
 	port->is_ours = host_port_works_without_address(port->port);
 	LOOKUP_FOR_EACH(answer, survey->map, &rows) {
 		port->is_ours |= answer->netdev[0] != '\0';
-		if (!answer_is_routable(answer))
-			continue;
-		port->address = port->address ? port->address : answer;
-		port->has_default_route |= port->kind == PORT_ROCE &&
-					   host_holds_default_route(survey->host, answer->ifindex,
-								    port->address->family);
+		if (!port->address && answer_is_routable(answer))
+			port->address = answer;
 	}
 	port->has_routable = port->address != NULL;
 	port->lacks_roce = port->is_ours && host_port_lacks_roce(port->port);
@@ -285,8 +415,7 @@ static int add_port(struct survey *survey, const struct host_device *device,
 	*port = (struct rail_port){ .device = device,
 				    .port = from,
 				    .own = stack_port_path(&survey->stack, from),
-				    .kind = kind_of(device, from),
-				    .card_functions = count_functions(survey->host, device) };
+				    .kind = kind_of(device, from) };
 	snprintf(port->name, sizeof(port->name), "%s:%d", device->name, from->number);
 	port->is_bonded = port->own && is_bonded(survey->host, port->own->link);
 
@@ -344,21 +473,24 @@ static void judge_access(struct survey *survey)
 
 static bool is_reserve(const struct survey *survey, const struct rail_port *port)
 {
-	if (port->usable || !port->address)
-		return false;
-
-	const struct lookup same = { .address = answer_address(port->address),
-				     .filter.ifindex = port->address->ifindex };
-
-	LOOKUP_FOR_EACH(answer, survey->map, &same)
-		if (!answer_same_port(answer, port->best))
-			return true;
-	return port->address->state == RDMAMAP_STATE_STANDBY;
+	return !port->usable && port->address &&
+	       (port->address->state == RDMAMAP_STATE_STANDBY ||
+		port_shares_address(survey->map, port, port->address));
 }
 
 static const char *card_of(const struct host_device *device)
 {
 	return device->physfn[0] ? device->physfn : device->pci;
+}
+
+/* A device without a PCI address is a card of its own. */
+static int compare_cards(const void *left, const void *right)
+{
+	const struct host_device *a = ((const struct rail_port *)left)->device;
+	const struct host_device *b = ((const struct rail_port *)right)->device;
+
+	return *card_of(a) || *card_of(b) ? host_compare_cards(card_of(a), card_of(b))
+					  : COMPARE(a, b);
 }
 
 /* True if someone uses the port, even if no job in this namespace can. */
@@ -372,27 +504,12 @@ static bool is_in_use(const struct rail_port *port)
 		(port->address && !port->device->open_error[0]));
 }
 
-static bool is_on_unused_card(const struct survey *survey, const struct rail_port *port)
-{
-	const char *card = card_of(port->device);
-
-	/* A soft device has no card. */
-	if (!*card && !host_port_works_without_address(port->port))
-		return false;
-	ARRAY_FOR_EACH(other, survey->ports)
-		if ((other->device == port->device ||
-		     host_same_card(card, card_of(other->device))) &&
-		    is_in_use(other))
-			return false;
-	return true;
-}
-
 /*
  * True if the port is idle but should work. A container sees the ports of other namespaces too, and
  * its own port looks like one of them once it goes down and loses its GIDs. So such a port counts
  * only if the namespace has an orphaned address.
  */
-static bool is_missed(const struct survey *survey, const struct rail_port *port, bool has_orphan)
+static bool is_missed(const struct rail_port *port, bool is_card_used, bool has_orphan)
 {
 	if (port->usable || port->is_reserve || port->is_hidden)
 		return false;
@@ -400,7 +517,9 @@ static bool is_missed(const struct survey *survey, const struct rail_port *port,
 		return true;
 	if (!port->is_ours && (!has_orphan || host_port_lacks_roce(port->port)))
 		return false;
-	return is_on_unused_card(survey, port);
+	/* A soft device has no card. */
+	return !is_card_used &&
+	       (*card_of(port->device) || host_port_works_without_address(port->port));
 }
 
 static int32_t readiness(const struct rail_port *port)
@@ -408,16 +527,36 @@ static int32_t readiness(const struct rail_port *port)
 	return port->usable ? 2 : port->address != NULL;
 }
 
-static bool is_behind_pf(const struct survey *survey, const struct rail_port *port)
+static void mark_behind(const struct rail_port *pf, struct sorted card)
 {
-	if (!port->device->physfn[0])
-		return false;
-	ARRAY_FOR_EACH(pf, survey->ports)
-		if (!pf->device->physfn[0] && !pf->is_hidden && !pf->is_withheld &&
-		    strcmp(pf->device->pci, port->device->physfn) == 0 &&
-		    readiness(pf) >= readiness(port))
-			return true;
-	return false;
+	SORTED_FOR_EACH(struct rail_port, port, card)
+		port->is_behind_pf |= port->device->physfn[0] &&
+				      strcmp(pf->device->pci, port->device->physfn) == 0 &&
+				      readiness(pf) >= readiness(port);
+}
+
+static void judge_card(struct sorted card, bool has_orphan)
+{
+	bool is_used = false;
+
+	SORTED_FOR_EACH(const struct rail_port, port, card) {
+		is_used |= is_in_use(port);
+		if (!port->device->physfn[0] && !port->is_hidden && !port->is_withheld)
+			mark_behind(port, card);
+	}
+	SORTED_FOR_EACH(struct rail_port, port, card)
+		port->is_missed = is_missed(port, is_used, has_orphan);
+}
+
+static int judge_cards(struct survey *survey, bool has_orphan)
+{
+	struct sorted ports;
+	const int err = SORTED_BUILD(&ports, survey->ports, NULL, compare_cards);
+
+	for (struct sorted rest = ports; rest.count;)
+		judge_card(sorted_take_group(&rest, compare_cards), has_orphan);
+	sorted_free(&ports);
+	return err;
 }
 
 int survey_take(struct survey *survey, const struct host *host, const struct snapshot *map)
@@ -429,24 +568,29 @@ int survey_take(struct survey *survey, const struct host *host, const struct sna
 	ARRAY_FOR_EACH(device, host->devices)
 		ARRAY_FOR_EACH(port, device->ports)
 			err = err ? err : add_port(survey, device, port);
+	err = err ? err : count_functions(survey);
+	err = err ? err
+		  : SORTED_BUILD(&survey->addresses, host->addresses, NULL,
+				 compare_address_netdevs);
+	err = err ? err : SORTED_BUILD(&survey->routes, host->routes, NULL, compare_route_netdevs);
 	if (err)
 		return err;
+	mark_default_routes(survey, AF_INET);
+	mark_default_routes(survey, AF_INET6);
 
 	const bool has_orphan = attach_unmapped(survey);
 
 	judge_access(survey);
 	ARRAY_FOR_EACH(port, survey->ports)
 		port->is_reserve = is_reserve(survey, port);
-	ARRAY_FOR_EACH(port, survey->ports) {
-		port->is_behind_pf = is_behind_pf(survey, port);
-		port->is_missed = is_missed(survey, port, has_orphan);
-	}
-	return 0;
+	return judge_cards(survey, has_orphan);
 }
 
 void survey_free(struct survey *survey)
 {
 	stack_free(&survey->stack);
+	sorted_free(&survey->addresses);
+	sorted_free(&survey->routes);
 	free(survey->ports.items);
 	survey->ports = (port_list){ 0 };
 }

@@ -9,6 +9,7 @@
 
 #include "map/stack.h"
 #include "util/buffer.h"
+#include "util/sorted.h"
 
 enum port_kind {
 	PORT_IB = 1 << 0,
@@ -91,20 +92,29 @@ struct survey {
 	const struct host *host;
 	const struct snapshot *map;
 	struct stack stack;
-	port_list ports;
+	port_list ports;	 /* by device index, and then by port number */
+	struct sorted addresses; /* the host's, by netdev */
+	struct sorted routes;	 /* likewise */
 };
 
 /* Returns 0, -ENOMEM, or -ENODEV if the map lacks a port. Call survey_free() even if it fails. */
 int survey_take(struct survey *survey, const struct host *host, const struct snapshot *map);
 void survey_free(struct survey *survey);
 /*
- * Finds the port of @answer in @ports. Without a device, it finds the port below the answer's
- * netdev.
+ * Finds the port of @answer in @ports, which must be in the order of the survey. Without a device,
+ * it finds the port below the answer's netdev.
  */
 struct rail_port *survey_find(const struct survey *survey, const port_list *ports,
 			      const struct rdmamap_answer *answer);
 /* True if @answer is a container's address that has lost the port below it. */
 bool survey_is_orphan(const struct survey *survey, const struct rdmamap_answer *answer);
+/*
+ * Returns the first route that leads from the netdev of @answer to more than that netdev's own
+ * subnets, or NULL.
+ */
+const struct host_route *survey_route_beyond(const struct survey *survey,
+					     const struct rdmamap_answer *answer,
+					     bool needs_gateway);
 
 /* Returns the lookup that finds the port's answers in any state. */
 struct lookup lookup_of_port(const struct rail_port *port);
@@ -116,6 +126,10 @@ bool port_works(const struct rail_port *port);
 bool port_is_lent(const struct rail_port *port);
 /* Returns the reason why the port is broken. port->fault must be set. */
 enum reason port_fault_reason(const struct rail_port *port);
+/* Orders ports so that those which are alike are equal. */
+int port_compare_models(const struct rail_port *a, const struct rail_port *b);
+/* Orders ports by their networks, without regard to the RoCE version. */
+int port_compare_networks(const struct rail_port *a, const struct rail_port *b);
 /* True if the ports have the same transport, and their cards appear to be of the same model. */
 bool port_is_like(const struct rail_port *a, const struct rail_port *b);
 /*
@@ -123,11 +137,11 @@ bool port_is_like(const struct rail_port *a, const struct rail_port *b);
  * manager and partition. Elsewhere it means the same address family and RoCE version.
  */
 bool port_shares_network(const struct rail_port *a, const struct rail_port *b);
+/* True if another port has the address of @answer too, on the same netdev. */
+bool port_shares_address(const struct snapshot *map, const struct rail_port *port,
+			 const struct rdmamap_answer *answer);
 /* True if every consumer can use the answers of the two ports together in one job. */
 bool port_speaks_like(const struct rail_port *a, const struct rail_port *b);
-/* True if @route leads from the netdev of @answer to more than that netdev's own subnets. */
-bool route_leads_beyond(const struct host *host, const struct host_route *route,
-			const struct rdmamap_answer *answer);
 
 /* True for a full membership. Two limited members of a partition cannot talk to each other. */
 bool partition_is_full(const struct host_pkey *entry);

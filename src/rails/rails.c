@@ -3,6 +3,7 @@
 #include "rails/rails.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "query/run.h"
 #include "util/text.h"
@@ -141,10 +142,16 @@ static const char *way_to_allow_degraded(const struct rails *rails)
 
 static bool works_like_lost(const struct rails *rails)
 {
-	ARRAY_FOR_EACH(lost, rails->ports)
+	const struct rail_port *tried = NULL;
+
+	ARRAY_FOR_EACH(lost, rails->ports) {
+		if (lost->role != ROLE_LOST || (tried && port_is_like(lost, tried)))
+			continue;
 		ARRAY_FOR_EACH(port, rails->ports)
-			if (lost->role == ROLE_LOST && port->answer && port_is_like(lost, port))
+			if (port->answer && port_is_like(lost, port))
 				return true;
+		tried = lost;
+	}
 	return false;
 }
 
@@ -311,9 +318,11 @@ static void offer_without(struct rails *rails, const struct rail_port *port)
  */
 static void check_shared_address(struct rails *rails, const struct rail_port *port)
 {
+	if (!answer_is_routable(port->answer) ||
+	    !port_shares_address(rails->survey->map, port, port->answer))
+		return;
 	for (const struct rail_port *other = rails->chosen.items; other < port; other++) {
-		if (!answer_is_routable(port->answer) ||
-		    port->answer->ifindex != other->answer->ifindex ||
+		if (port->answer->ifindex != other->answer->ifindex ||
 		    strcmp(port->answer->address, other->answer->address) != 0 ||
 		    !rails_refuse(rails, REASON_AMBIGUOUS_FABRIC,
 				  "%s on %s belongs to both %s and %s, as happens on top of a "
@@ -408,14 +417,6 @@ static int check_declared_count(struct rails *rails)
 	return 0;
 }
 
-static bool is_among(const answer_list *answers, const struct rail_port *port)
-{
-	ARRAY_FOR_EACH(answer, *answers)
-		if (answer_same_port(answer, port->answer))
-			return true;
-	return false;
-}
-
 static int narrow_to_place(struct rails *rails)
 {
 	const struct rails_question *question = rails->question;
@@ -434,8 +435,10 @@ static int narrow_to_place(struct rails *rails)
 	if (!err && !rails->reason) {
 		const answer_list *given = question->ignores_place ? &all : &near;
 
+		/* The answers that are left are still in the order of the rails. */
 		ARRAY_FOR_EACH(port, rails->chosen)
-			if (is_among(given, port))
+			if (kept < given->count &&
+			    answer_same_port(&given->items[kept], port->answer))
 				rails->chosen.items[kept++] = *port;
 		rails->chosen.count = kept;
 		if (question->expect && !why.reason[0])
@@ -450,12 +453,21 @@ static int narrow_to_place(struct rails *rails)
 /* A slow rail stays a rail, because all hosts of a job must have the same number of them. */
 static void note_slow_rails(struct rails *rails)
 {
-	ARRAY_FOR_EACH(slow, rails->chosen) {
-		int32_t fastest = 0;
+	/* The rate of each fabric's fastest rail, at the position of the fabric's first port. */
+	int32_t *rates = calloc(rails->ports.count + 1, sizeof(*rates));
 
-		ARRAY_FOR_EACH(peer, rails->chosen)
-			if (peer->fabric == slow->fabric && peer->port->rate_mbps > fastest)
-				fastest = peer->port->rate_mbps;
+	if (!rates) {
+		rails->failed = true;
+		return;
+	}
+	ARRAY_FOR_EACH(rail, rails->chosen) {
+		int32_t *fastest = &rates[rail->fabric - rails->ports.items];
+
+		*fastest = MAX(*fastest, rail->port->rate_mbps);
+	}
+	ARRAY_FOR_EACH(slow, rails->chosen) {
+		const int32_t fastest = rates[slow->fabric - rails->ports.items];
+
 		if (slow->port->rate_mbps > 0 && slow->port->rate_mbps < fastest)
 			buffer_add_line(&rails->notes,
 					"%s runs at %g Gb/s, but other rails run at %g Gb/s. It "
@@ -463,6 +475,7 @@ static void note_slow_rails(struct rails *rails)
 					slow->name, slow->port->rate_mbps / 1000.0,
 					fastest / 1000.0);
 	}
+	free(rates);
 }
 
 /* A subnet cannot match a port that lost its address with its link, as happens under DHCP. */
@@ -533,20 +546,17 @@ int rails_choose(struct rails *rails, const struct survey *survey,
 
 bool rails_are_unjoined(const struct rails *rails)
 {
-	const struct host *host = rails->survey->host;
 	bool are_apart = false;
 
 	ARRAY_FOR_EACH(rail, rails->chosen) {
 		const struct ip_address address = answer_address(rail->answer);
 
-		if (rail->kind != PORT_ROCE || !answer_is_routable(rail->answer))
+		if (rail->kind != PORT_ROCE || !answer_is_routable(rail->answer) ||
+		    survey_route_beyond(rails->survey, rail->answer, false))
 			return false;
-		ARRAY_FOR_EACH(route, host->routes)
-			if (route_leads_beyond(host, route, rail->answer))
-				return false;
 		are_apart |= !answer_subnet_has(rails->chosen.items->answer, &address);
 	}
-	return host->has_routes && are_apart;
+	return rails->survey->host->has_routes && are_apart;
 }
 
 bool rails_failed(const struct rails *rails)
