@@ -3,11 +3,13 @@
 #include "diag/finding.h"
 
 #include <assert.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/sorted.h"
 #include "util/text.h"
 
 const char *const severity_names[] = { "error", "warning", "note" };
@@ -85,48 +87,84 @@ struct finding *finding_add(struct findings *findings, const char *id, enum seve
 	return finding;
 }
 
-static bool same_text(const struct buffer *a, const struct buffer *b)
+static int compare_buffers(const struct buffer *a, const struct buffer *b)
 {
-	return strcmp(buffer_text(a), buffer_text(b)) == 0;
+	return strcmp(buffer_text(a), buffer_text(b));
 }
 
-static bool have_one_cause(const struct finding *a, const struct finding *b)
+static int compare_causes(const void *left, const void *right)
 {
-	if (strcmp(a->id, b->id) != 0 || a->severity != b->severity ||
-	    !same_text(&a->cause, &b->cause))
-		return false;
-	return a->cause.length ||
-	       (same_text(&a->evidence, &b->evidence) && same_text(&a->fix, &b->fix));
+	const struct finding *a = left;
+	const struct finding *b = right;
+	int order = strcmp(a->id, b->id);
+
+	order = order ? order : COMPARE(a->severity, b->severity);
+	order = order ? order : compare_buffers(&a->cause, &b->cause);
+	if (order || a->cause.length)
+		return order;
+	order = compare_buffers(&a->evidence, &b->evidence);
+	return order ? order : compare_buffers(&a->fix, &b->fix);
 }
 
-static bool has_subject(const struct finding *finding, const struct buffer *subject)
+static int compare_texts(const void *a, const void *b)
 {
-	ARRAY_FOR_EACH(other, finding->others)
-		if (same_text(other, subject))
-			return true;
-	return same_text(&finding->subject, subject);
+	return strcmp(a, b);
 }
 
-static void add_new_lines(struct buffer *to, const char *lines)
+/* The subjects and the commands of the findings that have been merged into one. */
+struct merger {
+	void *subjects; /* these two are trees of tsearch(), which own their texts */
+	void *commands;
+	bool failed;
+};
+
+/* Adds a text to @tree. Returns true if it was not there. */
+static bool remember(struct merger *merger, void **tree, const char *text, size_t length)
 {
-	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
-		if (!text_has_line(buffer_text(to), lines, (size_t)(end - lines)))
-			buffer_add(to, lines, (size_t)(end + 1 - lines));
+	char *copy = strndup(text, length);
+	char *const *node = copy ? tsearch(copy, tree, compare_texts) : NULL;
+	const bool is_new = node && *node == copy;
+
+	merger->failed |= !node;
+	if (!is_new)
+		free(copy);
+	return is_new;
 }
 
-/* Returns whether memory had run out. */
-static bool absorb(struct finding *into, struct finding *from)
+/* Adds the subject and the commands of @from that are new. If @from is @into, it only notes them.
+ */
+static void absorb(struct merger *merger, struct finding *into, struct finding *from)
 {
-	bool failed = ran_out_of_memory(from);
+	const char *line = buffer_text(&from->commands);
 
-	add_new_lines(&into->commands, buffer_text(&from->commands));
-	if (!failed && !has_subject(into, &from->subject)) {
-		failed = ARRAY_APPEND(into->others, from->subject);
-		if (!failed)
+	for (const char *end; (end = strchr(line, '\n')); line = end + 1)
+		if (remember(merger, &merger->commands, line, (size_t)(end - line)) && from != into)
+			buffer_add(&into->commands, line, (size_t)(end + 1 - line));
+
+	const bool is_new = remember(merger, &merger->subjects, buffer_text(&from->subject),
+				     from->subject.length);
+
+	if (from == into)
+		return;
+	merger->failed |= ran_out_of_memory(from);
+	if (is_new && !merger->failed) {
+		merger->failed = ARRAY_APPEND(into->others, from->subject);
+		if (!merger->failed)
 			from->subject = (struct buffer){ 0 };
 	}
 	finding_free(from);
-	return failed;
+}
+
+/* Merges a group into its first finding, and leaves the others zeroed. Returns 0 or -ENOMEM. */
+static int merge_group(struct sorted group)
+{
+	struct merger merger = { 0 };
+
+	SORTED_FOR_EACH(struct finding, finding, group)
+		absorb(&merger, group.items[0], finding);
+	tdestroy(merger.subjects, free);
+	tdestroy(merger.commands, free);
+	return merger.failed ? -ENOMEM : 0;
 }
 
 static void name_others(struct finding *finding)
@@ -141,22 +179,19 @@ static void name_others(struct finding *finding)
 
 void findings_merge(struct findings *findings)
 {
-	struct finding *all = findings->list.items;
+	struct sorted sorted;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < findings->list.count; i++) {
-		size_t first = 0;
-
-		while (first < kept && !have_one_cause(&all[first], &all[i]))
-			first++;
-		if (first < kept)
-			findings->failed |= absorb(&all[first], &all[i]);
-		else
-			all[kept++] = all[i];
+	findings->failed |= SORTED_BUILD(&sorted, findings->list, NULL, compare_causes) != 0;
+	for (struct sorted rest = sorted; rest.count;)
+		findings->failed |= merge_group(sorted_take_group(&rest, compare_causes)) != 0;
+	sorted_free(&sorted);
+	ARRAY_FOR_EACH(finding, findings->list) {
+		name_others(finding);
+		if (finding->id)
+			findings->list.items[kept++] = *finding;
 	}
 	findings->list.count = kept;
-	ARRAY_FOR_EACH(finding, findings->list)
-		name_others(finding);
 }
 
 size_t findings_count(const struct findings *findings, enum severity severity)
