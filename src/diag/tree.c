@@ -4,11 +4,23 @@
 
 #include <stdio.h>
 
+#include "util/sorted.h"
 #include "util/text.h"
+
+/* A netdev above a port. */
+struct branch {
+	const struct host_port *port;
+	const struct host_link *link;
+	const struct stack_path *path; /* NULL if only the GID table or rdma_cm ties the two */
+	const struct stack_path *below;
+};
+
+typedef ARRAY(struct branch) branch_list;
 
 struct walk {
 	struct tree *tree;
 	const struct stack *stack;
+	struct sorted branches;
 	const struct host_device *device; /* NULL among the netdevs that have no port */
 	const struct host_port *port;
 };
@@ -112,36 +124,74 @@ static void add_link(const struct walk *walk, const struct host_link *link, int3
 	add_addresses(walk, link, depth + 1);
 }
 
-static void add_paths(const struct walk *walk, const struct stack_path *below, int32_t depth)
+/* Branches are equal if they start at the same node of the tree. */
+static int compare_branches(const void *left, const void *right)
 {
-	const struct stack *stack = walk->stack;
+	const struct branch *a = left;
+	const struct branch *b = right;
 
-	ARRAY_FOR_EACH(link, stack->host->links) {
-		const struct stack_path *path = stack_find_path(stack, link, walk->port);
-
-		if (path && stack_below(stack, path) == below) {
-			add_link(walk, link, depth,
-				 path->excluded ? RDMAMAP_STATE_UNUSABLE : path->state,
-				 path->excluded ? REASON_EXCLUDED : path->reason);
-			if (path->carries)
-				add_paths(walk, path, depth + 1);
-		}
-	}
+	return a->port != b->port ? COMPARE((uintptr_t)a->port, (uintptr_t)b->port)
+				  : COMPARE((uintptr_t)a->below, (uintptr_t)b->below);
 }
 
-/* Adds the netdevs that are tied to the port only by its GID table or by rdma_cm. */
-static void add_unstacked(const struct walk *walk)
+static int list_unstacked(branch_list *branches, const struct stack *stack,
+			  const struct host_link *link)
 {
-	ARRAY_FOR_EACH(link, walk->stack->host->links) {
-		struct lookup lookup = lookup_of_netdev(link->name);
-		enum reason reason = REASON_NONE;
-		const int32_t state = stack_link_state(link, &reason);
+	const struct lookup on_ports = { .filter = { .netdev = link->name,
+						     .flags = RDMAMAP_ANY_STATE } };
 
-		lookup.filter.device = walk->device->name;
-		lookup.filter.port = walk->port->number;
-		if (!stack_find_path(walk->stack, link, walk->port) &&
-		    lookup_best(walk->stack->map, &lookup))
-			add_link(walk, link, 2, state, reason);
+	LOOKUP_FOR_EACH(answer, stack->map, &on_ports) {
+		const struct host_device *device =
+			host_find_device(stack->host, answer->ibdev_index);
+		const struct host_port *port = device ? host_find_port(device, answer->port) : NULL;
+
+		if (port && !stack_find_path(stack, link, port) &&
+		    ARRAY_APPEND(*branches, { .port = port, .link = link }))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* A netdev without a path is listed once for each of its answers. */
+static int list_branches(branch_list *branches, const struct stack *stack)
+{
+	ARRAY_FOR_EACH(link, stack->host->links)
+		STACK_FOR_EACH_PATH(path, stack, link)
+			if (ARRAY_APPEND(*branches,
+					 { path->port, link, path, stack_below(stack, path) }))
+				return -ENOMEM;
+	ARRAY_FOR_EACH(link, stack->host->links)
+		if (list_unstacked(branches, stack, link))
+			return -ENOMEM;
+	return 0;
+}
+
+static void add_unstacked(const struct walk *walk, const struct host_link *link, int32_t depth)
+{
+	enum reason reason = REASON_NONE;
+	const int32_t state = stack_link_state(link, &reason);
+
+	add_link(walk, link, depth, state, reason);
+}
+
+static void add_branches(const struct walk *walk, const struct stack_path *below, int32_t depth)
+{
+	const struct branch key = { .port = walk->port, .below = below };
+	const struct host_link *previous = NULL;
+
+	SORTED_FOR_EACH(const struct branch, branch,
+			sorted_find(walk->branches, &key, compare_branches)) {
+		const struct stack_path *path = branch->path;
+
+		if (path) {
+			add_link(walk, branch->link, depth,
+				 path->excluded ? RDMAMAP_STATE_UNUSABLE : path->state,
+				 path->excluded ? REASON_EXCLUDED : path->reason);
+			add_branches(walk, path, depth + 1);
+		} else if (branch->link != previous) {
+			add_unstacked(walk, branch->link, depth);
+		}
+		previous = branch->link;
 	}
 }
 
@@ -160,8 +210,7 @@ static void add_port(const struct walk *walk)
 	snprintf(node->name, sizeof(node->name), "%s:%d", walk->device->name, port->number);
 	snprintf(node->detail, sizeof(node->detail), "%s, %s",
 		 rdmamap_transport_name(port->transport), rdmamap_port_state_name(port->state));
-	add_paths(walk, NULL, 2);
-	add_unstacked(walk);
+	add_branches(walk, NULL, 2);
 }
 
 static void add_device(struct walk *walk, const struct host_device *device)
@@ -204,10 +253,15 @@ static void add_portless(struct walk *walk)
 int tree_build(struct tree *tree, const struct stack *stack)
 {
 	struct walk walk = { .tree = tree, .stack = stack };
+	branch_list branches = { 0 };
 
+	tree->failed = list_branches(&branches, stack) ||
+		       SORTED_BUILD(&walk.branches, branches, NULL, compare_branches);
 	ARRAY_FOR_EACH(device, stack->host->devices)
 		add_device(&walk, device);
 	add_portless(&walk);
+	sorted_free(&walk.branches);
+	free(branches.items);
 	return tree->failed ? -ENOMEM : 0;
 }
 
