@@ -47,9 +47,12 @@ static bool is_counted(const struct host *host, const struct host_pci *device)
 }
 
 /* Compares PCI addresses. A domain has four digits or more, so a longer address comes later. */
-static bool is_before(const char *a, const char *b)
+static int compare_addresses(const void *left, const void *right)
 {
-	return strlen(a) != strlen(b) ? strlen(a) < strlen(b) : strcmp(a, b) < 0;
+	const char *a = ((const struct host_pci *)left)->address;
+	const char *b = ((const struct host_pci *)right)->address;
+
+	return strlen(a) != strlen(b) ? COMPARE(strlen(a), strlen(b)) : strcmp(a, b);
 }
 
 /* Counts the GPUs whose address is before that of @limit, or all GPUs if @limit is NULL. */
@@ -59,7 +62,7 @@ static size_t count_before(const struct host *host, const struct host_pci *limit
 
 	ARRAY_FOR_EACH(device, host->pci_devices)
 		count += is_counted(host, device) &&
-			 (!limit || is_before(device->address, limit->address));
+			 (!limit || compare_addresses(device, limit) < 0);
 	return count;
 }
 
@@ -82,6 +85,25 @@ const struct host_pci *gpu_find(const struct host *host, size_t number)
 		if (is_counted(host, device) && count_before(host, device) == number)
 			return device;
 	return NULL;
+}
+
+static bool is_visible_gpu(const void *item)
+{
+	const struct host_pci *device = item;
+
+	return !device->hidden && is_gpu(device);
+}
+
+int gpu_list(struct sorted *gpus, const struct host *host)
+{
+	const int err = SORTED_BUILD(gpus, host->pci_devices, is_visible_gpu, compare_addresses);
+	size_t kept = 0;
+
+	SORTED_FOR_EACH(struct host_pci, gpu, *gpus)
+		if (is_for_jobs(host, gpu))
+			gpus->items[kept++] = gpu;
+	gpus->count = kept;
+	return err;
 }
 
 /* A position in the machine, to which the distance of a port is measured. */
@@ -202,12 +224,13 @@ static void keep_near_gpu(const struct host *host, size_t number, answer_list *a
 			"address with --near instead.");
 }
 
-int near_find_gpus(const struct host *host, const struct rdmamap_answer *answer, gpu_numbers *gpus)
+int near_find_gpus(const struct host *host, struct sorted all, const struct rdmamap_answer *answer,
+		   gpu_numbers *gpus)
 {
-	const struct host_pci *gpu;
 	int32_t best = 1;
 
-	for (uint32_t number = 0; (gpu = gpu_find(host, number)); number++) {
+	for (uint32_t number = 0; number < all.count; number++) {
+		const struct host_pci *gpu = all.items[number];
 		const int32_t found =
 			closeness(&(const struct spot){ host, gpu->path, gpu->numa_node }, answer);
 
@@ -261,7 +284,7 @@ size_t near_pick(const struct host *host, const struct host_pci *gpu, size_t ran
 
 		gpus++;
 		rivals += is_rival;
-		turn += is_rival && is_before(other->address, gpu->address);
+		turn += is_rival && compare_addresses(other, gpu) < 0;
 	}
 	if (!gpus || !nearest.count)
 		return 0;

@@ -16,6 +16,8 @@ bool gpu_can_tell(const struct host *host);
 size_t gpu_count(const struct host *host);
 /* Returns GPU @number, or NULL. GPUs are numbered from 0 by PCI address, as nvidia-smi does. */
 const struct host_pci *gpu_find(const struct host *host, size_t number);
+/* Fills @gpus with all of those GPUs, in that order. Returns 0 or -ENOMEM. */
+int gpu_list(struct sorted *gpus, const struct host *host);
 
 /* Writes a PCI address as the kernel does. Returns false if @text is not one. */
 bool near_read_address(char to[HOST_PCI_SIZE], const char *text);
@@ -52,10 +54,11 @@ size_t near_pick(const struct host *host, const struct host_pci *gpu, size_t ran
 typedef ARRAY(uint32_t) gpu_numbers;
 
 /*
- * Fills the empty @gpus with the GPUs that are closest to the port of @answer, which may be in any
- * state. It stays empty if no GPU shares a bridge or a NUMA node with the port. Returns 0 or
- * -ENOMEM.
+ * Fills the empty @gpus with those GPUs of @all, from gpu_list(), that are closest to the port of
+ * @answer, which may be in any state. It stays empty if no GPU shares a bridge or a NUMA node with
+ * the port. Returns 0 or -ENOMEM.
  */
-int near_find_gpus(const struct host *host, const struct rdmamap_answer *answer, gpu_numbers *gpus);
+int near_find_gpus(const struct host *host, struct sorted all, const struct rdmamap_answer *answer,
+		   gpu_numbers *gpus);
 
 #endif

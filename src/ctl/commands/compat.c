@@ -114,7 +114,8 @@ static struct netdev netdev_of(const struct stack *stack, const struct host_port
 
 	if (port->transport != RDMAMAP_TRANSPORT_IB && first && first->index == 0 &&
 	    first->netdev[0]) {
-		link = host_find_link_by_name(stack->host, first->netdev);
+		link = host_find_link_of_gid(stack->host, first);
+		link = link ? link : host_find_link_by_name(stack->host, first->netdev);
 		if (!link || !stack_find_path(stack, link, port))
 			return (struct netdev){ first->netdev, port->state == RDMAMAP_PORT_ACTIVE };
 	}

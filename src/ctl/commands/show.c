@@ -49,36 +49,60 @@ static bool is_better(const struct rdmamap_answer *a, const struct rdmamap_answe
 	return a->family == AF_INET && b->family == AF_INET6;
 }
 
-static int add_to_port(output_port_list *ports, const struct rdmamap_answer *answer)
+/* Returns each port's best answer, at the port's position in the survey. Free the result. */
+static const struct rdmamap_answer **find_best_answers(const struct survey *survey,
+						       const answer_list *answers)
 {
-	ARRAY_FOR_EACH(port, *ports) {
-		if (!answer_same_port(&port->best, answer))
-			continue;
-		if (is_better(answer, &port->best))
-			port->best = *answer;
-		return 0;
+	const struct rdmamap_answer **all =
+		calloc(survey->ports.count + 1, sizeof(const struct rdmamap_answer *));
+
+	ARRAY_FOR_EACH(answer, *answers) {
+		const struct rail_port *port = all && answer->device[0]
+						       ? survey_find(survey, &survey->ports, answer)
+						       : NULL;
+		const struct rdmamap_answer **best = port ? &all[port - survey->ports.items] : NULL;
+
+		if (best && (!*best || is_better(answer, *best)))
+			*best = answer;
 	}
-	return ARRAY_APPEND(*ports, { .best = *answer, .role = "" });
+	return all;
 }
 
 /* A port without an answer gets a row only if "-o role" asks about all ports. */
-static int add_roles(const struct invocation *invocation, output_port_list *ports,
-		     struct rdmamap_why *why)
+static int list_ports(output_port_list *ports, const struct invocation *invocation,
+		      const answer_list *answers, struct rdmamap_why *why)
 {
 	const bool wants_all = text_list_has(buffer_text(&invocation->fields), "role") &&
 			       !invocation->arguments.count && !invocation->filters.is_set;
+	const struct survey *survey = &invocation->source.survey;
+	const struct rdmamap_answer **all = find_best_answers(survey, answers);
 	struct rails rails;
-	int err = rails_choose(&rails, &invocation->source.survey, &rails_plain_question);
+	int err = rails_choose(&rails, survey, &rails_plain_question);
 
 	*why = rails.why;
-	ARRAY_FOR_EACH(port, rails.ports) {
-		if (!err && port->is_hidden && wants_all)
-			err = add_to_port(ports, port->best);
-		ARRAY_FOR_EACH(row, *ports)
-			if (answer_same_port(&row->best, port->best))
-				row->role = port_role_name(port->role);
+	err = all ? err : -ENOMEM;
+	for (size_t i = 0; !err && i < rails.ports.count; i++) {
+		const struct rail_port *port = &rails.ports.items[i];
+		const struct rdmamap_answer *best =
+			port->is_hidden && wants_all ? port->best : all[i];
+
+		if (best)
+			err = ARRAY_APPEND(*ports,
+					   { .best = *best, .role = port_role_name(port->role) });
 	}
 	rails_free(&rails);
+	free(all);
+	return err;
+}
+
+static int add_gpus(output_port_list *ports, const struct host *host)
+{
+	struct sorted gpus;
+	int err = gpu_list(&gpus, host);
+
+	ARRAY_FOR_EACH(port, *ports)
+		err = err ? err : near_find_gpus(host, gpus, &port->best, &port->gpus);
+	sorted_free(&gpus);
 	return err;
 }
 
@@ -87,15 +111,9 @@ static int print_brief(const struct invocation *invocation, const answer_list *a
 {
 	output_port_list ports = { 0 };
 	struct rdmamap_why failure;
-	int err = 0;
+	int err = list_ports(&ports, invocation, answers, &failure);
 
-	ARRAY_FOR_EACH(answer, *answers)
-		if (!err && answer->device[0])
-			err = add_to_port(&ports, answer);
-	err = err ? err : add_roles(invocation, &ports, &failure);
-	ARRAY_FOR_EACH(port, ports)
-		if (!err)
-			err = near_find_gpus(&invocation->source.host, &port->best, &port->gpus);
+	err = err ? err : add_gpus(&ports, &invocation->source.host);
 	array_sort(ports.items, ports.count, sizeof(*ports.items), compare_ports);
 
 	const int status = err ? question_failure(err, &failure)
