@@ -40,7 +40,8 @@ static int read_settings(struct check_scope *scope, const struct doctor_input *i
 {
 	const struct job_start start = { .variables = input->variables,
 					 .is_here = input->is_here,
-					 .refusal = &(struct error){ "" } };
+					 .refusal = &(struct error){ "" },
+					 .host = input->survey->host };
 	const int err = consumers_add_all(clients, &start);
 
 	ARRAY_FOR_EACH(client, *clients) {

@@ -292,6 +292,8 @@ int clients_add(client_list *clients, const struct consumer *consumer,
 							.refusal = start->refusal } };
 	if (consumer->read)
 		consumer->read(&client->environment, start);
+	if (consumer->find_table && start->host)
+		client->table = consumer->find_table(&client->environment, start->host);
 	return client->environment.failed ? -ENOMEM : 0;
 }
 

@@ -144,10 +144,11 @@ struct consumer_variables {
 
 /* What a job is started with. */
 struct job_start {
-	char *const *variables; /* NAME=value strings, ended by NULL */
-	char *const *command;	/* NULL if it is not known */
-	bool is_here;		/* the job runs on this host, so this host's files apply */
-	struct error *refusal;	/* stays empty unless a consumer's file is too large */
+	char *const *variables;	 /* NAME=value strings, ended by NULL */
+	char *const *command;	 /* NULL if it is not known */
+	bool is_here;		 /* the job runs on this host, so this host's files apply */
+	struct error *refusal;	 /* stays empty unless a consumer's file is too large */
+	const struct host *host; /* NULL if the clients will not be asked about ports */
 };
 
 /* Only the name, the title, the variables, @uses and plan() are required. */
@@ -164,6 +165,8 @@ struct consumer {
 
 	/* Adds the settings from the consumer's files, or from the command's options. */
 	void (*read)(struct environment *environment, const struct job_start *start);
+	/* Returns the inherited table from GPU to card if it applies to the job, or else NULL. */
+	const char *(*find_table)(struct environment *environment, const struct host *host);
 	/* Returns the variable that keeps the consumer off every port of @kind, or NULL. */
 	const char *(*turned_off_by)(const struct environment *environment, enum port_kind kind);
 	/* Returns the variable that keeps it off @answer, or NULL. The default checks its list. */
@@ -183,6 +186,7 @@ struct job_client {
 	const struct consumer *consumer;
 	const struct consumer_variables *names;
 	struct environment environment;
+	const char *table; /* from find_table() */
 	/* The part of the traffic that is meant. NULL means all that no override applies to. */
 	const struct marking_names *part;
 };

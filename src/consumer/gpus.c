@@ -5,85 +5,65 @@
 #include "rails/near.h"
 #include "util/text.h"
 
-bool gpus_are_nvidias(const struct host *host)
-{
-	const struct host_pci *gpu = gpu_find(host, 0);
-
-	return gpu && gpu->vendor == VENDOR_NVIDIA;
-}
-
-/* What CUDA_VISIBLE_DEVICES says. */
-struct visible {
-	size_t count;		    /* of the numbers at its start */
-	const struct host_pci *gpu; /* the one at the position that was asked for, or NULL */
-	bool has_uuid;		    /* a UUID follows those numbers */
-	bool has_stranger;	    /* something follows that is no GPU of this process */
-};
-
 /* CUDA ends the list at a negative number, so "-1" hides all GPUs. */
-static struct visible read_visible(const struct host *host, const struct environment *environment,
-				   size_t position)
+static int read_visible(struct job_gpus *gpus, const char *list)
 {
-	const char *list = environment_get(environment, GPUS_VISIBLE);
-	struct visible visible = { 0 };
 	int64_t number = 0;
 
-	if (!list)
-		return (struct visible){ .count = gpu_count(host),
-					 .gpu = gpu_find(host, position) };
 	for (char item[64];
 	     text_list_next_word(&list, item, sizeof(item)) && *item && *item != '-';) {
-		if (!text_to_number(item, 0, (int64_t)gpu_count(host) - 1, &number)) {
-			visible.has_uuid =
+		if (!text_to_number(item, 0, (int64_t)gpus->all.count - 1, &number)) {
+			gpus->has_uuid =
 				strncmp(item, "GPU-", 4) == 0 || strncmp(item, "MIG-", 4) == 0;
-			visible.has_stranger = !visible.has_uuid;
+			gpus->has_stranger = !gpus->has_uuid;
+			gpus->unclear_by = GPUS_VISIBLE;
 			break;
 		}
-		if (visible.count++ == position)
-			visible.gpu = gpu_find(host, (size_t)number);
+		if (ARRAY_APPEND(gpus->own, gpus->all.items[number]))
+			return -ENOMEM;
 	}
-	return visible;
+	return 0;
 }
 
-const char *gpus_unclear_by(const struct host *host, const struct environment *environment)
+struct job_gpus gpus_read(const struct host *host, const struct environment *environment,
+			  bool *failed)
 {
 	static const char *const of_amd[] = { "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES" };
-	const struct visible visible = read_visible(host, environment, 0);
+	const char *visible = environment_get(environment, GPUS_VISIBLE);
+	struct job_gpus gpus = { 0 };
+	struct sorted listed;
 
-	if (!gpu_count(host))
-		return NULL;
-	if (visible.has_uuid || visible.has_stranger)
-		return GPUS_VISIBLE;
-	for (size_t i = 0; !gpus_are_nvidias(host) && i < ARRAY_SIZE(of_amd); i++)
+	*failed |= gpu_list(&listed, host) != 0;
+	SORTED_FOR_EACH(const struct host_pci, gpu, listed)
+		*failed |= ARRAY_APPEND(gpus.all, gpu) || (!visible && ARRAY_APPEND(gpus.own, gpu));
+	sorted_free(&listed);
+	if (!gpus.all.count)
+		return gpus;
+	gpus.are_nvidias = gpus.all.items[0]->vendor == VENDOR_NVIDIA;
+	*failed |= visible && read_visible(&gpus, visible);
+	for (size_t i = 0; !gpus.are_nvidias && !gpus.unclear_by && i < ARRAY_SIZE(of_amd); i++)
 		if (environment_get(environment, of_amd[i]))
-			return of_amd[i];
-	return NULL;
+			gpus.unclear_by = of_amd[i];
+	return gpus;
 }
 
-const struct host_pci *gpus_find(const struct host *host, const struct environment *environment,
-				 size_t number)
+void gpus_free(struct job_gpus *gpus)
 {
-	return read_visible(host, environment, number).gpu;
+	free(gpus->all.items);
+	free(gpus->own.items);
+	*gpus = (struct job_gpus){ 0 };
 }
 
-size_t gpus_count(const struct host *host, const struct environment *environment)
+void gpus_require(struct job_plan *plan, const struct job_gpus *gpus)
 {
-	return read_visible(host, environment, 0).count;
-}
-
-void gpus_require(struct job_plan *plan)
-{
-	const struct host *host = plan->survey->host;
-	const struct visible visible = read_visible(host, plan->environment, 0);
-
-	if (!gpu_count(host))
+	if (!gpus->all.count)
 		plan_refuse(plan, REASON_NOT_FOUND, "%s, so there is no table from GPU to card.",
-			    gpu_can_tell(host)
+			    gpu_can_tell(plan->survey->host)
 				    ? "This process has no GPU"
 				    : "This map does not say which PCI devices are GPUs");
-	else if (visible.has_stranger)
+	else if (gpus->has_stranger)
 		plan_refuse_inherited(plan, GPUS_VISIBLE, "ask for a GPU that this process lacks");
-	else if (!visible.count && !visible.has_uuid)
+	else if (!gpus->own.count && !gpus->has_uuid)
 		plan_refuse_inherited(plan, GPUS_VISIBLE, "have no GPU");
 }
 
@@ -93,18 +73,15 @@ void gpus_require(struct job_plan *plan)
  * Only NVIDIA's driver shows which GPUs a container or a scheduler hides. To avoid a false alarm,
  * all the GPUs of another vendor count as the job's.
  */
-static size_t count_on_node(const struct host *host, const struct environment *environment,
-			    int32_t node)
+static size_t count_on_node(const struct job_gpus *gpus, int32_t node)
 {
-	const bool is_nvidia = gpus_are_nvidias(host);
-	const struct host_pci *gpu;
+	const gpu_pointers *list = gpus->are_nvidias ? &gpus->own : &gpus->all;
 	size_t count = 0;
 
-	if (is_nvidia && gpus_unclear_by(host, environment))
+	if (gpus->are_nvidias && gpus->unclear_by)
 		return 0;
-	for (size_t i = 0; (gpu = is_nvidia ? gpus_find(host, environment, i) : gpu_find(host, i));
-	     i++)
-		count += gpu->numa_node == node;
+	ARRAY_FOR_EACH(gpu, *list)
+		count += (*gpu)->numa_node == node;
 	return count;
 }
 
@@ -122,28 +99,25 @@ static bool has_port_on(const port_list *ports, int32_t node)
 	return false;
 }
 
-bool gpus_have_near_port(const struct host *host, const struct environment *environment,
-			 const port_list *used)
+bool gpus_have_near_port(const struct job_gpus *gpus, const port_list *used)
 {
 	ARRAY_FOR_EACH(port, *used)
-		if (count_on_node(host, environment, port->device->numa_node))
+		if (count_on_node(gpus, port->device->numa_node))
 			return true;
 	return false;
 }
 
-const struct rail_port *gpus_find_nearer_rail(const struct host *host,
-					      const struct environment *environment,
-					      const port_list *used, const port_list *ports,
-					      struct buffer *sentence)
+const struct rail_port *gpus_find_nearer_rail(const struct job_gpus *gpus, const port_list *used,
+					      const port_list *ports, struct buffer *sentence)
 {
 	static const int32_t unknown = -1;
 	const struct rail_port *far = used->items;
 
-	if (!used->count || has_port_on(used, unknown) || count_on_node(host, environment, unknown))
+	if (!used->count || has_port_on(used, unknown) || count_on_node(gpus, unknown))
 		return NULL;
 	ARRAY_FOR_EACH(port, *ports) {
 		if (!is_alternative(port, far) || has_port_on(used, port->device->numa_node) ||
-		    !count_on_node(host, environment, port->device->numa_node))
+		    !count_on_node(gpus, port->device->numa_node))
 			continue;
 		buffer_printf(
 			sentence,

@@ -142,7 +142,8 @@ int launch_plan(struct job_plan *plan, const char *names, bool is_here, struct e
 	if (!undo_foreign_settings(plan->survey->host))
 		return -ENOMEM;
 
-	const struct job_start start = { environ, plan->command, is_here, refusal };
+	const struct job_start start = { environ, plan->command, is_here, refusal,
+					 plan->survey->host };
 	int err = 0;
 
 	for (size_t i = 0; !err && consumers[i]; i++)

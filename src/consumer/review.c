@@ -28,6 +28,7 @@ static bool any_is_set_up(const client_list *clients)
 static void review_distance(struct review *review)
 {
 	const struct host *host = review->survey->host;
+	struct job_gpus gpus = gpus_read(host, review->environment, &review->findings->failed);
 	struct buffer sentence = { 0 };
 	port_list used = { 0 };
 
@@ -36,12 +37,12 @@ static void review_distance(struct review *review)
 			review->findings->failed |= ARRAY_APPEND(used, *port) != 0;
 
 	const struct rail_port *nearer =
-		gpus_find_nearer_rail(host, review->environment, &used, review->ports, &sentence);
+		gpus_find_nearer_rail(&gpus, &used, review->ports, &sentence);
 	const char *variable =
 		nearer && (nearer->kind & review->client->consumer->uses)
 			? client_excluded_by(review->client, host, nearer, nearer->answer)
 			: NULL;
-	const bool has_near = variable && gpus_have_near_port(host, review->environment, &used);
+	const bool has_near = variable && gpus_have_near_port(&gpus, &used);
 
 	if (variable && !(has_near && environment_is_marked(review->environment, variable))) {
 		review_fault(review, "%s", buffer_text(&sentence));
@@ -53,6 +54,7 @@ static void review_distance(struct review *review)
 	}
 	buffer_free(&sentence);
 	free(used.items);
+	gpus_free(&gpus);
 }
 
 void review_clients(const struct review *common, const client_list *clients)

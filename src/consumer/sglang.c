@@ -37,9 +37,8 @@ static void read_settings(struct environment *environment, const struct job_star
 	read_option(environment, start->command, BACKEND);
 }
 
-static void check_table_applies(struct job_plan *plan)
+static void check_table_applies(struct job_plan *plan, const char *unclear)
 {
-	const char *unclear = gpus_unclear_by(plan->survey->host, plan->environment);
 	const char *backend = environment_text(plan->environment, BACKEND);
 	const char *one_each = environment_text(plan->environment, ONE_GPU_EACH);
 
@@ -58,19 +57,19 @@ static void check_table_applies(struct job_plan *plan)
 			    "Give ucx as the consumer.");
 }
 
-static void set_table(struct job_plan *plan)
+static void set_table(struct job_plan *plan, const gpu_pointers *gpus)
 {
 	const struct host *host = plan->survey->host;
 	const port_list *rails = &plan->rails.chosen;
 	struct json_writer json = { .buffer = plan_add(plan, TABLE) };
-	const struct host_pci *gpu;
 	char key[24];
 
 	json_begin_object(&json, NULL);
-	for (size_t number = 0; (gpu = gpus_find(host, plan->environment, number)); number++) {
+	for (size_t number = 0; number < gpus->count; number++) {
 		snprintf(key, sizeof(key), "%zu", number);
-		json_add_text(&json, key,
-			      rails->items[near_pick(host, gpu, 0, rails)].device->name);
+		json_add_text(
+			&json, key,
+			rails->items[near_pick(host, gpus->items[number], 0, rails)].device->name);
 	}
 	json_end_object(&json);
 	plan_add_word(plan, TABLE);
@@ -79,10 +78,14 @@ static void set_table(struct job_plan *plan)
 
 static void make_settings(struct job_plan *plan)
 {
-	gpus_require(plan);
-	check_table_applies(plan);
+	struct job_gpus gpus =
+		gpus_read(plan->survey->host, plan->environment, &plan->rails.failed);
+
+	gpus_require(plan, &gpus);
+	check_table_applies(plan, gpus.unclear_by);
 	mooncake_set(plan);
-	set_table(plan);
+	set_table(plan, &gpus.own);
+	gpus_free(&gpus);
 }
 
 const struct consumer consumer_sglang = {

@@ -37,14 +37,13 @@ static int32_t find_local_rank(const struct environment *environment)
 }
 
 /* Returns the position of this process's rail among the job's. */
-static size_t choose_own_rail(struct job_plan *plan)
+static size_t choose_own_rail(struct job_plan *plan, const struct job_gpus *gpus)
 {
 	const struct host *host = plan->survey->host;
 	const port_list *rails = &plan->rails.chosen;
 	const int32_t given = find_local_rank(plan->environment);
 	const size_t rank = given < 0 ? 0 : (size_t)given;
-	const char *unclear = gpus_unclear_by(host, plan->environment);
-	const size_t gpus = unclear ? 0 : gpus_count(host, plan->environment);
+	const char *unclear = gpus->unclear_by;
 
 	if (rails->count == 1 ||
 	    (given < 0 && !unclear && !environment_get(plan->environment, GPUS_VISIBLE)))
@@ -55,9 +54,9 @@ static size_t choose_own_rail(struct job_plan *plan)
 			  "GPUs are. To get the nearest rail, give --near with the GPU's PCI "
 			  "address.",
 			  unclear);
-	if (!gpus)
+	if (unclear || !gpus->own.count)
 		return rank % rails->count;
-	return near_pick(host, gpus_find(host, plan->environment, rank % gpus), rank, rails);
+	return near_pick(host, gpus->own.items[rank % gpus->own.count], rank, rails);
 }
 
 static void put_first(port_list *rails, size_t position)
@@ -221,10 +220,13 @@ static void preload(const struct filler *filler)
 static void make_settings(struct job_plan *plan)
 {
 	const struct rail_port *own = plan->rails.chosen.items;
+	struct job_gpus gpus =
+		gpus_read(plan->survey->host, plan->environment, &plan->rails.failed);
 	struct filler filler = { .plan = plan };
 
 	plan_list_ports(plan, plan_add(plan, VERBS_DEVICES));
-	put_first(&plan->rails.chosen, choose_own_rail(plan));
+	put_first(&plan->rails.chosen, choose_own_rail(plan, &gpus));
+	gpus_free(&gpus);
 	plan_set(plan, VERBS_FIRST_DEVICE, "%s", own->device->name);
 	filler.answer = *own->answer;
 	if (own->kind == PORT_IB && own->pkey) {

@@ -36,26 +36,23 @@ static bool share_port_number(const struct rail_port *a, const struct rail_port 
 }
 
 /* The table goes by PCI address, so it does no harm to list GPUs that the job does not use. */
-static const struct host_pci *find_gpu(const struct host *host,
-				       const struct environment *environment, size_t number)
+static const gpu_pointers *gpus_of_table(const struct job_gpus *gpus)
 {
-	return gpus_unclear_by(host, environment) ? gpu_find(host, number)
-						  : gpus_find(host, environment, number);
+	return gpus->unclear_by ? &gpus->all : &gpus->own;
 }
 
-static void set_table(struct job_plan *plan)
+static void set_table(struct job_plan *plan, const gpu_pointers *gpus)
 {
 	const struct host *host = plan->survey->host;
 	struct buffer *table = plan_add(plan, TABLE);
-	const struct host_pci *gpu;
 
-	for (size_t number = 0; (gpu = find_gpu(host, plan->environment, number)); number++) {
+	ARRAY_FOR_EACH(gpu, *gpus) {
 		const struct host_device *device =
-			plan->rails.chosen.items[near_pick(host, gpu, 0, &plan->rails.chosen)]
+			plan->rails.chosen.items[near_pick(host, *gpu, 0, &plan->rails.chosen)]
 				.device;
 
 		check_reachable(plan, device);
-		buffer_printf(buffer_next_item(table, ","), "%s=%s", gpu->address, device->pci);
+		buffer_printf(buffer_next_item(table, ","), "%s=%s", (*gpu)->address, device->pci);
 	}
 }
 
@@ -88,7 +85,7 @@ static void leave_list_to_vllm(struct job_plan *plan)
 		plan_remove(plan, ucx_variables.list);
 }
 
-static void note_limits(struct job_plan *plan)
+static void note_limits(struct job_plan *plan, const struct job_gpus *gpus)
 {
 	const struct host_device *other = plan_find_other_device(plan);
 
@@ -98,7 +95,7 @@ static void note_limits(struct job_plan *plan)
 			"The table needs vLLM 0.23 or later. Earlier releases use %s too, so give "
 			"them ucx as the consumer.",
 			other->name);
-	if (!gpus_are_nvidias(plan->survey->host))
+	if (!gpus->are_nvidias)
 		plan_note(plan,
 			  "vLLM 0.23 can apply the table only to NVIDIA's GPUs. If it fails with "
 			  "NotImplementedError, give ucx as the consumer.");
@@ -106,13 +103,17 @@ static void note_limits(struct job_plan *plan)
 
 static void make_settings(struct job_plan *plan)
 {
-	gpus_require(plan);
+	struct job_gpus gpus =
+		gpus_read(plan->survey->host, plan->environment, &plan->rails.failed);
+
+	gpus_require(plan, &gpus);
 	plan_require_one_port_number(plan, share_port_number);
-	set_table(plan);
+	set_table(plan, gpus_of_table(&gpus));
 	set_selection(plan);
 	ucx_set(plan);
 	leave_list_to_vllm(plan);
-	note_limits(plan);
+	note_limits(plan, &gpus);
+	gpus_free(&gpus);
 }
 
 /* True if one side of a pair in @table is the PCI address @wanted. */
@@ -129,18 +130,29 @@ static bool table_has(const char *table, const char *wanted)
 }
 
 /* An inherited table narrows the choice as a list does, unless it was made for other GPUs. */
+static const char *find_table(struct environment *environment, const struct host *host)
+{
+	const char *table = environment_text(environment, TABLE);
+
+	if (!table)
+		return NULL;
+
+	struct job_gpus gpus = gpus_read(host, environment, &environment->failed);
+	const gpu_pointers *listed = gpus_of_table(&gpus);
+
+	ARRAY_FOR_EACH(gpu, *listed)
+		if (table && !table_has(table, (*gpu)->address))
+			table = NULL;
+	gpus_free(&gpus);
+	return table;
+}
+
 static const char *excluded_by(const struct job_client *client, const struct host *host,
 			       const struct rail_port *port, const struct rdmamap_answer *answer)
 {
-	const char *table = environment_text(&client->environment, TABLE);
-	const struct host_pci *gpu;
-
+	(void)host;
 	(void)answer;
-	for (size_t number = 0; table && (gpu = find_gpu(host, &client->environment, number));
-	     number++)
-		if (!table_has(table, gpu->address))
-			table = NULL;
-	return table && !table_has(table, port->device->pci)
+	return client->table && !table_has(client->table, port->device->pci)
 		       ? TABLE
 		       : list_excludes(client_list_of(client), port);
 }
@@ -152,6 +164,7 @@ const struct consumer consumer_vllm = {
 	.uses = IB_AND_ROCE,
 	.mixes = IB_AND_ROCE,
 	.read = ucx_read_files,
+	.find_table = find_table,
 	.turned_off_by = ucx_turned_off_by,
 	.excluded_by = excluded_by,
 	.pick_gid = ucx_pick_gid,

@@ -91,7 +91,8 @@ static int prepare(struct doctor *doctor, const struct doctor_input *input, stru
 {
 	const struct job_start start = { .variables = input->variables,
 					 .is_here = input->is_here,
-					 .refusal = bad_file };
+					 .refusal = bad_file,
+					 .host = doctor->host };
 	const int err = rails_choose(&doctor->rails, input->survey, &rails_plain_question);
 
 	if (err)

@@ -54,10 +54,12 @@ static void follow_gpu(struct ways *ways, const struct doctor *doctor, const str
 	int32_t most = STEPS_TO_SWITCH;
 
 	ARRAY_FOR_EACH(rail, doctor->ports) {
+		if (rail->role != ROLE_RAIL)
+			continue;
+
 		const int32_t shared = near_shared_steps(gpu->path, rail->device->pci_path);
 
-		if (rail->role == ROLE_RAIL && shared > most)
-			most = shared;
+		most = shared > most ? shared : most;
 	}
 	ARRAY_FOR_EACH(rail, doctor->ports) {
 		if (rail->role != ROLE_RAIL ||
@@ -72,12 +74,14 @@ static void follow_gpu(struct ways *ways, const struct doctor *doctor, const str
 static struct ways find_ways(const struct doctor *doctor)
 {
 	struct ways ways = { 0 };
-	const struct host_pci *gpu;
+	struct sorted gpus;
 
 	if (doctor->host->bridges.virtual_machine)
 		return ways;
-	for (size_t number = 0; (gpu = gpu_find(doctor->host, number)); number++)
+	doctor->findings->failed |= gpu_list(&gpus, doctor->host) != 0;
+	SORTED_FOR_EACH(const struct host_pci, gpu, gpus)
 		follow_gpu(&ways, doctor, gpu);
+	sorted_free(&gpus);
 	doctor->findings->failed |= ways.bridges.failed || ways.rails.failed;
 	return ways;
 }

@@ -41,11 +41,6 @@ static bool is_for_jobs(const struct host *host, const struct host_pci *device)
 	return true;
 }
 
-static bool is_counted(const struct host *host, const struct host_pci *device)
-{
-	return !device->hidden && is_for_jobs(host, device);
-}
-
 /* Compares PCI addresses. A domain has four digits or more, so a longer address comes later. */
 static int compare_addresses(const void *left, const void *right)
 {
@@ -53,17 +48,6 @@ static int compare_addresses(const void *left, const void *right)
 	const char *b = ((const struct host_pci *)right)->address;
 
 	return strlen(a) != strlen(b) ? COMPARE(strlen(a), strlen(b)) : strcmp(a, b);
-}
-
-/* Counts the GPUs whose address is before that of @limit, or all GPUs if @limit is NULL. */
-static size_t count_before(const struct host *host, const struct host_pci *limit)
-{
-	size_t count = 0;
-
-	ARRAY_FOR_EACH(device, host->pci_devices)
-		count += is_counted(host, device) &&
-			 (!limit || compare_addresses(device, limit) < 0);
-	return count;
 }
 
 bool gpu_can_tell(const struct host *host)
@@ -76,15 +60,11 @@ bool gpu_can_tell(const struct host *host)
 
 size_t gpu_count(const struct host *host)
 {
-	return count_before(host, NULL);
-}
+	size_t count = 0;
 
-const struct host_pci *gpu_find(const struct host *host, size_t number)
-{
 	ARRAY_FOR_EACH(device, host->pci_devices)
-		if (is_counted(host, device) && count_before(host, device) == number)
-			return device;
-	return NULL;
+		count += !device->hidden && is_for_jobs(host, device);
+	return count;
 }
 
 static bool is_visible_gpu(const void *item)
@@ -204,16 +184,8 @@ static int keep_near_device(const struct host *host, const char *address, answer
 	return 0;
 }
 
-static void keep_near_gpu(const struct host *host, size_t number, answer_list *answers,
-			  struct rdmamap_why *why)
+static void tell_no_gpu(const struct host *host, size_t number, struct rdmamap_why *why)
 {
-	const struct host_pci *gpu = gpu_find(host, number);
-
-	if (gpu) {
-		keep_closest(&(const struct spot){ host, gpu->path, gpu->numa_node }, answers);
-		return;
-	}
-	answers->count = 0;
 	if (gpu_can_tell(host))
 		why_set(why, REASON_NOT_FOUND,
 			"There is no GPU %zu. This process has %zu, and they are numbered from 0.",
@@ -222,6 +194,25 @@ static void keep_near_gpu(const struct host *host, size_t number, answer_list *a
 		why_set(why, REASON_NOT_FOUND,
 			"This map does not say which PCI devices are GPUs. Give the GPU's PCI "
 			"address with --near instead.");
+}
+
+static int keep_near_gpu(const struct host *host, size_t number, answer_list *answers,
+			 struct rdmamap_why *why)
+{
+	struct sorted gpus;
+
+	if (gpu_list(&gpus, host))
+		return -ENOMEM;
+	if (number < gpus.count) {
+		const struct host_pci *gpu = gpus.items[number];
+
+		keep_closest(&(const struct spot){ host, gpu->path, gpu->numa_node }, answers);
+	} else {
+		answers->count = 0;
+		tell_no_gpu(host, number, why);
+	}
+	sorted_free(&gpus);
+	return 0;
 }
 
 int near_find_gpus(const struct host *host, struct sorted all, const struct rdmamap_answer *answer,
@@ -307,7 +298,7 @@ int near_keep(const struct host *host, const struct place *place, answer_list *a
 	      struct rdmamap_why *why)
 {
 	if (place->has_gpu)
-		keep_near_gpu(host, (size_t)place->number, answers, why);
+		return keep_near_gpu(host, (size_t)place->number, answers, why);
 	if (place->has_node)
 		keep_closest(&(const struct spot){ .numa_node = place->number }, answers);
 	return place->pci ? keep_near_device(host, place->pci, answers, why) : 0;

@@ -14,9 +14,7 @@
 bool gpu_can_tell(const struct host *host);
 /* Counts the GPUs that the caller may use. If any GPU is NVIDIA's, only those are counted. */
 size_t gpu_count(const struct host *host);
-/* Returns GPU @number, or NULL. GPUs are numbered from 0 by PCI address, as nvidia-smi does. */
-const struct host_pci *gpu_find(const struct host *host, size_t number);
-/* Fills @gpus with all of those GPUs, in that order. Returns 0 or -ENOMEM. */
+/* Lists those GPUs by PCI address, which is how nvidia-smi numbers them. Returns 0 or -ENOMEM. */
 int gpu_list(struct sorted *gpus, const struct host *host);
 
 /* Writes a PCI address as the kernel does. Returns false if @text is not one. */
@@ -39,7 +37,7 @@ bool place_is_given(const struct place *place);
  * breaks a tie. If no answer is active, all are kept.
  *
  * If the device does not exist, it keeps none and sets @why. If the PCI address is malformed, it
- * sets @why and returns -EINVAL.
+ * sets @why and returns -EINVAL. It can also return -ENOMEM.
  */
 int near_keep(const struct host *host, const struct place *place, answer_list *answers,
 	      struct rdmamap_why *why);
