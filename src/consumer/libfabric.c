@@ -100,15 +100,16 @@ static const char *excluded_by(const struct job_client *client, const struct hos
 }
 
 /* Returns the address that libfabric offers first on the answer's netdev or label. */
-static const struct host_address *first_address(const struct host *host,
+static const struct host_address *first_address(const struct survey *survey,
 						const struct rdmamap_answer *answer)
 {
 	const struct host_address *first = NULL;
 
-	ARRAY_FOR_EACH(address, host->addresses) {
+	SORTED_FOR_EACH(const struct host_address, address,
+			survey_addresses_on(survey, answer->ifindex)) {
 		const char *name = address->label[0] ? address->label : answer->netdev;
 
-		if (address->ifindex != answer->ifindex || strcmp(name, interface_of(answer)) != 0)
+		if (strcmp(name, interface_of(answer)) != 0)
 			continue;
 		if (address->address.family == AF_INET)
 			return address;
@@ -121,7 +122,7 @@ static const struct host_address *first_address(const struct host *host,
 static void check_address(struct job_plan *plan, const struct rail_port *rail)
 {
 	const struct rdmamap_answer *answer = rail->answer;
-	const struct host_address *first = first_address(plan->survey->host, answer);
+	const struct host_address *first = first_address(plan->survey, answer);
 	const struct ip_address ours = answer_address(answer);
 
 	if (!ours.family)
@@ -136,15 +137,23 @@ static void check_address(struct job_plan *plan, const struct rail_port *rail)
 			    IP_TEXT(&first->address), answer->netdev, answer->address);
 }
 
-static void note_namesakes(struct job_plan *plan, const char *name)
+static void note_namesakes(struct job_plan *plan)
 {
+	ARRAY(const char *) others = { 0 };
+
 	ARRAY_FOR_EACH(device, plan->survey->host->devices)
-		if (strncasecmp(device->name, name, strlen(name)) == 0 &&
-		    !plan_has_device(plan, device))
-			plan_note(plan,
-				  "libfabric matches %s as a prefix, so it still offers datagram "
-				  "endpoints on %s.",
-				  name, device->name);
+		if (!plan_has_device(plan, device))
+			plan->rails.failed |= ARRAY_APPEND(others, device->name) != 0;
+	ARRAY_FOR_EACH(rail, plan->rails.chosen)
+		ARRAY_FOR_EACH(other, others)
+			if (strncasecmp(*other, rail->device->name, strlen(rail->device->name)) ==
+			    0)
+				plan_note(plan,
+					  "libfabric matches %s as a prefix, so it still offers "
+					  "datagram "
+					  "endpoints on %s.",
+					  rail->device->name, *other);
+	free(others.items);
 }
 
 static void check_gid_type(struct job_plan *plan, const struct rail_port *rail)
@@ -211,8 +220,7 @@ static void set_verbs(struct job_plan *plan)
 		plan_note(plan, "A list of netdevs needs libfabric 2.6 or later. With earlier "
 				"releases it matches no netdev.");
 	plan_set_devices(plan, variables.list);
-	ARRAY_FOR_EACH(rail, plan->rails.chosen)
-		note_namesakes(plan, rail->device->name);
+	note_namesakes(plan);
 	plan_set(plan, variables.index, "%d",
 		 plan_pin(plan, PORT_ANY, MAX_GID_INDEX, "Choose fewer ports."));
 }

@@ -288,22 +288,26 @@ static void check_infiniband(struct job_plan *plan)
 			 plan->rails.chosen.items->answer->gid_index);
 }
 
+static bool has_two_on_one_card(const port_list *rails)
+{
+	ARRAY_FOR_EACH(rail, *rails)
+		for (const struct rail_port *other = rails->items; other < rail; other++)
+			if (host_same_card(rail->device->pci, other->device->pci))
+				return true;
+	return false;
+}
+
 /*
  * A host cannot see its cabling. But in a ring, the two ports of one card lead to two neighbours.
  */
 static void note_ring(struct job_plan *plan)
 {
-	if (!rails_are_unjoined(&plan->rails) || environment_get(plan->environment, SUBNET_AWARE))
-		return;
-	ARRAY_FOR_EACH(rail, plan->rails.chosen)
-		for (const struct rail_port *other = plan->rails.chosen.items; other < rail;
-		     other++)
-			if (host_same_card(rail->device->pci, other->device->pci))
-				plan_note(plan,
-					  "The rails are on separate subnets with no gateway. If "
-					  "they are cabled straight to different hosts, as in a "
-					  "ring, set " SUBNET_AWARE
-					  "=1, which needs NCCL 2.30.7 or later.");
+	if (rails_are_unjoined(&plan->rails) && !environment_get(plan->environment, SUBNET_AWARE) &&
+	    has_two_on_one_card(&plan->rails.chosen))
+		plan_note(plan,
+			  "The rails are on separate subnets with no gateway. If they are cabled "
+			  "straight to different hosts, as in a ring, set " SUBNET_AWARE
+			  "=1, which needs NCCL 2.30.7 or later.");
 }
 
 static void note_prefixes(struct job_plan *plan)

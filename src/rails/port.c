@@ -169,13 +169,18 @@ static int compare_route_netdevs(const void *a, const void *b)
 		       ((const struct host_route *)b)->ifindex);
 }
 
+struct sorted survey_addresses_on(const struct survey *survey, int32_t ifindex)
+{
+	const struct host_address key = { .ifindex = ifindex };
+
+	return sorted_find(survey->addresses, &key, compare_address_netdevs);
+}
+
 /* True if @route is the one that the kernel adds for an address of the netdev. */
 static bool is_connected(const struct survey *survey, const struct host_route *route)
 {
-	const struct host_address key = { .ifindex = route->ifindex };
-	const struct sorted own = sorted_find(survey->addresses, &key, compare_address_netdevs);
-
-	SORTED_FOR_EACH(const struct host_address, address, own)
+	SORTED_FOR_EACH(const struct host_address, address,
+			survey_addresses_on(survey, route->ifindex))
 		if (route->prefix_len >= address->prefix_len &&
 		    ip_in_subnet(&route->destination,
 				 address->peer.family ? &address->peer : &address->address,

@@ -108,6 +108,8 @@ struct rail_port *survey_find(const struct survey *survey, const port_list *port
 			      const struct rdmamap_answer *answer);
 /* True if @answer is a container's address that has lost the port below it. */
 bool survey_is_orphan(const struct survey *survey, const struct rdmamap_answer *answer);
+/* Returns the host's addresses on the netdev @ifindex, each a struct host_address. */
+struct sorted survey_addresses_on(const struct survey *survey, int32_t ifindex);
 /*
  * Returns the first route that leads from the netdev of @answer to more than that netdev's own
  * subnets, or NULL.
