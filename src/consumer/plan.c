@@ -291,8 +291,7 @@ int32_t plan_pin(struct job_plan *plan, uint32_t kinds, int32_t max, const char 
 	return -1;
 }
 
-/* True if a netdev makes the rail's path MTU smaller than its port's MTU. */
-static bool is_lowered(const struct rail_port *rail)
+bool rail_has_lowered_mtu(const struct rail_port *rail)
 {
 	return rail->kind == PORT_ROCE && rail->answer->path_mtu > 0 &&
 	       rail->answer->path_mtu < rail->answer->rdma_mtu;
@@ -318,7 +317,7 @@ static void offer_larger_mtu(struct job_plan *plan)
 	ARRAY_FOR_EACH(rail, plan->rails.chosen) {
 		const struct host_link *link = host_find_link(stack->host, rail->answer->ifindex);
 
-		if (!link || !is_lowered(rail))
+		if (!link || !rail_has_lowered_mtu(rail))
 			continue;
 
 		const struct stack_path alone = { .link = link, .below = STACK_NONE };
@@ -337,7 +336,7 @@ void plan_limit_mtu(struct job_plan *plan, const char *name)
 	const struct rail_port *least = NULL;
 
 	ARRAY_FOR_EACH(rail, plan->rails.chosen)
-		if (is_lowered(rail) &&
+		if (rail_has_lowered_mtu(rail) &&
 		    (!least || rail->answer->path_mtu < least->answer->path_mtu))
 			least = rail;
 	if (!least)

@@ -60,6 +60,8 @@ bool plan_serves(const struct job_plan *plan, const char *name);
 bool plan_has(const struct job_plan *plan, uint32_t kinds);
 /* True if one of the settings is an option of the command. */
 bool plan_has_options(const struct job_plan *plan);
+/* True if a netdev makes the rail's path MTU smaller than its port's MTU. */
+bool rail_has_lowered_mtu(const struct rail_port *rail);
 /* True if the job has a rail on @device. */
 bool plan_has_device(const struct job_plan *plan, const struct host_device *device);
 /* Returns an active device that the job could open, but on which it has no rail, or NULL. */

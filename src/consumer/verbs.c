@@ -153,7 +153,7 @@ static void note_untold(const struct filler *filler)
 		{ "port", answer->port != 1 },
 		{ "gid_index", answer->gid_index > 0 },
 		{ "pkey_index", answer->pkey_index > 0 },
-		{ "path_mtu", answer->path_mtu > 0 && answer->path_mtu < answer->rdma_mtu },
+		{ "path_mtu", rail_has_lowered_mtu(rail) },
 		{ "traffic_class", answer->traffic_class > 0 },
 		{ "service_level", answer->service_level > 0 },
 	};
@@ -198,13 +198,15 @@ static bool sees_other_device(const struct job_plan *plan)
 static void preload(const struct filler *filler)
 {
 	struct job_plan *plan = filler->plan;
-	const char *program = plan->command ? buffer_text(plan->words.items) : NULL;
-	struct buffer list = { 0 };
 	char path[PATH_MAX];
+	const char *program =
+		plan->command && loader_find_program(path, buffer_text(plan->words.items)) ? path
+											   : NULL;
+	struct buffer list = { 0 };
 	struct error error;
 	int err = loader_preload(&list, LIBRARY, program, &error);
 
-	if (!err && program && loader_find_program(path, program) && providers_are_inside(path))
+	if (!err && program && providers_are_inside(program))
 		err = error_set(&error, -ENOEXEC, "%.250s has its own copy of libibverbs", path);
 	if (!err)
 		plan_set(plan, PRELOAD, "%s", buffer_text(&list));

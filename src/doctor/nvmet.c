@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The rule about RDMA ports of the kernel's NVMe-oF target that NVMe hosts cannot connect to. */
+#include <stdio.h>
+
 #include "diag/verdict.h"
 #include "doctor/context.h"
 
@@ -25,8 +27,12 @@ static struct finding *add_finding(struct doctor *doctor, const struct host_nvme
 	return finding;
 }
 
-/* nvmetcli stops at its first failure, so one link by hand would leave the rest undone. */
-static void suggest_setup(const struct doctor *doctor, struct finding *finding, const char *by_hand)
+/*
+ * nvmetcli stops at its first failure, so one link by hand would leave the rest undone. @command
+ * does what @by_hand says, and may be empty.
+ */
+static void suggest_setup(const struct doctor *doctor, struct finding *finding, const char *by_hand,
+			  const char *command)
 {
 	if (doctor->host->nvmet.is_saved) {
 		buffer_add_text(
@@ -38,6 +44,7 @@ static void suggest_setup(const struct doctor *doctor, struct finding *finding, 
 				"if systemctl is-failed nvmet; then systemctl restart nvmet; fi\n");
 	} else {
 		buffer_add_text(&finding->fix, "By hand, ");
+		buffer_add_text(&finding->commands, command);
 	}
 	buffer_add_text(&finding->fix, by_hand);
 }
@@ -77,7 +84,7 @@ static void report_no_port(struct doctor *doctor)
 	buffer_add_text(
 		&finding->evidence,
 		"The NVMe-oF target has subsystems but no port, so no NVMe host can connect.");
-	suggest_setup(doctor, finding, "create a port, and link the subsystems to it.");
+	suggest_setup(doctor, finding, "create a port, and link the subsystems to it.", "");
 }
 
 /* A link that failed leaves no trace, so this cannot tell whether the port is empty on purpose. */
@@ -93,11 +100,13 @@ static void report_empty(struct doctor *doctor, const struct host_nvmet_port *po
 		suggest_address(finding, port);
 		return;
 	}
+
+	char command[256];
+
+	snprintf(command, sizeof(command), "ln -s " NVMET_DIRECTORY "/subsystems/NQN " LINKS "\n",
+		 port->id);
 	suggest_setup(doctor, finding,
-		      "link the port's subsystems, or remove the port if it is not used.");
-	if (!doctor->host->nvmet.is_saved)
-		buffer_printf(&finding->commands,
-			      "ln -s " NVMET_DIRECTORY "/subsystems/NQN " LINKS "\n", port->id);
+		      "link the port's subsystems, or remove the port if it is not used.", command);
 }
 
 /* The kernel listens again only when the last link is removed and a first one is made. */

@@ -304,19 +304,17 @@ static int find_own_library(char path[PATH_MAX], const char *library, struct err
 }
 
 /* Our library goes last, since a sanitizer's runtime insists on being first. */
-int loader_preload(struct buffer *list, const char *library, const char *command,
+int loader_preload(struct buffer *list, const char *library, const char *program,
 		   struct error *error)
 {
 	const char *others = getenv("LD_PRELOAD");
-	char program[PATH_MAX];
 	char path[PATH_MAX];
 	const int err = find_own_library(path, library, error);
 
 	if (err)
 		return err;
 
-	const char *obstacle =
-		command && loader_find_program(program, command) ? find_obstacle(program) : NULL;
+	const char *obstacle = program ? find_obstacle(program) : NULL;
 
 	if (obstacle)
 		return error_set(error, -ENOEXEC, "%.300s %s, so it would not load %s", program,

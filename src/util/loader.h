@@ -18,10 +18,10 @@ bool loader_find_program(char path[PATH_MAX], const char *name);
 
 /*
  * Writes the value of LD_PRELOAD that adds @library, which is one of ours, to @list. Returns a
- * negative errno with a message if the library is missing, or if @command would not load it.
- * @command may be NULL. A command that cannot be found or read is assumed to be fine.
+ * negative errno with a message if the library is missing, or if @program would not load it.
+ * @program is from loader_find_program(), or NULL. One that cannot be read is assumed to be fine.
  */
-int loader_preload(struct buffer *list, const char *library, const char *command,
+int loader_preload(struct buffer *list, const char *library, const char *program,
 		   struct error *error);
 
 /*

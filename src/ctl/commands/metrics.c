@@ -32,6 +32,8 @@ static int survey_host(struct source *source, bool *is_access_unknown)
 			*is_access_unknown = true;
 		}
 	}
+	if (!*is_access_unknown)
+		return STATUS_OK;
 	survey_free(&source->survey);
 	return survey_take(&source->survey, &source->host, &source->map) ? fail_out_of_memory()
 									 : STATUS_OK;

@@ -76,7 +76,9 @@ static int export_library(const char *command)
 {
 	struct buffer list = { 0 };
 	struct error error;
-	const int status = loader_preload(&list, LIBRARY, command, &error)
+	char path[PATH_MAX];
+	const char *program = loader_find_program(path, command) ? path : NULL;
+	const int status = loader_preload(&list, LIBRARY, program, &error)
 				   ? fail(EXEC_OWN_FAILURE, "cannot share the ports of %s: %s",
 					  command, error.text)
 				   : export_variable("LD_PRELOAD", buffer_text(&list));
