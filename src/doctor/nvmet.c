@@ -4,6 +4,7 @@
 
 #include "diag/verdict.h"
 #include "doctor/context.h"
+#include "util/text.h"
 
 #define LINKS NVMET_DIRECTORY "/ports/%d/subsystems"
 
@@ -65,11 +66,17 @@ static bool can_be_bound(const struct rdmamap_answer *best)
 	return best && (answer_is_active(best) || answer_reason(best) == REASON_EXCLUDED);
 }
 
-static void suggest_address(struct finding *finding, const struct host_nvmet_port *port)
+static void suggest_address(const struct doctor *doctor, struct finding *finding,
+			    const struct host_nvmet_port *port)
 {
+	const struct host_link *scope = host_find_link(doctor->host, port->scope);
+	char target[RDMAMAP_ADDRESS_SIZE + RDMAMAP_NETDEV_SIZE];
+
+	snprintf(target, sizeof(target), "%s%s%s", IP_TEXT(&port->address), scope ? "%" : "",
+		 scope ? scope->name : "");
 	buffer_add_text(&finding->fix, "Bring the address back on an RDMA port, and run doctor "
 				       "again. The command below shows what the address lacks.");
-	buffer_printf(&finding->commands, "rdma-mapctl explain %s\n", IP_TEXT(&port->address));
+	buffer_printf(&finding->commands, "rdma-mapctl explain %s\n", TEXT_WORD(target));
 }
 
 static bool is_wildcard(const struct host_nvmet_port *port)
@@ -97,7 +104,7 @@ static void report_empty(struct doctor *doctor, const struct host_nvmet_port *po
 			"linked before the port's address exists, for example at boot.");
 	if (port->address.family && !is_wildcard(port) && !can_be_bound(find_best(doctor, port))) {
 		buffer_add_text(&finding->evidence, " The address is not active now.");
-		suggest_address(finding, port);
+		suggest_address(doctor, finding, port);
 		return;
 	}
 
@@ -137,7 +144,7 @@ static void report_inactive(struct doctor *doctor, const struct host_nvmet_port 
 		buffer_printf(&finding->evidence, "its address is not active (%s).", best->reason);
 	else
 		buffer_add_text(&finding->evidence, "this host does not have its address.");
-	suggest_address(finding, port);
+	suggest_address(doctor, finding, port);
 }
 
 static void check_one_address(struct doctor *doctor, const struct host_nvmet_port *port)

@@ -1,6 +1,7 @@
 """doctor's rules work on data alone, so a recording replays listens, queue pair states and access too."""
 
 import re
+import shlex
 
 from support.doctor import DoctorTest
 from support.harness import BUILD, CTL, ROOT, ctl, ctl_json, run
@@ -147,6 +148,15 @@ class Nvmet(DoctorTest):
             host = failed_over().add_nvmet_port(address, subsystems=0)
             host.host["nvmet"]["is_saved"] = True
             self.assertEqual(self.only(host, NVMET, *ON_A_BOND)["commands"], [command])
+
+    def test_a_link_local_port_is_explained_on_its_own_netdev(self):
+        host = Recording("gpu-node-a").add_address("rail0", "fe80::9/64", "mlx5_0")
+        host.add_nvmet_port("fe80::9", subsystems=0).host["nvmet"]["ports"][0]["scope"] = host.link("rail1")["ifindex"]
+        command, = self.only(host, NVMET)["commands"]
+        self.assertEqual(shlex.split(command), ["rdma-mapctl", "explain", "fe80::9%rail1"])
+        # Without the scope, explain finds the address on rail0 and sees nothing wrong.
+        ctl(*self.replay(host), "explain", "fe80::9", status=0)
+        ctl(*self.replay(host), *shlex.split(command)[1:], status=1)
 
     def test_a_stranded_listener_is_reported_once(self):
         host = failed_over().add_listen("mlx5_0", "10.1.0.2", 4420, command="nvmet_rdma", kernel=True)
