@@ -3,15 +3,17 @@
 #include "kernel/providers.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <infiniband/verbs.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernel/nldev.h"
 #include "util/linkage.h"
 #include "util/loader.h"
+
+#define MAX_FILE_SIZE 65536
 
 /* The providers' names, indexed by enum rdma_driver_id. */
 static const char *const names[] = {
@@ -32,22 +34,57 @@ bool providers_are_inside(const char *path)
 	       loader_find_text((char[PATH_MAX]){ 0 }, path, "libibverbs: Warning: RLIMIT_MEMLOCK");
 }
 
-/* Tries each version of the provider. One that was built for another libibverbs fails to load. */
+const char *providers_from_environment(void)
+{
+	return getenv("RDMAV_DRIVERS") ? getenv("RDMAV_DRIVERS") : getenv("IBV_DRIVERS");
+}
+
+void providers_read_file(struct buffer *list, const char *path)
+{
+	struct buffer text = { 0 };
+	char name[1024];
+
+	buffer_read_file(&text, path, MAX_FILE_SIZE);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
+		if (sscanf(line, " driver %1023s", name) == 1)
+			buffer_add_text(buffer_next_item(list, ":"), name);
+	buffer_free(&text);
+}
+
+/* True if the provider's usual configuration file tells @library to load it, and nothing else. */
+static bool is_configured(const char *library, const char *name)
+{
+	struct buffer list = { 0 };
+	char directory[PATH_MAX];
+	char path[2 * PATH_MAX];
+
+	if (!loader_find_text(directory, library, PROVIDER_CONFIGURATION))
+		return false;
+	snprintf(path, sizeof(path), "%s/%s.driver", directory, name);
+	providers_read_file(&list, path);
+
+	const bool is_named = strcmp(buffer_text(&list), name) == 0;
+
+	buffer_free(&list);
+	return is_named;
+}
+
+/* Tries the file that libibverbs tries first. If this loads nothing, libibverbs does its search. */
 static void load(const char *name)
 {
 	char pattern[PATH_MAX];
+	char path[2 * PATH_MAX];
 	Dl_info library;
-	glob_t files = { 0 };
 
-	if (!dladdr((void *)ibv_open_device, &library) || !strrchr(library.dli_fname, '/'))
+	if (!dladdr((void *)ibv_open_device, &library) || !is_configured(library.dli_fname, name) ||
+	    !loader_find_text(pattern, library.dli_fname, "/" PROVIDER_PATTERN))
 		return;
-	snprintf(pattern, sizeof(pattern), "%.*s/libibverbs/lib%s-rdmav*.so",
-		 (int)(strrchr(library.dli_fname, '/') - library.dli_fname), library.dli_fname,
-		 name);
-	glob(pattern, 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		dlopen(files.gl_pathv[i], RTLD_NOW);
-	globfree(&files);
+
+	const char *gap = strstr(pattern, "%s");
+
+	snprintf(path, sizeof(path), "%.*s%s%s", (int)(gap - pattern), pattern, name,
+		 gap + strlen("%s"));
+	dlopen(path, RTLD_NOW);
 }
 
 void providers_preload(void)
@@ -56,7 +93,8 @@ void providers_preload(void)
 	struct nl_sock *socket = NULL;
 	nldev_list devices = { 0 };
 
-	if (linkage_is_static())
+	/* A provider that the environment names may take the place of the usual one. */
+	if (linkage_is_static() || providers_from_environment())
 		return;
 	nldev_list_devices(&socket, &devices, NULL, NULL);
 	ARRAY_FOR_EACH(device, devices) {

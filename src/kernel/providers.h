@@ -9,15 +9,26 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "util/buffer.h"
+
+/* libibverbs holds the paths that it was built with as texts, which contain these parts. */
+#define PROVIDER_PATTERN "lib%s-rdmav"
+#define PROVIDER_CONFIGURATION "/libibverbs.d"
+
 /* True if the program at @path was linked with its own copy of libibverbs, and is not this one. */
 bool providers_are_inside(const char *path);
 
 /* Returns the name of the provider for an enum rdma_driver_id, or NULL if it is not known. */
 const char *providers_name(int32_t driver);
 
+/* Returns the providers that the environment adds to the configured ones, or NULL. */
+const char *providers_from_environment(void);
+/* Appends the providers that the configuration file @path names, separated by colons. */
+void providers_read_file(struct buffer *list, const char *path);
+
 /*
- * Loads the providers of this host's devices, if they can be found. This ignores the configuration
- * of libibverbs, so do not use it in a program that reports what other programs can open.
+ * Loads the providers of this host's devices. It loads only those that libibverbs is configured to
+ * load, and from the same files, so this process can open the same devices as any other.
  */
 void providers_preload(void);
 

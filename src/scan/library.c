@@ -21,9 +21,6 @@
 #define LIBRARY "libibverbs.so.1"
 #define MAX_TEXT_SIZE 65536
 
-/* libibverbs holds the paths that it was built with as texts, which contain these parts. */
-#define PROVIDER_PATTERN "lib%s-rdmav"
-#define CONFIGURATION "/libibverbs.d"
 /* The symbols between libibverbs and its providers have this version, followed by a number. */
 #define PRIVATE_VERSION "IBVERBS_PRIVATE_"
 
@@ -74,24 +71,15 @@ static bool is_provider(const struct library_search *search, const char *name)
 /* Appends the providers that libibverbs is told to load, separated by colons. */
 static void list_configured(struct buffer *names, const char *directory)
 {
-	const char *variable =
-		getenv("RDMAV_DRIVERS") ? getenv("RDMAV_DRIVERS") : getenv("IBV_DRIVERS");
+	const char *variable = providers_from_environment();
 	char pattern[PATH_MAX + 8];
 	glob_t files = { 0 };
 
 	buffer_add_text(names, variable ? variable : "");
 	snprintf(pattern, sizeof(pattern), "%s/*", directory);
 	glob(pattern, 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc; i++) {
-		struct buffer text = { 0 };
-		char name[1024];
-
-		buffer_read_file(&text, files.gl_pathv[i], MAX_TEXT_SIZE);
-		for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
-			if (sscanf(line, " driver %1023s", name) == 1)
-				buffer_add_text(buffer_next_item(names, ":"), name);
-		buffer_free(&text);
-	}
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		providers_read_file(names, files.gl_pathv[i]);
 	globfree(&files);
 }
 
@@ -119,7 +107,7 @@ static enum host_library judge_provider(struct library_search *search, const cha
 		return conclude(search, HOST_LIBRARY_UNSURE,
 				"The provider for its driver is not known to rdma-mapctl.");
 	if (!loader_find_text(pattern, library, PROVIDER_PATTERN) ||
-	    !loader_find_text(configuration, library, CONFIGURATION))
+	    !loader_find_text(configuration, library, PROVIDER_CONFIGURATION))
 		return conclude(search, HOST_LIBRARY_UNSURE,
 				"%.160s does not show where it looks for providers.", library);
 

@@ -146,6 +146,21 @@ class ThreeRails(LabTest):
             Path("/dev/infiniband", path.parent.name).chmod(
                 0o666 if path.read_text().strip() in names else 0o600)
 
+    def test_exec_loads_only_the_providers_in_use(self):
+        def loaded(**variables):
+            done = ctl("exec", "nccl", "--", "printenv", "NCCL_IB_HCA", env={"LD_DEBUG": "files", **variables})
+            self.assertEqual(done.stdout, "=r0:1,r1:1,r2:1\n")
+            return set(re.findall(r"lib(\w+)-rdmav", done.stderr))
+
+        self.assertEqual(loaded(), {"rxe"})
+        self.assertLess({"rxe", "siw"}, loaded(RDMAV_DRIVERS="siw"))
+
+    def test_a_provider_that_is_installed_but_not_configured(self):
+        (empty := self.tmp / "rxe.driver").write_text("# driver rxe\n")
+        without = ("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/libibverbs.d/rxe.driver && exec "$@"', empty)
+        self.assertNotIn("r0", run(*without, "ibv_devices", status=None).stdout)
+        self.assertEqual(ctl_json("env", "nccl", prefix=without, status=1)["reason"], "no-verbs-access")
+
     def test_a_caller_that_can_open_less_than_the_daemon(self):
         self.open_to_all("r1")
         daemon = self.start_daemon()

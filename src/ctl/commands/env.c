@@ -7,6 +7,7 @@
 #include "ctl/common/question.h"
 #include "ctl/common/toward.h"
 #include "ctl/output/writer.h"
+#include "kernel/providers.h"
 #include "query/fields.h"
 #include "scan/library.h"
 
@@ -126,6 +127,8 @@ static int make_plan(struct env *env)
 	struct job_plan *plan = &env->plan;
 	int status = read_consumers(env);
 
+	if (!status && !source->replay)
+		providers_preload();
 	status = status ? status : source_survey(source);
 	status = status ? status : read_question(env);
 	if (status)
