@@ -13,7 +13,7 @@ static: $(BUILD)/static/rdma-mapctl $(BUILD)/static/LICENSES
 
 # glibc warns of every function that might load a module, so the linker is heard only if it fails.
 $(BUILD)/static/rdma-mapctl: $(call objects,ctl $(ENGINES) ulp static) $(COMMON)
-	$(call link_program,-static-pie -s -Xlinker --wrap=sd_journal_sendv \
+	$(call link_program,-static-pie -s \
 		-Xlinker -Map=$(BUILD)/obj/static.map -Xlinker --start-group $(STATIC_LIBS) -lm -pthread \
 		-Xlinker --end-group >$(BUILD)/obj/static.log 2>&1 || { cat $(BUILD)/obj/static.log; \
 		echo 'This needs static libraries. Debian has them: build it there.'; false; } >&2)

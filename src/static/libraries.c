@@ -5,10 +5,8 @@
  */
 #define RDMA_STATIC_PROVIDERS all
 
-#include <errno.h>
 #include <infiniband/verbs.h>
 #include <nss.h>
-#include <sys/uio.h>
 
 #include "util/linkage.h"
 
@@ -20,14 +18,4 @@ __attribute__((constructor)) static void use_what_is_linked_in(void)
 {
 	ibv_static_providers(NULL, &verbs_provider_all, NULL);
 	__nss_configure_lookup("hosts", "files dns");
-}
-
-/* libsystemd has no static library. Only the daemons write to the journal, so a stub is enough. */
-int without_journal(const struct iovec *fields, int count) __asm__("__wrap_sd_journal_sendv");
-
-int without_journal(const struct iovec *fields, int count)
-{
-	(void)fields;
-	(void)count;
-	return -ENOSYS;
 }

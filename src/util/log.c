@@ -53,14 +53,6 @@ bool log_is_wanted(int priority)
 	return priority != LOG_DEBUG || log_verbose;
 }
 
-bool log_is_due(int64_t *next)
-{
-	if (clock_now() < *next)
-		return false;
-	*next = clock_now() + 10 * SECOND;
-	return true;
-}
-
 /*
  * Appends a field to an entry and returns the entry's new size. An entry is a series of journal
  * fields, each ended by NUL, with the message first.

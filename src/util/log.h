@@ -11,6 +11,8 @@
 #include <stdint.h>
 #include <syslog.h>
 
+#include "util/clock.h"
+
 struct log_field {
 	const char *name; /* a journal field, in upper case */
 	const char *value;
@@ -26,11 +28,19 @@ struct log_field {
 void log_open(const char *program, bool verbose);
 
 bool log_is_wanted(int priority);
+
 /*
  * Limits the rate of a message that other processes can trigger: returns true at most once in 10 s.
- * *@next holds the state, and starts at 0.
+ * *@next holds the state, and starts at 0. This is inline so that rdma-mapctl can use it without
+ * loading libsystemd.
  */
-bool log_is_due(int64_t *next);
+static inline bool log_is_due(int64_t *next)
+{
+	if (clock_now() < *next)
+		return false;
+	*next = clock_now() + 10 * SECOND;
+	return true;
+}
 
 /* Logs one line, with control characters escaped. @priority is a syslog level. */
 void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
