@@ -43,7 +43,7 @@ struct host_link {
 	int32_t bond_mode;
 	int32_t bond_active; /* the active member, in the modes that have one */
 	int32_t vrf_table;
-	int32_t arp_ignore;  /* a detail */
+	int32_t arp_ignore;  /* activity */
 	bool parent_foreign; /* the parent's ifindex belongs to another namespace */
 	bool up;
 	bool carrier;
@@ -187,11 +187,11 @@ struct host_device {
 	char board_id[32];     /* the card's model, as its firmware names it */
 	char part_number[64];  /* from the card's vital product data (VPD) */
 	char description[128]; /* from the VPD */
-	int32_t pcie_speed;    /* the speed of the card's PCIe link, in MT/s */
+	/* Activity. */
+	int32_t pcie_speed; /* the speed of the card's PCIe link, in MT/s */
 	int32_t pcie_width;
 	int32_t pcie_max_speed; /* what the card could do */
 	int32_t pcie_max_width;
-	/* Activity. */
 	bool soft_roce;	  /* meaningful only with host.has_qp_states */
 	bool has_listens; /* the list below is complete */
 	ARRAY(struct host_listen) listens;
@@ -243,7 +243,6 @@ struct host {
 	struct rails_declaration rails;	   /* from the host's configuration, not from the kernel */
 	/* Details. */
 	bool has_details;
-	int32_t arp_ignore_all;
 	ARRAY(struct host_rule) rules;
 	ARRAY(struct host_pci) pci_devices;
 	bool has_routes;
@@ -252,6 +251,7 @@ struct host {
 	int32_t memlock_max_kib;	 /* its hard limit */
 	int32_t peer_memory;		 /* 1 if a module for GPU peer memory is loaded, else 0 */
 	/* Activity. */
+	int32_t arp_ignore_all;
 	struct host_bridges bridges;
 	struct host_nvmet nvmet;
 	bool has_qp_states;	/* soft_roce and gsi_state were asked for */

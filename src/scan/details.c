@@ -72,7 +72,6 @@ static void read_card(struct host_device *device)
 {
 	sysfs_read(device->board_id, sizeof(device->board_id), SYSFS_DEVICES "/%s/board_id",
 		   device->name);
-	scan_pcie_link(device);
 	ARRAY_FOR_EACH(port, device->ports)
 		if (port->transport == RDMAMAP_TRANSPORT_ROCE && !host_port_lacks_roce(port))
 			read_cm_gid_type(device->name, port);
@@ -80,7 +79,6 @@ static void read_card(struct host_device *device)
 
 int scan_details(struct host *host, struct error *error)
 {
-	const int32_t for_all = sysfs_number(ARP_IGNORE, "all");
 	int err = scan_rules(host);
 
 	if (err)
@@ -92,9 +90,6 @@ int scan_details(struct host *host, struct error *error)
 	err = scan_pci_tree(host);
 	if (err)
 		return error_wrap(error, err, "cannot read the PCI tree");
-	host->arp_ignore_all = for_all < 0 ? 0 : for_all;
-	ARRAY_FOR_EACH(link, host->links)
-		link->arp_ignore = sysfs_number(ARP_IGNORE, link->name);
 	ARRAY_FOR_EACH(device, host->devices)
 		read_card(device);
 	/* A daemon looks at these only now and then. */
@@ -205,16 +200,28 @@ static void try_rdma_cm(struct host *host)
 		close(fd);
 }
 
+static void read_arp_settings(struct host *host)
+{
+	const int32_t for_all = sysfs_number(ARP_IGNORE, "all");
+
+	host->arp_ignore_all = for_all < 0 ? 0 : for_all;
+	ARRAY_FOR_EACH(link, host->links)
+		link->arp_ignore = sysfs_number(ARP_IGNORE, link->name);
+}
+
 void scan_activity(struct host *host)
 {
+	read_arp_settings(host);
 	scan_nvmet_ports(host);
 	if (!host->devices.count)
 		return;
 	read_listens(host);
 	scan_flaps(host);
 	scan_bridges(host);
-	ARRAY_FOR_EACH(device, host->devices)
+	ARRAY_FOR_EACH(device, host->devices) {
+		scan_pcie_link(device);
 		read_gsi_states(device);
+	}
 	host->has_qp_states = true;
 	try_rdma_cm(host);
 	scan_library(host, NULL);

@@ -10,10 +10,10 @@
 int scan_details(struct host *host, struct error *error);
 
 /*
- * Reads what host.h marks as activity: the listens, nvmet's ports, the kernel's counts of outages,
- * what the PCI bridges redirect, the GSI queue pairs of soft-RoCE ports, and whether the caller can
- * open rdma_cm. Call scan_details() first. This cannot fail: what cannot be read is marked as
- * missing.
+ * Reads what host.h marks as activity: the ARP settings, the PCIe links, the listens, nvmet's
+ * ports, the kernel's counts of outages, what the PCI bridges redirect, the GSI queue pairs of
+ * soft-RoCE ports, and whether the caller can open rdma_cm. Call scan_details() first. This cannot
+ * fail: what cannot be read is marked as missing.
  */
 void scan_activity(struct host *host);
 

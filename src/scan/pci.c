@@ -8,6 +8,7 @@
 
 #include "scan/parts.h"
 #include "util/buffer.h"
+#include "util/text.h"
 
 #define PCIE_MAX_LANES 32
 #define NVIDIA_GPUS "/proc/driver/nvidia/gpus"
@@ -45,6 +46,19 @@ static bool is_hidden_gpu(const char *address)
 	return access(path, R_OK) < 0;
 }
 
+/* The directory is a link into the tree, and reading it takes one call where realpath() takes ten.
+ */
+static bool read_path(struct host_pci *device, const char *directory)
+{
+	char target[PATH_MAX] = "";
+	const char *root =
+		readlink(directory, target, sizeof(target) - 1) < 0 ? NULL : strstr(target, "/pci");
+
+	if (root)
+		TEXT_COPY(device->path, root + 1);
+	return root;
+}
+
 static int add_pci_device(struct host *host, const char *name)
 {
 	char directory[PATH_MAX];
@@ -58,8 +72,8 @@ static int add_pci_device(struct host *host, const char *name)
 	device.numa_node = sysfs_number("%s/numa_node", directory);
 	device.vendor = sysfs_number("%s/vendor", directory);
 	device.hidden = device.class_code >> 16 == 0x03 && is_hidden_gpu(name);
-	sysfs_pci_place(directory, device.address, device.path);
-	return device.address[0] ? ARRAY_APPEND(host->pci_devices, device) : 0;
+	TEXT_COPY(device.address, name);
+	return read_path(&device, directory) ? ARRAY_APPEND(host->pci_devices, device) : 0;
 }
 
 int scan_pci_tree(struct host *host)
@@ -71,7 +85,7 @@ int scan_pci_tree(struct host *host)
 	if (!directory)
 		return 0;
 	for (const struct dirent *entry; !err && (entry = readdir(directory));)
-		err = add_pci_device(host, entry->d_name);
+		err = entry->d_name[0] == '.' ? 0 : add_pci_device(host, entry->d_name);
 	closedir(directory);
 	return err;
 }
