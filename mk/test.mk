@@ -61,7 +61,7 @@ lab:
 	@tests/lab/labvm shell tests/lab/playground $(abspath $(BUILD))
 
 bench:
-	@scripts/need-packages build test lab
+	@scripts/need-packages build test lab bench
 	+$(Q)$(SUBMAKE) -s tools
 	tests/bench/run $(BENCH)
 

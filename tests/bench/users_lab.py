@@ -1,26 +1,15 @@
 """What rdma-mapctl users costs at 1,000 queue pairs, against iproute2's rdma."""
 
-import os
 import shutil
 import signal
 import statistics
-import time
-from typing import Any
 
-from support.figures import report
-from support.harness import BUILD, CTL, ctl_json, wait_for, words
+from support.figures import report, seconds
+from support.harness import BUILD, CTL, ctl_json, wait_for
 from support.network import LabTest, ip, rdma, veth
 
 QUEUE_PAIRS = 1000
 ROUNDS = 15
-
-
-def seconds(*command: Any) -> float:
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    start = time.monotonic()
-    status = os.waitpid(os.posix_spawn(command[0], words(command), os.environ, file_actions=quiet), 0)[1]
-    assert status == 0, command
-    return time.monotonic() - start
 
 
 class Users(LabTest):
@@ -38,14 +27,12 @@ class Users(LabTest):
             rows = [row for row in ctl_json(*command[1:])["users"] if (row["command"], row["kind"]) == (program, kind)]
             self.assertGreaterEqual(sum(row["count"] for row in rows), QUEUE_PAIRS)
         show = (shutil.which("rdma"), "resource", "show")
-        commands = (users, direct_users, show, (*show, "qp"), (*show, "cm_id"))
-        ours, direct, totals, qps, ids = (
+        commands = (users, direct_users, (*show, "qp"), (*show, "cm_id"))
+        ours, direct, qps, ids = (
             statistics.median(times) * 1000
             for times in zip(*([seconds(*command) for command in commands] for _ in range(ROUNDS))))
         report(f"users / rdma resource show qp, {name}", ours / qps, "at most 2",
                f"{ours:.0f} ms against {qps:.0f} ms; show cm_id: {ids:.0f} ms; users --direct: {direct:.0f} ms")
-        report(f"users / rdma resource show, which prints only totals, {name}", ours / totals, "at most 2",
-               f"{ours:.0f} ms against {totals:.0f} ms")
 
     def test_queue_pairs(self):
         self.assertEqual(self.spawn(BUILD / "tests/bench/queue_pairs", QUEUE_PAIRS).line(200), "ready")

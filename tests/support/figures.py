@@ -1,11 +1,13 @@
 """Prints the figures of benchmarks. A benchmark fails on a wrong result, but never for being slow."""
 
+import os
 import statistics
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Iterable
 
-from support.harness import run
+from support.harness import run, words
 
 
 def report(name: str, value: object, target: str = "", detail: str = "") -> None:
@@ -42,6 +44,15 @@ def process_figure(pid: int, name: str) -> int:
 
 def processor_seconds(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def seconds(*command: Any) -> float:
+    """Times a command that must succeed. Its first word is a path, and its output is thrown away."""
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    start = time.monotonic()
+    status = os.waitpid(os.posix_spawn(command[0], words(command), os.environ, file_actions=quiet), 0)[1]
+    assert status == 0, command
+    return time.monotonic() - start
 
 
 def instructions(*command: Any, within: str = "", **run_options: Any) -> int:
