@@ -48,11 +48,12 @@ bool doctor_is_peer(const struct rail_port *port, const struct rail_port *other)
 {
 	if (port == other || !port_works(other) || port->kind != other->kind)
 		return false;
-	if (doctor_share_subnet(port, other))
-		return true;
-	if (port->fabric && port->fabric == other->fabric && port->role != other->role)
-		return false;
-	return port_is_like(port, other) && port_shares_network(port, other);
+
+	const bool is_set_apart =
+		port->fabric && port->fabric == other->fabric && port->role != other->role;
+
+	return (!is_set_apart && port_is_like(port, other) && port_shares_network(port, other)) ||
+	       doctor_share_subnet(port, other);
 }
 
 static bool works(const void *port)
