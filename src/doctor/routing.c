@@ -27,7 +27,7 @@ struct subnet_rail {
 
 typedef ARRAY(struct subnet_rail) subnet_rail_list;
 
-struct subnet {
+struct subnet_members {
 	const struct subnet_rail *items;
 	size_t count;
 	int32_t *last_table; /* the last routing table that was suggested, for any subnet */
@@ -54,7 +54,7 @@ static int compare_rails(const void *left, const void *right)
 				  : COMPARE(a->rank, b->rank);
 }
 
-static bool spans_ports(const struct subnet *subnet)
+static bool spans_ports(const struct subnet_members *subnet)
 {
 	ARRAY_FOR_EACH(rail, *subnet)
 		if (!answer_same_port(rail->answer, subnet->items[0].answer))
@@ -191,7 +191,7 @@ static bool ignores_arp(const struct host *host, const struct subnet_rail *rail)
 typedef bool (*rail_test)(const struct host *host, const struct subnet_rail *rail);
 
 /* Adds a finding that names the rails that fail @test, if there are any. */
-static struct finding *report_unless(struct doctor *doctor, const struct subnet *subnet,
+static struct finding *report_unless(struct doctor *doctor, const struct subnet_members *subnet,
 				     rail_test test, const char *lack)
 {
 	struct finding *finding = NULL;
@@ -222,7 +222,7 @@ static int32_t free_table(const struct host *host, int32_t table)
 	return table;
 }
 
-static void check_routing(struct doctor *doctor, const struct subnet *subnet)
+static void check_routing(struct doctor *doctor, const struct subnet_members *subnet)
 {
 	struct finding *finding = report_unless(doctor, subnet, has_own_table,
 						"no source rule picks a table of its own for");
@@ -261,7 +261,7 @@ static void advise_on_arp(struct finding *finding)
 					    "net.ipv4.conf.all.arp_announce=2\n");
 }
 
-static void check_arp(struct doctor *doctor, const struct subnet *subnet)
+static void check_arp(struct doctor *doctor, const struct subnet_members *subnet)
 {
 	if (subnet->items[0].network.family != AF_INET)
 		return;
@@ -328,7 +328,7 @@ static subnet_rail_list list_subnet_rails(struct doctor *doctor)
 
 /* Calls @check for each subnet that several ports share, or else for each that only one has. */
 static void check_subnets(struct doctor *doctor, const subnet_rail_list *rails, bool is_shared,
-			  void (*check)(struct doctor *doctor, const struct subnet *subnet))
+			  void (*check)(struct doctor *doctor, const struct subnet_members *subnet))
 {
 	int32_t table = FIRST_SUGGESTED_TABLE - 1;
 
@@ -337,7 +337,7 @@ static void check_subnets(struct doctor *doctor, const subnet_rail_list *rails, 
 		       compare_subnets(&rails->items[start], &rails->items[end]) == 0)
 			end++;
 
-		const struct subnet subnet = { &rails->items[start], end - start, &table };
+		const struct subnet_members subnet = { &rails->items[start], end - start, &table };
 
 		if (spans_ports(&subnet) == is_shared)
 			check(doctor, &subnet);
@@ -400,7 +400,7 @@ static int mark_shared_partitions(subnet_rail_list *rails)
 }
 
 /* An IPoIB partition is one broadcast domain, whatever its IP subnets are. */
-static void check_partition(struct doctor *doctor, const struct subnet *subnet)
+static void check_partition(struct doctor *doctor, const struct subnet_members *subnet)
 {
 	ARRAY_FOR_EACH(rail, *subnet) {
 		if (!rail->shares_partition || ignores_arp(doctor->host, rail))
