@@ -144,22 +144,45 @@ static void check_model(struct inventory *inventory, struct subnet *subnet)
 	subnet_check_properties(inventory, subnet, IN_MODEL);
 }
 
-/* Moves the best attachment of each active port to the front, and returns their number. */
-static size_t gather_ports(struct attachment *items, size_t count)
+static bool is_counted(const void *attachment)
 {
+	return attachment_counts(attachment);
+}
+
+static int compare_ports(const void *left, const void *right)
+{
+	const struct attachment *a = left;
+	const struct attachment *b = right;
+
+	if (a->node != b->node)
+		return COMPARE(a->node, b->node);
+	if (a->ibdev_index != b->ibdev_index)
+		return COMPARE(a->ibdev_index, b->ibdev_index);
+	return COMPARE(a->port, b->port);
+}
+
+/* Moves the best attachment of each active port to the front, and returns their number. */
+static size_t gather_ports(struct inventory *inventory, struct attachment *items, size_t count)
+{
+	struct sorted counted;
 	size_t ports = 0;
 
+	inventory->findings->failed |= sorted_build(&counted, items, count, sizeof(*items),
+						    is_counted, compare_ports) != 0;
+	for (size_t i = 0; i < count; i++)
+		items[i].leads_port = false;
+	for (struct sorted rest = counted; rest.count;)
+		((struct attachment *)sorted_take_group(&rest, compare_ports).items[0])
+			->leads_port = true;
+	sorted_free(&counted);
 	for (size_t i = 0; i < count; i++) {
-		const struct attachment candidate = items[i];
-		bool wanted = attachment_counts(&candidate);
+		if (!items[i].leads_port)
+			continue;
 
-		for (size_t known = 0; wanted && known < ports; known++)
-			wanted = items[known].ibdev_index != candidate.ibdev_index ||
-				 items[known].port != candidate.port;
-		if (wanted) {
-			items[i] = items[ports];
-			items[ports++] = candidate;
-		}
+		const struct attachment leader = items[i];
+
+		items[i] = items[ports];
+		items[ports++] = leader;
 	}
 	return ports;
 }
@@ -202,7 +225,7 @@ static void check_part(struct checker *checker, const struct check_pass *pass,
 		end = run_end(items, count, sizeof(*items), start, attachment_compare_nodes);
 		*host = (struct presence){ &inventory->nodes.items[items[start].node],
 					   &items[start],
-					   gather_ports(&items[start], end - start) };
+					   gather_ports(inventory, &items[start], end - start) };
 		checker->counts[subnet.hosts.count - 1] = host->count;
 		subnet.active_hosts += host->count > 0;
 	}
@@ -233,18 +256,6 @@ static void run_pass(struct checker *checker, struct check_pass pass)
 		end = run_end(all, count, sizeof(*all), start, pass.compare);
 		check_part(checker, &pass, &all[start], end - start);
 	}
-}
-
-static int compare_ports(const void *left, const void *right)
-{
-	const struct attachment *a = left;
-	const struct attachment *b = right;
-
-	if (a->node != b->node)
-		return COMPARE(a->node, b->node);
-	if (a->ibdev_index != b->ibdev_index)
-		return COMPARE(a->ibdev_index, b->ibdev_index);
-	return COMPARE(a->port, b->port);
 }
 
 /*

@@ -68,30 +68,29 @@ static struct attachment *attach(struct inventory *inventory, const struct surve
 	return added;
 }
 
-static bool has_gateway(const struct host *host, const struct attachment *added)
+static bool is_compared(const struct ip_address *address)
 {
-	ARRAY_FOR_EACH(route, host->routes)
-		if (route->ifindex == added->ifindex && route->gateway.family &&
-		    route->destination.family == added->address.family)
-			return true;
-	return false;
+	return address->family && !ip_is_link_local(address) && !ip_is_loopback(address);
 }
 
-/* Answers come best first, so @added is primary unless an earlier one has its netdev and subnet. */
-static bool is_primary(const struct inventory *inventory, const struct attachment *added)
+/* True if @answer is on a port, and is the best such answer of its netdev in the subnet @link. */
+static bool is_primary(const struct snapshot *map, const struct rdmamap_answer *answer,
+		       const struct range *link)
 {
-	if (!added->device[0])
-		return false;
-	for (size_t i = inventory->attachments.count - 1; i--;) {
-		const struct attachment *better = &inventory->attachments.items[i];
+	const struct lookup on_ports = { .filter = { .netdev = answer->netdev,
+						     .ifindex = answer->ifindex,
+						     .flags = RDMAMAP_ANY_STATE } };
 
-		if (better->node != added->node)
-			break;
-		if (better->is_primary && better->ifindex == added->ifindex &&
-		    memcmp(&better->link, &added->link, sizeof(added->link)) == 0)
-			return false;
+	if (!answer->device[0])
+		return false;
+	LOOKUP_FOR_EACH(other, map, &on_ports) {
+		const struct ip_address address = answer_address(other);
+
+		if (is_compared(&address) && other->prefix_len == answer->prefix_len &&
+		    ip_in_subnet(&address, &link->network, link->prefix_len))
+			return other == answer;
 	}
-	return true;
+	return false;
 }
 
 /* Moves @added into the first range of --subnet that holds it. */
@@ -114,7 +113,7 @@ static bool add_addresses(struct inventory *inventory, const struct survey *surv
 	LOOKUP_FOR_EACH(answer, survey->map, &lookup_everything) {
 		const struct ip_address address = answer_address(answer);
 
-		if (!address.family || ip_is_link_local(&address) || ip_is_loopback(&address))
+		if (!is_compared(&address))
 			continue;
 
 		struct attachment *added = attach(inventory, survey, answer);
@@ -123,8 +122,8 @@ static bool add_addresses(struct inventory *inventory, const struct survey *surv
 			return false;
 		added->address = address;
 		added->subnet = added->link = range_around(&address, answer->prefix_len);
-		added->is_primary = is_primary(inventory, added);
-		added->has_gateway = added->is_primary && has_gateway(survey->host, added);
+		added->is_primary = is_primary(survey->map, answer, &added->link);
+		added->has_gateway = added->is_primary && survey_route_beyond(survey, answer, true);
 		apply_joined_ranges(inventory, added);
 		if (added->is_primary && *attachment_write_place(added, place))
 			buffer_add_text(buffer_next_item(&node->places, ","), place);
@@ -186,12 +185,10 @@ static bool add_attachments(struct inventory *inventory, const struct survey *su
 /* A job uses one address of each rail. For a lost rail, that is the one that it would have used. */
 static bool is_on_rail(const struct attachment *each, const struct rail_port *port)
 {
-	const struct rdmamap_answer *used = port->role == ROLE_RAIL ? port->answer : port->fault;
-
-	if ((port->role != ROLE_RAIL && port->role != ROLE_LOST) ||
-	    each->ibdev_index != port->best->ibdev_index || each->port != port->best->port)
+	if (!port || !port_is_rail_or_lost(port))
 		return false;
 
+	const struct rdmamap_answer *used = port->role == ROLE_RAIL ? port->answer : port->fault;
 	const struct ip_address address = answer_address(used);
 
 	return !each->address.family ||
@@ -201,9 +198,8 @@ static bool is_on_rail(const struct attachment *each, const struct rail_port *po
 
 static void set_aside(struct attachment *each, const struct rails *rails)
 {
-	each->is_aside = true;
-	ARRAY_FOR_EACH(port, rails->ports)
-		each->is_aside &= !is_on_rail(each, port);
+	each->is_aside =
+		!is_on_rail(each, ports_find(&rails->ports, each->ibdev_index, each->port));
 }
 
 /*

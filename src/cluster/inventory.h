@@ -93,6 +93,7 @@ struct attachment {
 	bool is_covered;   /* it was compared with another host's, or a finding says why not */
 	bool is_closed;	   /* the user who made the recording cannot open its device */
 	bool is_classless; /* it is known to lack a class of the kind that another host has */
+	bool leads_port;   /* in the present pass, it is the best one of an active port */
 	bool is_aside;	   /* only rails are compared, and a job would not use this */
 	char device[RDMAMAP_DEVICE_SIZE];
 	char netdev[RDMAMAP_NETDEV_SIZE];

@@ -33,7 +33,7 @@ static const struct rail_port *full_table_of(const struct doctor *doctor,
 static bool is_on_dead_port(const struct doctor *doctor, const struct rdmamap_answer *answer)
 {
 	const struct rail_port *port =
-		answer->device[0] ? survey_find(doctor->survey, &doctor->ports, answer) : NULL;
+		ports_find(&doctor->ports, answer->ibdev_index, answer->port);
 
 	return port && (answer->port_state == RDMAMAP_PORT_DOWN ||
 			(answer->transport != RDMAMAP_TRANSPORT_IB && port->own &&

@@ -286,21 +286,26 @@ static int compare_with_number(const void *key, const void *item)
 						     : COMPARE(number->port, port->port->number);
 }
 
+struct rail_port *ports_find(const port_list *ports, int32_t device, int32_t port)
+{
+	const struct port_number number = { device, port };
+
+	return ports->count ? bsearch(&number, ports->items, ports->count, sizeof(*ports->items),
+				      compare_with_number)
+			    : NULL;
+}
+
 struct rail_port *survey_find(const struct survey *survey, const port_list *ports,
 			      const struct rdmamap_answer *answer)
 {
-	const struct host_link *link =
-		answer->device[0] ? NULL : host_find_link(survey->host, answer->ifindex);
+	if (answer->device[0])
+		return ports_find(ports, answer->ibdev_index, answer->port);
+
+	const struct host_link *link = host_find_link(survey->host, answer->ifindex);
 	const struct stack_path *path = link ? stack_best_path(&survey->stack, link) : NULL;
 
-	if (!ports->count || (!answer->device[0] && (!path || path->excluded)))
-		return NULL;
-
-	const struct port_number number = { path ? path->device->index : answer->ibdev_index,
-					    path ? path->port->number : answer->port };
-
-	return bsearch(&number, ports->items, ports->count, sizeof(*ports->items),
-		       compare_with_number);
+	return path && !path->excluded ? ports_find(ports, path->device->index, path->port->number)
+				       : NULL;
 }
 
 bool survey_is_orphan(const struct survey *survey, const struct rdmamap_answer *answer)

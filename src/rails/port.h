@@ -87,6 +87,9 @@ struct rail_port {
 
 typedef ARRAY(struct rail_port) port_list;
 
+/* Finds a port by its device's index and its number. @ports must be in the order of the survey. */
+struct rail_port *ports_find(const port_list *ports, int32_t device, int32_t port);
+
 /* Every port of a host. The host and the map must outlive it. */
 struct survey {
 	const struct host *host;
@@ -101,8 +104,8 @@ struct survey {
 int survey_take(struct survey *survey, const struct host *host, const struct snapshot *map);
 void survey_free(struct survey *survey);
 /*
- * Finds the port of @answer in @ports, which must be in the order of the survey. Without a device,
- * it finds the port below the answer's netdev.
+ * Like ports_find(), for the port of @answer. Without a device, it finds the port below the
+ * answer's netdev.
  */
 struct rail_port *survey_find(const struct survey *survey, const port_list *ports,
 			      const struct rdmamap_answer *answer);

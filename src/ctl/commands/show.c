@@ -57,9 +57,8 @@ static const struct rdmamap_answer **find_best_answers(const struct survey *surv
 		calloc(survey->ports.count + 1, sizeof(const struct rdmamap_answer *));
 
 	ARRAY_FOR_EACH(answer, *answers) {
-		const struct rail_port *port = all && answer->device[0]
-						       ? survey_find(survey, &survey->ports, answer)
-						       : NULL;
+		const struct rail_port *port =
+			all ? ports_find(&survey->ports, answer->ibdev_index, answer->port) : NULL;
 		const struct rdmamap_answer **best = port ? &all[port - survey->ports.items] : NULL;
 
 		if (best && (!*best || is_better(answer, *best)))
