@@ -2,12 +2,37 @@
 /* The helpers that several files of doctor's rules share. */
 #include "doctor/context.h"
 
+static int compare_with_name(const void *lost, const void *name)
+{
+	return strcmp(((const struct lost_rail *)lost)->name, name);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return compare_with_name(a, ((const struct lost_rail *)b)->name);
+}
+
 struct lost_rail *doctor_find_lost(const struct doctor *doctor, const char *name)
 {
+	struct sorted found = sorted_find(doctor->lost_by_name, name, compare_with_name);
+
+	return sorted_take(&found);
+}
+
+int doctor_sort_lost(struct doctor *doctor)
+{
+	size_t kept = 0;
+
+	if (SORTED_BUILD(&doctor->lost_by_name, doctor->lost, NULL, compare_names))
+		return -ENOMEM;
 	ARRAY_FOR_EACH(lost, doctor->lost)
-		if (strcmp(lost->name, name) == 0)
-			return lost;
-	return NULL;
+		lost->is_repeated = doctor_find_lost(doctor, lost->name) != lost;
+	sorted_free(&doctor->lost_by_name);
+	ARRAY_FOR_EACH(lost, doctor->lost)
+		if (!lost->is_repeated)
+			doctor->lost.items[kept++] = *lost;
+	doctor->lost.count = kept;
+	return SORTED_BUILD(&doctor->lost_by_name, doctor->lost, NULL, compare_names);
 }
 
 void doctor_mark_if_lost(struct doctor *doctor, struct finding *finding, const char *name)

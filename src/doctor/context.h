@@ -14,6 +14,7 @@ struct lost_rail {
 	char name[LIST_MEMBER_SIZE];
 	char target[LIST_MEMBER_SIZE]; /* what to pass to explain; empty if the rail is missing */
 	struct rdmamap_why why;	       /* its reason, and the fix */
+	bool is_repeated;	       /* an earlier entry has the same name */
 	bool is_reported; /* the finding for its cause has said that the rail is lost */
 };
 
@@ -33,6 +34,7 @@ struct doctor {
 	bool has_working_port;
 	client_list clients; /* every consumer, with the job's environment */
 	ARRAY(struct lost_rail) lost;
+	struct sorted lost_by_name;
 	struct findings *findings;
 	const char *id; /* the id of the finding whose rule is running */
 };
@@ -47,6 +49,8 @@ enum doctor_data {
 /* Adds a finding with the id of the running rule. The other arguments are as for finding_add(). */
 #define doctor_add(doctor, ...) finding_add((doctor)->findings, (doctor)->id, __VA_ARGS__)
 
+/* Keeps the first lost rail of each name, and fills in lost_by_name. Returns 0 or -ENOMEM. */
+int doctor_sort_lost(struct doctor *doctor);
 /* Returns NULL unless the port or target of that name is a lost rail. */
 struct lost_rail *doctor_find_lost(const struct doctor *doctor, const char *name);
 /*

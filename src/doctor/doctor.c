@@ -42,8 +42,7 @@ static void add_lost(struct doctor *doctor, const char *name, const char *target
 
 	TEXT_COPY(lost.target, target);
 	TEXT_COPY(lost.name, name);
-	if (!doctor_find_lost(doctor, name))
-		doctor->findings->failed |= ARRAY_APPEND(doctor->lost, lost) != 0;
+	doctor->findings->failed |= ARRAY_APPEND(doctor->lost, lost) != 0;
 }
 
 static void collect_lost(struct doctor *doctor, const struct rails *rails)
@@ -109,7 +108,7 @@ static int prepare(struct doctor *doctor, const struct doctor_input *input, stru
 	collect_lost(doctor, &doctor->rails);
 	ARRAY_FOR_EACH(client, doctor->clients)
 		collect_own_lost(doctor, client);
-	return 0;
+	return doctor_sort_lost(doctor);
 }
 
 /* Returns false if the rule lacked some of its data. */
@@ -205,6 +204,7 @@ int doctor_run(struct doctor_result *result, const struct doctor_input *input)
 	}
 	rails_free(&doctor.rails);
 	clients_free(&doctor.clients);
+	sorted_free(&doctor.lost_by_name);
 	free(doctor.lost.items);
 	free(doctor.ports.items);
 	return result->bad_file.text[0] ? -EFBIG : err;
