@@ -12,7 +12,7 @@ from support.recorded import RecordedTest
 FEW_VFS, MANY_VFS = 128, 1280
 FEW_ADDRESSES, MANY_ADDRESSES = 1000, 10000
 COMMANDS = ("doctor", "tree", "env ucx")
-# What doctor must find in each shape. In the others it must find nothing.
+# The findings and notes that doctor must have for each shape. The others must have none.
 FINDINGS = {"down": {"port-down"}, "no addresses": {"link-local-only"},
             "one subnet": {"shared-subnet-routing", "shared-subnet-arp"}, "source rules": {"shared-subnet-arp"},
             "small MTU": {"mtu-lowers-rdma-mtu"}, "dead card": {"port-down"}, "infiniband": {"shared-subnet-arp"},
@@ -29,7 +29,8 @@ class Commands(RecordedTest):
         def ask(*command: str) -> Any:
             return json.loads(ctl("--replay", path, "--json", *command, status=None).stdout)
 
-        self.assertEqual({each["id"] for each in ask("doctor")["findings"]}, FINDINGS.get(host.shape, set()))
+        told = ask("doctor")
+        self.assertEqual({each["id"] for each in told["findings"] + told["notes"]}, FINDINGS.get(host.shape, set()))
         told = ask("env", "ucx")
         self.assertEqual(told.get("reason"), REFUSALS.get(host.shape))
         self.assertEqual([answer["device"] for answer in told["answers"]],
