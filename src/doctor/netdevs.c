@@ -255,10 +255,12 @@ void check_dead_member(struct doctor *doctor, const struct host_link *link)
 	const struct lookup lookup = { .filter.netdev = link->name };
 
 	LOOKUP_FOR_EACH(live, doctor->map, &lookup) {
+		if (!answer_is_routable(live))
+			continue;
+
 		const struct rdmamap_answer *bound = bound_by_rdma_cm(doctor, live);
 
-		if (answer_is_routable(live) && !answer_is_active(bound) &&
-		    bound->lower_netdev[0]) {
+		if (!answer_is_active(bound) && bound->lower_netdev[0]) {
 			report_dead_member(doctor, live, bound);
 			return;
 		}
