@@ -3,6 +3,8 @@
  * Collects what doctor finds on each host, and reports each of its findings once for the whole
  * cluster. That shows the faults that no comparison can, such as one that all hosts share.
  */
+#include <search.h>
+
 #include "cluster/inventory.h"
 #include "diag/symptoms.h"
 #include "doctor/doctor.h"
@@ -187,6 +189,7 @@ struct sightings {
 	enum severity severity;
 	const char *cause;
 	struct grouping grouping; /* by subject */
+	void *subjects; /* those of the host that is being added, as a tree of tsearch() */
 	size_t hosts;
 	/* The first such host is the example. */
 	const struct node *node;
@@ -194,20 +197,17 @@ struct sightings {
 	const char *subject;
 };
 
-static void add_subject(struct sightings *seen, const struct findings *findings,
-			const struct node *node, const struct finding *finding,
-			const struct buffer *subject)
+static void add_subject(struct sightings *seen, struct findings *findings, const struct node *node,
+			const struct finding *finding, const struct buffer *subject)
 {
 	if (findings_ignore(findings, seen->id, buffer_text(subject)))
 		return;
-	for (size_t i = seen->grouping.entries.count; i--;) {
-		const struct grouping_entry *earlier = &seen->grouping.entries.items[i];
 
-		if (earlier->host != node->name)
-			break;
-		if (compare_buffers(&earlier->value, subject) == 0)
-			return;
-	}
+	const struct buffer *const *known = tsearch(subject, &seen->subjects, compare_buffers);
+
+	findings->failed |= !known;
+	if (!known || *known != subject)
+		return;
 	buffer_add_text(grouping_add(&seen->grouping, node->name), buffer_text(subject));
 	if (seen->node)
 		return;
@@ -222,8 +222,12 @@ static bool has_id_and_severity(const struct finding *finding, const char *id,
 	return finding->severity == severity && strcmp(finding->id, id) == 0;
 }
 
-static void add_node(struct sightings *seen, const struct findings *findings,
-		     const struct node *node)
+static void keep_subject(void *subject)
+{
+	(void)subject;
+}
+
+static void add_node(struct sightings *seen, struct findings *findings, const struct node *node)
 {
 	const size_t before = seen->grouping.entries.count;
 
@@ -236,6 +240,8 @@ static void add_node(struct sightings *seen, const struct findings *findings,
 		ARRAY_FOR_EACH(other, finding->others)
 			add_subject(seen, findings, node, finding, other);
 	}
+	tdestroy(seen->subjects, keep_subject);
+	seen->subjects = NULL;
 	seen->hosts += seen->grouping.entries.count > before;
 }
 
