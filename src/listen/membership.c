@@ -22,6 +22,7 @@ void membership_init(struct membership *membership)
 {
 	*membership = (struct membership){ .poller = -1,
 					   .socket = -1,
+					   .kept_carrier = -1,
 					   .join_at = clock_now(),
 					   .retry_delay = FIRST_RETRY,
 					   .reported = NOTHING_REPORTED };
@@ -56,6 +57,8 @@ static void hang_up(struct membership *membership, int64_t join_at)
 		shutdown(membership->socket, SHUT_RDWR);
 		close(membership->socket);
 	}
+	fd_close(membership->kept_carrier);
+	membership->kept_carrier = -1;
 	membership->socket = -1;
 	membership->joined = false;
 	membership->join_at = join_at;
@@ -127,8 +130,13 @@ static int read_packet(struct membership *membership, union wire_message *messag
 		try_again_soon(membership, err);
 		return 0;
 	}
-	if (message->type == WIRE_OFFER)
+	if (message->type == WIRE_OFFER) {
+		if (*carrier < 0 && (message->offer.flags & WIRE_OFFER_KEPT_CARRIER)) {
+			*carrier = membership->kept_carrier;
+			membership->kept_carrier = -1;
+		}
 		return 1;
+	}
 	fd_close(*carrier);
 	return message->type == WIRE_VERDICT ? take_verdict(membership, &message->verdict) : 0;
 }
@@ -171,14 +179,22 @@ int membership_next(struct membership *membership, union wire_message *message, 
 	return result == -EAGAIN ? 0 : result;
 }
 
-void membership_receipt(const struct membership *membership, const struct wire_offer *offer,
-			bool adopted)
+void membership_answer(struct membership *membership, const struct wire_offer *offer, int carrier,
+		       bool adopted)
 {
 	const struct wire_receipt receipt = { WIRE_RECEIPT, offer->serial,
 					      adopted ? WIRE_ADOPTED : WIRE_DECLINED };
+	const bool is_quiet = adopted && (offer->flags & WIRE_OFFER_QUIET);
 
 	/* If this is lost, rdma-listend learns the same from the empty carrier. */
-	wire_send(membership->socket, &receipt, sizeof(receipt), -1);
+	if (!is_quiet)
+		wire_send(membership->socket, &receipt, sizeof(receipt), -1);
+	if (is_quiet && !membership->join.backlog) {
+		fd_close(membership->kept_carrier);
+		membership->kept_carrier = carrier;
+	} else {
+		fd_close(carrier);
+	}
 }
 
 int membership_peek(struct membership *membership, bool *busy)
@@ -196,10 +212,8 @@ int membership_peek(struct membership *membership, bool *busy)
 
 		if (result < 0)
 			return result == -EAGAIN ? 0 : result;
-		if (result > 0) {
-			fd_close(carrier);
-			membership_receipt(membership, &message.offer, false);
-		}
+		if (result > 0)
+			membership_answer(membership, &message.offer, carrier, false);
 	}
 	return 0;
 }

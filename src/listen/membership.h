@@ -16,7 +16,8 @@ struct membership {
 
 	int poller; /* the epoll descriptor that watches the socket, or -1 */
 	uint32_t tag;
-	int socket; /* -1 between connections */
+	int socket;	  /* -1 between connections */
+	int kept_carrier; /* of the last quiet offer that was adopted, or -1 */
 	bool joined;
 	int64_t join_at; /* INT64_MAX while connected, and after leaving */
 	int64_t retry_delay;
@@ -42,12 +43,13 @@ int membership_await(struct membership *membership, int64_t retry_until);
 
 /*
  * Reads the next offer. Returns 1 with the offer and its carrier, or with -1 for a carrier that was
- * lost; the caller must then send a receipt. Returns 0 if no offer waits. After a refusal it
- * returns that negative errno, and tries to join again later.
+ * lost; the caller must then call membership_answer(). Returns 0 if no offer waits. After a refusal
+ * it returns that negative errno, and tries to join again later.
  */
 int membership_next(struct membership *membership, union wire_message *message, int *carrier);
-void membership_receipt(const struct membership *membership, const struct wire_offer *offer,
-			bool adopted);
+/* Sends the offer's receipt if one is due, and takes over @carrier. */
+void membership_answer(struct membership *membership, const struct wire_offer *offer, int carrier,
+		       bool adopted);
 /*
  * Reads every message before the first offer that has not been withdrawn. It claims that offer, but
  * leaves it unread. Returns what membership_next() returns, and sets @busy if it read anything.

@@ -193,6 +193,12 @@ bool wire_withdraw_offer(int carrier)
 	return !is_claimed(carrier);
 }
 
+void wire_clear_marks(int carrier)
+{
+	fcntl(carrier, F_SETSIG, 0);
+	fcntl(carrier, F_SETFL, O_NONBLOCK);
+}
+
 int wire_wrap_socket(int socket)
 {
 	int pair[2];

@@ -4,11 +4,15 @@
  * struct, in the host's byte order.
  *
  *	worker: JOIN            daemon: VERDICT, then OFFERs, each with a carrier
- *	worker: a RECEIPT for each OFFER
+ *	worker: a RECEIPT for each OFFER, except for a quiet one that it has adopted
  *	anyone: STATUS          daemon: VERDICT, JSON text in packets, and the end of the stream
  *
  * A carrier is a descriptor that holds one request. Both sides keep a copy. Whoever takes the
  * request out first has it, so the daemon can take it back from a worker that has stalled.
+ *
+ * The receipt for a quiet offer would only wake the daemon, which can see for itself that the
+ * carrier is empty. A worker without a backlog keeps that carrier, and the daemon may put the
+ * worker's next request into it.
  *
  * Two marks on the carrier settle who may have it without taking anything out. The daemon sets
  * O_APPEND to withdraw an offer. A worker sets a signal, with F_SETSIG, to claim one that its
@@ -84,11 +88,19 @@ struct wire_verdict {
 	char message[248];
 };
 
+enum wire_offer_flags {
+	/* The worker sends a receipt only to decline. */
+	WIRE_OFFER_QUIET = 1 << 0,
+	/* No descriptor is passed. The request is in the carrier that the worker has kept. */
+	WIRE_OFFER_KEPT_CARRIER = 1 << 1,
+};
+
 struct wire_offer {
 	uint32_t type;
 	uint32_t serial;
 	uint32_t id; /* the rdma_cm id of the request */
 	int32_t mapped;
+	uint32_t flags;
 	struct ucma_ends ends;
 	struct ucma_params asked;
 	struct rdmamap_answer answer;
@@ -137,6 +149,8 @@ int wire_receive(int socket, union wire_message *message, int *passed);
 int wire_peek_offer(int socket);
 /* Marks an offer as withdrawn. Returns false if the worker has claimed it first. */
 bool wire_withdraw_offer(int carrier);
+/* Removes both marks from an empty carrier, so that it can be used again. */
+void wire_clear_marks(int carrier);
 
 /* Returns a carrier that holds a copy of @socket. */
 int wire_wrap_socket(int socket);

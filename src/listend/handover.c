@@ -17,6 +17,11 @@
 
 /* Choosing a worker. */
 
+static uint32_t open_offers(const struct worker *worker)
+{
+	return worker->unanswered + (worker->quiet != NULL);
+}
+
 static bool could_take(const struct worker *worker, const struct pending *pending)
 {
 	for (uint32_t i = 0; i < pending->offers; i++)
@@ -46,7 +51,7 @@ static struct worker *choose_among(const struct shared_port *port, const struct 
 			chosen = NULL;
 		best = rank;
 		*any = true;
-		if (worker->unanswered < WINDOW &&
+		if (open_offers(worker) < WINDOW &&
 		    (!chosen || worker->last_turn < chosen->last_turn))
 			chosen = worker;
 	}
@@ -181,8 +186,19 @@ static void stall(struct worker *worker)
 	worker->stalled = true;
 }
 
+static void end_stall_if_caught_up(struct worker *worker)
+{
+	if (!worker->stalled || open_offers(worker))
+		return;
+	log_print(LOG_INFO, "Worker %d on port %d answers again.", worker->who.pid,
+		  worker->port->declared->port);
+	worker->stalled = false;
+}
+
 static void finish(struct shared_port *port, struct pending *pending)
 {
+	if (pending->worker->quiet == pending)
+		pending->worker->quiet = NULL;
 	TAILQ_REMOVE(&port->on_offer, pending, link);
 	release(pending);
 	free(pending);
@@ -195,14 +211,40 @@ static void count_handover(struct worker *worker)
 }
 
 /*
+ * Finishes the worker's quiet offer if it was adopted, and then returns true. The worker may still
+ * have the carrier open, so that is used again only for the same worker.
+ */
+static bool settle(struct worker *worker)
+{
+	struct pending *pending = worker->quiet;
+
+	if (!pending || !worker->port->ops->is_taken(pending))
+		return false;
+	if (worker->backlog)
+		wire_clear_marks(pending->carrier);
+	worker->empty_carrier = pending->carrier;
+	pending->carrier = -1;
+	count_handover(worker);
+	finish(worker->port, pending);
+	end_stall_if_caught_up(worker);
+	return true;
+}
+
+/*
  * Takes an offered request back from its worker. Returns true if the request is in the queue again.
  */
 static bool take_back(struct shared_port *port, struct pending *pending)
 {
+	struct worker *worker = pending->worker;
 	const int err = port->ops->unwrap(port, pending);
 
+	/* A worker that cannot have the request will decline it. */
+	if (worker->quiet == pending && err != -EALREADY) {
+		worker->quiet = NULL;
+		worker->unanswered++;
+	}
 	if (err == -EALREADY)
-		count_handover(pending->worker);
+		count_handover(worker);
 	else if (err)
 		count_rejection(port, pending, REJECTED_FAILED);
 	if (err) {
@@ -218,18 +260,30 @@ static bool take_back(struct shared_port *port, struct pending *pending)
 	return true;
 }
 
-/* If the send fails, the request comes back when the worker hangs up or the offer is overdue. */
+/*
+ * Only an offer to an idle worker is quiet. A busy worker's receipts tell when it has room again.
+ * If the send fails, the request comes back when the worker hangs up or the offer is overdue.
+ */
 static void send_offer(struct shared_port *port, struct pending *pending, struct worker *worker)
 {
+	const bool is_quiet = port->ops->is_taken && !open_offers(worker);
+	const bool is_kept = pending->carrier == worker->empty_carrier && !worker->backlog;
+
+	worker->empty_carrier = -1;
 	pending->worker = worker;
 	pending->offered = clock_now();
 	pending->offer.serial = (uint32_t)++port->sequence;
+	pending->offer.flags =
+		(is_quiet ? WIRE_OFFER_QUIET : 0) | (is_kept ? WIRE_OFFER_KEPT_CARRIER : 0);
 	pending->offers += !worker->backlog;
 	worker->last_turn = port->sequence;
 	TAILQ_INSERT_TAIL(&port->on_offer, pending, link);
 	pending->was_sent = !wire_send(event_get_fd(worker->input), &pending->offer,
-				       sizeof(pending->offer), pending->carrier);
-	worker->unanswered += pending->was_sent;
+				       sizeof(pending->offer), is_kept ? -1 : pending->carrier);
+	if (pending->was_sent && is_quiet)
+		worker->quiet = pending;
+	else
+		worker->unanswered += pending->was_sent;
 	run_by(port, pending->offered + STALL_AFTER);
 }
 
@@ -243,8 +297,9 @@ static bool try_to_offer(struct shared_port *port, struct pending *pending)
 
 	if (!worker)
 		return false;
+	settle(worker);
 
-	const int carrier = port->ops->wrap(port, pending);
+	const int carrier = port->ops->wrap(port, pending, worker->empty_carrier);
 
 	if (carrier < 0 && carrier != -ENXIO) {
 		run_by(port, clock_now() + SHORTAGE);
@@ -315,6 +370,16 @@ static bool has_room(const struct shared_port *port, struct pending *pending)
 	return count <= backlog || (holder && count <= holder->backlog);
 }
 
+/* No receipt tells that a stalled worker has caught up, if it had only a quiet offer. */
+static void settle_stalled(const struct shared_port *port)
+{
+	struct worker *worker;
+
+	TAILQ_FOREACH(worker, &port->workers, link)
+		if (worker->stalled)
+			settle(worker);
+}
+
 void handover_arrive(struct shared_port *port, const struct wire_offer *offer, int socket)
 {
 	const struct pending arrival = {
@@ -334,6 +399,7 @@ void handover_arrive(struct shared_port *port, const struct wire_offer *offer, i
 	map_copy_refresh(&port->planner->copy);
 	look_up(port, pending);
 	enqueue(port, pending);
+	settle_stalled(port);
 	if (try_to_offer(port, pending))
 		return;
 	if (has_room(port, pending)) {
@@ -357,15 +423,18 @@ static void take_back_overdue(struct shared_port *port)
 			run_by(port, pending->offered + STALL_AFTER);
 			break;
 		}
+		if (worker->quiet == pending && settle(worker))
+			continue;
 		if (pending->was_sent &&
 		    (choice_stays(port, pending) || !wire_withdraw_offer(pending->carrier))) {
 			hold(port, pending, worker);
 			stall(worker);
 			continue;
 		}
-		/* Only a receipt ends a stall, and a worker that got no offer owes none. */
+		/* A worker that got no offer owes no receipt, and nothing would end its stall. */
 		if (take_back(port, pending) && worker->unanswered)
 			stall(worker);
+		end_stall_if_caught_up(worker);
 	}
 }
 
@@ -388,30 +457,41 @@ void handover_follow_map(struct shared_port *port)
 	handover_run(port);
 }
 
-void handover_receipt(struct worker *worker, const struct wire_receipt *receipt)
+void handover_settle(struct shared_port *port)
+{
+	struct worker *worker;
+
+	TAILQ_FOREACH(worker, &port->workers, link)
+		settle(worker);
+}
+
+int handover_receipt(struct worker *worker, const struct wire_receipt *receipt)
 {
 	struct shared_port *port = worker->port;
 	struct pending *pending;
 
-	worker->unanswered--;
-	if (worker->stalled && !worker->unanswered) {
-		log_print(LOG_INFO, "Worker %d on port %d answers again.", worker->who.pid,
-			  port->declared->port);
-		worker->stalled = false;
-	}
+	if (worker->quiet && worker->quiet->offer.serial == receipt->serial)
+		worker->quiet = NULL;
+	else if (worker->unanswered)
+		worker->unanswered--;
+	else
+		return -EBADMSG;
+	settle(worker);
+	end_stall_if_caught_up(worker);
 	TAILQ_FOREACH(pending, &port->on_offer, link)
 		if (pending->worker == worker && pending->offer.serial == receipt->serial)
 			break;
 	if (!pending)
-		return;
+		return 0;
 	if (receipt->outcome == WIRE_ADOPTED) {
 		count_handover(worker);
 		finish(port, pending);
-		return;
+		return 0;
 	}
 	pending->offers += worker->backlog > 0;
 	pending->declined_by[pending->offers - 1] = worker->number;
 	take_back(port, pending);
+	return 0;
 }
 
 void handover_take_back(struct worker *worker)

@@ -44,7 +44,10 @@ struct worker {
 	uint64_t number;
 	uint64_t last_turn;
 	uint64_t handed_over;
-	uint32_t unanswered; /* offers that have no receipt yet, including those taken back */
+	/* Its oldest offer if that is quiet, or NULL. The worker may have adopted it already. */
+	struct pending *quiet;
+	int empty_carrier;   /* left from its last quiet offer, or -1 */
+	uint32_t unanswered; /* the receipts that it owes, including those for offers taken back */
 	uint32_t backlog;    /* as in struct wire_join */
 	bool stalled;
 	TAILQ_ENTRY(worker) link;
@@ -60,14 +63,14 @@ enum rejection {
 /* The operations that differ between rdma_cm and TCP. */
 struct protocol_ops {
 	struct listen_ops listens;
-	/* Puts the request into a new carrier, and returns the carrier. */
-	int (*wrap)(struct shared_port *port, const struct pending *pending);
+	/* Puts the request into the carrier @empty, or a new one if that is -1, and returns it. */
+	int (*wrap)(struct shared_port *port, const struct pending *pending, int empty);
 	/* Takes the request out of its carrier. Fails with -EALREADY if a worker has taken it. */
 	int (*unwrap)(struct shared_port *port, const struct pending *pending);
 	/* Refuses a request that is in no carrier. */
 	void (*reject)(struct shared_port *port, const struct pending *pending);
-	/* Prepares the next wrap() in advance, while no request is waiting. It may be NULL. */
-	void (*prepare)(struct shared_port *port);
+	/* True if a worker has taken the request. If this is NULL, no offer is quiet. */
+	bool (*is_taken)(const struct pending *pending);
 };
 
 /* A declared port, with its listens, its workers and the requests between them. */
@@ -80,7 +83,6 @@ struct shared_port {
 	size_t set_count;
 	struct holders holders;
 	struct event *channel; /* the rdma_cm event channel, once it is open */
-	int next_carrier;      /* an empty rdma_cm carrier, or negative */
 	struct event *timer;
 	int64_t timer_due;
 	TAILQ_HEAD(, worker) workers;
@@ -101,8 +103,13 @@ void handover_arrive(struct shared_port *port, const struct wire_offer *offer, i
 
 /* Offers the waiting requests to workers, and deals with those that are overdue. */
 void handover_run(struct shared_port *port);
-/* Acts on a worker's receipt. Call handover_run() afterwards. */
-void handover_receipt(struct worker *worker, const struct wire_receipt *receipt);
+/*
+ * Acts on a worker's receipt. Fails with -EBADMSG if the worker owes none. Call handover_run()
+ * afterwards.
+ */
+int handover_receipt(struct worker *worker, const struct wire_receipt *receipt);
+/* Finishes the quiet offers that were adopted, so that counts and states are current. */
+void handover_settle(struct shared_port *port);
 /*
  * Puts the requests that @worker has not adopted back into the queue. Call handover_run()
  * afterwards.

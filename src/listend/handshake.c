@@ -302,6 +302,8 @@ static short send_report(struct handshake *client)
 
 static short start_report(struct handshake *client)
 {
+	for (size_t i = 0; i < client->handshakes->port_count; i++)
+		handover_settle(&client->handshakes->ports[i]);
 	port_report_write(&client->report, client->handshakes->ports,
 			  client->handshakes->port_count);
 	if (client->report.failed) {

@@ -71,12 +71,6 @@ static bool drain_rdma(struct listen_set *set)
 	return read_events(set->owner, set->backlog);
 }
 
-static void prepare_rdma(struct shared_port *port)
-{
-	if (port->next_carrier < 0)
-		port->next_carrier = ucma_open();
-}
-
 static int open_channel(struct shared_port *port)
 {
 	const int channel = ucma_open();
@@ -84,10 +78,8 @@ static int open_channel(struct shared_port *port)
 	if (channel < 0)
 		return channel;
 	port->channel = event_new(port->base, channel, EV_READ | EV_PERSIST, on_events, port);
-	if (port->channel && !event_add(port->channel, NULL)) {
-		prepare_rdma(port);
+	if (port->channel && !event_add(port->channel, NULL))
 		return 0;
-	}
 	if (port->channel)
 		event_free(port->channel);
 	port->channel = NULL;
@@ -116,32 +108,41 @@ static void close_listen_rdma(struct listen_set *set, struct kernel_listen *list
 	ucma_destroy(channel_of(set->owner), listen->id);
 }
 
-static int wrap_rdma(struct shared_port *port, const struct pending *pending)
+static int wrap_rdma(struct shared_port *port, const struct pending *pending, int empty)
 {
-	prepare_rdma(port);
-
-	const int carrier = port->next_carrier;
+	const int carrier = empty >= 0 ? empty : ucma_open();
 
 	if (carrier < 0)
 		return carrier;
 
 	const int err = ucma_migrate(carrier, pending->offer.id, channel_of(port));
 
-	if (err)
-		return err;
-	port->next_carrier = -1;
-	return carrier;
+	if (err && empty < 0)
+		close(carrier);
+	return err ? err : carrier;
 }
 
 /*
  * The kernel gives ENXIO if the id's device has gone, and ENOENT or EINVAL if the id has left the
  * carrier.
  */
+static bool means_taken(int err)
+{
+	return err == -ENOENT || err == -EINVAL;
+}
+
 static int unwrap_rdma(struct shared_port *port, const struct pending *pending)
 {
 	const int err = ucma_migrate(channel_of(port), pending->offer.id, pending->carrier);
 
-	return err == -ENOENT || err == -EINVAL ? -EALREADY : err;
+	return means_taken(err) ? -EALREADY : err;
+}
+
+static bool is_taken_rdma(const struct pending *pending)
+{
+	struct ucma_ends ends;
+
+	return means_taken(ucma_query(pending->carrier, pending->offer.id, &ends));
 }
 
 static void reject_rdma(struct shared_port *port, const struct pending *pending)
@@ -158,7 +159,7 @@ static const struct protocol_ops protocol_rdma = {
 	.wrap = wrap_rdma,
 	.unwrap = unwrap_rdma,
 	.reject = reject_rdma,
-	.prepare = prepare_rdma,
+	.is_taken = is_taken_rdma,
 };
 
 /* TCP. */
@@ -209,7 +210,8 @@ static void close_listen_tcp(struct listen_set *set __attribute__((unused)),
 	acceptor_close(listen->pointer);
 }
 
-static int wrap_tcp(struct shared_port *port __attribute__((unused)), const struct pending *pending)
+static int wrap_tcp(struct shared_port *port __attribute__((unused)), const struct pending *pending,
+		    int empty __attribute__((unused)))
 {
 	return wire_wrap_socket(pending->socket);
 }
@@ -234,7 +236,10 @@ static void reject_tcp(struct shared_port *port __attribute__((unused)),
 	setsockopt(pending->socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 }
 
-/* The plan of a TCP port never changes, so it needs no drain. */
+/*
+ * The plan of a TCP port never changes, so it needs no drain. No offer is quiet, because a worker
+ * cannot close a connection until we have closed our copy of the socket.
+ */
 static const struct protocol_ops protocol_tcp = {
 	.listens = { .open = open_listen_tcp, .close = close_listen_tcp, .advise = port_advise },
 	.wrap = wrap_tcp,
@@ -252,6 +257,7 @@ static void remove_worker(struct worker *worker)
 	TAILQ_REMOVE(&port->workers, worker, link);
 	port->worker_count--;
 	handover_take_back(worker);
+	fd_close(worker->empty_carrier);
 	event_free(worker->input);
 	close(socket);
 	free(worker);
@@ -264,10 +270,10 @@ static int read_receipts(struct worker *worker, int socket)
 
 	do {
 		err = wire_receive(socket, &message, NULL);
-		if (!err && (message.type != WIRE_RECEIPT || !worker->unanswered))
+		if (!err && message.type != WIRE_RECEIPT)
 			err = -EBADMSG;
 		if (!err)
-			handover_receipt(worker, &message.receipt);
+			err = handover_receipt(worker, &message.receipt);
 	} while (!err && worker->unanswered);
 	return err == -EAGAIN ? 0 : err;
 }
@@ -286,8 +292,6 @@ static void on_worker_input(evutil_socket_t socket, short what __attribute__((un
 		remove_worker(worker);
 	}
 	handover_run(port);
-	if (port->ops->prepare)
-		port->ops->prepare(port);
 }
 
 int shared_port_join(struct shared_port *port, int socket, const struct ucred *who,
@@ -315,6 +319,7 @@ int shared_port_join(struct shared_port *port, int socket, const struct ucred *w
 		.selector = join->selector,
 		.backlog = (uint32_t)MIN(MAX(join->backlog, 0), SHARED_PORT_MAX_BACKLOG),
 		.number = ++port->sequence,
+		.empty_carrier = -1,
 	};
 	if (!worker->input || event_add(worker->input, NULL)) {
 		if (worker->input)
@@ -367,7 +372,6 @@ int shared_port_open(struct shared_port *port, const struct declaration *declare
 		.planner = planner,
 		.sets = calloc(declared->addresses.count, sizeof(struct listen_set)),
 		.timer = evtimer_new(base, on_timer, port),
-		.next_carrier = -1,
 		.timer_due = PLANNER_NEVER,
 	};
 	TAILQ_INIT(&port->workers);
@@ -390,7 +394,6 @@ void shared_port_close(struct shared_port *port)
 		next = TAILQ_NEXT(worker, link);
 		remove_worker(worker);
 	}
-	fd_close(port->next_carrier);
 	if (port->channel) {
 		const int channel = event_get_fd(port->channel);
 

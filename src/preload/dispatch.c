@@ -220,15 +220,14 @@ static void write_request(const struct cm_command *command, const struct tracked
 	       MIN(command->header.out, sizeof(response)));
 }
 
-static bool adopt(const struct tracked_id *listen, const struct wire_offer *offer, int carrier)
+static bool adopt(struct tracked_id *listen, const struct wire_offer *offer, int carrier)
 {
 	const bool adopted =
 		carrier >= 0 && !ucma_migrate(listen->channel->kernel_fd, offer->id, carrier);
 
-	membership_receipt(&listen->membership, offer, adopted);
+	membership_answer(&listen->membership, offer, carrier, adopted);
 	if (carrier < 0)
 		settings_say("Cannot take a request: %s.", strerror(EMFILE));
-	fd_close(carrier);
 	return adopted;
 }
 

@@ -326,9 +326,9 @@ static int take_out(const struct rdmamap_worker *worker, const struct wire_offer
 	return err;
 }
 
-/* Returns 1 if we have adopted the request, and 0 if it stays with rdma-listend. */
-static int take_offer(struct rdmamap_worker *worker, struct wire_offer *offer, int carrier,
-		      struct rdmamap_request *request)
+/* Returns true if we have adopted the request, and false if it stays with rdma-listend. */
+static bool take_offer(struct rdmamap_worker *worker, struct wire_offer *offer, int carrier,
+		       struct rdmamap_request *request)
 {
 	const int32_t index = offer->answer.ibdev_index;
 	const struct device *device = index < 0 ? NULL : devices_open(&worker->devices, index);
@@ -342,7 +342,7 @@ static int take_offer(struct rdmamap_worker *worker, struct wire_offer *offer, i
 
 	const int err = take_out(worker, offer, carrier, device, request);
 
-	membership_receipt(&worker->membership, offer, !err);
+	membership_answer(&worker->membership, offer, carrier, !err);
 	if (err && err != -ENODEV)
 		reporter_say(&worker->devices.reporter, err, "Left a request to other workers: %s.",
 			     err == -EAGAIN ? "it was taken back after a stall" : strerror(-err));
@@ -358,12 +358,9 @@ static int read_messages(struct rdmamap_worker *worker, union wire_message *mess
 	int carrier;
 	int result;
 
-	while ((result = membership_next(&worker->membership, message, &carrier)) > 0) {
-		result = take_offer(worker, &message->offer, carrier, request);
-		fd_close(carrier);
-		if (result)
+	while ((result = membership_next(&worker->membership, message, &carrier)) > 0)
+		if (take_offer(worker, &message->offer, carrier, request))
 			break;
-	}
 	return result;
 }
 

@@ -20,7 +20,7 @@ class Format(NamedTuple):
 FORMATS = {
     "RUNTIME_VERSION": Format("snapshot/format.h", "snapshot_|status_", "SNAPSHOT_|STATUS_",
                               {"2": "38fdfb7156c0", "3": "485545f9a562", "4": "47b38e50d026"}),
-    "WIRE_VERSION": Format("listen/wire.h", "wire_", "WIRE_|UCMA_ECE_", {"2": "0ae053bb9544", "3": "023902383222"}),
+    "WIRE_VERSION": Format("listen/wire.h", "wire_", "WIRE_|UCMA_ECE_", {"2": "0ae053bb9544", "3": "eab44cdb503a"}),
     "PLUGIN_VERSION": Format("lib/plugin.h", "plugin|snapshot_(header|row|key|flags)", "PLUGIN_|RUNTIME_VERSION",
                              {"2": "ed4f242fe423", "3": "024de3cc8070", "4": "c5bd062c65fd"}),
 }

@@ -6,7 +6,6 @@ import json
 import os
 import signal
 import socket
-from pathlib import Path
 from typing import Any
 
 from support.harness import AS_NOBODY, BUILD, DEADLINE, Process, run, wait_equal, wait_for
@@ -18,6 +17,11 @@ from support.processors import races
 
 OWN_PORT = 4430  # for a listener in a process, beside the shared port
 MOST = 1000  # a depth over every limit
+
+
+def has_unread_offer(worker: Process) -> bool:
+    return any(f"pid={worker.pid}," in line and line.split()[2] != "0"
+               for line in run("ss", "--unix", "--processes").stdout.splitlines())
 
 
 class ListenLab(ListeningTest, LabTest):
@@ -208,8 +212,7 @@ class OnEachDriver:
         self.assert_comes_to_reach(client, first, "10.0.0.1", "r0")
         freeze(first)
         client.popen.stdin.write(f"connect 10.0.0.1 {PORT}\n".encode())
-        wait_for(lambda: any("scm_fds: 1" in each.read_text() for each in Path(f"/proc/{first.pid}/fdinfo").iterdir()),
-                 "unread carrier")
+        wait_for(lambda: has_unread_offer(first), "unread offer")
         first.kill()
         self.assertRegex(client.line(), "^ESTABLISHED")
         self.assertEqual(client.ask("echo"), "echoed")
@@ -217,6 +220,37 @@ class OnEachDriver:
         # On a busy machine a worker may also stall while it opens its device.
         self.assertGreaterEqual(self.listend.port()["reassigned"], 2)
         self.assertEqual(self.listend.port()["rejected"], 0)
+
+    def test_an_idle_worker_sends_no_receipt_and_gets_one_carrier(self):
+        self.start()
+        trace = self.tmp / "trace"
+        self.server("worker", "quiet", prefix=("strace", "-D", "-o", str(trace), "-e", "trace=sendmsg,recvmsg"))
+        self.listend.wait_workers(1)
+        client = self.client()
+        # A busy machine may stall the worker while it opens its device.
+        self.assert_connects(client)
+        self.assert_connects(client)
+        before = len(trace.read_text())
+        self.assertEqual(fields(client.ask(f"repeat 10.0.0.1 {PORT} 5"))["served"], "5")
+        calls = trace.read_text()[before:]
+        self.assertEqual([calls.count(word) for word in ("recvmsg(", "sendmsg(", "SCM_RIGHTS")], [5, 0, 0], calls)
+        self.assertEqual(self.listend.port()["handed_over"], 7)
+
+    def test_more_requests_than_a_worker_is_offered_at_once_are_each_served_once(self):
+        self.start()
+        worker = self.server("worker", "quiet")
+        self.listend.wait_workers(1)
+        clients = [self.client() for _ in range(18)]
+        for client in clients:
+            self.assert_connects(client)
+        freeze(worker)
+        for client in clients:
+            client.popen.stdin.write(f"connect 10.0.0.1 {PORT}\n".encode())
+        self.listend.wait_count("waiting", len(clients))
+        worker.popen.send_signal(signal.SIGCONT)
+        self.assertEqual([client.line().split()[0] for client in clients], ["ESTABLISHED"] * len(clients))
+        self.listend.wait_count("handed_over", 2 * len(clients))
+        self.assertEqual(self.listend.port()["workers"][0]["state"], "ready")
 
     def check_depths(self, client: Process, server: Process, port: int, *depths: int) -> None:
         reply = client.ask(f"connect 10.0.0.1 {port} {READ} " + " ".join(map(str, depths)))

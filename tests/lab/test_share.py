@@ -206,8 +206,19 @@ class OnRxe(OnEachDriver, ShareLab):
         other = self.listening()
         wait_equal(lambda: self.listend.port()["workers"][0]["state"], "stalled")
         self.assert_serves(other, self.dial())
-        self.assertEqual(self.listend.port()["reassigned"], 0)
         self.assert_serves(slow, client)
+        # It has caught up, so the next request is its turn.
+        self.assert_serves(slow, self.dial())
+        self.assertEqual(self.listend.port()["reassigned"], 0)
+
+    def test_a_request_is_taken_back_from_a_server_that_was_told_of_the_one_before(self):
+        self.start()
+        slow, client = self.listening(), self.dial()
+        self.assertEqual(slow.ask("wait 0 poll 20000"), "ready=1")
+        self.assert_serves(slow, client)
+        client = self.dial()
+        wait_equal(lambda: self.listend.port()["workers"][0]["state"], "stalled")
+        self.assert_serves(self.listening(), client)
 
     def test_ece_reaches_the_server(self):
         def scenario(server: Process, port: int) -> list[str]:
