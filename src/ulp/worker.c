@@ -13,6 +13,7 @@
 #include "snapshot/runtime.h"
 #include "ulp/devices.h"
 #include "ulp/negotiate.h"
+#include "ulp/reserve.h"
 #include "util/cancel.h"
 #include "util/fd.h"
 
@@ -23,6 +24,7 @@ struct rdmamap_conn {
 	bool pending; /* neither accepted nor rejected */
 	struct ibv_context *verbs;
 	const struct ibv_qp *initialized; /* by rdmamap_conn_init_qp(), or NULL */
+	struct reserve *reserve;
 	struct negotiate_limits limits;
 	struct rdma_conn_param asked;
 	uint8_t private_data[256];
@@ -38,33 +40,49 @@ static void keep_asked(struct rdmamap_conn *conn, const struct ucma_params *aske
 }
 
 /*
- * Takes the request @id out of @carrier. A failure leaves the request untouched. -EAGAIN means that
- * it was no longer in the carrier.
+ * Moves @id from @carrier to a channel of its own, and returns that channel. The kernel takes no
+ * commands on a channel that was opened under other credentials. That is true of the carrier, and
+ * of the reserve if the program has changed its user.
  */
-static int conn_adopt(struct rdmamap_conn **conn, int carrier, uint32_t id,
-		      const struct ucma_params *asked, struct ibv_context *verbs,
-		      const struct negotiate_limits *limits)
+static int move_to_own_channel(struct reserve *reserve, int carrier, uint32_t id)
+{
+	int channel = reserve_take(reserve);
+	int err = channel < 0 ? 0 : ucma_migrate(channel, id, carrier);
+
+	if (channel < 0 || err == -EACCES) {
+		fd_close(channel);
+		channel = ucma_open();
+		if (channel < 0)
+			return channel;
+		err = ucma_migrate(channel, id, carrier);
+	}
+	if (!err)
+		return channel;
+	close(channel);
+	return err == -ENOENT || err == -EINVAL ? -EAGAIN : err;
+}
+
+/*
+ * Takes the request of @offer out of @carrier. A failure leaves the request untouched. -EAGAIN
+ * means that it was no longer in the carrier.
+ */
+static int conn_adopt(struct rdmamap_conn **conn, const struct wire_offer *offer, int carrier,
+		      const struct device *device, struct reserve *reserve)
 {
 	struct rdmamap_conn *made = malloc(sizeof(*made));
+	const int channel = made ? move_to_own_channel(reserve, carrier, offer->id) : -ENOMEM;
 
-	if (!made)
-		return -ENOMEM;
-	/* The kernel takes no commands on a channel that was opened under other credentials. */
-	*made = (struct rdmamap_conn){
-		.channel = ucma_open(), .id = id, .verbs = verbs, .limits = *limits
-	};
-
-	const int err =
-		made->channel < 0 ? made->channel : ucma_migrate(made->channel, id, carrier);
-
-	if (err) {
-		const bool taken = made->channel >= 0 && (err == -ENOENT || err == -EINVAL);
-
-		rdmamap_conn_close(made);
-		return taken ? -EAGAIN : err;
+	if (channel < 0) {
+		free(made);
+		return channel;
 	}
-	made->pending = true;
-	keep_asked(made, asked);
+	*made = (struct rdmamap_conn){ .channel = channel,
+				       .id = offer->id,
+				       .pending = true,
+				       .verbs = device->verbs,
+				       .reserve = reserve_share(reserve),
+				       .limits = device->limits };
+	keep_asked(made, &offer->asked);
 	*conn = made;
 	return 0;
 }
@@ -147,8 +165,10 @@ static int accept_with(struct rdmamap_conn *conn, struct ibv_qp *qp,
 				   strerror(-err));
 	conn->pending = false;
 	err = send_accept(conn, qp, agreed);
-	if (!err)
+	if (!err) {
+		reserve_fill(conn->reserve);
 		return 0;
+	}
 	verbs_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE);
 	return caller_fail(why, err, REASON_RDMA_CM_FAILED,
 			   "The accept failed: %s. The peer may have given up.", strerror(-err));
@@ -248,7 +268,10 @@ void rdmamap_conn_close(struct rdmamap_conn *conn)
 		return;
 	if (conn->pending)
 		ucma_reject(conn->channel, conn->id, NULL, 0);
-	fd_close(conn->channel);
+	/* close() is not enough, since a child may have inherited the channel from the reserve. */
+	ucma_destroy(conn->channel, conn->id);
+	close(conn->channel);
+	reserve_close(conn->reserve);
 	free(conn);
 }
 
@@ -259,6 +282,7 @@ struct rdmamap_worker {
 	struct membership membership;
 	struct devices devices;
 	struct waker waker;
+	struct reserve *reserve;
 };
 
 static int read_join(struct wire_join *ours, const struct rdmamap_join *theirs, size_t size)
@@ -290,11 +314,13 @@ int rdmamap_worker_open_sized(struct rdmamap_worker **worker, const char *runtim
 
 	if (!made)
 		return -ENOMEM;
-	*made = (struct rdmamap_worker){ 0 };
+	*made = (struct rdmamap_worker){ .reserve = reserve_open() };
 	membership_init(&made->membership);
 
 	int err = waker_open(&made->waker);
 
+	if (!err && !made->reserve)
+		err = -ENOMEM;
 	if (!err)
 		err = devices_init(&made->devices, callbacks, callbacks_size, context);
 	if (!err)
@@ -325,8 +351,7 @@ static int take_out(const struct rdmamap_worker *worker, const struct wire_offer
 	if (!device)
 		return -ENODEV;
 
-	const int err = conn_adopt(&request->conn, carrier, offer->id, &offer->asked, device->verbs,
-				   &device->limits);
+	const int err = conn_adopt(&request->conn, offer, carrier, device, worker->reserve);
 
 	if (!err)
 		request->asked = &request->conn->asked;
@@ -433,6 +458,7 @@ void rdmamap_worker_close(struct rdmamap_worker *worker)
 	rdmamap_worker_leave(worker);
 	devices_close(&worker->devices);
 	waker_close(&worker->waker);
+	reserve_close(worker->reserve);
 	free(worker->directory);
 	free(worker);
 }

@@ -252,6 +252,25 @@ class OnEachDriver:
         self.listend.wait_count("handed_over", 2 * len(clients))
         self.assertEqual(self.listend.port()["workers"][0]["state"], "ready")
 
+    def test_a_worker_serves_and_closes_after_it_has_changed_its_user_or_forked(self):
+        def ends() -> int:
+            return sum("LISTEN" not in line for line in rdma("resource show cm_id").splitlines())
+
+        def connect_and_close() -> None:
+            self.assert_connects(client)
+            self.assertEqual(ends(), 2)
+            client.ask("close")
+            wait_equal(ends, 0)
+
+        self.start()
+        worker = self.server("worker", "quiet")
+        self.listend.wait_workers(1)
+        client = self.client()
+        connect_and_close()
+        for command in ("setuid", "fork"):
+            self.assertEqual(worker.ask(command), "0")
+            connect_and_close()
+
     def check_depths(self, client: Process, server: Process, port: int, *depths: int) -> None:
         reply = client.ask(f"connect 10.0.0.1 {port} {READ} " + " ".join(map(str, depths)))
         self.assertRegex(reply, "^ESTABLISHED")

@@ -6,14 +6,19 @@
  *
  * A listener's selector is address=A; a worker's are device=D:PORT, netdev=N and subnet=A/N.
  * plain is rdma_listen() and rdma_accept() alone. With refuse, device_added fails. Devices are
- * released only at the input line "release"; others are "admit", "joined", "listens" and "remove".
+ * released only at the input line "release"; others are "admit", "fork", "joined", "listens",
+ * "remove" and "setuid".
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 
 #include "listen_test.h"
 #include "util/address.h"
+
+#define NOBODY 65534
 
 struct connection {
 	struct rdmamap_request request;
@@ -276,6 +281,18 @@ static void print_listens(void)
 	putchar('\n');
 }
 
+/* The child keeps every descriptor open until the server ends. */
+static int fork_idle_child(void)
+{
+	const pid_t child = fork();
+
+	if (child)
+		return child < 0 ? -errno : 0;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	pause();
+	_exit(0);
+}
+
 static void read_command(void)
 {
 	char line[64];
@@ -290,6 +307,10 @@ static void read_command(void)
 		printf("%d\n", rdmamap_listener_remove(listener, chosen_address(), join.port));
 	else if (!strcmp(line, "admit\n"))
 		printf("%d\n", refuse = false);
+	else if (!strcmp(line, "fork\n"))
+		printf("%d\n", fork_idle_child());
+	else if (!strcmp(line, "setuid\n"))
+		printf("%d\n", setuid(NOBODY));
 	else if (!strcmp(line, "joined\n"))
 		printf("%d\n", rdmamap_worker_joined(worker));
 	else
