@@ -90,8 +90,10 @@ int open64(const char *path, int flags, ...)
 
 ssize_t write(int fd, const void *data, size_t size)
 {
-	return tracking_is_channel(fd) ? dispatch_write(fd, data, size)
-				       : next_write()(fd, data, size);
+	const int kernel_fd = tracking_kernel_fd(fd);
+
+	return kernel_fd < 0 ? next_write()(fd, data, size)
+			     : dispatch_write(fd, kernel_fd, data, size);
 }
 
 /* To the program, a descriptor that we keep for ourselves looks as if it were not open. */

@@ -342,7 +342,10 @@ static int kernel_fd_of(int fd)
 	return channel ? channel_kernel_fd(channel) : fd;
 }
 
-/* The kernel may block, so the lock is not held meanwhile. */
+/*
+ * Sends a command to the descriptor that the kernel's channel has now, which another thread may
+ * have changed. The kernel may block, so the lock is not held meanwhile.
+ */
 static int pass_on(int fd, const struct cm_command *command)
 {
 	lock_take();
@@ -513,9 +516,9 @@ static int listen_on(int fd, const struct cm_command *command)
  * Puts the port that the program asked for into a query's response. @offset is that of the source
  * address in the response.
  */
-static int query(int fd, const struct cm_command *command, size_t offset)
+static int query(int fd, int kernel_fd, const struct cm_command *command, size_t offset)
 {
-	const int err = pass_on(fd, command);
+	const int err = cm_command_send(kernel_fd, command);
 	struct tracked_id known;
 
 	if (!err && look_up(fd, command->query.id, &known) && known.binding.port) {
@@ -561,7 +564,7 @@ static int resolve(int fd, const struct cm_command *command, uint32_t handle)
 	return pass_on(fd, command);
 }
 
-static int carry_out(int fd, struct cm_command *command)
+static int carry_out(int fd, int kernel_fd, struct cm_command *command)
 {
 	switch (command->header.cmd) {
 	case RDMA_USER_CM_CMD_CREATE_ID:
@@ -578,11 +581,13 @@ static int carry_out(int fd, struct cm_command *command)
 	case RDMA_USER_CM_CMD_LISTEN:
 		return listen_on(fd, command);
 	case RDMA_USER_CM_CMD_QUERY_ROUTE:
-		return query(fd, command, offsetof(struct rdma_ucm_query_route_resp, src_addr));
+		return query(fd, kernel_fd, command,
+			     offsetof(struct rdma_ucm_query_route_resp, src_addr));
 	case RDMA_USER_CM_CMD_QUERY:
 		if (command->query.option != RDMA_USER_CM_QUERY_ADDR)
-			return pass_on(fd, command);
-		return query(fd, command, offsetof(struct rdma_ucm_query_addr_resp, src_addr));
+			return cm_command_send(kernel_fd, command);
+		return query(fd, kernel_fd, command,
+			     offsetof(struct rdma_ucm_query_addr_resp, src_addr));
 	case RDMA_USER_CM_CMD_MIGRATE_ID:
 		return migrate_id(fd, command);
 	case RDMA_USER_CM_CMD_RESOLVE_IP:
@@ -590,7 +595,7 @@ static int carry_out(int fd, struct cm_command *command)
 	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
 		return resolve(fd, command, command->resolve_addr.id);
 	default:
-		return pass_on(fd, command);
+		return cm_command_send(kernel_fd, command);
 	}
 }
 
@@ -598,17 +603,18 @@ static int carry_out(int fd, struct cm_command *command)
  * As in a real write(), a thread can be cancelled at the start, and while it waits for an event. At
  * any later point, that would leave a command half done, or a port joined with nothing listening.
  */
-static int dispatch_command(int fd, struct cm_command *command)
+static int dispatch_command(int fd, int kernel_fd, struct cm_command *command)
 {
 	pthread_testcancel();
 	if (command->header.cmd == RDMA_USER_CM_CMD_GET_EVENT)
 		return events_get(fd, command);
 	CANCEL_DEFER();
-	return carry_out(fd, command);
+	return carry_out(fd, kernel_fd, command);
 }
 
 /* This is not inlined, so that a write() to any other descriptor needs no extra stack. */
-__attribute__((noinline)) ssize_t dispatch_write(int fd, const void *data, size_t size)
+__attribute__((noinline)) ssize_t dispatch_write(int fd, int kernel_fd, const void *data,
+						 size_t size)
 {
 	struct cm_command command;
 
@@ -616,7 +622,7 @@ __attribute__((noinline)) ssize_t dispatch_write(int fd, const void *data, size_
 		return next_write()(fd, data, size);
 
 	const int before = errno;
-	const int err = dispatch_command(fd, &command);
+	const int err = dispatch_command(fd, kernel_fd, &command);
 
 	errno = err ? -err : before;
 	return err ? -1 : (ssize_t)size;

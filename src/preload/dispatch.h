@@ -7,8 +7,11 @@
 
 #include "preload/channel.h"
 
-/* Takes the place of write() on a channel, and returns as that does. Do not hold the lock. */
-ssize_t dispatch_write(int fd, const void *data, size_t size);
+/*
+ * Takes the place of write() on a channel, and returns as that does. @kernel_fd is from
+ * tracking_kernel_fd(). Do not hold the lock.
+ */
+ssize_t dispatch_write(int fd, int kernel_fd, const void *data, size_t size);
 
 /*
  * Call this, with the lock, for an intact channel that was found readable. Returns true if the

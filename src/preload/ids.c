@@ -344,7 +344,11 @@ void ids_follow_device(struct tracked_id *id, int32_t ibdev_index)
 
 void ids_make_room(struct tracked_id *id)
 {
-	drop_timer(id->channel, &id->spare);
+	const int room = fd_duplicate(id->channel->kernel_fd);
+
+	if (room < 0)
+		drop_timer(id->channel, &id->spare);
+	fd_close(room);
 }
 
 bool ids_start_reading(struct tracked_id *id)
@@ -352,7 +356,7 @@ bool ids_start_reading(struct tracked_id *id)
 	forget_lost_descriptors(id);
 	if (!membership_is_due(&id->membership))
 		return false;
-	ids_make_room(id);
+	drop_timer(id->channel, &id->spare);
 	membership_join_if_due(&id->membership);
 	return true;
 }

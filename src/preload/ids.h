@@ -100,7 +100,7 @@ void ids_follow_device(struct tracked_id *id, int32_t ibdev_index);
  * be intact. If a join is due, this makes it and returns true.
  */
 bool ids_start_reading(struct tracked_id *id);
-/* Closes the spare descriptor, which ids_end_reading() opens again. */
+/* If no descriptor is free, closes the spare one, which ids_end_reading() opens again. */
 void ids_make_room(struct tracked_id *id);
 void ids_end_reading(struct tracked_id *id);
 

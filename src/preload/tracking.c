@@ -114,16 +114,17 @@ struct channel *tracking_find(int fd)
 	return channel;
 }
 
-bool tracking_is_channel(int fd)
+int tracking_kernel_fd(int fd)
 {
 	if (number_use(fd) != NUMBER_CHANNEL || !tracking_is_on())
-		return false;
+		return -1;
 	lock_take();
 
-	const bool is_channel = tracking_find(fd) != NULL;
+	const struct channel *channel = tracking_find(fd);
+	const int kernel_fd = channel ? channel_kernel_fd(channel) : -1;
 
 	lock_release();
-	return is_channel;
+	return kernel_fd;
 }
 
 bool tracking_add(int fd)

@@ -15,7 +15,8 @@ bool tracking_is_on(void);
 
 /* Returns the channel that @fd is, or NULL. This needs the lock. */
 struct channel *tracking_find(int fd);
-bool tracking_is_channel(int fd);
+/* Returns the descriptor to which commands for @fd must be written, or -1 if it is no channel. */
+int tracking_kernel_fd(int fd);
 
 /* Notes that @fd is a new channel. Returns false if memory ran out. */
 bool tracking_add(int fd);

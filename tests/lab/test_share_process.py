@@ -69,8 +69,8 @@ class InTheServersProcess(ShareLab):
     def test_a_signal_handler_may_fork_at_any_moment(self):
         self.start()
         # The library makes that call for each request, while it holds its lock.
-        server = self.share(SCRIPT, prefix=("strace", "-D", "-o", "/dev/null", "-e", "trace=timerfd_create",
-                                            "-e", "inject=timerfd_create:signal=SIGURG"))
+        server = self.share(SCRIPT, prefix=("strace", "-D", "-o", "/dev/null", "-e", "trace=recvmsg",
+                                            "-e", "inject=recvmsg:signal=SIGURG"))
         self.calls(server, f"handle {signal.SIGURG:d} fork", "channel 0", "id 0 0", f"bind 0 0.0.0.0 {PORT}",
                    "listen 0")
         before, clients = int(server.ask("forks")), []
