@@ -11,7 +11,7 @@ from support.network import LabTest, ip, rdma, veth
 PLAIN_PORT, OWN_PORT, SHARE_PORT = 4430, 4431, 4432
 NAMES = {PORT: "shared port", SHARE_PORT: "under share", OWN_PORT: "listener"}
 ROUNDS, CONNECTIONS = 80, 16
-TARGET = 0.8
+TARGETS = {PORT: 0.9, SHARE_PORT: 0.8, OWN_PORT: 0.8}
 
 
 class SharedPort(ListeningTest, LabTest):
@@ -41,7 +41,7 @@ class SharedPort(ListeningTest, LabTest):
                   for port in NAMES}
         for port, name in NAMES.items():
             report(f"{name} / plain rdma_listen, connections a second, {driver}", ratios[port],
-                   target=f"at least {TARGET}",
+                   target=f"at least {TARGETS[port]}",
                    detail=f"{median(each[port] for each in rounds):.0f} against "
                           f"{median(each[PLAIN_PORT] for each in rounds):.0f}")
 
