@@ -92,6 +92,8 @@ void schedule_rebuild(struct daemon *daemon);
  * what was left unread.
  */
 int update_map(struct daemon *daemon);
+/* Moves the readers to new files, because another program wants to write to a guarded one. */
+void update_replace_files(struct daemon *daemon);
 /* Logs the patterns of the configuration that match nothing on the host. */
 void update_tell_unused_exclusions(const struct daemon *daemon);
 

@@ -7,10 +7,15 @@
 
 #include "snapshot/format.h"
 
+struct guarded_file {
+	int fd;
+	size_t size;
+};
+
 struct guard {
 	struct status_page *page;
-	int files[STATUS_GUARDED_FILES]; /* each is open while its entry in page->guarded is not 0
-					  */
+	/* A file is open while its entry in page->guarded is not 0. */
+	struct guarded_file files[STATUS_GUARDED_FILES];
 };
 
 /*
@@ -20,7 +25,7 @@ struct guard {
 void guard_add(struct guard *guard, int directory, const char *name, size_t size);
 /* Lets go of the files that have been replaced, and that no reader maps any longer. */
 void guard_collect(struct guard *guard);
-/* Lets go of the files that someone is waiting to write to. Call it on SIGIO. */
-void guard_give_way(struct guard *guard);
+/* Stops listing the files that someone wants to write to. Publish new files afterwards. */
+void guard_disown_contested(struct guard *guard);
 
 #endif

@@ -202,7 +202,7 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
 	if (signal == SIGHUP)
 		reload(daemon);
 	else if (signal == SIGIO)
-		guard_give_way(&daemon->publisher.guard);
+		update_replace_files(daemon);
 	else
 		event_base_loopbreak(daemon->loop);
 }
@@ -258,7 +258,8 @@ static int run(struct daemon *daemon, const char *directory)
 
 	for (size_t i = 0; sound && i < ARRAY_SIZE(numbers); i++) {
 		signals[i] = evsignal_new(daemon->loop, numbers[i], on_signal, daemon);
-		sound = signals[i] && event_add(signals[i], NULL) == 0;
+		sound = signals[i] && event_priority_set(signals[i], PRIORITY_KERNEL) == 0 &&
+			event_add(signals[i], NULL) == 0;
 	}
 	if (!sound || serve(daemon, directory, &error)) {
 		log_print(LOG_ERR, "%s", error.text);

@@ -197,9 +197,31 @@ static int write_image(struct publisher *publisher, const struct snapshot *image
 	return move_into_place(publisher, name);
 }
 
+void publisher_distrust_files(struct publisher *publisher)
+{
+	guard_disown_contested(&publisher->guard);
+	publisher->crowd_file = (struct stat){ 0 };
+}
+
+/* Writes the crowd, unless the file that we wrote for it is in place and untouched. */
+static int write_crowd(struct publisher *publisher, const struct snapshot *crowd, const char *name)
+{
+	struct stat *ours = &publisher->crowd_file;
+	struct stat found;
+
+	if (fstatat(publisher->directory, name, &found, 0) == 0 && found.st_ino == ours->st_ino &&
+	    found.st_size == ours->st_size && found.st_ctim.tv_sec == ours->st_ctim.tv_sec &&
+	    found.st_ctim.tv_nsec == ours->st_ctim.tv_nsec)
+		return 0;
+
+	const int err = write_image(publisher, crowd, name);
+
+	return err || fstatat(publisher->directory, name, ours, 0) == 0 ? err : negative_errno();
+}
+
 /*
- * The crowd is written only if it has changed. A reader that misses the old crowd tries again if
- * the edition has changed, so that crowd is removed last.
+ * A reader that misses the old crowd tries again if the edition has changed, so that crowd is
+ * removed last.
  */
 static int write_snapshot(struct publisher *publisher, const struct snapshot *snapshot)
 {
@@ -209,9 +231,7 @@ static int write_snapshot(struct publisher *publisher, const struct snapshot *sn
 		snapshot_name_crowd(snapshot, crowd);
 
 	const bool crowd_differs = strcmp(crowd, publisher->crowd) != 0;
-	int err = crowd_differs && crowd[0]
-			  ? write_image(publisher, snapshot_crowd(snapshot), crowd)
-			  : 0;
+	int err = crowd[0] ? write_crowd(publisher, snapshot_crowd(snapshot), crowd) : 0;
 
 	if (!err)
 		err = write_image(publisher, snapshot, RUNTIME_SNAPSHOT);

@@ -4,6 +4,7 @@
 #define MAPD_PUBLISHER_H
 
 #include <linux/futex.h>
+#include <sys/stat.h>
 
 #include "mapd/guard.h"
 #include "snapshot/snapshot.h"
@@ -19,6 +20,7 @@ struct publisher {
 	struct robust_list robust_entry;
 	struct guard guard;
 	char crowd[CROWD_NAME_SIZE]; /* the name of the crowd's file, or empty if there is none */
+	struct stat crowd_file; /* that file as it was written; all zeros to write it again */
 	int directory;
 	int lock;
 	int status; /* -1 until the page is a file in the directory */
@@ -35,6 +37,9 @@ void publisher_close(struct publisher *publisher);
 bool publisher_is_intact(const struct publisher *publisher);
 /* Creates and locks the directory again after it was deleted or emptied. Publish afterwards. */
 int publisher_reopen(struct publisher *publisher, struct error *error);
+
+/* Stops vouching for the files that someone wants to write to. Publish afterwards. */
+void publisher_distrust_files(struct publisher *publisher);
 
 /* Publishes @snapshot, with a lease from @current_at. On failure it withdraws the old map. */
 int publisher_publish(struct publisher *publisher, const struct snapshot *snapshot,

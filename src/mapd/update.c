@@ -139,6 +139,15 @@ static int publish(struct daemon *daemon, bool changed)
 	return err;
 }
 
+void update_replace_files(struct daemon *daemon)
+{
+	publisher_distrust_files(&daemon->publisher);
+	log_print(LOG_WARNING, "another program tries to change files in %s; writing new ones",
+		  daemon->publisher.path);
+	if (daemon->publisher.page->lease_start)
+		publish(daemon, true);
+}
+
 static void tell_changes(struct daemon *daemon, const struct snapshot *old)
 {
 	change_list changes = { 0 };

@@ -135,8 +135,9 @@ struct status_page {
 	_Atomic uint64_t times_behind;
 	_Atomic uint64_t device_reads;
 	/*
-	 * The inode numbers of the files that nobody can change, or 0. A reader may map these
-	 * files, and use them for as long as the lease holds and the edition stays the same.
+	 * The inode numbers of the files that the daemon guards against writers. A reader may map
+	 * these files, and use them for as long as the map's lease holds and the edition stays the
+	 * same.
 	 */
 	_Atomic uint64_t guarded[STATUS_GUARDED_FILES];
 };

@@ -32,7 +32,7 @@ struct crowd {
 int snapshot_adopt(struct snapshot *snapshot, void *image, size_t size, struct error *error);
 
 /*
- * Loads one image. If @page says that nobody can change the file, it is mapped. Otherwise it is
+ * Loads one image. If @page says that the daemon guards the file, it is mapped. Otherwise it is
  * copied and checked, so that damage to the file cannot hurt the reader.
  */
 int snapshot_load(struct snapshot *snapshot, const char *path, const struct status_page *page,

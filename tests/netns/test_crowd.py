@@ -3,9 +3,10 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
-from support.harness import BUILD, ctl, wait_equal, wait_for
+from support.harness import BUILD, ctl, run, wait_equal, wait_for
 from support.network import NetworkTest, churn, ip, numbered, veth
 from support.reference import CLIENT
 
@@ -66,17 +67,45 @@ class Crowd(NetworkTest):
             self.assertIn(answer, client.ask(question))
             self.assertEqual(len(mapped_crowds(client)), 1)
 
-    def test_a_mapped_file_that_is_cut_short_gives_an_error_and_no_crash(self):
+    def test_readers_leave_a_mapped_file_before_it_can_be_cut_short(self):
         self.assertEqual(self.client.ask("lookup 10.2.0.1 2"), found("10.2.0.1"))
         name, = mapped_crowds(self.client)
+        path = self.daemon.directory / name
+        old = path.with_name("old")
+        os.link(path, old)
         readers = self.spawn(BUILD / "tests/tools/readers", self.daemon.directory, 2, 2)
         wait_for(lambda: int(readers.ask("").split()[3]) >= 4, "readers")
-        os.truncate(self.daemon.directory / name, 200)
+        writer = self.spawn(sys.executable, "-c", "import os, sys; os.truncate(sys.argv[1], 200)", path)
+        wait_for(lambda: not path.samefile(old), "a new file")
+        self.add("10.0.0.2", "e0")
+        self.assertIsNone(writer.popen.poll())
+        self.assertEqual(old.read_bytes(), path.read_bytes())
+        self.assertNotIn(f" {old.stat().st_ino} ", Path(f"/proc/{self.client.pid}/maps").read_text())
+        self.assertEqual(readers.ask("").split()[1:3], ["0", "0"])
+        old.rename(path)
+        client = self.spawn(CLIENT, self.daemon.directory)
+        self.assertEqual(client.ask("lookup 10.2.0.1 2"), found("10.2.0.1"))
+        self.assertEqual(mapped_crowds(client), set())
+
+    def test_a_damaged_file_gives_an_error_until_the_next_change_of_the_map(self):
+        ip("addr flush dev full\n" + numbered(20, "full"))
+        wait_equal(lambda: len(self.daemon.call("List", target="full")["answers"]), 20)
+        path, = self.daemon.directory.glob("crowd-*")
+        os.truncate(path, 200)
         self.assertEqual(self.client.ask("lookup 10.2.0.1 2"), "EBADMSG")
         self.assertIn("cut short", self.daemon.ctl("lookup", "10.2.0.1", status=3).stderr)
-        self.add("10.3.0.1", "full")
-        readers.popen.stdin.close()
-        self.assertEqual(readers.wait(), 0)
+        self.add("10.0.0.2", "e0")
+        self.assertEqual(self.client.ask("lookup 10.2.0.1 2"), found("10.2.0.1"))
+
+    def test_idle_readers_cannot_fill_a_small_file_system(self):
+        path, = self.daemon.directory.glob("crowd-*")
+        size = 3 * path.stat().st_size
+        self.daemon.kill()
+        run("mount", "-t", "tmpfs", "-o", f"size={size}", "none", self.daemon.directory)
+        self.addCleanup(run, "umount", "--lazy", self.daemon.directory)
+        self.daemon = self.start_daemon()
+        for number in range(6):
+            self.add(f"10.3.0.{number}", "full", self.spawn(CLIENT, self.daemon.directory))
 
     def test_a_file_that_is_put_in_its_place_is_checked(self):
         path, = self.daemon.directory.glob("crowd-*")
