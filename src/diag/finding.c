@@ -131,7 +131,8 @@ static bool remember(struct merger *merger, void **tree, const char *text, size_
 	return is_new;
 }
 
-/* Adds the subject and the commands of @from that are new. If @from is @into, it only notes them.
+/*
+ * Adds the subject and the commands of @from that are new. If @from is @into, it only notes them.
  */
 static void absorb(struct merger *merger, struct finding *into, struct finding *from)
 {

@@ -216,7 +216,8 @@ const struct counter_name counter_names[] = {
 	{ INFINIBAND("port_rcv_constraint_errors", OTHER_ERROR), .bits = 8 },
 	{ INFINIBAND("VL15_dropped", OTHER_ERROR), .bits = 16 },
 
-	/* Any netdev. These count all its traffic, and stay at 0 if the driver does not keep them.
+	/*
+	 * Any netdev. These count all its traffic, and stay at 0 if the driver does not keep them.
 	 */
 	{ NETDEV("rx_errors", OTHER_ERROR) },
 	{ NETDEV("tx_errors", OTHER_ERROR) },

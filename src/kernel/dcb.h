@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reads a netdev's Data Center Bridging (DCB) tables and its global pause. It needs no privilege.
+/*
+ * Reads a netdev's Data Center Bridging (DCB) tables and its global pause. It needs no privilege.
  */
 #ifndef KERNEL_DCB_H
 #define KERNEL_DCB_H

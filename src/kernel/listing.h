@@ -44,8 +44,8 @@ struct listing {
 	size_t capacity;
 	ARRAY(size_t) seams; /* the position of each later datagram's first item */
 	uint32_t interruptions;
-	bool may_be_cut; /* the last item ends a full datagram, so later ones may have been skipped
-			  */
+	/* The last item ends a full datagram, so later ones may have been skipped. */
+	bool may_be_cut;
 };
 
 void listing_free(struct listing *listing);

@@ -106,7 +106,8 @@ static void remove_addresses(host_address_list *addresses, int32_t ifindex, int3
 	addresses->count -= end - start;
 }
 
-/* Returns an address's sort position, in the order of host_address_place(). It is 0 with no netdev.
+/*
+ * Returns an address's sort position, in the order of host_address_place(). It is 0 with no netdev.
  */
 static size_t bin_of(const struct host *host, const struct host_address *address, int32_t ifindex)
 {

@@ -340,7 +340,8 @@ static int read_list(struct scanner *scanner, struct host *host)
 	return err;
 }
 
-/* A device that fails may have left or been renamed, so refresh_device() can make the list stale.
+/*
+ * A device that fails may have left or been renamed, so refresh_device() can make the list stale.
  */
 static int read_stale(struct scanner *scanner, struct host *host)
 {

@@ -46,7 +46,8 @@ static bool is_hidden_gpu(const char *address)
 	return access(path, R_OK) < 0;
 }
 
-/* The directory is a link into the tree, and reading it takes one call where realpath() takes ten.
+/*
+ * The directory is a link into the tree, and reading it takes one call where realpath() takes ten.
  */
 static bool read_path(struct host_pci *device, const char *directory)
 {

@@ -260,7 +260,8 @@ int lookup_run(const struct snapshot *snapshot, const struct lookup *lookup,
 			answer_copy(to, answer);
 		else
 			sized_write(to, answer_size, answer, sizeof(*answer));
-		/* A link-local address with a scope means one netdev, even if others have it too.
+		/*
+		 * A link-local address with a scope means one netdev, even if others have it too.
 		 */
 		if (lookup->scope && answer_size > offsetof(struct rdmamap_answer, ambiguous))
 			to->ambiguous = 0;

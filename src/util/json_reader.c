@@ -157,7 +157,8 @@ static size_t find_end(const char *text, size_t length, size_t at)
 		if ((last == '"' && !strchr(":,]}", byte)) || (byte == '{' && !strchr(":,[", last)))
 			break;
 		if (!depth && byte != '{') {
-			/* This is no object. The parser needs the whole line to say what is wrong.
+			/*
+			 * This is no object. The parser needs the whole line to say what is wrong.
 			 */
 			while (at < length && text[at++] != '\n')
 				continue;

@@ -30,7 +30,8 @@ int loader_preload(struct buffer *list, const char *library, const char *program
  * a slash is a path, and is only checked.
  */
 bool loader_find_library(char path[PATH_MAX], const char *name, const char *user);
-/* Finds @name for one of the libraries that @program needs, which may have run paths of their own.
+/*
+ * Finds @name for one of the libraries that @program needs, which may have run paths of their own.
  */
 bool loader_find_indirectly(char path[PATH_MAX], const char *name, const char *program);
 /* Appends the libraries that @library needs and @program would not find, separated by commas. */

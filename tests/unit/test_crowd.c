@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Checks on random hosts that keeping the crowd apart changes no answer, and no change is missed.
+/*
+ * Checks on random hosts that keeping the crowd apart changes no answer, and no change is missed.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -199,7 +199,8 @@ static int child_run(char *const argv[])
 	int outcome = 0;
 	pid_t pid = 0;
 
-	/* If SIGCHLD were still ignored by our parent's choice, the kernel would drop the status.
+	/*
+	 * If SIGCHLD were still ignored by our parent's choice, the kernel would drop the status.
 	 */
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &signals, &before);

@@ -503,7 +503,8 @@ static const struct ping_result *best_of_port(const struct ping_run *run,
 	return best ? best : result;
 }
 
-/* Names the local port once if even its fastest path lags, and else the peer of a path that does.
+/*
+ * Names the local port once if even its fastest path lags, and else the peer of a path that does.
  */
 static void describe_lag(struct buffer *text, const struct ping_run *run,
 			 const struct ping_result *result)
