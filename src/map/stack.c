@@ -378,9 +378,11 @@ static void connect_nodes(struct stack *stack)
 	const struct host *host = stack->host;
 
 	for (size_t i = 0; i < host->links.count; i++)
-		stack->nodes[i] =
-			(struct stack_node){ STACK_NONE, STACK_NONE, STACK_NONE, STACK_NONE,
-					     STACK_NONE, false,	     false };
+		stack->nodes[i] = (struct stack_node){ .first_child = STACK_NONE,
+						       .next_sibling = STACK_NONE,
+						       .first_member = STACK_NONE,
+						       .next_member = STACK_NONE,
+						       .first_path = STACK_NONE };
 	for (size_t i = host->links.count; i-- > 0;) {
 		const struct host_link *parent = stack_parent(host, &host->links.items[i]);
 		const struct host_link *master = host_find_link(host, host->links.items[i].master);
@@ -394,9 +396,9 @@ static void connect_nodes(struct stack *stack)
 			node_of(stack, parent)->first_child = (int32_t)i;
 		}
 	}
-	ARRAY_FOR_EACH(link, host->links)
-		if (host_link_is_on_foreign_parent(link))
-			mark_foreign(stack, link, 0);
+	for (size_t i = 0; i < host->links.count; i++)
+		if (host_link_is_on_foreign_parent(&host->links.items[i]))
+			mark_foreign(stack, &host->links.items[i], 0);
 	ARRAY_FOR_EACH(device, host->devices) {
 		ARRAY_FOR_EACH(port, device->ports) {
 			const struct host_link *own = host_find_link(host, port->ifindex);

@@ -20,7 +20,7 @@ struct publisher {
 	struct robust_list robust_entry;
 	struct guard guard;
 	char crowd[CROWD_NAME_SIZE]; /* the name of the crowd's file, or empty if there is none */
-	struct stat crowd_file; /* that file as it was written; all zeros to write it again */
+	struct stat crowd_file;	     /* that file as it was written; all zeros to write it again */
 	int directory;
 	int lock;
 	int status; /* -1 until the page is a file in the directory */
