@@ -157,7 +157,8 @@ class ThreeRails(LabTest):
 
     def test_a_provider_that_is_installed_but_not_configured(self):
         (empty := self.tmp / "rxe.driver").write_text("# driver rxe\n")
-        without = ("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/libibverbs.d/rxe.driver && exec "$@"', empty)
+        script = 'mount --bind "$0" /etc/libibverbs.d/rxe.driver && exec "$@"'
+        without = ("unshare", "--mount", "sh", "-c", script, empty)
         self.assertNotIn("r0", run(*without, "ibv_devices", status=None).stdout)
         self.assertEqual(ctl_json("env", "nccl", prefix=without, status=1)["reason"], "no-verbs-access")
 

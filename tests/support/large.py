@@ -91,7 +91,8 @@ class LargeHost(Recording):
         link = self.add_netdev(f"eth{index}", pci=pci["address"], up=is_up or bool(address), carrier=is_up,
                                mtu=1500 if self.shape == "small MTU" and function else 9000)
         link_local = f"fe80::ff:fe00:{link['ifindex']:x}"
-        gids = [self.assign(link, each) for each in (f"{link_local}/64", address) if each] if link["up"] else [link_local]
+        addresses = filter(None, (f"{link_local}/64", address))
+        gids = [self.assign(link, each) for each in addresses] if link["up"] else [link_local]
         if self.shape == "source rules":
             self.host["rules"] += [{"family": "ipv4", "priority": 1000, "table": 1000 + index, **match} for match in (
                 {"source": address.partition("/")[0], "source_len": 32}, {"oif": link["name"]})]
