@@ -23,7 +23,6 @@ struct rdmamap_conn {
 	uint32_t id;
 	bool pending; /* neither accepted nor rejected */
 	struct ibv_context *verbs;
-	const struct ibv_qp *initialized; /* by rdmamap_conn_init_qp(), or NULL */
 	struct reserve *reserve;
 	struct negotiate_limits limits;
 	struct rdma_conn_param asked;
@@ -114,19 +113,13 @@ int rdmamap_conn_init_qp(struct rdmamap_conn *conn, struct ibv_qp *qp)
 	CANCEL_DEFER();
 	if (!conn || !conn->pending || !suits(conn, qp))
 		return -EINVAL;
-
-	const int err = advance_qp(conn, qp, IBV_QPS_INIT, NULL);
-
-	conn->initialized = err ? NULL : qp;
-	return err;
+	return advance_qp(conn, qp, IBV_QPS_INIT, NULL);
 }
 
-/* The attributes for INIT depend only on the request, so they need not be set twice. */
 static int ready_qp(const struct rdmamap_conn *conn, struct ibv_qp *qp,
 		    const struct rdma_conn_param *agreed)
 {
-	const bool is_initialized = qp == conn->initialized && qp->state == IBV_QPS_INIT;
-	int err = is_initialized ? 0 : advance_qp(conn, qp, IBV_QPS_INIT, NULL);
+	int err = advance_qp(conn, qp, IBV_QPS_INIT, NULL);
 
 	if (!err)
 		err = advance_qp(conn, qp, IBV_QPS_RTR, agreed);
