@@ -184,12 +184,12 @@ void membership_answer(struct membership *membership, const struct wire_offer *o
 {
 	const struct wire_receipt receipt = { WIRE_RECEIPT, offer->serial,
 					      adopted ? WIRE_ADOPTED : WIRE_DECLINED };
-	const bool is_quiet = adopted && (offer->flags & WIRE_OFFER_QUIET);
+	const bool needs_no_receipt = adopted && (offer->flags & WIRE_OFFER_QUIET);
 
 	/* If this is lost, rdma-listend learns the same from the empty carrier. */
-	if (!is_quiet)
+	if (!needs_no_receipt)
 		wire_send(membership->socket, &receipt, sizeof(receipt), -1);
-	if (is_quiet && !membership->join.backlog) {
+	if (needs_no_receipt && !membership->join.backlog) {
 		fd_close(membership->kept_carrier);
 		membership->kept_carrier = carrier;
 	} else {

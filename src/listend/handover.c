@@ -211,23 +211,34 @@ static void count_handover(struct worker *worker)
 }
 
 /*
- * Finishes the worker's quiet offer if it was adopted, and then returns true. The worker may still
- * have the carrier open, so that is used again only for the same worker.
+ * Finishes the worker's quiet offer if it was adopted, and returns its empty carrier, or else -1.
+ * The worker may still have that carrier open, so it must not go to another worker.
  */
-static bool settle(struct worker *worker)
+static int reclaim_carrier(struct worker *worker)
 {
 	struct pending *pending = worker->quiet;
 
 	if (!pending || !worker->port->ops->is_taken(pending))
-		return false;
+		return -1;
+
+	const int carrier = pending->carrier;
+
 	if (worker->backlog)
-		wire_clear_marks(pending->carrier);
-	worker->empty_carrier = pending->carrier;
+		wire_clear_marks(carrier);
 	pending->carrier = -1;
 	count_handover(worker);
 	finish(worker->port, pending);
 	end_stall_if_caught_up(worker);
-	return true;
+	return carrier;
+}
+
+/* Finishes the worker's quiet offer if it was adopted, and then returns true. */
+static bool settle(struct worker *worker)
+{
+	const int carrier = reclaim_carrier(worker);
+
+	fd_close(carrier);
+	return carrier >= 0;
 }
 
 /*
@@ -238,7 +249,7 @@ static bool take_back(struct shared_port *port, struct pending *pending)
 	struct worker *worker = pending->worker;
 	const int err = port->ops->unwrap(port, pending);
 
-	/* A worker that cannot have the request will decline it. */
+	/* The worker will find the carrier empty and decline, so it now owes a receipt. */
 	if (worker->quiet == pending && err != -EALREADY) {
 		worker->quiet = NULL;
 		worker->unanswered++;
@@ -264,12 +275,13 @@ static bool take_back(struct shared_port *port, struct pending *pending)
  * Only an offer to an idle worker is quiet. A busy worker's receipts tell when it has room again.
  * If the send fails, the request comes back when the worker hangs up or the offer is overdue.
  */
-static void send_offer(struct shared_port *port, struct pending *pending, struct worker *worker)
+static void send_offer(struct shared_port *port, struct pending *pending, struct worker *worker,
+		       bool is_reused)
 {
 	const bool is_quiet = port->ops->is_taken && !open_offers(worker);
-	const bool is_kept = pending->carrier == worker->empty_carrier && !worker->backlog;
+	/* A worker with a backlog keeps no carrier, since it marks the one in the unread offer. */
+	const bool is_kept = is_reused && !worker->backlog;
 
-	worker->empty_carrier = -1;
 	pending->worker = worker;
 	pending->offered = clock_now();
 	pending->offer.serial = (uint32_t)++port->sequence;
@@ -297,11 +309,12 @@ static bool try_to_offer(struct shared_port *port, struct pending *pending)
 
 	if (!worker)
 		return false;
-	settle(worker);
 
-	const int carrier = port->ops->wrap(port, pending, worker->empty_carrier);
+	const int empty = reclaim_carrier(worker);
+	const int carrier = port->ops->wrap(port, pending, empty);
 
 	if (carrier < 0 && carrier != -ENXIO) {
+		handover_settle(port);
 		run_by(port, clock_now() + SHORTAGE);
 		return false;
 	}
@@ -311,7 +324,7 @@ static bool try_to_offer(struct shared_port *port, struct pending *pending)
 		return true;
 	}
 	pending->carrier = carrier;
-	send_offer(port, pending, worker);
+	send_offer(port, pending, worker, empty >= 0);
 	return true;
 }
 
@@ -429,6 +442,8 @@ static void take_back_overdue(struct shared_port *port)
 		    (choice_stays(port, pending) || !wire_withdraw_offer(pending->carrier))) {
 			hold(port, pending, worker);
 			stall(worker);
+			if (worker->quiet == pending)
+				run_by(port, now + STALL_AFTER);
 			continue;
 		}
 		/* A worker that got no offer owes no receipt, and nothing would end its stall. */
@@ -440,6 +455,7 @@ static void take_back_overdue(struct shared_port *port)
 
 void handover_run(struct shared_port *port)
 {
+	settle_stalled(port);
 	take_back_overdue(port);
 	for (struct pending *pending = TAILQ_FIRST(&port->queue), *next; pending; pending = next) {
 		next = TAILQ_NEXT(pending, link);

@@ -46,7 +46,6 @@ struct worker {
 	uint64_t handed_over;
 	/* Its oldest offer if that is quiet, or NULL. The worker may have adopted it already. */
 	struct pending *quiet;
-	int empty_carrier;   /* left from its last quiet offer, or -1 */
 	uint32_t unanswered; /* the receipts that it owes, including those for offers taken back */
 	uint32_t backlog;    /* as in struct wire_join */
 	bool stalled;
@@ -63,7 +62,10 @@ enum rejection {
 /* The operations that differ between rdma_cm and TCP. */
 struct protocol_ops {
 	struct listen_ops listens;
-	/* Puts the request into the carrier @empty, or a new one if that is -1, and returns it. */
+	/*
+	 * Puts the request into the carrier @empty, or a new one if that is -1, and returns it. A
+	 * failure closes @empty.
+	 */
 	int (*wrap)(struct shared_port *port, const struct pending *pending, int empty);
 	/* Takes the request out of its carrier. Fails with -EALREADY if a worker has taken it. */
 	int (*unwrap)(struct shared_port *port, const struct pending *pending);

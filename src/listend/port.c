@@ -117,7 +117,7 @@ static int wrap_rdma(struct shared_port *port, const struct pending *pending, in
 
 	const int err = ucma_migrate(carrier, pending->offer.id, channel_of(port));
 
-	if (err && empty < 0)
+	if (err)
 		close(carrier);
 	return err ? err : carrier;
 }
@@ -257,7 +257,6 @@ static void remove_worker(struct worker *worker)
 	TAILQ_REMOVE(&port->workers, worker, link);
 	port->worker_count--;
 	handover_take_back(worker);
-	fd_close(worker->empty_carrier);
 	event_free(worker->input);
 	close(socket);
 	free(worker);
@@ -319,7 +318,6 @@ int shared_port_join(struct shared_port *port, int socket, const struct ucred *w
 		.selector = join->selector,
 		.backlog = (uint32_t)MIN(MAX(join->backlog, 0), SHARED_PORT_MAX_BACKLOG),
 		.number = ++port->sequence,
-		.empty_carrier = -1,
 	};
 	if (!worker->input || event_add(worker->input, NULL)) {
 		if (worker->input)

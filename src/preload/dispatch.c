@@ -343,8 +343,8 @@ static int kernel_fd_of(int fd)
 }
 
 /*
- * Sends a command to the descriptor that the kernel's channel has now, which another thread may
- * have changed. The kernel may block, so the lock is not held meanwhile.
+ * Sends a command after other work on its channel, which may have changed the kernel's descriptor.
+ * The kernel may block, so the lock is not held meanwhile.
  */
 static int pass_on(int fd, const struct cm_command *command)
 {

@@ -261,8 +261,6 @@ void rdmamap_conn_close(struct rdmamap_conn *conn)
 		return;
 	if (conn->pending)
 		ucma_reject(conn->channel, conn->id, NULL, 0);
-	/* close() is not enough, since a child may have inherited the channel from the reserve. */
-	ucma_destroy(conn->channel, conn->id);
 	close(conn->channel);
 	reserve_close(conn->reserve);
 	free(conn);

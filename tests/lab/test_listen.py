@@ -4,6 +4,7 @@ import errno
 import itertools
 import json
 import os
+import resource
 import signal
 import socket
 from typing import Any
@@ -270,6 +271,25 @@ class OnEachDriver:
         for command in ("setuid", "fork"):
             self.assertEqual(worker.ask(command), "0")
             connect_and_close()
+        self.assertEqual(worker.ask("fork"), "0")
+        self.assert_connects(client)
+        worker.popen.kill()
+        wait_equal(ends, 1)
+
+    def test_workers_take_turns_when_few_descriptors_are_free(self):
+        self.start()
+        for _ in range(4):
+            self.server("worker", "quiet")
+        self.listend.wait_workers(4)
+        used = set(map(int, os.listdir(f"/proc/{self.listend.pid}/fd")))
+        limits = resource.prlimit(self.listend.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(self.listend.pid, resource.RLIMIT_NOFILE, (sorted(set(range(200)) - used)[2], limits[1]))
+        client = self.client()
+        for _ in range(8):
+            self.assert_connects(client)
+            client.ask("close")
+        resource.prlimit(self.listend.pid, resource.RLIMIT_NOFILE, limits)
+        self.assertEqual([worker["handed_over"] for worker in self.listend.port()["workers"]], [2] * 4)
 
     def check_depths(self, client: Process, server: Process, port: int, *depths: int) -> None:
         reply = client.ask(f"connect 10.0.0.1 {port} {READ} " + " ".join(map(str, depths)))

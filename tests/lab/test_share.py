@@ -220,6 +220,17 @@ class OnRxe(OnEachDriver, ShareLab):
         wait_equal(lambda: self.listend.port()["workers"][0]["state"], "stalled")
         self.assert_serves(self.listening(), client)
 
+    def test_a_server_that_catches_up_gets_the_request_of_one_that_is_stopped(self):
+        self.start()
+        slow, first = self.listening(), self.dial()
+        self.assertEqual(slow.ask("wait 0 poll 20000"), "ready=1")
+        wait_equal(lambda: self.listend.port()["workers"][0]["state"], "stalled")
+        freeze(self.listening())
+        second = self.dial()
+        wait_equal(lambda: [worker["state"] for worker in self.listend.port()["workers"]], ["stalled"] * 2)
+        self.assert_serves(slow, first)
+        self.assert_serves(slow, second)
+
     def test_ece_reaches_the_server(self):
         def scenario(server: Process, port: int) -> list[str]:
             self.calls(server, "channel 0", "id 0 0", f"bind 0 0.0.0.0 {port}", "listen 0")

@@ -11,9 +11,8 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <poll.h>
 #include <sys/epoll.h>
-#include <sys/prctl.h>
 
 #include "listen_test.h"
 #include "util/address.h"
@@ -281,15 +280,14 @@ static void print_listens(void)
 	putchar('\n');
 }
 
-/* The child keeps every descriptor open until the server ends. */
+/* The child keeps every descriptor open until the server's input ends. */
 static int fork_idle_child(void)
 {
 	const pid_t child = fork();
 
 	if (child)
 		return child < 0 ? -errno : 0;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	pause();
+	poll(&(struct pollfd){ .fd = STDIN_FILENO }, 1, -1);
 	_exit(0);
 }
 
