@@ -161,7 +161,10 @@ static int compare_ports(const void *left, const void *right)
 	return COMPARE(a->port, b->port);
 }
 
-/* Moves the best attachment of each active port to the front, and returns their number. */
+/*
+ * Moves the best attachment of each active port to the front, and returns their number. A port's
+ * best attachment is its first one. They are marked and then moved, so that they keep their order.
+ */
 static size_t gather_ports(struct inventory *inventory, struct attachment *items, size_t count)
 {
 	struct sorted counted;

@@ -150,8 +150,7 @@ static void note_namesakes(struct job_plan *plan)
 			    0)
 				plan_note(plan,
 					  "libfabric matches %s as a prefix, so it still offers "
-					  "datagram "
-					  "endpoints on %s.",
+					  "datagram endpoints on %s.",
 					  rail->device->name, *other);
 	free(others.items);
 }

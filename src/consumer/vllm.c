@@ -150,9 +150,12 @@ static const char *find_table(struct environment *environment, const struct host
 static const char *excluded_by(const struct job_client *client, const struct host *host,
 			       const struct rail_port *port, const struct rdmamap_answer *answer)
 {
+	/* The table stops counting when doctor plans a job without the variable. */
+	const bool has_table = client->table && environment_text(&client->environment, TABLE);
+
 	(void)host;
 	(void)answer;
-	return client->table && !table_has(client->table, port->device->pci)
+	return has_table && !table_has(client->table, port->device->pci)
 		       ? TABLE
 		       : list_excludes(client_list_of(client), port);
 }

@@ -131,24 +131,29 @@ static bool remember(struct merger *merger, void **tree, const char *text, size_
 	return is_new;
 }
 
-/*
- * Adds the subject and the commands of @from that are new. If @from is @into, it only notes them.
- */
-static void absorb(struct merger *merger, struct finding *into, struct finding *from)
+/* Notes the commands of @finding, and adds those that are new to @list unless that is NULL. */
+static void note_commands(struct merger *merger, const struct finding *finding, struct buffer *list)
 {
-	const char *line = buffer_text(&from->commands);
+	const char *line = buffer_text(&finding->commands);
 
 	for (const char *end; (end = strchr(line, '\n')); line = end + 1)
-		if (remember(merger, &merger->commands, line, (size_t)(end - line)) && from != into)
-			buffer_add(&into->commands, line, (size_t)(end + 1 - line));
+		if (remember(merger, &merger->commands, line, (size_t)(end - line)) && list)
+			buffer_add(list, line, (size_t)(end + 1 - line));
+}
 
-	const bool is_new = remember(merger, &merger->subjects, buffer_text(&from->subject),
-				     from->subject.length);
+/* Returns true if the subject of @finding is new. */
+static bool note_subject(struct merger *merger, const struct finding *finding)
+{
+	return remember(merger, &merger->subjects, buffer_text(&finding->subject),
+			finding->subject.length);
+}
 
-	if (from == into)
-		return;
+/* Adds the subject and the commands of @from that are new, and frees @from. */
+static void absorb(struct merger *merger, struct finding *into, struct finding *from)
+{
+	note_commands(merger, from, &into->commands);
 	merger->failed |= ran_out_of_memory(from);
-	if (is_new && !merger->failed) {
+	if (note_subject(merger, from) && !merger->failed) {
 		merger->failed = ARRAY_APPEND(into->others, from->subject);
 		if (!merger->failed)
 			from->subject = (struct buffer){ 0 };
@@ -159,10 +164,13 @@ static void absorb(struct merger *merger, struct finding *into, struct finding *
 /* Merges a group into its first finding, and leaves the others zeroed. Returns 0 or -ENOMEM. */
 static int merge_group(struct sorted group)
 {
+	struct finding *first = group.items[0];
 	struct merger merger = { 0 };
 
-	SORTED_FOR_EACH(struct finding, finding, group)
-		absorb(&merger, group.items[0], finding);
+	note_commands(&merger, first, NULL);
+	note_subject(&merger, first);
+	for (size_t i = 1; i < group.count; i++)
+		absorb(&merger, first, group.items[i]);
 	tdestroy(merger.subjects, free);
 	tdestroy(merger.commands, free);
 	return merger.failed ? -ENOMEM : 0;

@@ -10,8 +10,8 @@
 
 static bool has_address_on_port(const struct doctor *doctor)
 {
-	ARRAY_FOR_EACH(port, doctor->ports)
-		if (port->has_routable)
+	LOOKUP_FOR_EACH(answer, doctor->map, &lookup_everything)
+		if (answer_is_routable(answer) && answer->device[0])
 			return true;
 	return false;
 }

@@ -326,8 +326,14 @@ static subnet_rail_list list_subnet_rails(struct doctor *doctor)
 	return rails;
 }
 
-/* Calls @check for each subnet that several ports share, or else for each that only one has. */
-static void check_subnets(struct doctor *doctor, const subnet_rail_list *rails, bool is_shared,
+enum subnet_span {
+	ON_ONE_PORT,
+	ON_SEVERAL_PORTS
+};
+
+/* Calls @check for each subnet that has the given @span. */
+static void check_subnets(struct doctor *doctor, const subnet_rail_list *rails,
+			  enum subnet_span span,
 			  void (*check)(struct doctor *doctor, const struct subnet_members *subnet))
 {
 	int32_t table = FIRST_SUGGESTED_TABLE - 1;
@@ -339,7 +345,7 @@ static void check_subnets(struct doctor *doctor, const subnet_rail_list *rails, 
 
 		const struct subnet_members subnet = { &rails->items[start], end - start, &table };
 
-		if (spans_ports(&subnet) == is_shared)
+		if (spans_ports(&subnet) == (span == ON_SEVERAL_PORTS))
 			check(doctor, &subnet);
 	}
 }
@@ -354,7 +360,7 @@ void check_subnet_routing(struct doctor *doctor)
 	subnet_rail_list rails = list_subnet_rails(doctor);
 
 	doctor->findings->failed |= mark_own_tables(doctor->host, &rails) != 0;
-	check_subnets(doctor, &rails, true, check_routing);
+	check_subnets(doctor, &rails, ON_SEVERAL_PORTS, check_routing);
 	free(rails.items);
 }
 
@@ -425,8 +431,9 @@ void check_subnet_arp(struct doctor *doctor)
 	subnet_rail_list rails = list_subnet_rails(doctor);
 
 	doctor->findings->failed |= mark_shared_partitions(&rails) != 0;
-	check_subnets(doctor, &rails, true, check_arp);
-	check_subnets(doctor, &rails, false, check_partition);
+	check_subnets(doctor, &rails, ON_SEVERAL_PORTS, check_arp);
+	/* For a subnet on several ports, check_arp() has already reported the same setting. */
+	check_subnets(doctor, &rails, ON_ONE_PORT, check_partition);
 	free(rails.items);
 }
 

@@ -3,6 +3,7 @@
 #include "kernel/providers.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <infiniband/verbs.h>
 #include <limits.h>
 #include <stdio.h>
@@ -34,53 +35,66 @@ bool providers_are_inside(const char *path)
 	       loader_find_text((char[PATH_MAX]){ 0 }, path, "libibverbs: Warning: RLIMIT_MEMLOCK");
 }
 
-const char *providers_from_environment(void)
-{
-	return getenv("RDMAV_DRIVERS") ? getenv("RDMAV_DRIVERS") : getenv("IBV_DRIVERS");
-}
-
-void providers_read_file(struct buffer *list, const char *path)
+/* Reads a file as strictly as libibverbs does, for which a carriage return is part of a name. */
+static void read_configuration(struct buffer *list, const char *path)
 {
 	struct buffer text = { 0 };
 	char name[1024];
 
 	buffer_read_file(&text, path, MAX_FILE_SIZE);
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
-		if (sscanf(line, " driver %1023s", name) == 1)
+		if (sscanf(line + strspn(line, " \t"), "driver%*[ \t]%1023[^ \t]", name) == 1)
 			buffer_add_text(buffer_next_item(list, ":"), name);
 	buffer_free(&text);
 }
 
-/* True if the provider's usual configuration file tells @library to load it, and nothing else. */
-static bool is_configured(const char *library, const char *name)
+void providers_list_configured(struct buffer *list, const char *directory)
+{
+	const char *variable = getenv(getenv("RDMAV_DRIVERS") ? "RDMAV_DRIVERS" : "IBV_DRIVERS");
+	char pattern[PATH_MAX + 8];
+	glob_t files = { 0 };
+
+	buffer_add_text(list, variable ? variable : "");
+	snprintf(pattern, sizeof(pattern), "%s/*", directory);
+	glob(pattern, 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		read_configuration(list, files.gl_pathv[i]);
+	globfree(&files);
+}
+
+/* Returns the enum rdma_driver_id that has the provider @name, or 0 if there is none. */
+static size_t driver_of(const char *name)
+{
+	size_t driver = ARRAY_SIZE(names) - 1;
+
+	while (driver && !(names[driver] && strcmp(names[driver], name) == 0))
+		driver--;
+	return driver;
+}
+
+/*
+ * Marks the drivers whose providers @library is told to load. Returns false if it is also told to
+ * load an unknown provider, which could take the place of a usual one.
+ */
+static bool mark_configured(bool drivers[ARRAY_SIZE(names)], const char *library)
 {
 	struct buffer list = { 0 };
 	char directory[PATH_MAX];
-	char path[2 * PATH_MAX];
 
 	if (!loader_find_text(directory, library, PROVIDER_CONFIGURATION))
 		return false;
-	snprintf(path, sizeof(path), "%s/%s.driver", directory, name);
-	providers_read_file(&list, path);
-
-	const bool is_named = strcmp(buffer_text(&list), name) == 0;
-
+	providers_list_configured(&list, directory);
+	for (char *rest = list.data, *name; (name = strsep(&rest, ":;"));)
+		drivers[driver_of(name)] = true;
 	buffer_free(&list);
-	return is_named;
+	return !drivers[0];
 }
 
 /* Tries the file that libibverbs tries first. If this loads nothing, libibverbs does its search. */
-static void load(const char *name)
+static void load(const char *pattern, const char *name)
 {
-	char pattern[PATH_MAX];
-	char path[2 * PATH_MAX];
-	Dl_info library;
-
-	if (!dladdr((void *)ibv_open_device, &library) || !is_configured(library.dli_fname, name) ||
-	    !loader_find_text(pattern, library.dli_fname, "/" PROVIDER_PATTERN))
-		return;
-
 	const char *gap = strstr(pattern, "%s");
+	char path[2 * PATH_MAX];
 
 	snprintf(path, sizeof(path), "%.*s%s%s", (int)(gap - pattern), pattern, name,
 		 gap + strlen("%s"));
@@ -89,21 +103,24 @@ static void load(const char *name)
 
 void providers_preload(void)
 {
-	bool loaded[ARRAY_SIZE(names)] = { 0 };
+	bool can_load[ARRAY_SIZE(names)] = { 0 };
 	struct nl_sock *socket = NULL;
 	nldev_list devices = { 0 };
+	char pattern[PATH_MAX];
+	Dl_info library;
 
-	/* A provider that the environment names may take the place of the usual one. */
-	if (linkage_is_static() || providers_from_environment())
+	if (linkage_is_static() || !dladdr((void *)ibv_open_device, &library) ||
+	    !mark_configured(can_load, library.dli_fname) ||
+	    !loader_find_text(pattern, library.dli_fname, "/" PROVIDER_PATTERN))
 		return;
 	nldev_list_devices(&socket, &devices, NULL, NULL);
 	ARRAY_FOR_EACH(device, devices) {
 		const int32_t driver = nldev_verbs_node(&socket, device->index).driver;
 
-		if (!providers_name(driver) || loaded[driver])
+		if (!providers_name(driver) || !can_load[driver])
 			continue;
-		load(names[driver]);
-		loaded[driver] = true;
+		load(pattern, names[driver]);
+		can_load[driver] = false;
 	}
 	free(devices.items);
 	netlink_close(&socket);

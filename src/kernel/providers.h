@@ -21,10 +21,11 @@ bool providers_are_inside(const char *path);
 /* Returns the name of the provider for an enum rdma_driver_id, or NULL if it is not known. */
 const char *providers_name(int32_t driver);
 
-/* Returns the providers that the environment adds to the configured ones, or NULL. */
-const char *providers_from_environment(void);
-/* Appends the providers that the configuration file @path names, separated by colons. */
-void providers_read_file(struct buffer *list, const char *path);
+/*
+ * Appends the providers that libibverbs is told to load, by the environment and by the files in
+ * @directory. They are separated by colons or semicolons.
+ */
+void providers_list_configured(struct buffer *list, const char *directory);
 
 /*
  * Loads the providers of this host's devices. It loads only those that libibverbs is configured to

@@ -20,7 +20,7 @@ enum tier {
 	TIER_OTHER_NETWORK,
 	TIER_FRONT_END,
 	TIER_BEHIND_PF,
-	TIER_NONE,
+	TIER_NONE, /* no port is left in any tier */
 };
 
 /* A port that should work but is idle. */

@@ -226,8 +226,7 @@ static void explain_none(struct rails *rails, const struct rdmamap_why *filters)
 	static const enum reason reasons[] = { [OUT_CLOSED] = REASON_NO_ACCESS,
 					       [OUT_LINK_LOCAL] = REASON_LINK_LOCAL,
 					       [OUT_TRANSPORT] = REASON_UNSUPPORTED,
-					       [OUT_NO_ADDRESS] = REASON_NO_ADDRESS,
-					       [OUT_INHERITED] = REASON_NONE };
+					       [OUT_NO_ADDRESS] = REASON_NO_ADDRESS };
 	const struct rail_port *port = find_closest_miss(rails);
 	const enum port_cause cause = port ? port->cause : OUT_NONE;
 	struct rdmamap_why why;
@@ -244,7 +243,9 @@ static void explain_none(struct rails *rails, const struct rdmamap_why *filters)
 			rails, REASON_NO_MATCH,
 			"The filters leave no port that the job can use. Remove some of them.");
 	} else if (cause != OUT_INHERITED) {
-		rails_refuse(rails, cause < OUT_IDLE ? REASON_NO_RDMA_DEVICE : reasons[cause],
+		const bool has_reason = cause > OUT_IDLE && cause < ARRAY_SIZE(reasons);
+
+		rails_refuse(rails, has_reason ? reasons[cause] : REASON_NO_RDMA_DEVICE,
 			     "This network namespace has no RDMA port that the job can use. To "
 			     "find the cause, run rdma-mapctl doctor.");
 	}

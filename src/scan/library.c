@@ -6,7 +6,6 @@
 #include "scan/library.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,28 +67,13 @@ static bool is_provider(const struct library_search *search, const char *name)
 	       0;
 }
 
-/* Appends the providers that libibverbs is told to load, separated by colons. */
-static void list_configured(struct buffer *names, const char *directory)
-{
-	const char *variable = providers_from_environment();
-	char pattern[PATH_MAX + 8];
-	glob_t files = { 0 };
-
-	buffer_add_text(names, variable ? variable : "");
-	snprintf(pattern, sizeof(pattern), "%s/*", directory);
-	glob(pattern, 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		providers_read_file(names, files.gl_pathv[i]);
-	globfree(&files);
-}
-
 static bool loads_provider(const struct library_search *search, const char *library,
 			   const char *configuration, const char *suffix)
 {
 	struct buffer names = { 0 };
 	bool loads = false;
 
-	list_configured(&names, configuration);
+	providers_list_configured(&names, configuration);
 	for (char *rest = names.data, *name; !loads && (name = strsep(&rest, ":;"));)
 		loads = is_provider(search, name) && can_load(search, library, name, suffix);
 	buffer_free(&names);

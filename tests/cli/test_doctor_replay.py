@@ -90,6 +90,11 @@ class Replay(DoctorTest):
         host.host["rdma_cm_error"] = "Permission denied"
         self.assertEqual(self.only(host, "no-rdma-cm")["commands"], ["chmod a+rw /dev/infiniband/rdma_cm"])
 
+    def test_check_reports_no_rdma_cm_even_if_no_rail_has_an_address(self):
+        host = Recording("ib-and-roce")
+        host.host.update(rdma_cm_tried=True, rdma_cm_error="No such file or directory")
+        self.assertIn("no-rdma-cm", ctl("--replay", host.save(self.tmp / "host.json"), "check", status=1).stdout)
+
     def test_a_static_recorder_says_whether_programs_have_libibverbs(self):
         host = Recording("gpu-node-a")
         self.assertNotIn("no-libibverbs", self.skipped(host))

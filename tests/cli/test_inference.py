@@ -33,6 +33,13 @@ class Vllm(EnvTest):
             self.assertEqual(ctl(*start, *command, env=inherited).stdout,
                              "0000:13:00.0=0000:1c:00.0,0000:1b:00.0=0000:1c:00.0\n\n")
 
+    def test_doctor_plans_its_exec_without_the_table_that_it_unsets(self):
+        host = Recording("jobs/two-sockets")
+        host.host["devices"][-1]["ports"][0]["state"] = "down"
+        table = ",".join(f"0000:{number}3:00.0=0000:14:00.0" for number in range(1, 9))
+        told = ctl("--replay", host.save(self.tmp / "host.json"), "doctor", env={TABLE: table}, status=1).stdout
+        self.assertIn("rdma-mapctl exec vllm --allow-degraded -- COMMAND", told)
+
     def test_a_note_names_a_device_that_an_older_release_would_use(self):
         self.assertEqual(self.told("gpu-node-a", "vllm")["notes"], [])
         self.assertIn("Earlier releases use mlx5_1 too", self.told("gpu-node-a", "vllm", "rail0")["notes"][0])

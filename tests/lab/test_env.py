@@ -153,14 +153,15 @@ class ThreeRails(LabTest):
             return set(re.findall(r"lib(\w+)-rdmav", done.stderr))
 
         self.assertEqual(loaded(), {"rxe"})
-        self.assertLess({"rxe", "siw"}, loaded(RDMAV_DRIVERS="siw"))
+        self.assertLess({"rxe", "siw"}, loaded(RDMAV_DRIVERS="/opt/vendor/librxe"))
 
     def test_a_provider_that_is_installed_but_not_configured(self):
-        (empty := self.tmp / "rxe.driver").write_text("# driver rxe\n")
         script = 'mount --bind "$0" /etc/libibverbs.d/rxe.driver && exec "$@"'
-        without = ("unshare", "--mount", "sh", "-c", script, empty)
-        self.assertNotIn("r0", run(*without, "ibv_devices", status=None).stdout)
-        self.assertEqual(ctl_json("env", "nccl", prefix=without, status=1)["reason"], "no-verbs-access")
+        without = ("unshare", "--mount", "sh", "-c", script, self.tmp / "rxe.driver")
+        for text in (b"# driver rxe\n", b"driver rxe\r\n", b"driverrxe\n"):
+            without[-1].write_bytes(text)
+            self.assertNotIn("r0", run(*without, "ibv_devices", status=None).stdout)
+            self.assertEqual(ctl_json("env", "nccl", prefix=without, status=1)["reason"], "no-verbs-access")
 
     def test_a_caller_that_can_open_less_than_the_daemon(self):
         self.open_to_all("r1")
