@@ -62,7 +62,9 @@ class Daemon(NetworkTest):
         polls = []
 
         def answers():
-            polls.append((time.monotonic() - ended, processor_seconds(daemon.pid) - before, resident(daemon)))
+            late = time.monotonic() - ended
+            daemon.call("Status")  # The daemon replies only after it has freed the old map.
+            polls.append((late, processor_seconds(daemon.pid) - before, resident(daemon)))
             return len(daemon.call("List", target="10.2.0.0/16")["answers"])
 
         # A scan during the batch can see the last address before it sees some earlier ones.
