@@ -50,7 +50,10 @@ struct rdmamap_callbacks {
 
 /* The source of a request's answer. */
 enum rdmamap_mapped {
-	/* The address is not in the map. The answer has only what the kernel reported. */
+	/*
+	 * The address is not in the map, or no map is available and the address had no RDMA port in
+	 * the last one. The answer has only what the kernel reported.
+	 */
 	RDMAMAP_MAPPED_NO = 0,
 	RDMAMAP_MAPPED_YES = 1,
 	/* No map is available at the moment, so the answer is from the last one. */

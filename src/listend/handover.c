@@ -442,8 +442,7 @@ static void take_back_overdue(struct shared_port *port)
 		    (choice_stays(port, pending) || !wire_withdraw_offer(pending->carrier))) {
 			hold(port, pending, worker);
 			stall(worker);
-			if (worker->quiet == pending)
-				run_by(port, now + STALL_AFTER);
+			run_by(port, now + STALL_AFTER);
 			continue;
 		}
 		/* A worker that got no offer owes no receipt, and nothing would end its stall. */

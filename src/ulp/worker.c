@@ -261,6 +261,8 @@ void rdmamap_conn_close(struct rdmamap_conn *conn)
 		return;
 	if (conn->pending)
 		ucma_reject(conn->channel, conn->id, NULL, 0);
+	/* close() is not enough, since a child may have inherited the channel. */
+	ucma_destroy(conn->channel, conn->id);
 	close(conn->channel);
 	reserve_close(conn->reserve);
 	free(conn);

@@ -271,7 +271,10 @@ class OnEachDriver:
         for command in ("setuid", "fork"):
             self.assertEqual(worker.ask(command), "0")
             connect_and_close()
+        self.assert_connects(client)
         self.assertEqual(worker.ask("fork"), "0")
+        client.ask("close")
+        wait_equal(ends, 0)
         self.assert_connects(client)
         worker.popen.kill()
         wait_equal(ends, 1)
