@@ -24,6 +24,7 @@
 #define RDMAMAP_REASON_TENTATIVE "tentative"
 #define RDMAMAP_REASON_IWARP_STACKED "iwarp-stacked"
 #define RDMAMAP_REASON_BIND_REFUSED "bind-refused"
+#define RDMAMAP_REASON_STALE_GID "stale-gid"
 #define RDMAMAP_REASON_SHADOWED "shadowed"
 #define RDMAMAP_REASON_NO_RDMA_CM "no-rdma-cm"
 #define RDMAMAP_REASON_NO_PKEY "no-pkey"

@@ -133,6 +133,19 @@ static void move_to_port(struct buffer *commands, const struct fix_context *cont
 	change_address(commands, "add", match->address, own->name);
 }
 
+static void rejoin_master(struct buffer *commands, const struct fix_context *context)
+{
+	const struct stack_path *path = context->match.path;
+	const struct stack_path *member = path ? stack_below(context->stack, path) : NULL;
+
+	if (!member)
+		return;
+	buffer_printf(commands, "ip link set dev %s nomaster down\n",
+		      TEXT_WORD(member->link->name));
+	buffer_printf(commands, "ip link set dev %s master %s\n", TEXT_WORD(member->link->name),
+		      TEXT_WORD(path->link->name));
+}
+
 static void load_rdma_cm(struct buffer *commands, const struct fix_context *context)
 {
 	(void)context;

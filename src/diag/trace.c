@@ -261,6 +261,7 @@ static void add_binding(struct trace *trace, const struct rdmamap_answer *answer
 		[REASON_SHADOWED] = "goes by another netdev, and so does not bind",
 		[REASON_IWARP_STACKED] = "does not bind",
 		[REASON_BIND_REFUSED] = "does not bind",
+		[REASON_STALE_GID] = "looks for an old GID, and so does not bind",
 		[REASON_NO_RDMA_CM] = "could not be asked whether it binds",
 	};
 	const char *fault = faults[answer_reason(answer)];
@@ -306,7 +307,7 @@ static void add_mapped(struct trace *trace, const struct stack *stack,
 	add_path_mtu(trace, answer);
 	if (answer->transport == RDMAMAP_TRANSPORT_IB && answer->pkey >= 0)
 		add_partition(trace, answer);
-	if (answer_reason(answer) == REASON_SHADOWED ||
+	if (answer_reason(answer) == REASON_SHADOWED || answer_reason(answer) == REASON_STALE_GID ||
 	    (answer->transport == RDMAMAP_TRANSPORT_IWARP && match->address &&
 	     (!match->path || match->path->depth > 0 || match->address->probe)))
 		add_binding(trace, answer);

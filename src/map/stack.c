@@ -252,6 +252,9 @@ static void climb(struct stack *stack, struct stack_path path)
 	enum reason reason = REASON_NONE;
 	const int32_t state = stack_link_state(link, &reason);
 
+	/* rdma_cm finds an InfiniBand port by the GID in a MAC, which a VXLAN or a VRF lacks. */
+	if (path.port->transport == RDMAMAP_TRANSPORT_IB && link->mac.length != MAC_MAX_BYTES)
+		return;
 	worsen(&path, state, reason);
 	path.excluded |= excludes_netdev(stack, link);
 	path.below = keep(stack, path);

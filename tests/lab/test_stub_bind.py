@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from support.harness import wait_equal
+from support.harness import ctl_json, run, wait_equal
 from support.network import ip, rdma, veth
 from support.reference import ask_kernel, check_daemon, check_daemons
 from support.stub import (ACTIVE, CARD_0, CARD_0_SECOND, CARD_1, NO_CABLE, NO_SUBNET_MANAGER, Card,
@@ -72,6 +72,28 @@ class Infiniband(Stacking):
         self.expect_best("reason lower_netdev", {"10.9.0.1": ("no-pkey", "ib0"), "10.7.0.1": ("netdev-down", "ib3")})
         self.expect_best("transport gid gid_index gid_type path_mtu",
                          {"10.6.0.1": ("ib", "fec0:0:0:1::77", 0, "ib", 4096)})
+
+    def test_an_ethernet_netdev_above_ipoib_has_no_port(self):
+        with self.building():
+            Card("hca0", ib(), ib())
+            ip("link add overlay type vxlan id 1 dev ib0 dstport 4789 ; link add red type vrf table 10\n"
+               "link set ib1 master red\n" + up("ib0", "10.0.0.1/24") + up("ib1", "10.1.0.1/24")
+               + up("overlay", "10.2.0.1/24") + up("red", "10.3.0.1/32"))
+        self.expect("device", {"10.0.0.1": ("hca0",), "10.1.0.1": ("hca0",), "10.2.0.1": None, "10.3.0.1": None})
+
+    def test_a_bond_keeps_its_old_gid_when_the_subnet_prefix_changes(self):
+        with self.building():
+            card = Card("hca0", ib())
+            ip(bond("b0", "active-backup", ["ib0"], "10.0.0.1/24"))
+        self.expect("state", {"10.0.0.1": ("active",)})
+        # The carrier is lost for a moment. A bond that notices this takes the new GID.
+        ip("link set b0 type bond miimon 0")
+        card.set(subnet_prefix=0xfec0 << 48, lid=9)
+        self.expect("device state reason", {"10.0.0.1": ("hca0", "unusable", "stale-gid")})
+        finding, = ctl_json("doctor", status=1)["findings"]
+        self.assertEqual((finding["id"], finding["subject"]), ("stale-gid", "b0"))
+        run("sh", "-ec", "\n".join(finding["commands"]))
+        self.expect("state", {"10.0.0.1": ("active",)})
 
     def test_ipoib_bonds_fail_over(self):
         with self.building():

@@ -42,7 +42,7 @@ def judge_bind(bound: str, answers: list[Answer]) -> str:
     same = [answer for answer in answers if port_of(answer) == bound]
     if not same:
         return f"the kernel's port, {bound}, is not among the answers"
-    if same[0]["reason"] in ("iwarp-stacked", "bind-refused", "shadowed"):
+    if same[0]["reason"] in ("iwarp-stacked", "bind-refused", "shadowed", "stale-gid"):
         return f"the kernel binds to {bound}, which is said to refuse"
     if port_of(answers[0]) != bound and same[0]["state"] == "active":
         return f"the kernel's port, {bound}, lives and is not the best"
