@@ -41,6 +41,9 @@ def judge_bind(bound: str, answers: list[Answer]) -> str:
         return f"active, but the kernel says {bound}" if active else ""
     same = [answer for answer in answers if port_of(answer) == bound]
     if not same:
+        # An IPoIB bond keeps the GID of a member that has left. Without a carrier, it reaches nobody.
+        if all(len((each["mac"] or "").split(":")) == 20 and not each["carrier"] for each in answers):
+            return ""
         return f"the kernel's port, {bound}, is not among the answers"
     if same[0]["reason"] in ("iwarp-stacked", "bind-refused", "shadowed", "stale-gid"):
         return f"the kernel binds to {bound}, which is said to refuse"
