@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Decides which rows each address, netdev and port gets. */
+#include <linux/if_ether.h>
 #include <stdlib.h>
 
 #include "map/builder.h"
@@ -28,10 +29,27 @@ static void judge_iwarp_bind(const struct builder *builder, struct rdmamap_answe
 	}
 }
 
+/* True if the netdev has the port's first MAC, and no netdev with the address is stacked on it. */
+static bool is_reached_only_by_mac(const struct builder *builder, const struct match *match)
+{
+	const struct host_gid *first = ARRAY_FIRST(match->port->gids);
+
+	if (!first || memcmp(match->link->mac.bytes, first->gid, ETH_ALEN) != 0)
+		return false;
+	ARRAY_FOR_EACH(other, builder->host->addresses) {
+		const struct host_link *link = host_find_link(builder->host, other->ifindex);
+
+		if (link && ip_equal(&other->address, &match->address->address) &&
+		    stack_find_path(&builder->stack, link, match->port))
+			return false;
+	}
+	return true;
+}
+
 /*
  * Adds the iWARP port that the trial bind chose, if no stacking in this namespace leads to it. If
- * the address has a rival, the port may be the rival's, and is added only if the stack leaves the
- * namespace.
+ * the address has a rival, the port may be the rival's. It is then added only if this netdev has a
+ * way to it, through another namespace or by its MAC.
  */
 static void add_bound_port(struct builder *builder, const struct match *local)
 {
@@ -43,7 +61,8 @@ static void add_bound_port(struct builder *builder, const struct match *local)
 	    stack_find_path(&builder->stack, local->link, match.port) ||
 	    config_excludes_port(builder->config, match.device->name, match.port->number) ||
 	    (builder_has_rival(builder, local->address) &&
-	     !stack_leaves_namespace(&builder->stack, local->link)))
+	     !stack_leaves_namespace(&builder->stack, local->link) &&
+	     !is_reached_only_by_mac(builder, &match)))
 		return;
 
 	const struct stack_path *own = stack_port_path(&builder->stack, match.port);

@@ -137,6 +137,18 @@ class Hosts(TestCase):
                                                 stdin=json.dumps(host), status=1).stdout)
         self.assertNotIn("bind-refused", ctl("--replay", HOSTS / "iwarp.json", "doctor", status=1).stdout)
 
+    def test_a_shared_address_that_rdma_cm_binds_by_its_netdevs_mac(self):
+        def netdevs_on_the_port(rival):
+            host = json.loads((HOSTS / "iwarp.json").read_text())
+            host["links"].append({**host["links"][3], "ifindex": 9, "name": "twin", "pci": "0000:07:00.0"})
+            host["addresses"] += [{"ifindex": ifindex, "address": "10.4.9.1", "prefix_len": 24, "probe": "bound",
+                                   "probe_device": 1, "probe_port": 1} for ifindex in (rival, 9)]
+            answers = ctl_json("--replay", "-", "show", "10.4.9.1", stdin=json.dumps(host))["answers"]
+            return [each["netdev"] for each in answers if each["device"] == "irdma0"]
+
+        self.assertEqual(netdevs_on_the_port(rival=2), ["twin"])
+        self.assertEqual(netdevs_on_the_port(rival=4), ["ens5f0"])
+
     def test_each_says_that_it_is_synthetic_and_is_recorded_again_unchanged(self):
         for path in sorted(HOSTS.glob("*.json")):
             with self.subTest(path.name):
