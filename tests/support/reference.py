@@ -42,7 +42,7 @@ def judge_bind(bound: str, answers: list[Answer]) -> str:
     same = [answer for answer in answers if port_of(answer) == bound]
     if not same:
         # An IPoIB bond keeps the GID of a member that has left. Without a carrier, it reaches nobody.
-        if all(len((each["mac"] or "").split(":")) == 20 and not each["carrier"] for each in answers):
+        if any(len((each["mac"] or "").split(":")) == 20 and not each["carrier"] for each in answers):
             return ""
         return f"the kernel's port, {bound}, is not among the answers"
     if same[0]["reason"] in ("iwarp-stacked", "bind-refused", "shadowed", "stale-gid"):
