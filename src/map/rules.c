@@ -108,7 +108,8 @@ static void match_by_stacking(struct builder *builder, const struct stack_path *
 	if (path->port->transport == RDMAMAP_TRANSPORT_IWARP)
 		judge_iwarp_bind(builder, answer, &match);
 	/* IPoIB follows a change of the port's GID, but a bond above it keeps the old one. */
-	else if (answer_is_active(answer) && !stack_ipoib_gid(path->link, path->port))
+	if (path->port->transport == RDMAMAP_TRANSPORT_IB && answer_is_active(answer) &&
+	    !stack_ipoib_gid(path->link, path->port))
 		row_set_unusable(answer, REASON_STALE_GID);
 }
 

@@ -149,6 +149,12 @@ class Hosts(TestCase):
         self.assertEqual(netdevs_on_the_port(rival=2), ["twin"])
         self.assertEqual(netdevs_on_the_port(rival=4), ["ens5f0"])
 
+    def test_a_port_of_another_transport_needs_no_gid_in_its_netdevs_mac(self):
+        host = json.loads((HOSTS / "iwarp.json").read_text())
+        host["devices"][1]["ports"][0]["transport"] = "other"
+        answer, = ctl_json("--replay", "-", "lookup", "10.4.2.1", stdin=json.dumps(host))["answers"]
+        self.assertEqual((answer["device"], answer["state"]), ("irdma0", "active"))
+
     def test_each_says_that_it_is_synthetic_and_is_recorded_again_unchanged(self):
         for path in sorted(HOSTS.glob("*.json")):
             with self.subTest(path.name):
